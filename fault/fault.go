@@ -1,0 +1,72 @@
+// Package fault holds the error that users see. It names a cause and a remedy, and reads the same in the window,
+// the tray, the terminal and the API.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind sorts faults by what the caller can do about them. A Kind is itself an error, so errors.Is(err, fault.Busy)
+// tests for one.
+type Kind string
+
+// The kinds of fault.
+const (
+	Invalid     Kind = "invalid"     // the request or an option is wrong
+	NotFound    Kind = "not_found"   // a file, shard or model does not exist
+	Damaged     Kind = "damaged"     // a file is cut off, corrupt or of another format
+	Unsupported Kind = "unsupported" // well-formed, but not something Shale runs
+	TooLarge    Kind = "too_large"   // RAM, VRAM or disk is too small
+	TooLong     Kind = "too_long"    // the prompt is past the context
+	Busy        Kind = "busy"        // the queue is full or a port is taken
+	NoModel     Kind = "no_model"    // no model is loaded
+	Network     Kind = "network"     // a server cannot be reached or misbehaves
+	Runtime     Kind = "runtime"     // a native library or a device failed
+)
+
+func (k Kind) Error() string { return string(k) }
+
+// Error is a fault with its explanation. Cause and Remedy are whole sentences.
+type Error struct {
+	Kind   Kind
+	Cause  string
+	Remedy string
+	err    error
+}
+
+// New returns a fault whose cause is formatted as by fmt.Errorf, %w included. Finish it with Error.Fix.
+func New(kind Kind, format string, args ...any) *Error {
+	cause := fmt.Errorf(format, args...)
+	return &Error{Kind: kind, Cause: cause.Error(), err: cause}
+}
+
+// Fix sets the remedy and returns the fault.
+func (e *Error) Fix(format string, args ...any) error {
+	e.Remedy = fmt.Sprintf(format, args...)
+	return e
+}
+
+func (e *Error) Error() string {
+	if e.Remedy == "" {
+		return e.Cause
+	}
+	return e.Cause + " " + e.Remedy
+}
+
+// Unwrap exposes the kind and whatever the cause wrapped.
+func (e *Error) Unwrap() []error {
+	if e.err == nil {
+		return []error{e.Kind}
+	}
+	return []error{e.Kind, e.err}
+}
+
+// Explain splits any error into cause and remedy, for views that show them apart. An error that is no fault has no
+// remedy.
+func Explain(err error) (cause, remedy string) {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Cause, e.Remedy
+	}
+	return err.Error(), ""
+}

@@ -1,0 +1,116 @@
+package sample
+
+import (
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+
+	"shale/fault"
+)
+
+// Below this temperature only the best token has any weight.
+const greedyTemperature = 1e-6
+
+// Sampler picks the tokens of one reply. It applies the penalties, temperature, top-k, top-p and min-p, in the order
+// of transformers, for which model cards state their values. Penalties count the whole reply and none of the prompt.
+// One goroutine uses a Sampler.
+type Sampler struct {
+	settings Settings
+	random   *rand.Rand
+
+	// The first Pick sizes these, so that no later one allocates.
+	counts     []int32     // by token, how often it was picked; all zero without penalties
+	seen       []int32     // the tokens whose count is not zero
+	candidates []candidate // scratch space
+}
+
+// candidate is a token with its logit or, once weighed, its probability relative to the best token's.
+type candidate struct {
+	token int32
+	value float32
+}
+
+// New returns a sampler with defaults changed by o. It ignores options that Validate refuses.
+func New(defaults Settings, o Options) *Sampler {
+	settings := defaults.with(o)
+	if settings.Temperature < greedyTemperature {
+		settings.Temperature, settings.TopK = 1, 1
+	}
+	if settings.RepeatPenalty == 0 {
+		settings.RepeatPenalty = 1
+	}
+	seed := rand.Uint64()
+	if o.Seed != nil {
+		seed = uint64(*o.Seed)
+	}
+	// ChaCha8 gives unrelated streams for neighbouring seeds, which is what users type.
+	var key [32]byte
+	binary.LittleEndian.PutUint64(key[:], seed)
+	return &Sampler{settings: settings, random: rand.New(rand.NewChaCha8(key))}
+}
+
+// Pick draws the next token and records it for the penalties. It does not change logits. A logit of -Inf rules its
+// token out; NaN or +Inf is a fault.Runtime.
+func (s *Sampler) Pick(logits []float32) (int32, error) {
+	if len(s.counts) != len(logits) {
+		s.size(len(logits))
+	}
+	keep := s.settings.TopK
+	all := keep <= 0 || keep >= len(logits)
+	if all {
+		keep = 1
+	}
+	best, sound := s.top(logits, keep)
+	if !sound || len(best) == 0 {
+		return 0, fault.New(fault.Runtime, "The model's output is not a finite number.").
+			Fix("Update the graphics driver or run on another device. If that does not help, download the model again.")
+	}
+
+	var weighed []candidate
+	var total float64
+	if all {
+		weighed, total = s.weighAll(logits, best[0].value)
+	} else {
+		weighed, total = s.weighTop(best)
+	}
+	token := s.draw(weighed, total)
+	s.record(token)
+	return token, nil
+}
+
+func (s *Sampler) size(tokens int) {
+	s.counts, s.seen = make([]int32, tokens), nil
+	if s.penalises() {
+		s.seen = make([]int32, 0, tokens)
+	}
+	if k := s.settings.TopK; k > 0 {
+		tokens = min(tokens, k)
+	}
+	s.candidates = make([]candidate, 0, tokens)
+}
+
+func (s *Sampler) penalises() bool {
+	return s.settings.PresencePenalty != 0 || s.settings.FrequencyPenalty != 0 || s.settings.RepeatPenalty != 1
+}
+
+func (s *Sampler) record(token int32) {
+	if !s.penalises() {
+		return
+	}
+	if s.counts[token] == 0 {
+		s.seen = append(s.seen, token)
+	}
+	s.counts[token]++
+}
+
+// penalised returns the logit of a token that was picked count times, once or more.
+func (s *Sampler) penalised(logit float32, count int32) float32 {
+	v := float64(logit)
+	if v > 0 {
+		v /= s.settings.RepeatPenalty
+	} else {
+		v *= s.settings.RepeatPenalty
+	}
+	v -= s.settings.PresencePenalty + s.settings.FrequencyPenalty*float64(count)
+	return float32(min(v, math.MaxFloat32))
+}

@@ -1,0 +1,3 @@
+package telemetry
+
+func systemReaders() []reader { return nil }

@@ -20,6 +20,7 @@ import (
 type Draft struct {
 	Metadata Metadata
 	Tensors  []Tensor // Shard and Offset are ignored
+	Scratch  bool     // the file need not survive a power cut, so Write does not wait for the disk
 
 	// Weights writes exactly Tensors[i].Bytes() bytes to w. It is called once for each tensor, in order.
 	Weights func(i int, w io.Writer) error
@@ -79,7 +80,7 @@ func (d *Draft) Write(ctx context.Context, path string, progress func(doneBytes,
 		return out.explain(err)
 	}
 	if err = d.stream(out); err == nil {
-		err = out.commit()
+		err = out.commit(!d.Scratch)
 	}
 	if err != nil {
 		_ = out.file.Close() // the first error is the one to report
@@ -135,8 +136,13 @@ func (o *output) Write(b []byte) (int, error) {
 }
 
 // commit syncs before it renames, or a power cut could leave a file of the right name and size full of zeros.
-func (o *output) commit() error {
-	if err := errors.Join(o.file.Sync(), o.file.Close()); err != nil {
+func (o *output) commit(sync bool) error {
+	if sync {
+		if err := o.file.Sync(); err != nil {
+			return o.explain(err)
+		}
+	}
+	if err := o.file.Close(); err != nil {
 		return o.explain(err)
 	}
 	if err := os.Rename(o.file.Name(), o.path); err != nil {

@@ -1,0 +1,120 @@
+// Package synth generates GGUF models with random weights: the flagship's full shape for measuring speed, and tiny
+// ones for tests. They say nothing about the quality of answers.
+//
+// The tiny models are made for comparing two ways of computing the same logits. Every routed expert moves the logits
+// by several percent. Routing depends on the token alone, so rounding earlier in the network cannot change which
+// experts run. Special tokens always get the logit 0, so greedy decoding runs until it is stopped.
+package synth
+
+import (
+	"context"
+
+	"shale/engine/gguf"
+	"shale/fault"
+)
+
+// Spec describes a model. Start from one of the constructors.
+type Spec struct {
+	Layers int // may be lowered; the Qwen models need 4 to have a layer of each kind
+
+	name   string
+	family family
+	tiny   bool
+
+	width, vocabulary, context int64
+	heads, kvHeads, headSize   int64
+	experts, used, ffnWidth    int64
+	keyHeads, valueHeads       int64          // of Gated DeltaNet
+	lowRank                    int64          // of the hyper-connections
+	layouts                    []expertLayout // the layers take them in turn
+}
+
+// family is llama.cpp's name for an architecture.
+type family string
+
+const (
+	qwen4Exp  family = "qwen4exp"
+	qwen35MoE family = "qwen35moe"
+	llama     family = "llama"
+)
+
+// expertLayout says how one layer stores its routed experts.
+type expertLayout struct {
+	up, down gguf.Type // the gate has the type of up
+	fused    bool      // gate and up are one tensor
+	gateless bool
+}
+
+// Flagship has the shapes of Qwen3.8-Flash-Next at Q2_0, without its n-gram table, and takes 39 GB. It has no
+// tokenizer. Fed the tokens 0, 1, 2 and so on, it routes with about the locality of real text.
+func Flagship() Spec {
+	return Spec{
+		Layers: 48, name: "Synthetic flagship", family: qwen4Exp,
+		width: 2560, vocabulary: 248320, context: 262144, heads: 24, kvHeads: 2, headSize: 256,
+		experts: 512, used: 10, ffnWidth: 640, keyHeads: 16, valueHeads: 48, lowRank: 320,
+		layouts: []expertLayout{{up: gguf.Q2_0, down: gguf.Q2_0}},
+	}
+}
+
+func tiny(name string, f family) Spec {
+	return Spec{
+		Layers: 6, name: name, family: f, tiny: true,
+		width: 256, vocabulary: tinyVocabulary, context: 8192, heads: 2, kvHeads: 1, headSize: 128,
+		experts: 32, used: 4, ffnWidth: 64, keyHeads: 1, valueHeads: 2, lowRank: 32,
+		layouts: []expertLayout{
+			{up: gguf.Q2_0, down: gguf.Q4_0},
+			{up: gguf.Q4_K, down: gguf.Q8_0},
+			{up: gguf.IQ3_S, down: gguf.Q2_0},
+		},
+	}
+}
+
+// TinyQwen4Exp has the flagship's architecture, a tokenizer and a chat template. Its six layers route to 4 of 32
+// experts, which are stored in three layouts.
+func TinyQwen4Exp() Spec { return tiny("Tiny qwen4exp", qwen4Exp) }
+
+// TinyQwen35MoE is like TinyQwen4Exp in the architecture of Qwen3.6. Layers 1 and 4 fuse gate and up.
+func TinyQwen35MoE() Spec {
+	s := tiny("Tiny qwen35moe", qwen35MoE)
+	s.layouts[1].fused = true
+	return s
+}
+
+// TinyDense is a llama model without experts.
+func TinyDense() Spec {
+	s := tiny("Tiny dense", llama)
+	s.Layers, s.experts, s.used, s.layouts = 4, 0, 0, nil
+	return s
+}
+
+// TinyGateless is a llama model whose experts have no gate: its graph is up, SiLU, down.
+func TinyGateless() Spec {
+	s := tiny("Tiny gateless", llama)
+	s.Layers, s.layouts = 4, []expertLayout{{up: gguf.Q4_0, down: gguf.Q8_0, gateless: true}}
+	return s
+}
+
+// Bytes returns the size of the file that Write makes.
+func (s Spec) Bytes() int64 { return s.draft().Bytes() }
+
+// Write generates the model at path, whole or not at all. The same Spec gives the same bytes. progress may be nil.
+func Write(ctx context.Context, path string, s Spec, progress func(doneBytes, totalBytes int64)) error {
+	least := attentionInterval
+	if s.family == llama {
+		least = 1
+	}
+	if most := Flagship().Layers; s.family == "" || s.Layers < least || s.Layers > most {
+		return fault.New(fault.Invalid, "The generated model cannot have %d layers.", s.Layers).
+			Fix("Choose from %d to %d.", least, most)
+	}
+	return s.draft().Write(ctx, path, progress)
+}
+
+func (s Spec) draft() *gguf.Draft {
+	tensors := s.tensors()
+	d := &gguf.Draft{Metadata: s.metadata(), Scratch: true, Weights: newFiller(tensors, !s.tiny).write}
+	for _, t := range tensors {
+		d.Tensors = append(d.Tensors, t.Tensor)
+	}
+	return d
+}

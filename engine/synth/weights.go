@@ -1,0 +1,184 @@
+package synth
+
+import (
+	"encoding/binary"
+	"io"
+	"math"
+	"math/rand/v2"
+
+	"shale/engine/gguf"
+)
+
+// recipe says how to draw a tensor's weights.
+type recipe struct {
+	typ     gguf.Type
+	pattern pattern
+	scale   float64
+}
+
+type pattern int
+
+const (
+	constant pattern = iota // every weight is the scale
+	noise                   // the scale multiplies normal numbers, or is that of each quantized block
+	walk                    // embeddings that drift from one token to the next
+)
+
+// Token t's embedding is part slow AR(1) walk and part noise. These two values give the flagship's routing about
+// the locality of real text.
+const (
+	walkShare       = 0.6
+	walkCorrelation = 0.99
+)
+
+// A large model repeats stretches of a pool of weights, since drawing 39 GB would be slower than the disk.
+const (
+	poolBlocks = 1 << 21
+	poolTokens = 1 << 14
+)
+
+// spread returns the root mean square of a type's weights when its bits are random and its scale is 1.
+func spread(typ gguf.Type) float64 {
+	switch typ {
+	case gguf.Q2_0:
+		return 1.22
+	case gguf.Q4_0:
+		return 4.64
+	case gguf.Q5_0:
+		return 9.25
+	case gguf.Q8_0:
+		return 73.5
+	case gguf.Q4_K:
+		return 258
+	case gguf.IQ3_S:
+		return 144
+	default:
+		return 1
+	}
+}
+
+// filler draws the weights of one file.
+type filler struct {
+	tensors []tensor
+	rng     *rand.Rand
+	pools   map[recipe][]byte // nil if every weight is drawn afresh
+}
+
+func newFiller(tensors []tensor, pooled bool) *filler {
+	f := &filler{tensors: tensors, rng: rand.New(rand.NewPCG(1, 2))}
+	if pooled {
+		f.pools = map[recipe][]byte{}
+	}
+	return f
+}
+
+func (f *filler) write(i int, w io.Writer) error {
+	t := f.tensors[i]
+	blockBytes := t.Type.RowBytes(t.Type.BlockWeights())
+	if f.pools != nil && t.pattern != constant {
+		return f.repeat(t, blockBytes, w)
+	}
+	data := f.draw(t, t.Bytes()/blockBytes)
+	if t.zero != nil {
+		for block := range t.Bytes() / blockBytes {
+			if at := block * t.Type.BlockWeights(); t.zero(at/t.Shape[0], at%t.Shape[0]) {
+				clear(data[block*blockBytes:][:blockBytes])
+			}
+		}
+	}
+	_, err := w.Write(data)
+	return err
+}
+
+func (f *filler) repeat(t tensor, blockBytes int64, w io.Writer) error {
+	blocks := int64(poolBlocks)
+	if t.pattern == walk {
+		blocks = poolTokens * t.Shape[0]
+	}
+	if f.pools[t.recipe] == nil {
+		f.pools[t.recipe] = f.draw(t, blocks)
+	}
+	for left := t.Bytes(); left > 0; {
+		stretch := f.pools[t.recipe]
+		if t.pattern == noise {
+			stretch = stretch[f.rng.Int64N(blocks/2)*blockBytes:]
+		}
+		n, err := w.Write(stretch[:min(left, int64(len(stretch)))])
+		if err != nil {
+			return err
+		}
+		left -= int64(n)
+	}
+	return nil
+}
+
+func (f *filler) draw(t tensor, blocks int64) []byte {
+	le := binary.LittleEndian
+	data := make([]byte, 0, t.Type.RowBytes(blocks*t.Type.BlockWeights()))
+	if t.pattern == walk {
+		return f.appendWalk(data, t.Shape[0], blocks/t.Shape[0])
+	}
+	for range blocks {
+		switch {
+		case t.pattern == constant:
+			data = le.AppendUint32(data, math.Float32bits(float32(t.scale)))
+		case t.Type == gguf.F32:
+			data = le.AppendUint32(data, math.Float32bits(float32(t.scale*f.rng.NormFloat64())))
+		case t.Type == gguf.BF16:
+			data = le.AppendUint16(data, uint16(math.Float32bits(float32(t.scale*f.rng.NormFloat64()))>>16))
+		default:
+			data = f.appendBlock(data, t.recipe)
+		}
+	}
+	return data
+}
+
+func (f *filler) appendWalk(data []byte, width, tokens int64) []byte {
+	state := make([]float64, width)
+	for i := range state {
+		state[i] = f.rng.NormFloat64()
+	}
+	step, slow, fast := math.Sqrt(1-walkCorrelation*walkCorrelation), math.Sqrt(walkShare), math.Sqrt(1-walkShare)
+	for range tokens {
+		for i := range state {
+			state[i] = walkCorrelation*state[i] + step*f.rng.NormFloat64()
+			data = binary.LittleEndian.AppendUint16(data, half(slow*state[i]+fast*f.rng.NormFloat64()))
+		}
+	}
+	return data
+}
+
+// appendBlock adds one quantized block. In the types used here it starts with its scale, and any bits may follow.
+func (f *filler) appendBlock(data []byte, r recipe) []byte {
+	start := len(data)
+	data = data[:start+int(r.typ.RowBytes(r.typ.BlockWeights()))]
+	block := data[start:]
+	var word [8]byte
+	for i := 0; i < len(block); i += len(word) {
+		binary.LittleEndian.PutUint64(word[:], f.rng.Uint64())
+		copy(block[i:], word[:])
+	}
+	sign := uint16(block[1]&0x80) << 8 // a random sign keeps the weights' mean at zero
+	binary.LittleEndian.PutUint16(block, half(r.scale)|sign)
+	if r.typ == gguf.Q4_K {
+		binary.LittleEndian.PutUint16(block[2:], half(7.5*r.scale)|sign) // the offset that centres 0 to 15
+	}
+	if r.typ == gguf.Q8_0 {
+		for i, q := range block[2:] {
+			if q == 0x80 { // no quantizer writes -128, and kernels may negate a weight
+				block[2+i] = 0
+			}
+		}
+	}
+	return data
+}
+
+// half truncates to a 16-bit float. Values below its normal range become zero.
+func half(f float64) uint16 {
+	bits := math.Float32bits(float32(f))
+	sign, exponent := uint16(bits>>16&0x8000), int(bits>>23&0xff)-127+15
+	if exponent <= 0 {
+		return sign
+	}
+	return sign | uint16(exponent)<<10 | uint16(bits>>13&0x3ff)
+}

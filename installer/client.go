@@ -1,0 +1,149 @@
+package installer
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"shale/fault"
+)
+
+// maxTries is how many requests in a row may bring nothing new. The pauses between them add up to a minute.
+const maxTries = 7
+
+var errStalled = errors.New("the connection went silent")
+
+func newClient(token string) *http.Client {
+	return &http.Client{Transport: hubToken{token, &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		IdleConnTimeout:     30 * time.Second,
+		DisableCompression:  true, // ranges count the file's own bytes
+	}}}
+}
+
+// hubToken adds the token hop by hop, so that neither a mirror nor the target of a redirect sees it.
+type hubToken struct {
+	token string
+	next  http.RoundTripper
+}
+
+func (t hubToken) RoundTrip(req *http.Request) (*http.Response, error) {
+	if t.token != "" && req.URL.Scheme == "https" && req.URL.Host == hubHost {
+		req = req.Clone(req.Context())
+		req.Header.Set("Authorization", "Bearer "+t.token)
+	}
+	return t.next.RoundTrip(req)
+}
+
+// statusError is an answer that holds no content.
+type statusError int
+
+func (e statusError) Error() string {
+	return fmt.Sprintf("the server answered %d %s", int(e), http.StatusText(int(e)))
+}
+
+// refused reports whether err is an answer that asking again would not change.
+func refused(err error) bool {
+	status, ok := errors.AsType[statusError](err)
+	return ok && status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout
+}
+
+// unreachable reports whether no connection came about at all.
+func unreachable(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+		return true
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted
+}
+
+// get requests address from the given byte on and hands the answer to read. It gives up on a silent connection.
+func (s *Store) get(ctx context.Context, address string, fromByte int64, read func(*http.Response) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(s.stallAfter, func() { cancel(errStalled) })
+	defer watchdog.Stop()
+
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("User-Agent", "Shale")
+	if fromByte > 0 {
+		req.Header.Set("Range", fmt.Sprintf("bytes=%d-", fromByte))
+	}
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
+		return statusError(resp.StatusCode)
+	}
+	resp.Body = watchedBody{resp.Body, func() { watchdog.Reset(s.stallAfter) }}
+	return read(resp)
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	alive func()
+}
+
+func (b watchedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.alive()
+	return n, err
+}
+
+// retry repeats try until it succeeds, returns a fault, is refused or has failed maxTries times without advancing.
+// A server that cannot be reached at the first try is reported at once: the PC is most likely offline.
+func (s *Store) retry(ctx context.Context, try func() (advanced bool, err error)) error {
+	for first, failures := true, 0; ; first = false {
+		advanced, err := try()
+		if err == nil {
+			return nil
+		}
+		if advanced {
+			failures = 0
+		}
+		failures++
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if isFault(err) || refused(err) || first && unreachable(err) || failures == maxTries {
+			return err
+		}
+		select {
+		case <-time.After(s.firstPause << (failures - 1)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func isFault(err error) bool {
+	_, ok := errors.AsType[*fault.Error](err)
+	return ok
+}
+
+// networkFault explains why retry gave up on address. Faults, cancellation and nil pass through.
+func networkFault(ctx context.Context, err error, what, address, remedy string) error {
+	if err == nil || isFault(err) || ctx.Err() != nil {
+		return err
+	}
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		err = e.Err // the address in it may be a signed one, a screen long
+	}
+	if u, parseErr := url.Parse(address); parseErr == nil {
+		address = u.Host
+	}
+	return fault.New(fault.Network, "Could not get %s from %s: %w.", what, address, err).Fix("%s", remedy)
+}

@@ -1,0 +1,129 @@
+package installer
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"shale/fault"
+)
+
+// Converter turns a folder of safetensors into a GGUF file. With the zero Converter, Fetch refuses such models.
+type Converter struct {
+	// Version changes when the output does. A model that another version converted is converted again.
+	Version int
+	// Check refuses a model from its config.json, before any weights are downloaded.
+	Check func(configJSON []byte) error
+	// Convert reads the model in dir, which it must not change, and writes the file out.
+	Convert func(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error
+}
+
+const (
+	configName     = "config.json"
+	maxConfigBytes = 16 << 20
+)
+
+// safetensorsOf picks the files that a conversion reads, config.json first.
+func safetensorsOf(files []file, where string) ([]file, error) {
+	weights := filter(files, func(f file) bool { return path.Ext(f.Path) == ".safetensors" && !strings.Contains(f.Path, "/") })
+	// Some repositories hold the weights a second time, as consolidated.safetensors.
+	if usual := filter(weights, func(f file) bool { return strings.HasPrefix(f.Path, "model") }); len(usual) > 0 {
+		weights = usual
+	}
+	if len(weights) == 0 {
+		return nil, fault.New(fault.NotFound, "%s holds no GGUF or safetensors model.", where).
+			Fix("Choose a GGUF version of the model.")
+	}
+	var picked []file
+	for _, name := range []string{configName, "generation_config.json", "tokenizer.json", "tokenizer_config.json",
+		"special_tokens_map.json", "chat_template.jinja", "chat_template.json", "model.safetensors.index.json"} {
+		i := slices.IndexFunc(files, func(f file) bool { return f.Path == name })
+		if i >= 0 {
+			picked = append(picked, files[i])
+		} else if name == configName || name == "tokenizer.json" {
+			return nil, fault.New(fault.Unsupported, "%s has safetensors but no %s, which converting needs.", where, name).
+				Fix("Choose a GGUF version of the model.")
+		}
+	}
+	if picked[0].Bytes > maxConfigBytes {
+		return nil, fault.New(fault.Damaged, "The %s of %s is too large to be a model's.", configName, where).
+			Fix("Choose a GGUF version of the model.")
+	}
+	return append(picked, weights...), nil
+}
+
+// convert makes the GGUF for src. The caller holds the model's lock. A failure keeps the downloaded sources, and
+// any earlier conversion.
+func (s *Store) convert(ctx context.Context, src source, c Converter, p Progress) (Local, error) {
+	if c.Check == nil || c.Convert == nil {
+		return Local{}, fault.New(fault.Unsupported, "%s is a safetensors model, and there is no converter.", src.ID).
+			Fix("Choose a GGUF version of the model.")
+	}
+	dir := s.modelDir(src)
+	work, downloads := filepath.Join(dir, "converting"), filepath.Join(dir, "source")
+	if err := emptyDir(work); err != nil {
+		return Local{}, err
+	}
+	defer discard(work)
+
+	from := src.ID
+	var err error
+	if src.Repo != "" {
+		from = filepath.Join(downloads, src.name()) // a converter names the model after its folder
+		err = s.downloadSources(ctx, src, from, c, p)
+	} else if err = check(c, from); err == nil {
+		err = s.needSpace(dir, src.name(), totalBytes(src.Files))
+	}
+	if err != nil {
+		return Local{}, err
+	}
+
+	gguf, m := file{Path: src.name() + ".gguf"}, meter{to: p}
+	step := "Converting " + src.ID
+	m.show(step, 0, 0)
+	if err := c.Convert(ctx, from, gguf.in(work), func(done, total int64) { m.show(step, done, total) }); err != nil {
+		return Local{}, cancelledOr(ctx, err)
+	}
+	if err := publish(gguf.in(work), gguf.in(dir)); err != nil {
+		return Local{}, err
+	}
+	gguf.Bytes = sizeOf(gguf.in(dir))
+	local, err := s.record(manifest{source: src, Converter: c.Version, GGUF: []file{gguf}})
+	if err == nil {
+		discard(downloads)
+	}
+	return local, err
+}
+
+func (s *Store) downloadSources(ctx context.Context, src source, dir string, c Converter, p Progress) error {
+	d, err := s.hubDownload(src, dir, p)
+	if err != nil {
+		return err
+	}
+	if err := d.one(ctx, src.Files[0], 0); err != nil {
+		return err
+	}
+	if err := check(c, dir); err != nil {
+		return err
+	}
+	return d.all(ctx, totalBytes(src.Files)) // the GGUF is about as large as its sources
+}
+
+func check(c Converter, dir string) error {
+	config, err := os.ReadFile(filepath.Join(dir, configName))
+	if err != nil {
+		return readFault(err)
+	}
+	return c.Check(config)
+}
+
+// discard removes what is no longer needed. Failing to costs disk space, and nothing else.
+func discard(path string) {
+	if err := os.RemoveAll(path); err != nil {
+		slog.Warn("cannot remove leftover files", "path", path, "error", err)
+	}
+}

@@ -1,0 +1,132 @@
+package installer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/shirou/gopsutil/v4/disk"
+
+	"shale/fault"
+	"shale/units"
+)
+
+// formatVersion is the version of every JSON record that this package stores.
+const formatVersion = 1
+
+// readRecord decodes the record at path and reports whether there was a sound one. A record that is missing or
+// damaged can be made again, so only one from a newer Shale, which must not be overwritten, is an error.
+func readRecord[T any](path string) (record T, ok bool, err error) {
+	var head struct {
+		Version int `json:"version"`
+	}
+	data, err := os.ReadFile(path)
+	if err != nil || json.Unmarshal(data, &head) != nil {
+		return record, false, nil
+	}
+	if head.Version > formatVersion {
+		return record, false, fault.New(fault.Unsupported, "%s was written by a newer Shale.", path).
+			Fix("Update Shale, or set SHALE_HOME to another folder.")
+	}
+	ok = head.Version == formatVersion && json.Unmarshal(data, &record) == nil
+	return record, ok, nil
+}
+
+// writeRecord replaces the record at path in one step. The caller holds the lock that covers path.
+func writeRecord[T any](path string, record T) error {
+	data, err := json.MarshalIndent(record, "", "  ")
+	if err != nil {
+		return fmt.Errorf("encoding %s: %w", path, err)
+	}
+	if err := os.WriteFile(path+".new", append(data, '\n'), 0o644); err != nil {
+		return diskFault(err)
+	}
+	return publish(path+".new", path)
+}
+
+// publish gives a finished file its name, once its bytes would survive a power cut.
+func publish(from, to string) error {
+	f, err := os.OpenFile(from, os.O_RDWR, 0)
+	if err != nil {
+		return diskFault(err)
+	}
+	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+		return diskFault(err)
+	}
+	return diskFault(os.Rename(from, to))
+}
+
+// emptyDir leaves dir in place with nothing in it.
+func emptyDir(dir string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return diskFault(err)
+	}
+	return diskFault(os.MkdirAll(dir, 0o755))
+}
+
+// sizeOf returns the size of the regular file at path, or -1.
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return -1
+	}
+	return info.Size()
+}
+
+// lock waits until no other goroutine or process works in dir. The OS frees the lock of a process that is killed.
+func lock(ctx context.Context, dir string, p Progress) (*flock.Flock, error) {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		return nil, diskFault(err)
+	}
+	l := flock.New(dir + ".lock")
+	ok, err := l.TryLock()
+	if !ok && err == nil {
+		p.report("Waiting for another download of the same files", 0, 0)
+		_, err = l.TryLockContext(ctx, 100*time.Millisecond)
+	}
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return l, diskFault(err)
+}
+
+func freeBytes(dir string) (int64, error) {
+	usage, err := disk.Usage(dir)
+	if err != nil {
+		return 0, err
+	}
+	return int64(usage.Free), nil
+}
+
+// needSpace refuses work that would fill the disk. A disk that does not tell its free space gets the benefit of the doubt.
+func (s *Store) needSpace(dir, name string, needBytes int64) error {
+	free, err := s.freeBytes(dir)
+	if err != nil || free >= needBytes {
+		return nil
+	}
+	return fault.New(fault.TooLarge, "Installing %s needs %s of disk space, but %s is free in %s.",
+		name, units.Bytes(needBytes), units.Bytes(free), s.dir).
+		Fix("Free some space, or set SHALE_HOME to a folder on a larger disk.")
+}
+
+// diskFault explains a failure to write in the Shale home. It passes nil through.
+func diskFault(err error) error {
+	const handleDiskFull, diskFull = syscall.Errno(39), syscall.Errno(112) // Windows' codes
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC),
+		runtime.GOOS == "windows" && (errors.Is(err, handleDiskFull) || errors.Is(err, diskFull)):
+		return fault.New(fault.TooLarge, "The disk is full (%w).", err).
+			Fix("Free some space and try again; a download continues where it stopped.")
+	}
+	return fault.New(fault.Runtime, "Shale cannot write its files (%w).", err).
+		Fix("Check the folder's permissions, or set SHALE_HOME to another folder.")
+}

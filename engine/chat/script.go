@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"runtime"
-	"strings"
 	"time"
 
 	"github.com/ardanlabs/jinja"
@@ -19,9 +18,6 @@ const (
 	maxStackFrames = 2000
 	maxRangeItems  = 100_000 // as in Python's sandbox
 )
-
-// macroHead matches a macro's opening tag, with its closing delimiter apart.
-var macroHead = regexp.MustCompile(`(?s)(\{%-?\s*macro\s.*?\))(\s*-?%\})`)
 
 // script is a compiled Jinja template with the surroundings that transformers gives it.
 type script struct {
@@ -40,11 +36,7 @@ func compile(source string, v Vocabulary) (s *script, err error) {
 	if len(source) > maxSourceBytes {
 		return nil, fmt.Errorf("it is larger than %s", units.Bytes(maxSourceBytes))
 	}
-	// Python's Jinja reads every line ending as \n and drops the last one.
-	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(source, "\ufeff"))
-	source = strings.TrimSuffix(source, "\n")
-	// The library has no recursion limit, so each macro begins by checking the stack.
-	compiled, err := jinja.Compile(macroHead.ReplaceAllString(source, "${1} %}{% set _shale = _shale_check_stack()${2}"))
+	compiled, err := jinja.Compile(prepare(source))
 	if err != nil {
 		return nil, err
 	}

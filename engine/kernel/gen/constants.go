@@ -1,0 +1,94 @@
+package main
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
+)
+
+// A coder keeps what avo does not: constants by content, and vector registers as a stack. Avo's own allocator would
+// give AVX2 code registers that only AVX-512 has.
+type coder struct {
+	constants   map[string]Mem
+	used, limit int
+}
+
+// function starts a function that may use that many vector registers.
+func (c *coder) function(name, signature, doc string, registers int) {
+	TEXT(name, NOSPLIT, signature)
+	Doc(name + " " + doc)
+	Pragma("noescape")
+	c.used, c.limit = 0, registers
+}
+
+func (c *coder) vector(bytes int) VecPhysical {
+	if c.used == c.limit {
+		panic("out of vector registers")
+	}
+	c.used++
+	return LookupPhysical(KindVector, Index(c.used-1), map[int]Spec{16: S128, 32: S256, 64: S512}[bytes]).(VecPhysical)
+}
+
+func (c *coder) xmm() VecPhysical { return c.vector(16) }
+func (c *coder) ymm() VecPhysical { return c.vector(32) }
+func (c *coder) zmm() VecPhysical { return c.vector(64) }
+
+// scope frees the registers that f takes.
+func (c *coder) scope(f func()) {
+	used := c.used
+	f()
+	c.used = used
+}
+
+// bytes returns the address of data, whose length is a multiple of 8.
+func (c *coder) bytes(data ...byte) Mem {
+	if m, ok := c.constants[string(data)]; ok {
+		return m
+	}
+	m := GLOBL(fmt.Sprintf("const%d", len(c.constants)), RODATA|NOPTR)
+	for i := 0; i < len(data); i += 8 {
+		DATA(i, U64(binary.LittleEndian.Uint64(data[i:])))
+	}
+	c.constants[string(data)] = m
+	return m
+}
+
+func (c *coder) dwords(values ...uint32) Mem {
+	var data []byte
+	for _, v := range values {
+		data = binary.LittleEndian.AppendUint32(data, v)
+	}
+	return c.bytes(data...)
+}
+
+// splat returns 32 bytes that repeat v.
+func (c *coder) splat(v uint32) Mem { return c.dwords(slices.Repeat([]uint32{v}, 8)...) }
+
+func (c *coder) float(v float64) Mem { return c.splat(math.Float32bits(float32(v))) }
+
+// lanes returns 32 bytes that repeat the given 16.
+func (c *coder) lanes(data ...byte) Mem { return c.bytes(slices.Repeat(data, 2)...) }
+
+// load fills r, of any width, from m.
+func load(m Mem, r VecPhysical) VecPhysical {
+	if r.Size() == 64 {
+		VMOVDQU64(m, r)
+	} else {
+		VMOVDQU(m, r)
+	}
+	return r
+}
+
+// broadcast fills r with the first dword at m.
+func broadcast(m Mem, r VecPhysical) VecPhysical {
+	VPBROADCASTD(m, r)
+	return r
+}
+
+// base returns the address of a slice parameter's first element.
+func base(name string) Mem { return Mem{Base: Load(Param(name).Base(), GP64())} }

@@ -1,0 +1,97 @@
+package kernel
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// idleSpin outlasts the gap between two layers.
+	idleSpin = 3 * time.Millisecond
+	// stallSpin outlasts any task. A longer wait means that the task's thread has lost its core, and needs this one.
+	stallSpin = 150 * time.Microsecond
+)
+
+// Team computes jobs on several threads. One goroutine at a time may call its methods.
+type Team struct {
+	methods []method
+	threads int
+	batch   batch
+	caller  worker
+
+	unclaimed  counter // tasks; a thread that takes it below zero has got none
+	unfinished counter // down tasks
+
+	work, progress *signal
+	closed         atomic.Bool
+	workers        sync.WaitGroup
+}
+
+// NewTeam returns a team of that many threads, the caller of Wait included, but no more than can run at once.
+// An idle team sleeps.
+func NewTeam(threads int) *Team {
+	return newTeam(max(min(threads, runtime.GOMAXPROCS(0), runtime.NumCPU()), 1), chosen())
+}
+
+func newTeam(threads int, methods []method) *Team {
+	t := &Team{methods: methods, threads: threads, work: newSignal(idleSpin), progress: newSignal(stallSpin)}
+	for range threads - 1 {
+		t.workers.Go(t.serve)
+	}
+	return t
+}
+
+// Start begins the jobs, after finishing any earlier ones, and returns at once. It has read the jobs and their In by
+// then; the weights and Out belong to the team until Wait returns. Results do not depend on the number of threads.
+// Start panics if a type is not supported or sizes disagree.
+func (t *Team) Start(jobs []Job) {
+	t.Wait()
+	t.unfinished.Store(int64(t.batch.plan(jobs, t.methods, t.threads)))
+	t.unclaimed.Store(int64(len(t.batch.tasks)))
+	t.work.notify()
+}
+
+// Wait joins in the remaining work and returns when all is done.
+func (t *Team) Wait() {
+	t.caller.drain(t)
+	t.awaitZero(&t.unfinished)
+}
+
+// Close finishes any jobs and ends the team's threads.
+func (t *Team) Close() {
+	t.Wait()
+	t.closed.Store(true)
+	t.work.notify()
+	t.workers.Wait()
+}
+
+func (t *Team) serve() {
+	w := new(worker)
+	for !t.closed.Load() {
+		w.drain(t)
+		t.work.await(func() bool { return t.unclaimed.Load() > 0 || t.closed.Load() })
+	}
+}
+
+// claim takes the next task. The batch cannot end, and so cannot change, until that task is finished.
+func (t *Team) claim() (task, bool) {
+	left := int(t.unclaimed.Add(-1))
+	if left < 0 {
+		return task{}, false
+	}
+	return t.batch.tasks[len(t.batch.tasks)-1-left], true
+}
+
+func (t *Team) finish(c *counter) {
+	if c.Add(-1) == 0 {
+		t.progress.notify()
+	}
+}
+
+func (t *Team) awaitZero(c *counter) {
+	for c.Load() > 0 {
+		t.progress.await(func() bool { return c.Load() == 0 })
+	}
+}

@@ -1,0 +1,87 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net"
+	"net/http"
+	"strconv"
+	"syscall"
+	"time"
+
+	"shale/fault"
+)
+
+// Winsock's codes, which package syscall does not match to their POSIX names.
+const (
+	winsockAddressInUse = syscall.Errno(10048)
+	winsockAccessDenied = syscall.Errno(10013) // another program holds the port exclusively, or Hyper-V reserved it
+)
+
+// There is no limit on a whole reply, which may take hours. Package wire limits each write instead.
+const (
+	headerTimeout  = 10 * time.Second
+	requestTimeout = time.Minute // ends once the body has arrived
+	idleTimeout    = 2 * time.Minute
+	shutdownGrace  = 2 * time.Second
+	maxHeaderBytes = 64 << 10
+)
+
+// Listen opens a port on 127.0.0.1. Port 0 takes any free one.
+func Listen(port int) (net.Listener, error) {
+	if port < 0 || port > math.MaxUint16 {
+		return nil, fault.New(fault.Invalid, "There is no port %d.", port).Fix("Give --port a number from 1 to 65535.")
+	}
+	l, err := net.Listen("tcp4", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+	if err != nil {
+		return nil, listenFault(port, err)
+	}
+	return l, nil
+}
+
+func listenFault(port int, err error) error {
+	const remedy = "Close that program, or choose another port with --port."
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE), errors.Is(err, winsockAddressInUse):
+		return fault.New(fault.Busy, "Port %d is in use by another program, perhaps another Shale.", port).Fix(remedy)
+	case errors.Is(err, winsockAccessDenied):
+		return fault.New(fault.Busy, "Port %d is reserved by Windows or another program.", port).
+			Fix("Choose another port with --port.")
+	case errors.Is(err, syscall.EACCES):
+		return fault.New(fault.Invalid, "Port %d needs administrator rights.", port).
+			Fix("Choose a port from 1024 up with --port.")
+	}
+	return fault.New(fault.Network, "Port %d cannot be opened: %w.", port, err).Fix("Try another port with --port.")
+}
+
+// Serve answers requests until ctx ends, and closes l. It then cancels the running requests, gives them two seconds
+// to tell their clients, closes the connections and returns nil.
+func Serve(ctx context.Context, l net.Listener, h http.Handler) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	server := &http.Server{
+		Handler:           h,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       requestTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+	}
+	closed := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		defer close(closed)
+		grace, stop := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+		defer stop()
+		if server.Shutdown(grace) != nil {
+			_ = server.Close() // its only error is the listener's, which Shutdown has closed
+		}
+	})
+	err := server.Serve(l)
+	cancel()
+	<-closed
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return fault.New(fault.Network, "The API stopped accepting connections: %w.", err).Fix("Start Shale again.")
+}

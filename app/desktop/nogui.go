@@ -1,0 +1,18 @@
+//go:build nogui || !cgo
+
+package desktop
+
+import (
+	"context"
+
+	"shale/fault"
+)
+
+// Available says that this build cannot open a window.
+func Available() error {
+	return fault.New(fault.Unsupported, "This build of Shale has no window.").
+		Fix("Use \"shale serve\" or \"shale run\", or build it with cgo and without the nogui tag.")
+}
+
+// Run returns the fault of Available.
+func Run(context.Context, Backend, Options) error { return Available() }

@@ -1,0 +1,127 @@
+// Package tray shows the engine's state as an icon in the system tray, with a menu.
+package tray
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"sync"
+	"time"
+
+	"fyne.io/systray"
+
+	"shale/engine"
+	"shale/installer"
+)
+
+const pollInterval = time.Second
+
+// Backend is what the tray needs of the service.
+type Backend interface {
+	Models() []installer.Model
+	Load(ctx context.Context, ref string) error
+	Unload()
+	Stats() engine.Stats
+}
+
+// Options leave the menu's actions to the tray's owner. They may be called on any goroutine.
+type Options struct {
+	APIURL string // empty when the API is not running
+	OnOpen func() // also called when the tray vanishes, so that a hidden window stays reachable
+	OnCopy func(text string)
+	OnQuit func()
+}
+
+// Icon is the tray icon. A process has at most one, and calls its methods on the main goroutine.
+type Icon struct {
+	backend Backend
+	options Options
+	host    *host // nil where there can be no tray
+	remove  func()
+	workers sync.WaitGroup
+}
+
+// New returns an icon that is not yet shown.
+func New(backend Backend, options Options) *Icon {
+	return &Icon{backend: backend, options: options}
+}
+
+// Start shows the icon, now or when a tray appears, and keeps it current until ctx ends. The toolkit's event loop
+// must be about to run: on Windows it delivers the icon's messages.
+func (i *Icon) Start(ctx context.Context) {
+	host, err := openHost()
+	if err != nil {
+		slog.Debug("no tray", "error", err)
+		return
+	}
+	i.host = host
+	systray.SetOnTapped(i.options.OnOpen)
+	ready := make(chan struct{})
+	start, remove := systray.RunWithExternalLoop(func() { close(ready) }, func() {})
+	i.remove = remove
+	if runtime.GOOS == "linux" {
+		systray.SetTitle("Shale") // the item's id; elsewhere it would be drawn beside the icon
+	}
+	start()
+	i.workers.Go(func() {
+		select {
+		case <-ready:
+			i.serve(ctx)
+		case <-ctx.Done():
+		}
+	})
+}
+
+// Hosted reports whether the desktop shows the icon now.
+func (i *Icon) Hosted() bool { return i.host != nil && i.host.present() }
+
+// Close removes the icon. The context of Start must have ended.
+func (i *Icon) Close() {
+	if i.host == nil {
+		return
+	}
+	i.workers.Wait()
+	i.remove()
+	i.host.close()
+}
+
+func (i *Icon) serve(ctx context.Context) {
+	menu := newMenu(i.options.APIURL != "")
+	tick := time.NewTicker(pollInterval)
+	defer tick.Stop()
+	reader := reader{backend: i.backend}
+	hosted := false
+	for {
+		now := reader.read()
+		menu.show(now)
+		was := hosted
+		if hosted = i.host.present(); was && !hosted {
+			i.options.OnOpen()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		case <-menu.open.ClickedCh:
+			i.options.OnOpen()
+		case <-menu.action.ClickedCh:
+			i.workers.Go(func() { i.act(ctx, now) })
+		case <-menu.copy.ClickedCh:
+			i.options.OnCopy(i.options.APIURL)
+		case <-menu.quit.ClickedCh:
+			i.options.OnQuit()
+		}
+	}
+}
+
+// act does what the menu offered when it was clicked.
+func (i *Icon) act(ctx context.Context, shown status) {
+	if shown.loadRef == "" {
+		i.backend.Unload()
+		return
+	}
+	if err := i.backend.Load(ctx, shown.loadRef); err != nil && !errors.Is(err, context.Canceled) {
+		i.options.OnOpen() // the window has room for the cause and the remedy
+	}
+}

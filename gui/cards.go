@@ -1,0 +1,130 @@
+package gui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+
+	"shale/engine"
+	"shale/fault"
+	"shale/gui/look"
+	"shale/gui/prose"
+	"shale/units"
+)
+
+// maxFaultRunes keeps a card that cannot scroll within the window. Copy gives the whole text.
+const maxFaultRunes = 500
+
+func detailStyle() look.Style { return look.Style{Size: 13, Color: look.Muted} }
+
+// faultCard shows an error's cause and remedy above what can be done about it.
+type faultCard struct {
+	content       *look.Box
+	cause, remedy *prose.View
+	err           error
+}
+
+func newFaultCard(actions ...fyne.CanvasObject) *faultCard {
+	c := &faultCard{cause: prose.NewPlain("", look.Strong(13)), remedy: prose.NewPlain("", look.Style{Size: 13})}
+	icon := look.Column(0, look.NewIcon(theme.ErrorIcon(), theme.ColorNameError, 20))
+	actions = append(actions, look.Spacer(), look.NewCopyButton("Copy error", func() string { return c.err.Error() }))
+	text := look.Column(10, look.Column(2, c.cause, c.remedy), look.Row(8, actions...))
+	c.content = look.Row(10, icon, look.Grow(text)).Stretch().Card().Paint(look.ErrorTint, look.Line, 12)
+	c.content.Hide()
+	return c
+}
+
+// show hides the card if err is nil.
+func (c *faultCard) show(err error) {
+	look.SetVisible(c.content, err != nil)
+	if err == nil {
+		return
+	}
+	c.err = err
+	cause, remedy := fault.Explain(err)
+	if runes := []rune(cause); len(runes) > maxFaultRunes {
+		cause = string(runes[:maxFaultRunes]) + "…"
+	}
+	c.cause.SetText(cause)
+	c.remedy.SetText(remedy)
+}
+
+// loadCards show a load as it runs, fails or succeeds; at most one at a time.
+type loadCards struct {
+	loader *loader
+
+	loading           *look.Box
+	title, step, size *look.Label
+	meter             *look.Meter
+
+	failed *faultCard
+	retry  *look.Button
+
+	loaded           *look.Box
+	name, facts      *look.Label
+	placement, notes *prose.View
+}
+
+// newLoadCards puts onLoaded beside the loaded model's name, and onFailed beside "Load again".
+func newLoadCards(l *loader, onLoaded *look.Button, onFailed ...fyne.CanvasObject) *loadCards {
+	c := &loadCards{
+		loader: l, meter: look.NewMeter(),
+		title: look.NewLabel("", look.Strong(look.SizeBody)), step: look.NewLabel("", look.Small()), size: look.NewLabel("", look.Small()),
+		name: look.NewLabel("", look.Strong(look.SizeBody)), facts: look.NewLabel("", look.Small()),
+		placement: prose.NewPlain("", look.Style{Size: 13}),
+		notes:     prose.NewPlain("", look.Style{Size: 13, Color: theme.ColorNameWarning}),
+		retry:     look.NewButton(look.Outlined, "Load again", theme.ViewRefreshIcon(), l.retry),
+	}
+	progress := look.Column(8, c.title, c.meter, look.Row(12, look.Grow(c.step), c.size))
+	c.loading = look.Row(20, look.Grow(progress), look.NewButton(look.Outlined, "Cancel", nil, l.unload)).Card()
+	c.failed = newFaultCard(append([]fyne.CanvasObject{c.retry}, onFailed...)...)
+	c.loaded = look.Column(6,
+		look.Row(8, look.NewIcon(theme.ConfirmIcon(), theme.ColorNameSuccess, 18), c.name, look.Grow(c.facts), onLoaded),
+		c.placement, c.notes).Card()
+	return c
+}
+
+func (c *loadCards) objects() []fyne.CanvasObject {
+	return []fyne.CanvasObject{c.loading, c.failed.content, c.loaded}
+}
+
+func (c *loadCards) update(now snapshot, showLoaded bool) {
+	look.SetVisible(c.loading, now.State == engine.Loading)
+	if p := now.Progress; now.State == engine.Loading {
+		c.title.SetText("Loading " + now.modelName())
+		c.step.SetText(cmp.Or(p.Step, "Starting"))
+		c.size.SetText(progressText(p))
+		c.meter.Set(p.DoneBytes, p.TotalBytes, theme.ColorNamePrimary)
+	}
+
+	c.failed.show(now.Err)
+	look.SetVisible(c.retry, c.loader.ref != "")
+
+	look.SetVisible(c.loaded, now.loaded() && showLoaded)
+	if m := now.Model; now.loaded() {
+		c.name.SetText(now.modelName())
+		c.facts.SetText(joinFacts(m.Architecture, units.Count(m.ContextTokens)+" tokens of context"))
+		c.placement.SetText(m.Placement)
+		c.notes.SetText(strings.Join(m.Notes, "\n"))
+		look.SetVisible(c.notes, len(m.Notes) > 0)
+	}
+}
+
+func progressText(p engine.Progress) string {
+	switch {
+	case p.TotalBytes > 0:
+		return fmt.Sprintf("%s of %s", units.Bytes(p.DoneBytes), units.Bytes(p.TotalBytes))
+	case p.DoneBytes > 0:
+		return units.Bytes(p.DoneBytes)
+	}
+	return ""
+}
+
+// joinFacts lists the facts that are not empty on one line.
+func joinFacts(facts ...string) string {
+	return strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), " · ")
+}

@@ -1,0 +1,118 @@
+// Package look holds Shale's theme and the small widgets that its pages are made of. Like all widgets, they belong to
+// Fyne's goroutine.
+package look
+
+import (
+	"image/color"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+)
+
+// Colours that Fyne's themes lack.
+const (
+	Rail        fyne.ThemeColorName = "shaleRail"    // behind the side rail
+	Surface     fyne.ThemeColorName = "shaleSurface" // cards
+	Inset       fyne.ThemeColorName = "shaleInset"   // code, table heads, the user's messages
+	Line        fyne.ThemeColorName = "shaleLine"    // borders and the tracks of meters
+	Muted       fyne.ThemeColorName = "shaleMuted"   // text of second rank
+	Busy        fyne.ThemeColorName = "shaleBusy"    // the engine at work
+	PrimaryTint fyne.ThemeColorName = "shalePrimaryTint"
+	ErrorTint   fyne.ThemeColorName = "shaleErrorTint"
+)
+
+// Text sizes.
+const (
+	SizeSmall   float32 = 12
+	SizeBody    float32 = 14
+	SizeTitle   float32 = 17
+	SizeDisplay float32 = 24
+)
+
+// Theme is Shale's theme. It follows the system's choice of light or dark.
+type Theme struct{}
+
+// Color implements fyne.Theme.
+func (Theme) Color(name fyne.ThemeColorName, variant fyne.ThemeVariant) color.Color {
+	rgba, dark, ok := palette(name)
+	if !ok {
+		return theme.DefaultTheme().Color(name, variant)
+	}
+	if variant != theme.VariantLight {
+		rgba = dark
+	}
+	return color.NRGBA{R: uint8(rgba >> 24), G: uint8(rgba >> 16), B: uint8(rgba >> 8), A: uint8(rgba)}
+}
+
+func palette(name fyne.ThemeColorName) (light, dark uint32, ok bool) {
+	switch name {
+	case theme.ColorNameBackground:
+		return 0xfafbfcff, 0x161b21ff, true
+	case Rail:
+		return 0xeef1f4ff, 0x101419ff, true
+	case Surface, theme.ColorNameInputBackground, theme.ColorNameOverlayBackground, theme.ColorNameMenuBackground:
+		return 0xffffffff, 0x1d242cff, true
+	case Inset, theme.ColorNameButton, theme.ColorNameHeaderBackground:
+		return 0xedf0f4ff, 0x252e38ff, true
+	case Line, theme.ColorNameSeparator, theme.ColorNameInputBorder:
+		return 0xd8dee5ff, 0x333e4aff, true
+	case theme.ColorNameForeground:
+		return 0x1b2530ff, 0xe4eaf0ff, true
+	case Muted, theme.ColorNamePlaceHolder:
+		return 0x586675ff, 0x9aa8b6ff, true
+	case theme.ColorNameDisabled:
+		return 0x98a3afff, 0x66737fff, true
+	case theme.ColorNamePrimary, theme.ColorNameHyperlink:
+		return 0x0b7268ff, 0x4ccbbbff, true
+	case theme.ColorNameForegroundOnPrimary:
+		return 0xffffffff, 0x08211eff, true
+	case PrimaryTint:
+		return 0xd9ebe9ff, 0x173332ff, true
+	case theme.ColorNameSelection, theme.ColorNameFocus:
+		return 0x0b726838, 0x4ccbbb44, true
+	case theme.ColorNameHover:
+		return 0x1b253012, 0xffffff14, true
+	case theme.ColorNameScrollBar:
+		return 0x1b253048, 0xffffff40, true
+	case theme.ColorNameShadow:
+		return 0x1b25301c, 0x00000048, true
+	case theme.ColorNameSuccess:
+		return 0x1a8a45ff, 0x4cc776ff, true
+	case theme.ColorNameWarning:
+		return 0x9a6200ff, 0xeab35eff, true
+	case theme.ColorNameError:
+		return 0xbb2d25ff, 0xff8a80ff, true
+	case ErrorTint:
+		return 0xfdf0efff, 0x332125ff, true
+	case Busy:
+		return 0x1f6fdbff, 0x6aaeffff, true
+	}
+	return 0, 0, false
+}
+
+// Size implements fyne.Theme.
+func (Theme) Size(name fyne.ThemeSizeName) float32 {
+	switch name {
+	case theme.SizeNameText:
+		return SizeBody
+	case theme.SizeNameInputRadius, theme.SizeNameSelectionRadius:
+		return buttonRadius
+	case theme.SizeNameScrollBar:
+		return 10
+	}
+	return theme.DefaultTheme().Size(name)
+}
+
+// Font implements fyne.Theme.
+func (Theme) Font(style fyne.TextStyle) fyne.Resource { return theme.DefaultTheme().Font(style) }
+
+// Icon implements fyne.Theme.
+func (Theme) Icon(name fyne.ThemeIconName) fyne.Resource { return theme.DefaultTheme().Icon(name) }
+
+// Color resolves a name in the current theme. The empty name is transparent.
+func Color(name fyne.ThemeColorName) color.Color {
+	if name == "" {
+		return color.Transparent
+	}
+	return theme.Color(name)
+}

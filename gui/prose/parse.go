@@ -1,0 +1,235 @@
+package prose
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	extast "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+type blockKind int
+
+const (
+	paragraph blockKind = iota
+	plainLine
+	heading
+	code
+	table
+	rule
+)
+
+// block is a leaf of the document. Lists and quotes are flattened into the indents of their leaves.
+type block struct {
+	kind blockKind
+	nesting
+	marker   string // the bullet or number, on the first block of a list item
+	level    int    // of a heading
+	spans    []span
+	language string
+	code     string
+	rows     [][]cell // the first is the head
+}
+
+type nesting struct{ lists, quotes int }
+
+type cell struct {
+	spans []span
+	align extast.Alignment
+}
+
+// span is a run of text in one style.
+type span struct {
+	text                       string
+	bold, italic, mono, struck bool
+	link                       string // an http or https address, or empty
+}
+
+func parsePlain(source string) []block {
+	var blocks []block
+	for line := range strings.Lines(source) {
+		blocks = append(blocks, block{kind: plainLine, spans: []span{{text: printable(strings.TrimSuffix(line, "\n"))}}})
+	}
+	return blocks
+}
+
+func newMarkdownParser() parser.Parser {
+	return goldmark.New(goldmark.WithExtensions(extension.GFM)).Parser()
+}
+
+func parseMarkdown(p parser.Parser, source string) []block {
+	f := flattener{source: []byte(source)}
+	f.children(p.Parse(text.NewReader(f.source)), nesting{})
+	return f.blocks
+}
+
+type flattener struct {
+	source []byte
+	blocks []block
+	marker string // waits for the item's first block
+}
+
+func (f *flattener) add(b block, in nesting) {
+	b.nesting, b.marker, f.marker = in, f.marker, ""
+	f.blocks = append(f.blocks, b)
+}
+
+func (f *flattener) children(parent ast.Node, in nesting) {
+	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
+		switch n := node.(type) {
+		case *ast.Heading:
+			f.add(block{kind: heading, level: n.Level, spans: f.inline(nil, n, span{bold: true})}, in)
+		case *ast.FencedCodeBlock:
+			f.add(block{kind: code, language: printable(string(n.Language(f.source))), code: f.lines(n)}, in)
+		case *ast.CodeBlock:
+			f.add(block{kind: code, code: f.lines(n)}, in)
+		case *ast.HTMLBlock:
+			f.add(block{spans: []span{{text: f.html(n)}}}, in)
+		case *ast.ThematicBreak:
+			f.add(block{kind: rule}, in)
+		case *ast.Blockquote:
+			f.children(n, nesting{in.lists, in.quotes + 1})
+		case *ast.List:
+			f.list(n, in)
+		case *extast.Table:
+			f.add(block{kind: table, rows: f.rows(n)}, in)
+		default:
+			if spans := f.inline(nil, n, span{}); len(spans) > 0 {
+				f.add(block{spans: spans}, in)
+			}
+		}
+	}
+}
+
+func (f *flattener) list(list *ast.List, outer nesting) {
+	if f.marker != "" {
+		f.add(block{}, outer)
+	}
+	in := nesting{outer.lists + 1, outer.quotes}
+	number := list.Start
+	for item := list.FirstChild(); item != nil; item = item.NextSibling() {
+		f.marker = "•"
+		if list.IsOrdered() {
+			f.marker = strconv.Itoa(number) + "."
+			number++
+		}
+		f.children(item, in)
+		if f.marker != "" {
+			f.add(block{}, in)
+		}
+	}
+}
+
+func (f *flattener) rows(t *extast.Table) [][]cell {
+	var rows [][]cell
+	for row := t.FirstChild(); row != nil; row = row.NextSibling() {
+		cells := make([]cell, len(t.Alignments))
+		for i, node := 0, row.FirstChild(); node != nil && i < len(cells); i, node = i+1, node.NextSibling() {
+			cells[i] = cell{f.inline(nil, node, span{bold: len(rows) == 0}), t.Alignments[i]}
+		}
+		rows = append(rows, cells)
+	}
+	return rows
+}
+
+func (f *flattener) lines(node ast.Node) string {
+	return strings.TrimRight(string(node.Lines().Value(f.source)), "\r\n")
+}
+
+// html is shown as it was written.
+func (f *flattener) html(n *ast.HTMLBlock) string {
+	source := f.lines(n)
+	if n.HasClosure() {
+		source += "\n" + string(n.ClosureLine.Value(f.source))
+	}
+	return printable(strings.TrimSpace(source))
+}
+
+// inline appends the text below parent to spans, in a style that starts as the one given.
+func (f *flattener) inline(spans []span, parent ast.Node, outer span) []span {
+	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
+		s := outer
+		switch n := node.(type) {
+		case *ast.Text:
+			s.text = f.text(n, s.mono)
+		case *ast.CodeSpan:
+			s.mono = true
+		case *ast.Emphasis:
+			s.bold, s.italic = s.bold || n.Level == 2, s.italic || n.Level == 1
+		case *extast.Strikethrough:
+			s.struck = true
+		case *ast.Link:
+			s.link = webAddress(unescape(n.Destination))
+		case *ast.AutoLink:
+			s.text, s.link = string(n.Label(f.source)), webAddress(string(n.URL(f.source)))
+		case *ast.Image:
+			// A picture is never fetched: its address could carry the conversation to a stranger.
+			s.text, s.link = "Image: ", webAddress(unescape(n.Destination))
+		case *ast.RawHTML:
+			s.text = rawHTML(string(n.Segments.Value(f.source)))
+		case *extast.TaskCheckBox:
+			s.text, s.mono = "[ ] ", true
+			if n.IsChecked {
+				s.text = "[x] "
+			}
+		}
+		if s.text = printable(s.text); s.text != "" {
+			spans = append(spans, s)
+		}
+		s.text = ""
+		spans = f.inline(spans, node, s)
+	}
+	return spans
+}
+
+// text keeps a single line break, which Markdown would join: models write poems and addresses that way.
+func (f *flattener) text(n *ast.Text, verbatim bool) string {
+	value := n.Segment.Value(f.source)
+	switch {
+	case verbatim:
+		return strings.ReplaceAll(string(value), "\n", " ")
+	case n.SoftLineBreak() || n.HardLineBreak():
+		return unescape(value) + "\n"
+	}
+	return unescape(value)
+}
+
+func unescape(value []byte) string {
+	return string(util.UnescapePunctuations(util.ResolveNumericReferences(util.ResolveEntityNames(value))))
+}
+
+// rawHTML shows a tag as it was written, but for the line break that table cells need.
+func rawHTML(tag string) string {
+	if strings.EqualFold(strings.Trim(tag, "</ >"), "br") {
+		return "\n"
+	}
+	return tag
+}
+
+// webAddress returns address if it is http or https, and otherwise nothing: any other scheme could open a file or
+// start a program.
+func webAddress(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
+		return ""
+	}
+	return u.String()
+}
+
+// printable widens tabs and drops what fonts would draw as a box: control characters other than the line break, and
+// the selector that follows many emoji.
+func printable(source string) string {
+	return strings.Map(func(r rune) rune {
+		if (unicode.IsControl(r) && r != '\n') || r == '\ufe0f' || r == '\ufeff' {
+			return -1
+		}
+		return r
+	}, strings.ReplaceAll(source, "\t", "    "))
+}

@@ -1,0 +1,95 @@
+package gui
+
+import (
+	"slices"
+	"time"
+
+	"fyne.io/fyne/v2"
+
+	"shale/engine"
+	"shale/installer"
+)
+
+const (
+	frameInterval = time.Second / 30
+	pollInterval  = time.Second / 4
+	listInterval  = 5 * time.Second // another process may install a model
+)
+
+// snapshot is the backend as one frame sees it.
+type snapshot struct {
+	engine.Stats
+	models   []installer.Model
+	listedAt time.Time
+	ownLoad  bool // a load that the window began was running
+}
+
+// modelName is the name of the engine's model for people.
+func (s snapshot) modelName() string {
+	if i := slices.IndexFunc(s.models, func(m installer.Model) bool { return m.ID == s.Model.ID }); i >= 0 && s.models[i].Name != "" {
+		return s.models[i].Name
+	}
+	return s.Model.ID
+}
+
+func (s snapshot) loaded() bool { return s.State == engine.Ready || s.State == engine.Working }
+
+// Watch keeps the window current until its context ends, and then waits for the loads and replies that the window
+// began. Run it on a goroutine of its own.
+func (w *Window) Watch() {
+	w.watch(fyne.Do)
+	w.working.Lock()
+	defer w.working.Unlock()
+	w.workers.Wait()
+}
+
+// watch has at most one frame under way, so a slow screen gets fewer, larger updates and never a backlog.
+func (w *Window) watch(do func(func())) {
+	var now snapshot
+	for w.ctx.Err() == nil {
+		var again <-chan time.Time
+		if w.visible.Load() {
+			now = w.poll(now)
+			frame, drawn := now, make(chan time.Time)
+			do(func() {
+				defer close(drawn)
+				if w.ctx.Err() == nil {
+					w.apply(frame)
+				}
+			})
+			w.await(drawn)
+			w.await(time.After(frameInterval))
+			again = time.After(pollInterval - frameInterval)
+		}
+		select {
+		case <-w.ctx.Done():
+		case <-w.wake:
+		case <-again:
+		}
+	}
+}
+
+func (w *Window) await(event <-chan time.Time) {
+	select {
+	case <-w.ctx.Done():
+	case <-event:
+	}
+}
+
+// poll lists the models only now and then, since that reads the disk.
+func (w *Window) poll(last snapshot) snapshot {
+	now := snapshot{ownLoad: w.loader.running.Load() > 0, models: last.models, listedAt: last.listedAt}
+	now.Stats = w.backend.Stats()
+	if now.State != last.State || now.Model.ID != last.Model.ID || time.Since(last.listedAt) > listInterval {
+		now.models, now.listedAt = w.backend.Models(), time.Now()
+	}
+	return now
+}
+
+// requestFrame may be called on any goroutine, and never blocks.
+func (w *Window) requestFrame() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}

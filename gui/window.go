@@ -1,0 +1,177 @@
+// Package gui is Shale's window: a side rail and its pages.
+package gui
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"fyne.io/fyne/v2"
+
+	"shale/assets"
+	"shale/engine"
+	"shale/gui/look"
+	"shale/installer"
+)
+
+// Sizes, in pixels.
+const (
+	columnWidth = 760 // of a page's content
+	pageMargin  = 24
+)
+
+// Backend is what the window needs of the service. The window calls it on goroutines of its own.
+type Backend interface {
+	Models() []installer.Model
+	Load(ctx context.Context, ref string) error
+	Unload()
+	Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error)
+	Stats() engine.Stats
+}
+
+// Options is what the window says about the rest of the app.
+type Options struct {
+	APIURL  string
+	APIErr  error // why the API is not running, if it is not
+	Version string
+}
+
+// page is an entry of the rail with what it shows.
+type page struct {
+	title   string
+	icon    fyne.Resource
+	content *look.Box
+	update  func(snapshot) // called for each frame while the page is in front
+	focus   fyne.Focusable // gets the keyboard when the page comes to the front; may be nil
+}
+
+// Window is the main window. All its methods but Watch belong to Fyne's goroutine.
+type Window struct {
+	ctx     context.Context
+	backend Backend
+	workers sync.WaitGroup
+	working sync.Mutex    // keeps a worker from starting while Watch waits for the last
+	wake    chan struct{} // asks Watch for a frame
+	visible atomic.Bool
+
+	window fyne.Window
+	root   *look.Box
+	rail   *rail
+	pages  []*page
+	front  *page
+	chat   *chatPage
+	models *modelsPage
+	loader loader
+	latest snapshot
+}
+
+// New builds the window, hidden, and gives app Shale's theme. The window's loads and replies end with ctx.
+func New(ctx context.Context, app fyne.App, backend Backend, options Options) *Window {
+	app.Settings().SetTheme(look.Theme{})
+	w := &Window{ctx: ctx, backend: backend, wake: make(chan struct{}, 1), window: app.NewWindow("Shale")}
+	w.loader.window = w
+	w.chat, w.models = newChatPage(w), newModelsPage(w)
+	w.pages = []*page{&w.chat.page, &w.models.page}
+	w.rail = newRail(w.pages, options, w.open)
+
+	parts := []fyne.CanvasObject{w.rail.content, look.Rule().Wide(1)}
+	for _, p := range w.pages {
+		parts = append(parts, p.content)
+	}
+	w.root = look.Row(0, parts...).Stretch().AtLeast(fyne.NewSize(760, 560))
+	w.window.SetPadded(false)
+	w.window.SetContent(w.root)
+	w.window.Resize(fyne.NewSize(1080, 740))
+	w.window.SetMaster()
+	w.window.Canvas().SetOnTypedRune(w.typedRune)
+	w.window.Canvas().SetOnTypedKey(func(key *fyne.KeyEvent) { w.chat.typedKey(key) })
+	w.open(&w.chat.page)
+	return w
+}
+
+// OnClose sets what the window's close button does.
+func (w *Window) OnClose(f func()) { w.window.SetCloseIntercept(f) }
+
+// Show brings the window to the front.
+func (w *Window) Show() {
+	w.visible.Store(true)
+	w.requestFrame()
+	w.window.Show()
+	w.window.RequestFocus()
+	w.focus()
+}
+
+// Hide hides the window and stops its updates. A reply or a load goes on.
+func (w *Window) Hide() {
+	w.visible.Store(false)
+	w.window.Canvas().Unfocus() // or the caret would go on blinking
+	w.window.Hide()
+}
+
+func (w *Window) open(front *page) {
+	w.front = front
+	for _, p := range w.pages {
+		look.SetVisible(p.content, p == front)
+	}
+	w.rail.highlight(front)
+	w.redraw()
+	w.focus()
+}
+
+func (w *Window) focus() {
+	if w.front.focus == nil {
+		w.window.Canvas().Unfocus()
+		return
+	}
+	w.window.Canvas().Focus(w.front.focus)
+}
+
+// typedRune sends what is typed with nothing in focus, as after any click, to the page's input.
+func (w *Window) typedRune(r rune) {
+	if w.front.focus != nil && w.window.Canvas().Overlays().Top() == nil {
+		w.focus()
+		w.front.focus.TypedRune(r)
+	}
+}
+
+func (w *Window) apply(now snapshot) {
+	w.loader.observe(now)
+	w.chat.seenLoad = w.chat.seenLoad && now.loaded() && now.Model.ID == w.latest.Model.ID
+	w.latest = now
+	w.redraw()
+}
+
+// redraw brings the widgets in line with the window's state. It repaints only if that changes something.
+func (w *Window) redraw() {
+	w.rail.update(w.latest)
+	w.front.update(w.latest)
+	w.root.Relayout()
+}
+
+// work runs f, which may block, on a goroutine that Watch waits for.
+func (w *Window) work(f func()) {
+	w.working.Lock()
+	defer w.working.Unlock()
+	if w.ctx.Err() == nil {
+		w.workers.Go(func() {
+			f()
+			w.requestFrame()
+		})
+	}
+}
+
+func svg(name, source string) fyne.Resource {
+	return fyne.NewStaticResource(name+".svg", []byte(source))
+}
+
+func logo(side float32) *look.Icon { return look.NewIcon(svg("shale", assets.IconSVG), "", side) }
+
+// header is the bar at the top of a page.
+func header(children ...fyne.CanvasObject) *look.Box {
+	strut := look.Column(0).Pad(0, 17) // so that all pages' bars are equally high
+	return look.Column(0, look.Row(0, strut, look.Grow(look.Row(8, children...))).Pad(16, 10), look.Rule())
+}
+
+func centred(child fyne.CanvasObject) *look.Box {
+	return look.Row(0, look.Spacer(), child, look.Spacer())
+}

@@ -1,0 +1,66 @@
+// Package convert turns a Hugging Face model folder into one GGUF file, with no Python and no loss of precision.
+// docs/conversion.md lists what it takes.
+package convert
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"shale/engine/gguf"
+	"shale/fault"
+	"shale/units"
+)
+
+// Version changes whenever the same folder would give another file, so it tells when a stored conversion is stale.
+const Version = 1
+
+// Remedies shared by many faults.
+const (
+	downloadAgain = "Download the model again."
+	useGGUF       = "Choose a GGUF release of this model instead."
+)
+
+// Check says from the contents of config.json whether a model can be converted, before its weights are downloaded.
+func Check(configJSON []byte) error {
+	_, err := parseConfig(configFile, configJSON)
+	return err
+}
+
+// Convert writes the model in the folder dir to the file out. It checks all its input before it starts, and holds
+// about a mebibyte of weights at a time. out appears whole or not at all. progress may be nil.
+func Convert(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return fault.New(fault.NotFound, "There is no folder %s.", dir).Fix("Choose the folder that holds the model's config.json.")
+	}
+	c, err := readConfig(dir)
+	if err != nil {
+		return err
+	}
+	stored, err := readWeights(dir)
+	if err != nil {
+		return err
+	}
+	steps, err := planTensors(c, stored)
+	if err != nil {
+		return err
+	}
+
+	buffer := make([]byte, units.MiB)
+	draft := gguf.Draft{Weights: func(i int, w io.Writer) error { return steps[i].write(w, buffer) }}
+	for _, s := range steps {
+		draft.Tensors = append(draft.Tensors, s.Tensor)
+	}
+	c.describe(&draft.Metadata)
+	gguf.Set(&draft.Metadata, "general.file_type", fileType(steps[0].Type))
+	gguf.Set(&draft.Metadata, "shale.convert.version", uint32(Version))
+	if err := describeText(&draft.Metadata, dir, c); err != nil {
+		return err
+	}
+	return draft.Write(ctx, out, progress)
+}
+
+// fileType returns the value of enum llama_ftype for a file whose matrices have the given type.
+func fileType(t gguf.Type) uint32 {
+	return map[gguf.Type]uint32{gguf.F32: 0, gguf.F16: 1, gguf.BF16: 32}[t]
+}

@@ -1,0 +1,46 @@
+# docs/building.md describes these targets.
+
+TAGS    ?=
+PKG     ?= ./...
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+NOGUI   := $(findstring nogui,$(TAGS))
+CGO     := CGO_ENABLED=$(if $(NOGUI),0,1)
+WINDOWS := GOOS=windows GOARCH=amd64 CC=x86_64-w64-mingw32-gcc
+BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION)'
+
+.PHONY: build run test lint windows clean go
+.NOTPARALLEL:
+
+build: go
+	@$(if $(NOGUI),,scripts/packages.sh window)
+	$(CGO) $(BUILD) -o bin/shale .
+
+run: build
+	@scripts/packages.sh runtime || echo "Going on without them; Shale may have to use the CPU alone." >&2
+	@scripts/runtime.sh bin/shale
+	@bin/shale setup --model starter
+	bin/shale --model starter
+
+test: go
+	@scripts/packages.sh window runtime windows test
+	@scripts/test.sh $(PKG)
+
+# With -race the checks reuse the packages that `make test` compiled, Fyne's C among them.
+lint: go
+	@scripts/packages.sh window windows
+	@scripts/linter.sh
+	GOFLAGS=-race .cache/bin/golangci-lint run $(PKG)
+	GOFLAGS=-race scripts/vet.sh $(PKG)
+	GOFLAGS=-tags=nogui CGO_ENABLED=0 scripts/vet.sh $(PKG)
+	CGO_ENABLED=1 $(WINDOWS) scripts/vet.sh $(PKG)
+
+windows: go
+	@$(if $(NOGUI),,scripts/packages.sh windows)
+	$(CGO) $(WINDOWS) $(BUILD) -o bin/shale.exe .
+
+clean:
+	rm -rf bin .cache
+
+go:
+	@command -v go >/dev/null || { echo "Building Shale needs Go. Install it from https://go.dev/dl and try again." >&2; exit 1; }

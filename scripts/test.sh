@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Gets llama.cpp and the two small models that the tests use, then runs `go test -race` with the given arguments.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# Outside the clone, so that every clone shares the downloads, and apart from the user's own Shale home.
+export SHALE_TEST_HOME=${SHALE_TEST_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/shale-build/home}
+
+shale=.cache/bin/shale-nogui
+CGO_ENABLED=0 go build -tags nogui -o "$shale" .
+
+export SHALE_HOME=$SHALE_TEST_HOME
+scripts/runtime.sh "$shale"
+SHALE_TEST_RUNTIME=$("$shale" setup --print runtime)
+SHALE_TEST_STARTER=$("$shale" setup --model starter --print model)
+SHALE_TEST_SMOL=$("$shale" setup --model HuggingFaceTB/SmolLM2-135M-Instruct --print model)
+export SHALE_TEST_RUNTIME SHALE_TEST_STARTER SHALE_TEST_SMOL
+unset SHALE_HOME SHALE_RUNTIME
+
+# ggml passes over Mesa's software Vulkan device unless it is named.
+export GGML_VK_VISIBLE_DEVICES=0
+exec go test -race -timeout 15m "$@"

@@ -23,9 +23,10 @@ type variant struct {
 
 var (
 	shardName = regexp.MustCompile(`^(.*)-(\d{5})-of-(\d{5})(\.(?i:gguf))$`)
-	quantName = regexp.MustCompile(`^(?:.*?[-_./])??((?:UD-)?(?:[IT]?Q\d(?:_[A-Z0-9]{1,3})*|B?FP?16|FP?32|(?:MX|NV)FP4(?:_MOE)?))(?:$|[-_./])`)
-	// Image projectors, draft heads and importance matrices are GGUF files, but not models.
-	companionName = regexp.MustCompile(`(?i)mmproj[^/]*$|(^|/)(mtp|dflash)[-_./]|(^|/)(\._|imatrix[^/]*$)|[-_.]imatrix\.gguf$`)
+	quantName = regexp.MustCompile(`(?:^|[-_./])((?:UD-)?(?:[IT]?Q\d(?:_[A-Z0-9]{1,3})*|(?:MX|NV)FP4(?:_MOE)?))(?:$|[-_./])`)
+	floatName = regexp.MustCompile(`(?:^|[-_./])(B?FP?16|FP?32)(?:$|[-_./])`)
+	// Image projectors, draft heads and macOS's side files end in .gguf, but are not models.
+	companionName = regexp.MustCompile(`(?i)mmproj[^/]*$|(^|/)(mtp|dflash)[-_./]|(^|/)\._`)
 	mtpInName     = regexp.MustCompile(`(?i)[-_.]mtp($|[-_.])`)
 )
 
@@ -47,8 +48,10 @@ func shardsOf(name string) (stem string, shards []string) {
 
 func quantOf(stem string) string {
 	for _, text := range []string{path.Base(stem), stem} {
-		if m := quantName.FindStringSubmatch(strings.ToUpper(text)); m != nil {
-			return m[1]
+		for _, name := range []*regexp.Regexp{quantName, floatName} { // "bf16-Q4_0" is a Q4_0 made from BF16
+			if m := name.FindStringSubmatch(strings.ToUpper(text)); m != nil {
+				return m[1]
+			}
 		}
 	}
 	return ""
@@ -59,10 +62,11 @@ func variantsOf(files []file) []variant {
 	var all []variant
 	byFirstShard := map[string]int{}
 	for _, f := range slices.SortedFunc(slices.Values(files), func(a, b file) int { return cmp.Compare(a.Path, b.Path) }) {
-		if !isGGUF(f.Path) || companionName.MatchString(f.Path) {
+		stem, shards := shardsOf(f.Path)
+		importanceMatrix := strings.Contains(path.Base(stem), "imatrix") && quantOf(stem) == ""
+		if !isGGUF(f.Path) || companionName.MatchString(f.Path) || importanceMatrix {
 			continue
 		}
-		stem, shards := shardsOf(f.Path)
 		i, ok := byFirstShard[shards[0]]
 		if !ok {
 			i = len(all)
@@ -122,6 +126,15 @@ func rank(quant string) int {
 
 // matching returns the variants that r could mean: one if it is clear.
 func matching(all []variant, r hubRef) []variant {
+	found := candidates(all, r)
+	if len(found) > 1 && !slices.ContainsFunc(found, func(v variant) bool { return v.stem != found[0].stem }) {
+		// One model, published both whole and in shards.
+		return []variant{slices.MinFunc(found, func(a, b variant) int { return len(a.files) - len(b.files) })}
+	}
+	return found
+}
+
+func candidates(all []variant, r hubRef) []variant {
 	if r.variant != "" {
 		exact := filter(all, func(v variant) bool { return strings.EqualFold(v.label, r.variant) })
 		if len(exact) > 0 {

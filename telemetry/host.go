@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -52,7 +54,10 @@ func describeCPU() hostFields {
 	infos, _ := cpu.Info()
 	nodes, _ := filepath.Glob("/sys/devices/system/node/node[0-9]*")
 	name, sockets := "", map[string]bool{}
-	for _, info := range infos {
+	for i, info := range infos {
+		if runtime.GOOS == "windows" { // one entry for each socket, all with the same id
+			info.PhysicalID = strconv.Itoa(i)
+		}
 		name, sockets[info.PhysicalID] = strings.TrimSpace(info.ModelName), true
 	}
 	count := func(n int) Reading[int] { return sensor.If(n, n > 0) }

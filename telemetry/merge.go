@@ -9,9 +9,6 @@ import (
 	"shale/telemetry/internal/sensor"
 )
 
-// busReader names the reader of the PCI bus. It knows links best, and nothing else.
-const busReader = "pcie"
-
 // draft is a card while its readers' answers are being merged.
 type draft struct {
 	identity sensor.Identity
@@ -67,7 +64,7 @@ func (d *draft) add(reader string, f *feed) {
 	d.identity.Integrated = d.identity.Integrated.Or(f.identity.Integrated)
 	d.present = d.present || f.device != nil
 	d.gpu = d.gpu || reader != busReader || sensor.VendorName(f.identity.Vendor) != ""
-	if !f.answered || f.read.hung() {
+	if !f.current() {
 		return
 	}
 	d.readers = append(d.readers, reader)
@@ -154,6 +151,12 @@ func (s *sampler) problem(d *draft) string {
 		case src.scanned && !src.scan.running():
 			return "The driver does not list this card. Check that the card is enabled and that the driver supports it."
 		}
+	}
+	driverless := !slices.ContainsFunc(s.sources, func(src *source) bool {
+		return !src.scanned || src.name != busReader && src.serves(d.identity.PCI)
+	})
+	if driverless {
+		return "No graphics driver that Shale can read has this card. Install the vendor's driver, then restart the computer."
 	}
 	return ""
 }

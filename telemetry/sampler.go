@@ -1,7 +1,10 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -32,7 +35,7 @@ func (s *sampler) round(ctx context.Context, patience time.Duration) Snapshot {
 	defer cancel()
 	snapshot := Snapshot{Time: time.Now()}
 	for _, src := range s.sources {
-		src.startReads()
+		src.startReads(s.hasLoad)
 	}
 	for _, part := range s.host {
 		part.start()
@@ -56,8 +59,41 @@ func (s *sampler) scan(ctx context.Context, patience time.Duration) {
 		}
 	}
 	for _, src := range s.sources {
-		src.takeScan(ctx)
+		if !src.noDomain {
+			src.takeScan(ctx, func(pci string) string { return pci })
+		}
 	}
+	for _, src := range s.sources {
+		if src.noDomain {
+			src.takeScan(ctx, s.withDomain)
+		}
+	}
+}
+
+// withDomain completes an address from the readers that know domains. It returns "" if several cards fit.
+func (s *sampler) withDomain(pci string) string {
+	_, place, _ := strings.Cut(pci, ":")
+	found := ""
+	for _, src := range s.sources {
+		for other := range src.feeds {
+			if src.noDomain || other == found || !strings.HasSuffix(other, ":"+place) {
+				continue
+			}
+			if found != "" {
+				return ""
+			}
+			found = other
+		}
+	}
+	return cmp.Or(found, pci)
+}
+
+// hasLoad reports whether a card's load is known without a fallback reader.
+func (s *sampler) hasLoad(pci string) bool {
+	return slices.ContainsFunc(s.sources, func(src *source) bool {
+		f := src.feeds[pci]
+		return !src.fallback && f != nil && f.current() && f.sample.LoadPercent.Known
+	})
 }
 
 // lacksCard reports whether a scan could find something. It spares vendors' libraries, whose scans are costly, while

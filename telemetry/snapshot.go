@@ -27,7 +27,7 @@ type Card struct {
 	Name       string   `json:"name"`
 	Vendor     string   `json:"vendor"` // "NVIDIA", "AMD", "Intel" or "other"
 	Integrated bool     `json:"integrated"`
-	Readers    []string `json:"readers"` // those that answered: "nvml", "adl", "sysman", "sysfs", "dxgi", "pcie"
+	Readers    []string `json:"readers"` // those that answered: "nvml", "adl", "sysman", "sysfs", "dxgi", "pdh", "pcie"
 
 	LoadPercent    Reading[float64] `json:"load_percent"`
 	VRAMUsedBytes  Reading[int64]   `json:"vram_used_bytes"` // by all programs

@@ -15,14 +15,6 @@ const (
 	lastPause  = 40 * time.Second
 )
 
-// reader is one way of reading cards.
-type reader struct {
-	name   string
-	vendor uint16 // the vendor whose library this is; 0 for a reader of the OS, which watches for new cards
-	needed bool   // a discrete card of that vendor says next to nothing without it
-	open   func() (sensor.Driver, error)
-}
-
 // source is a reader at work. Only the sampler's goroutine touches it.
 type source struct {
 	reader
@@ -44,10 +36,13 @@ type feed struct {
 	answered bool
 }
 
+// current reports whether the sample still describes the card.
+func (f *feed) current() bool { return f.answered && !f.read.hung() }
+
 type scanResult struct {
-	driver  sensor.Driver
-	devices []sensor.Device
-	err     error
+	driver sensor.Driver
+	found  []*feed
+	err    error
 }
 
 type readResult struct {
@@ -89,11 +84,16 @@ func (s *source) startScan() {
 			}
 		}
 		devices, err := driver.Scan()
-		return scanResult{driver, devices, err}
+		result := scanResult{driver: driver, err: err}
+		for _, device := range devices {
+			result.found = append(result.found, &feed{identity: device.Identity(), device: device})
+		}
+		return result
 	})
 }
 
-func (s *source) takeScan(ctx context.Context) {
+// takeScan gives each new card a feed, under the key that place returns for its address, unless that is "".
+func (s *source) takeScan(ctx context.Context, place func(pci string) string) {
 	result, ok := s.scan.take(ctx)
 	if !ok {
 		return
@@ -102,17 +102,18 @@ func (s *source) takeScan(ctx context.Context) {
 		slog.Debug("GPU reader is not available", "reader", s.name, "error", result.err)
 	}
 	s.driver, s.err, s.scanned = result.driver, result.err, true
-	for _, device := range result.devices {
-		if id := device.Identity(); !s.serves(id.PCI) {
-			s.feeds[id.PCI] = &feed{identity: id, device: device}
+	for _, f := range result.found {
+		if pci := place(f.identity.PCI); pci != "" && !s.serves(pci) {
+			f.identity.PCI, s.feeds[pci] = pci, f
 		}
 	}
 }
 
-func (s *source) startReads() {
-	for _, f := range s.feeds {
+func (s *source) startReads(hasLoad func(pci string) bool) {
+	for pci, f := range s.feeds {
 		device := f.device
-		if device == nil {
+		if device == nil || s.fallback && hasLoad(pci) {
+			f.answered = false
 			continue
 		}
 		f.read.start(func() readResult {

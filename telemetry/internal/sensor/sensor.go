@@ -4,6 +4,9 @@ package sensor
 import (
 	"bytes"
 	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf16"
 )
 
 // Driver is an open source of readings, such as a vendor's library. Scan is called by one goroutine at a time, but
@@ -75,3 +78,14 @@ func CString(chars []byte) string {
 	text, _, _ := bytes.Cut(chars, []byte{0})
 	return string(bytes.ToValidUTF8(bytes.TrimSpace(text), []byte("?")))
 }
+
+// WideString returns the text in a Windows character array.
+func WideString(chars []uint16) string {
+	if end := slices.Index(chars, 0); end >= 0 {
+		chars = chars[:end]
+	}
+	return strings.TrimSpace(string(utf16.Decode(chars)))
+}
+
+// Wide returns text as Windows takes it.
+func Wide(text string) *uint16 { return &utf16.Encode([]rune(text + "\x00"))[0] }

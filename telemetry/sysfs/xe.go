@@ -1,0 +1,38 @@
+package sysfs
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"shale/telemetry/internal/sensor"
+)
+
+const (
+	xeQueryRequest = 0xC0286440 // DRM_IOCTL_XE_DEVICE_QUERY
+	xeRegionsQuery = 1
+)
+
+// xeQuery is struct drm_xe_device_query.
+type xeQuery struct {
+	_           uint64
+	query, size uint32
+	data        unsafe.Pointer
+	_           [2]uint64
+}
+
+// parseRegions sums the VRAM in a struct drm_xe_query_mem_regions.
+func parseRegions(reply []byte) (used, total sensor.Reading[int64]) {
+	const headerBytes, regionBytes, vramClass = 8, 88, 1
+	if len(reply) < headerBytes {
+		return used, total
+	}
+	count, regions := binary.LittleEndian.Uint32(reply), reply[headerBytes:]
+	for ; count > 0 && len(regions) >= regionBytes; count, regions = count-1, regions[regionBytes:] {
+		if binary.LittleEndian.Uint16(regions) == vramClass {
+			total.Value += int64(binary.LittleEndian.Uint64(regions[8:]))
+			used.Value += int64(binary.LittleEndian.Uint64(regions[16:]))
+		}
+	}
+	// Older kernels show nothing as used to a user without CAP_PERFMON.
+	return sensor.If(used.Value, used.Value > 0), sensor.If(total.Value, total.Value > 0)
+}

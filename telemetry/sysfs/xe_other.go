@@ -1,0 +1,7 @@
+//go:build !linux
+
+package sysfs
+
+import "os"
+
+func queryRegions(*os.File) []byte { return nil }

@@ -15,7 +15,9 @@ const (
 type layout int
 
 const (
-	planes layout = iota // value 4j+p is at 64p+j
+	natural layout = iota
+	planes         // value 4j+p is at 64p+j
+	runs           // value 32b+8r+i is at 64r+8b+i
 )
 
 func quantizedBytes(cols int) int { return roundUp(cols, groupCols) / groupCols * groupBytes }
@@ -23,7 +25,14 @@ func quantizedBytes(cols int) int { return roundUp(cols, groupCols) / groupCols 
 // quantize fills dst, which has quantizedBytes(len(src)) bytes.
 func (l layout) quantize(dst []byte, src []float32) {
 	clear(dst[len(src)/groupCols*groupBytes:])
-	quantizePlanes(dst, src)
+	switch l {
+	case natural:
+		quantizeNatural(dst, src)
+	case planes:
+		quantizePlanes(dst, src)
+	case runs:
+		quantizeRuns(dst, src)
+	}
 }
 
 // An arena hands out slices that start on cache lines, and stops allocating once it has grown to fit a round.

@@ -96,14 +96,14 @@ func benchMatrix(b *testing.B, p *peer, ring *pool, m *method, cols int) {
 	x, out, scratch := [][]byte{new(arena[byte]).take(quantizedBytes(cols))}, [][]float32{make([]float32, rows)}, new(multiplier)
 	ctx := p.context(b)
 	theirs := p.view(ctx, m.typ, cols, rows, 1)
-	compute := p.runner(b, ctx, p.mulMat(ctx, theirs, point(p.view(ctx, gguf.F32, cols, 1, 1), in)), 1)
+	theirRun := p.runner(b, ctx, p.mulMat(ctx, theirs, point(p.view(ctx, gguf.F32, cols, 1, 1), in)), 1)
 	us := medians(b, func() {
 		w := m.bind(Matrix{m.typ, rows, cols, ring.next(size)})
 		m.layout.quantize(x[0], in)
 		scratch.multiply(out, 0, &w, 0, rows, x, nil)
 	}, func() {
 		point(theirs, ring.next(size))
-		compute()
+		theirRun()
 	}, func() {
 		scan(ring.next(size))
 	})
@@ -169,7 +169,7 @@ func (c call) ours(b *testing.B, ring *pool, threads int) func() {
 			jobs[i].Up = Matrix{gguf.Q2_0, hiddenCols, modelCols, ring.next(q2MatrixBytes)}
 			jobs[i].Down = Matrix{gguf.Q2_0, modelCols, hiddenCols, ring.next(q2MatrixBytes)}
 		}
-		run(team, jobs...)
+		compute(team, jobs...)
 	}
 }
 
@@ -184,13 +184,13 @@ func (c call) ggml(b *testing.B, p *peer, ring *pool, threads int) func() {
 	gate, up := p.view(ctx, gguf.Q2_0, modelCols, hiddenCols, c.experts), p.view(ctx, gguf.Q2_0, modelCols, hiddenCols, c.experts)
 	down := p.view(ctx, gguf.Q2_0, hiddenCols, modelCols, c.experts)
 	hidden := p.swiglu(ctx, p.mulMatID(ctx, gate, x, ids), p.mulMatID(ctx, up, x, ids))
-	compute := p.runner(b, ctx, p.mulMatID(ctx, down, hidden, ids), threads)
+	theirRun := p.runner(b, ctx, p.mulMatID(ctx, down, hidden, ids), threads)
 	return func() {
 		point(x, in)
 		point(ids, routes)
 		for _, w := range []*tensor{gate, up, down} {
 			point(w, ring.next(c.experts*q2MatrixBytes))
 		}
-		compute()
+		theirRun()
 	}
 }

@@ -12,7 +12,8 @@ import (
 // A dotFunc sets each element of out, whose length is a multiple of quad, to the product of a row of w with the
 // quantised activations x. Rows are stride bytes long. It reads whole steps, so it may run into the next row, where
 // the activations' scales are zero. Meanwhile it prefetches as many bytes as it reads, from the start of ahead.
-type dotFunc func(out []float32, w []byte, stride int, x []byte, ahead []byte)
+// The table is the format's.
+type dotFunc func(out []float32, w []byte, stride int, x, ahead, table []byte)
 
 // quad is the number of rows that a dotFunc takes at a time.
 const quad = 4
@@ -51,9 +52,12 @@ func verified(methods []method) []method {
 	return good
 }
 
-// agrees compares the method with the format's definition on a random matrix. The activations are ones that 8 bits
-// hold exactly, so only float32's rounding may differ.
 func (m *method) agrees(rng *rand.Rand, rows, cols int) bool {
+	return m.agreesOn(m.random(rng, rows, cols), exactActivations(rng, cols))
+}
+
+// exactActivations returns random values that lose nothing when they are quantised.
+func exactActivations(rng *rand.Rand, cols int) []float32 {
 	in := make([]float32, cols)
 	for b := 0; b < cols; b += scaleCols {
 		scale := float32(1+rng.IntN(8)) / 512
@@ -62,8 +66,13 @@ func (m *method) agrees(rng *rand.Rand, rows, cols int) bool {
 		}
 		in[b+rng.IntN(scaleCols)] = scale * 127
 	}
-	w := m.bind(m.random(rng, rows, cols))
-	x := make([]byte, quantizedBytes(cols))
+	return in
+}
+
+// agreesOn compares the method with the format's definition. It allows for float32's rounding only.
+func (m *method) agreesOn(matrix Matrix, in []float32) bool {
+	w, rows := m.bind(matrix), matrix.Rows
+	x := make([]byte, quantizedBytes(len(in)))
 	m.layout.quantize(x, in)
 	out := make([]float32, rows)
 	new(multiplier).multiply([][]float32{out}, 0, &w, 0, rows, [][]byte{x}, nil)

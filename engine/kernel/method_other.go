@@ -6,8 +6,10 @@ func methods() []method { return nil }
 
 // With no methods, Start accepts no job, so nothing reaches these.
 
-func quantizePlanes([]byte, []float32) { panic("kernel: no vector kernels") }
-func swiglu(_, _, _ []float32)         { panic("kernel: no vector kernels") }
+func quantizeNatural([]byte, []float32) { panic("kernel: no vector kernels") }
+func quantizeRuns([]byte, []float32)    { panic("kernel: no vector kernels") }
+func quantizePlanes([]byte, []float32)  { panic("kernel: no vector kernels") }
+func swiglu(_, _, _ []float32)          { panic("kernel: no vector kernels") }
 
 func prefetch([]byte) {}
 func pause()          {}

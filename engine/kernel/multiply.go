@@ -55,7 +55,7 @@ func (p *multiplier) multiply(out [][]float32, at int, w *weights, from, to int,
 			if i > 0 || len(ahead) == 0 {
 				ahead = piece
 			}
-			w.dot(out[i][at+row-from:at+end-from], piece, w.stride, x[i], ahead)
+			w.dot(out[i][at+row-from:at+end-from], piece, w.stride, x[i], ahead, w.table)
 		}
 	}
 	// A dotFunc would read past the end of the last rows, so it gets a copy.
@@ -65,7 +65,7 @@ func (p *multiplier) multiply(out [][]float32, at int, w *weights, from, to int,
 		piece := p.padded.take(quad*w.stride + w.slack)
 		clear(piece[copy(piece, w.rows(row, end)):])
 		for i := range x {
-			w.dot(p.sums[:], piece, w.stride, x[i], piece)
+			w.dot(p.sums[:], piece, w.stride, x[i], piece, w.table)
 			copy(out[i][at+row-from:at+end-from], p.sums[:])
 		}
 	}

@@ -76,7 +76,7 @@ func checkJob(t *testing.T, job Job) {
 	}
 }
 
-func run(team *Team, jobs ...Job) {
+func compute(team *Team, jobs ...Job) {
 	team.Start(jobs)
 	team.Wait()
 }
@@ -91,7 +91,7 @@ func TestExpertsMatchFloat64(t *testing.T) {
 			randomJob(rng, m.format, m.format, m.blockCols, 67, in[1:2]),
 			randomJob(rng, m.format, m.format, m.blockCols, 64, [][]float32{in[1][:m.blockCols]}),
 		}
-		run(team, jobs...)
+		compute(team, jobs...)
 		for _, job := range jobs {
 			checkJob(t, job)
 		}
@@ -107,7 +107,7 @@ func TestFlagshipShapeWithEachTypeAboveQ2(t *testing.T) {
 		}
 		job := randomJob(rng, m.format, q2Format(), 640, 2560, normals(rng, 1, 2560))
 		job.Up = q2Format().random(rng, 640, 2560)
-		run(team, job)
+		compute(team, job)
 		checkJob(t, job)
 	})
 }
@@ -121,7 +121,7 @@ func TestResultsDoNotDependOnThreadsOrCompany(t *testing.T) {
 	var want [][][]float32
 	for i := range 6 {
 		job := randomJob(rng, q2Format(), q2Format(), 320, 1023, in[i%4:])
-		run(alone, job)
+		compute(alone, job)
 		want = append(want, job.Out)
 		job.Out = normals(rng, len(job.In), 1023)
 		jobs = append(jobs, job)
@@ -131,7 +131,7 @@ func TestResultsDoNotDependOnThreadsOrCompany(t *testing.T) {
 		for round := range 100 {
 			from := rng.IntN(len(jobs))
 			some := jobs[from : from+rng.IntN(len(jobs)-from+1)]
-			run(team, some...)
+			compute(team, some...)
 			for i, job := range some {
 				if !slices.EqualFunc(job.Out, want[from+i], slices.Equal) {
 					t.Fatalf("%d threads, round %d: job %d differs from one thread's result", threads, round, from+i)
@@ -190,7 +190,7 @@ func TestCallsDoNotAllocate(t *testing.T) {
 	jobs := []Job{smallJob(t), smallJob(t)}
 	team := NewTeam(2)
 	defer team.Close()
-	if got := testing.AllocsPerRun(200, func() { run(team, jobs...) }); got != 0 {
+	if got := testing.AllocsPerRun(200, func() { compute(team, jobs...) }); got != 0 {
 		t.Errorf("%v allocations a call, want 0", got)
 	}
 }
@@ -214,7 +214,7 @@ func TestBadJobsPanicAndLeaveTheTeamUsable(t *testing.T) {
 				if recover() == nil {
 					t.Error("Start accepted the job")
 				}
-				run(team, good)
+				compute(team, good)
 				checkJob(t, good)
 			}()
 			team.Start([]Job{good, bad})

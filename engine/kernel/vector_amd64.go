@@ -4,25 +4,75 @@
 
 package kernel
 
-// quantizePlanes rounds src to groups of bytes in four planes, one for each bit pair of a Q2_0 byte.
+// quantizeNatural rounds src to groups in the layout natural.
+//
+//go:noescape
+func quantizeNatural(dst []byte, src []float32)
+
+// quantizePlanes rounds src to groups in the layout planes.
 //
 //go:noescape
 func quantizePlanes(dst []byte, src []float32)
+
+// quantizeRuns rounds src to groups in the layout runs.
+//
+//go:noescape
+func quantizeRuns(dst []byte, src []float32)
 
 // swiglu sets dst, whose length is a multiple of 8, to silu(gate) * up.
 //
 //go:noescape
 func swiglu(dst []float32, gate []float32, up []float32)
 
-// dotQ2AVX2 is the dotFunc for Q2_0 with AVX2.
+// dotQ20AVX2 is a dotFunc for Q2_0.
 //
 //go:noescape
-func dotQ2AVX2(out []float32, w []byte, stride int, x []byte, ahead []byte)
+func dotQ20AVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
 
-// dotQ2AVX512 is the dotFunc for Q2_0 with AVX-512 VNNI.
+// dotQ20AVX512 is a dotFunc for Q2_0.
 //
 //go:noescape
-func dotQ2AVX512(out []float32, w []byte, stride int, x []byte, ahead []byte)
+func dotQ20AVX512(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+
+// dotIQ4NLAVX2 is a dotFunc for IQ4_NL.
+//
+//go:noescape
+func dotIQ4NLAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+
+// dotQ4KAVX2 is a dotFunc for Q4_K.
+//
+//go:noescape
+func dotQ4KAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+
+// dotQ80AVX2 is a dotFunc for Q8_0.
+//
+//go:noescape
+func dotQ80AVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+
+// dotIQ2XXSAVX2 is a dotFunc for IQ2_XXS.
+//
+//go:noescape
+func dotIQ2XXSAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+
+// dotIQ2XSAVX2 is a dotFunc for IQ2_XS.
+//
+//go:noescape
+func dotIQ2XSAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+
+// dotIQ2SAVX2 is a dotFunc for IQ2_S.
+//
+//go:noescape
+func dotIQ2SAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+
+// dotIQ3XXSAVX2 is a dotFunc for IQ3_XXS.
+//
+//go:noescape
+func dotIQ3XXSAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+
+// dotIQ3SAVX2 is a dotFunc for IQ3_S.
+//
+//go:noescape
+func dotIQ3SAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
 
 // prefetch starts to bring data into the core's cache.
 //

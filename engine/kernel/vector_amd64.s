@@ -4,6 +4,117 @@
 
 #include "textflag.h"
 
+// func quantizeNatural(dst []byte, src []float32)
+// Requires: AVX, AVX2
+TEXT ·quantizeNatural(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ src_len+32(FP), DX
+
+group:
+	XORQ BX, BX
+
+block:
+	SUBQ         $0x20, DX
+	JL           done
+	VMOVDQU      const0<>+0(SB), Y0
+	VMOVDQU      (CX), Y2
+	VPAND        const1<>+0(SB), Y2, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVDQU      32(CX), Y3
+	VPAND        const1<>+0(SB), Y3, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVDQU      64(CX), Y4
+	VPAND        const1<>+0(SB), Y4, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVDQU      96(CX), Y5
+	VPAND        const1<>+0(SB), Y5, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VPERM2I128   $0x01, Y0, Y0, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVDQU      const2<>+0(SB), Y6
+	VDIVPS       Y0, Y6, Y6
+	VMULPS       const3<>+0(SB), Y0, Y0
+	VMULPS       Y6, Y2, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VCVTPS2DQ    Y3, Y3
+	VMULPS       Y6, Y4, Y4
+	VCVTPS2DQ    Y4, Y4
+	VMULPS       Y6, Y5, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPACKSSDW    Y3, Y2, Y2
+	VPACKSSDW    Y5, Y4, Y4
+	VPACKSSWB    Y4, Y2, Y2
+	VMOVDQU      const4<>+0(SB), Y7
+	VPERMD       Y2, Y7, Y2
+	VMOVQ        X0, 256(AX)(BX*8)
+	VMOVDQU      const5<>+0(SB), Y8
+	VPMADDUBSW   Y2, Y8, Y8
+	VPMADDWD     const6<>+0(SB), Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VPHADDD      X9, X8, X9
+	VPHADDD      X9, X9, X9
+	VMOVQ        X9, 320(AX)(BX*8)
+	IMUL3Q       $0x20, BX, SI
+	VMOVDQU      Y2, (AX)(SI*1)
+	ADDQ         $0x00000080, CX
+	INCQ         BX
+	CMPQ         BX, $0x08
+	JL           block
+	ADDQ         $0x00000180, AX
+	JMP          group
+
+done:
+	VZEROUPPER
+	RET
+
+DATA const0<>+0(SB)/8, $0x0da242600da24260
+DATA const0<>+8(SB)/8, $0x0da242600da24260
+DATA const0<>+16(SB)/8, $0x0da242600da24260
+DATA const0<>+24(SB)/8, $0x0da242600da24260
+GLOBL const0<>(SB), RODATA|NOPTR, $32
+
+DATA const1<>+0(SB)/8, $0x7fffffff7fffffff
+DATA const1<>+8(SB)/8, $0x7fffffff7fffffff
+DATA const1<>+16(SB)/8, $0x7fffffff7fffffff
+DATA const1<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL const1<>(SB), RODATA|NOPTR, $32
+
+DATA const2<>+0(SB)/8, $0x42fe000042fe0000
+DATA const2<>+8(SB)/8, $0x42fe000042fe0000
+DATA const2<>+16(SB)/8, $0x42fe000042fe0000
+DATA const2<>+24(SB)/8, $0x42fe000042fe0000
+GLOBL const2<>(SB), RODATA|NOPTR, $32
+
+DATA const3<>+0(SB)/8, $0x3c0102043c010204
+DATA const3<>+8(SB)/8, $0x3c0102043c010204
+DATA const3<>+16(SB)/8, $0x3c0102043c010204
+DATA const3<>+24(SB)/8, $0x3c0102043c010204
+GLOBL const3<>(SB), RODATA|NOPTR, $32
+
+DATA const4<>+0(SB)/8, $0x0000000400000000
+DATA const4<>+8(SB)/8, $0x0000000500000001
+DATA const4<>+16(SB)/8, $0x0000000600000002
+DATA const4<>+24(SB)/8, $0x0000000700000003
+GLOBL const4<>(SB), RODATA|NOPTR, $32
+
+DATA const5<>+0(SB)/8, $0x0101010101010101
+DATA const5<>+8(SB)/8, $0x0101010101010101
+DATA const5<>+16(SB)/8, $0x0101010101010101
+DATA const5<>+24(SB)/8, $0x0101010101010101
+GLOBL const5<>(SB), RODATA|NOPTR, $32
+
+DATA const6<>+0(SB)/8, $0xffffffffffffffff
+DATA const6<>+8(SB)/8, $0xffffffffffffffff
+DATA const6<>+16(SB)/8, $0xffffffffffffffff
+DATA const6<>+24(SB)/8, $0xffffffffffffffff
+GLOBL const6<>(SB), RODATA|NOPTR, $32
+
 // func quantizePlanes(dst []byte, src []float32)
 // Requires: AVX, AVX2
 TEXT ·quantizePlanes(SB), NOSPLIT, $0-48
@@ -79,53 +190,83 @@ done:
 	VZEROUPPER
 	RET
 
-DATA const0<>+0(SB)/8, $0x0da242600da24260
-DATA const0<>+8(SB)/8, $0x0da242600da24260
-DATA const0<>+16(SB)/8, $0x0da242600da24260
-DATA const0<>+24(SB)/8, $0x0da242600da24260
-GLOBL const0<>(SB), RODATA|NOPTR, $32
-
-DATA const1<>+0(SB)/8, $0x7fffffff7fffffff
-DATA const1<>+8(SB)/8, $0x7fffffff7fffffff
-DATA const1<>+16(SB)/8, $0x7fffffff7fffffff
-DATA const1<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL const1<>(SB), RODATA|NOPTR, $32
-
-DATA const2<>+0(SB)/8, $0x42fe000042fe0000
-DATA const2<>+8(SB)/8, $0x42fe000042fe0000
-DATA const2<>+16(SB)/8, $0x42fe000042fe0000
-DATA const2<>+24(SB)/8, $0x42fe000042fe0000
-GLOBL const2<>(SB), RODATA|NOPTR, $32
-
-DATA const3<>+0(SB)/8, $0x3c0102043c010204
-DATA const3<>+8(SB)/8, $0x3c0102043c010204
-DATA const3<>+16(SB)/8, $0x3c0102043c010204
-DATA const3<>+24(SB)/8, $0x3c0102043c010204
-GLOBL const3<>(SB), RODATA|NOPTR, $32
-
-DATA const4<>+0(SB)/8, $0x0000000400000000
-DATA const4<>+8(SB)/8, $0x0000000500000001
-DATA const4<>+16(SB)/8, $0x0000000600000002
-DATA const4<>+24(SB)/8, $0x0000000700000003
-GLOBL const4<>(SB), RODATA|NOPTR, $32
-
-DATA const5<>+0(SB)/8, $0x0101010101010101
-DATA const5<>+8(SB)/8, $0x0101010101010101
-DATA const5<>+16(SB)/8, $0x0101010101010101
-DATA const5<>+24(SB)/8, $0x0101010101010101
-GLOBL const5<>(SB), RODATA|NOPTR, $32
-
-DATA const6<>+0(SB)/8, $0xffffffffffffffff
-DATA const6<>+8(SB)/8, $0xffffffffffffffff
-DATA const6<>+16(SB)/8, $0xffffffffffffffff
-DATA const6<>+24(SB)/8, $0xffffffffffffffff
-GLOBL const6<>(SB), RODATA|NOPTR, $32
-
 DATA const7<>+0(SB)/8, $0x0d0905010c080400
 DATA const7<>+8(SB)/8, $0x0f0b07030e0a0602
 DATA const7<>+16(SB)/8, $0x0d0905010c080400
 DATA const7<>+24(SB)/8, $0x0f0b07030e0a0602
 GLOBL const7<>(SB), RODATA|NOPTR, $32
+
+// func quantizeRuns(dst []byte, src []float32)
+// Requires: AVX, AVX2
+TEXT ·quantizeRuns(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ src_len+32(FP), DX
+
+group:
+	XORQ BX, BX
+
+block:
+	SUBQ         $0x20, DX
+	JL           done
+	VMOVDQU      const0<>+0(SB), Y0
+	VMOVDQU      (CX), Y2
+	VPAND        const1<>+0(SB), Y2, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVDQU      32(CX), Y3
+	VPAND        const1<>+0(SB), Y3, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVDQU      64(CX), Y4
+	VPAND        const1<>+0(SB), Y4, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVDQU      96(CX), Y5
+	VPAND        const1<>+0(SB), Y5, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VPERM2I128   $0x01, Y0, Y0, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VPSHUFD      $0x4e, Y0, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VPSHUFD      $0xb1, Y0, Y1
+	VPMAXSD      Y1, Y0, Y0
+	VMOVDQU      const2<>+0(SB), Y6
+	VDIVPS       Y0, Y6, Y6
+	VMULPS       const3<>+0(SB), Y0, Y0
+	VMULPS       Y6, Y2, Y2
+	VCVTPS2DQ    Y2, Y2
+	VMULPS       Y6, Y3, Y3
+	VCVTPS2DQ    Y3, Y3
+	VMULPS       Y6, Y4, Y4
+	VCVTPS2DQ    Y4, Y4
+	VMULPS       Y6, Y5, Y5
+	VCVTPS2DQ    Y5, Y5
+	VPACKSSDW    Y3, Y2, Y2
+	VPACKSSDW    Y5, Y4, Y4
+	VPACKSSWB    Y4, Y2, Y2
+	VMOVDQU      const4<>+0(SB), Y7
+	VPERMD       Y2, Y7, Y2
+	VMOVQ        X0, 256(AX)(BX*8)
+	VMOVDQU      const5<>+0(SB), Y8
+	VPMADDUBSW   Y2, Y8, Y8
+	VPMADDWD     const6<>+0(SB), Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X9
+	VPHADDD      X9, X8, X9
+	VPHADDD      X9, X9, X9
+	VMOVQ        X9, 320(AX)(BX*8)
+	VEXTRACTI128 $0x01, Y2, X10
+	VMOVQ        X2, (AX)(BX*8)
+	VPEXTRQ      $0x01, X2, 64(AX)(BX*8)
+	VMOVQ        X10, 128(AX)(BX*8)
+	VPEXTRQ      $0x01, X10, 192(AX)(BX*8)
+	ADDQ         $0x00000080, CX
+	INCQ         BX
+	CMPQ         BX, $0x08
+	JL           block
+	ADDQ         $0x00000180, AX
+	JMP          group
+
+done:
+	VZEROUPPER
+	RET
 
 // func swiglu(dst []float32, gate []float32, up []float32)
 // Requires: AVX, AVX2, FMA3
@@ -224,9 +365,9 @@ DATA const17<>+16(SB)/8, $0x3f8000003f800000
 DATA const17<>+24(SB)/8, $0x3f8000003f800000
 GLOBL const17<>(SB), RODATA|NOPTR, $32
 
-// func dotQ2AVX2(out []float32, w []byte, stride int, x []byte, ahead []byte)
+// func dotQ20AVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·dotQ2AVX2(SB), NOSPLIT, $0-104
+TEXT ·dotQ20AVX2(SB), NOSPLIT, $0-128
 	MOVQ    out_base+0(FP), AX
 	MOVQ    out_len+8(FP), CX
 	MOVQ    w_base+24(FP), DX
@@ -504,9 +645,9 @@ DATA const21<>+0(SB)/8, $0x0100010001000100
 DATA const21<>+8(SB)/8, $0x0302030203020302
 GLOBL const21<>(SB), RODATA|NOPTR, $16
 
-// func dotQ2AVX512(out []float32, w []byte, stride int, x []byte, ahead []byte)
+// func dotQ20AVX512(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, MMX+
-TEXT ·dotQ2AVX512(SB), NOSPLIT, $0-104
+TEXT ·dotQ20AVX512(SB), NOSPLIT, $0-128
 	MOVQ         out_base+0(FP), AX
 	MOVQ         out_len+8(FP), CX
 	MOVQ         w_base+24(FP), DX
@@ -665,6 +806,6262 @@ DATA const23<>+40(SB)/8, $0x0000000000000000
 DATA const23<>+48(SB)/8, $0x0000000000000000
 DATA const23<>+56(SB)/8, $0x0000000000000000
 GLOBL const23<>(SB), RODATA|NOPTR, $64
+
+// func dotIQ4NLAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotIQ4NLAVX2(SB), NOSPLIT, $0-128
+	MOVQ           out_base+0(FP), AX
+	MOVQ           out_len+8(FP), CX
+	MOVQ           w_base+24(FP), DX
+	MOVQ           ahead_base+80(FP), BX
+	MOVQ           stride+48(FP), SI
+	LEAQ           (SI)(SI*2), DI
+	MOVQ           table_base+104(FP), R8
+	VBROADCASTI128 (R8), Y4
+
+quad:
+	SUBQ  $0x04, CX
+	JL    done
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  x_base+56(FP), R8
+	MOVQ  DX, R9
+	LEAQ  (DX)(SI*1), R10
+	MOVQ  BX, R11
+
+group:
+	PREFETCHT1  (R11)
+	PREFETCHT1  64(R11)
+	PREFETCHT1  128(R11)
+	VMOVDQU     (R8), X5
+	VINSERTI128 $0x01, 32(R8), Y5, Y5
+	VPABSB      Y5, Y6
+	VMOVDQU     16(R8), X7
+	VINSERTI128 $0x01, 48(R8), Y7, Y7
+	VPABSB      Y7, Y8
+	VMOVDQU     const24<>+0(SB), Y9
+	VPERMPS     256(R8), Y9, Y9
+	VMOVDQU     2(R9), X10
+	VINSERTI128 $0x01, 20(R9), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9), X12
+	VPBLENDW    $0x02, 16(R9), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y0
+	VMOVDQU     2(R9)(SI*1), X10
+	VINSERTI128 $0x01, 20(R9)(SI*1), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(SI*1), X12
+	VPBLENDW    $0x02, 16(R9)(SI*1), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y1
+	VMOVDQU     2(R9)(SI*2), X10
+	VINSERTI128 $0x01, 20(R9)(SI*2), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(SI*2), X12
+	VPBLENDW    $0x02, 16(R9)(SI*2), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y2
+	VMOVDQU     2(R9)(DI*1), X10
+	VINSERTI128 $0x01, 20(R9)(DI*1), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(DI*1), X12
+	VPBLENDW    $0x02, 16(R9)(DI*1), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y3
+	ADDQ        $0x00000090, R11
+	ADDQ        $0x00000024, R9
+	CMPQ        R9, R10
+	JAE         reduce
+	PREFETCHT1  (R11)
+	PREFETCHT1  64(R11)
+	PREFETCHT1  128(R11)
+	VMOVDQU     64(R8), X5
+	VINSERTI128 $0x01, 96(R8), Y5, Y5
+	VPABSB      Y5, Y6
+	VMOVDQU     80(R8), X7
+	VINSERTI128 $0x01, 112(R8), Y7, Y7
+	VPABSB      Y7, Y8
+	VMOVDQU     const24<>+0(SB), Y9
+	VPERMPS     272(R8), Y9, Y9
+	VMOVDQU     2(R9), X10
+	VINSERTI128 $0x01, 20(R9), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9), X12
+	VPBLENDW    $0x02, 16(R9), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y0
+	VMOVDQU     2(R9)(SI*1), X10
+	VINSERTI128 $0x01, 20(R9)(SI*1), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(SI*1), X12
+	VPBLENDW    $0x02, 16(R9)(SI*1), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y1
+	VMOVDQU     2(R9)(SI*2), X10
+	VINSERTI128 $0x01, 20(R9)(SI*2), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(SI*2), X12
+	VPBLENDW    $0x02, 16(R9)(SI*2), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y2
+	VMOVDQU     2(R9)(DI*1), X10
+	VINSERTI128 $0x01, 20(R9)(DI*1), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(DI*1), X12
+	VPBLENDW    $0x02, 16(R9)(DI*1), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y3
+	ADDQ        $0x00000090, R11
+	ADDQ        $0x00000024, R9
+	CMPQ        R9, R10
+	JAE         reduce
+	PREFETCHT1  (R11)
+	PREFETCHT1  64(R11)
+	PREFETCHT1  128(R11)
+	VMOVDQU     128(R8), X5
+	VINSERTI128 $0x01, 160(R8), Y5, Y5
+	VPABSB      Y5, Y6
+	VMOVDQU     144(R8), X7
+	VINSERTI128 $0x01, 176(R8), Y7, Y7
+	VPABSB      Y7, Y8
+	VMOVDQU     const24<>+0(SB), Y9
+	VPERMPS     288(R8), Y9, Y9
+	VMOVDQU     2(R9), X10
+	VINSERTI128 $0x01, 20(R9), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9), X12
+	VPBLENDW    $0x02, 16(R9), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y0
+	VMOVDQU     2(R9)(SI*1), X10
+	VINSERTI128 $0x01, 20(R9)(SI*1), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(SI*1), X12
+	VPBLENDW    $0x02, 16(R9)(SI*1), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y1
+	VMOVDQU     2(R9)(SI*2), X10
+	VINSERTI128 $0x01, 20(R9)(SI*2), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(SI*2), X12
+	VPBLENDW    $0x02, 16(R9)(SI*2), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y2
+	VMOVDQU     2(R9)(DI*1), X10
+	VINSERTI128 $0x01, 20(R9)(DI*1), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(DI*1), X12
+	VPBLENDW    $0x02, 16(R9)(DI*1), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y3
+	ADDQ        $0x00000090, R11
+	ADDQ        $0x00000024, R9
+	CMPQ        R9, R10
+	JAE         reduce
+	PREFETCHT1  (R11)
+	PREFETCHT1  64(R11)
+	PREFETCHT1  128(R11)
+	VMOVDQU     192(R8), X5
+	VINSERTI128 $0x01, 224(R8), Y5, Y5
+	VPABSB      Y5, Y6
+	VMOVDQU     208(R8), X7
+	VINSERTI128 $0x01, 240(R8), Y7, Y7
+	VPABSB      Y7, Y8
+	VMOVDQU     const24<>+0(SB), Y9
+	VPERMPS     304(R8), Y9, Y9
+	VMOVDQU     2(R9), X10
+	VINSERTI128 $0x01, 20(R9), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9), X12
+	VPBLENDW    $0x02, 16(R9), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y0
+	VMOVDQU     2(R9)(SI*1), X10
+	VINSERTI128 $0x01, 20(R9)(SI*1), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(SI*1), X12
+	VPBLENDW    $0x02, 16(R9)(SI*1), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y1
+	VMOVDQU     2(R9)(SI*2), X10
+	VINSERTI128 $0x01, 20(R9)(SI*2), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(SI*2), X12
+	VPBLENDW    $0x02, 16(R9)(SI*2), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y2
+	VMOVDQU     2(R9)(DI*1), X10
+	VINSERTI128 $0x01, 20(R9)(DI*1), Y10, Y10
+	VPSRLW      $0x04, Y10, Y11
+	VPAND       const25<>+0(SB), Y10, Y10
+	VPSHUFB     Y10, Y4, Y10
+	VPSIGNB     Y5, Y10, Y10
+	VPMADDUBSW  Y10, Y6, Y10
+	VPMADDWD    const20<>+0(SB), Y10, Y10
+	VPAND       const25<>+0(SB), Y11, Y11
+	VPSHUFB     Y11, Y4, Y11
+	VPSIGNB     Y7, Y11, Y11
+	VPMADDUBSW  Y11, Y8, Y11
+	VPMADDWD    const20<>+0(SB), Y11, Y11
+	VPADDD      Y11, Y10, Y10
+	VMOVDQU     (R9)(DI*1), X12
+	VPBLENDW    $0x02, 16(R9)(DI*1), X12, X12
+	VPSHUFB     const21<>+0(SB), X12, X12
+	VCVTPH2PS   X12, Y11
+	VMULPS      Y9, Y11, Y11
+	VCVTDQ2PS   Y10, Y10
+	VFMADD231PS Y11, Y10, Y3
+	ADDQ        $0x00000090, R11
+	ADDQ        $0x00000024, R9
+	CMPQ        R9, R10
+	JAE         reduce
+	ADDQ        $0x00000180, R8
+	JMP         group
+
+reduce:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVUPS      X0, (AX)
+	ADDQ         $0x10, AX
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (BX)(SI*4), BX
+	JMP          quad
+
+done:
+	VZEROUPPER
+	RET
+
+DATA const24<>+0(SB)/8, $0x0000000000000000
+DATA const24<>+8(SB)/8, $0x0000000000000000
+DATA const24<>+16(SB)/8, $0x0000000200000002
+DATA const24<>+24(SB)/8, $0x0000000200000002
+GLOBL const24<>(SB), RODATA|NOPTR, $32
+
+DATA const25<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA const25<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA const25<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA const25<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL const25<>(SB), RODATA|NOPTR, $32
+
+// func dotQ4KAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotQ4KAVX2(SB), NOSPLIT, $0-128
+	MOVQ    out_base+0(FP), AX
+	MOVQ    out_len+8(FP), CX
+	MOVQ    w_base+24(FP), DX
+	MOVQ    ahead_base+80(FP), BX
+	MOVQ    stride+48(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	VMOVDQU const25<>+0(SB), Y4
+	VMOVDQU const20<>+0(SB), Y5
+
+quad:
+	SUBQ  $0x04, CX
+	JL    done
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  x_base+56(FP), R8
+	MOVQ  DX, R9
+	LEAQ  (DX)(SI*1), R10
+	MOVQ  BX, R11
+
+group:
+	PREFETCHT1     (R11)
+	PREFETCHT1     64(R11)
+	PREFETCHT1     128(R11)
+	PREFETCHT1     192(R11)
+	PREFETCHT1     256(R11)
+	PREFETCHT1     320(R11)
+	PREFETCHT1     384(R11)
+	PREFETCHT1     448(R11)
+	PREFETCHT1     512(R11)
+	VMOVDQU        256(R8), Y6
+	VMOVDQU        320(R8), Y7
+	VSHUFPS        $0x88, 288(R8), Y6, Y6
+	VPHADDD        352(R8), Y7, Y7
+	VPERMQ         $0xd8, Y6, Y6
+	VPERMQ         $0xd8, Y7, Y7
+	VCVTDQ2PS      Y7, Y7
+	VMULPS         Y6, Y7, Y7
+	VBROADCASTI128 (R9), Y9
+	VPSHUFB        const26<>+0(SB), Y9, Y8
+	VPSHUFB        const27<>+0(SB), Y9, Y9
+	VPSRLVD        const28<>+0(SB), Y8, Y8
+	VPAND          const29<>+0(SB), Y8, Y8
+	VPSRLD         $0x02, Y9, Y9
+	VPAND          const30<>+0(SB), Y9, Y9
+	VPOR           Y9, Y8, Y8
+	VCVTDQ2PS      Y8, Y8
+	VPBROADCASTW   2(R9), X10
+	VCVTPH2PS      X10, Y10
+	VMULPS         Y10, Y8, Y8
+	VMULPS         Y7, Y8, Y8
+	VBROADCASTI128 (R9), Y10
+	VPSHUFB        const31<>+0(SB), Y10, Y9
+	VPSHUFB        const32<>+0(SB), Y10, Y10
+	VPAND          const29<>+0(SB), Y9, Y9
+	VPSRLD         $0x02, Y10, Y10
+	VPAND          const30<>+0(SB), Y10, Y10
+	VPOR           Y10, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPBROADCASTW   (R9), X11
+	VCVTPH2PS      X11, Y11
+	VMULPS         Y11, Y9, Y9
+	VMULPS         Y6, Y9, Y9
+	VMOVDQU        16(R9), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     (R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const33<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        16(R9), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     32(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const34<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        48(R9), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     64(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const35<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        48(R9), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     96(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const36<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        80(R9), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     128(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const37<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        80(R9), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     160(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const38<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        112(R9), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     192(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const39<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        112(R9), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     224(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const40<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VADDPS         Y8, Y0, Y0
+	VBROADCASTI128 (R9)(SI*1), Y9
+	VPSHUFB        const26<>+0(SB), Y9, Y8
+	VPSHUFB        const27<>+0(SB), Y9, Y9
+	VPSRLVD        const28<>+0(SB), Y8, Y8
+	VPAND          const29<>+0(SB), Y8, Y8
+	VPSRLD         $0x02, Y9, Y9
+	VPAND          const30<>+0(SB), Y9, Y9
+	VPOR           Y9, Y8, Y8
+	VCVTDQ2PS      Y8, Y8
+	VPBROADCASTW   2(R9)(SI*1), X10
+	VCVTPH2PS      X10, Y10
+	VMULPS         Y10, Y8, Y8
+	VMULPS         Y7, Y8, Y8
+	VBROADCASTI128 (R9)(SI*1), Y10
+	VPSHUFB        const31<>+0(SB), Y10, Y9
+	VPSHUFB        const32<>+0(SB), Y10, Y10
+	VPAND          const29<>+0(SB), Y9, Y9
+	VPSRLD         $0x02, Y10, Y10
+	VPAND          const30<>+0(SB), Y10, Y10
+	VPOR           Y10, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPBROADCASTW   (R9)(SI*1), X11
+	VCVTPH2PS      X11, Y11
+	VMULPS         Y11, Y9, Y9
+	VMULPS         Y6, Y9, Y9
+	VMOVDQU        16(R9)(SI*1), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     (R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const33<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        16(R9)(SI*1), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     32(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const34<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        48(R9)(SI*1), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     64(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const35<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        48(R9)(SI*1), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     96(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const36<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        80(R9)(SI*1), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     128(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const37<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        80(R9)(SI*1), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     160(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const38<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        112(R9)(SI*1), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     192(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const39<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        112(R9)(SI*1), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     224(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const40<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VADDPS         Y8, Y1, Y1
+	VBROADCASTI128 (R9)(SI*2), Y9
+	VPSHUFB        const26<>+0(SB), Y9, Y8
+	VPSHUFB        const27<>+0(SB), Y9, Y9
+	VPSRLVD        const28<>+0(SB), Y8, Y8
+	VPAND          const29<>+0(SB), Y8, Y8
+	VPSRLD         $0x02, Y9, Y9
+	VPAND          const30<>+0(SB), Y9, Y9
+	VPOR           Y9, Y8, Y8
+	VCVTDQ2PS      Y8, Y8
+	VPBROADCASTW   2(R9)(SI*2), X10
+	VCVTPH2PS      X10, Y10
+	VMULPS         Y10, Y8, Y8
+	VMULPS         Y7, Y8, Y8
+	VBROADCASTI128 (R9)(SI*2), Y10
+	VPSHUFB        const31<>+0(SB), Y10, Y9
+	VPSHUFB        const32<>+0(SB), Y10, Y10
+	VPAND          const29<>+0(SB), Y9, Y9
+	VPSRLD         $0x02, Y10, Y10
+	VPAND          const30<>+0(SB), Y10, Y10
+	VPOR           Y10, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPBROADCASTW   (R9)(SI*2), X11
+	VCVTPH2PS      X11, Y11
+	VMULPS         Y11, Y9, Y9
+	VMULPS         Y6, Y9, Y9
+	VMOVDQU        16(R9)(SI*2), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     (R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const33<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        16(R9)(SI*2), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     32(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const34<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        48(R9)(SI*2), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     64(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const35<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        48(R9)(SI*2), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     96(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const36<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        80(R9)(SI*2), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     128(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const37<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        80(R9)(SI*2), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     160(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const38<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        112(R9)(SI*2), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     192(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const39<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        112(R9)(SI*2), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     224(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const40<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VADDPS         Y8, Y2, Y2
+	VBROADCASTI128 (R9)(DI*1), Y9
+	VPSHUFB        const26<>+0(SB), Y9, Y8
+	VPSHUFB        const27<>+0(SB), Y9, Y9
+	VPSRLVD        const28<>+0(SB), Y8, Y8
+	VPAND          const29<>+0(SB), Y8, Y8
+	VPSRLD         $0x02, Y9, Y9
+	VPAND          const30<>+0(SB), Y9, Y9
+	VPOR           Y9, Y8, Y8
+	VCVTDQ2PS      Y8, Y8
+	VPBROADCASTW   2(R9)(DI*1), X10
+	VCVTPH2PS      X10, Y10
+	VMULPS         Y10, Y8, Y8
+	VMULPS         Y7, Y8, Y8
+	VBROADCASTI128 (R9)(DI*1), Y10
+	VPSHUFB        const31<>+0(SB), Y10, Y9
+	VPSHUFB        const32<>+0(SB), Y10, Y10
+	VPAND          const29<>+0(SB), Y9, Y9
+	VPSRLD         $0x02, Y10, Y10
+	VPAND          const30<>+0(SB), Y10, Y10
+	VPOR           Y10, Y9, Y9
+	VCVTDQ2PS      Y9, Y9
+	VPBROADCASTW   (R9)(DI*1), X11
+	VCVTPH2PS      X11, Y11
+	VMULPS         Y11, Y9, Y9
+	VMULPS         Y6, Y9, Y9
+	VMOVDQU        16(R9)(DI*1), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     (R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const33<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        16(R9)(DI*1), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     32(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const34<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        48(R9)(DI*1), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     64(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const35<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        48(R9)(DI*1), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     96(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const36<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        80(R9)(DI*1), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     128(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const37<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        80(R9)(DI*1), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     160(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const38<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        112(R9)(DI*1), Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     192(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const39<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VMOVDQU        112(R9)(DI*1), Y10
+	VPSRLW         $0x04, Y10, Y10
+	VPAND          Y4, Y10, Y10
+	VPMADDUBSW     224(R8), Y10, Y10
+	VPMADDWD       Y5, Y10, Y10
+	VCVTDQ2PS      Y10, Y10
+	VMOVDQU        const40<>+0(SB), Y11
+	VPERMPS        Y9, Y11, Y11
+	VFMADD231PS    Y11, Y10, Y8
+	VADDPS         Y8, Y3, Y3
+	ADDQ           $0x00000240, R11
+	ADDQ           $0x00000090, R9
+	CMPQ           R9, R10
+	JAE            reduce
+	ADDQ           $0x00000180, R8
+	JMP            group
+
+reduce:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVUPS      X0, (AX)
+	ADDQ         $0x10, AX
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (BX)(SI*4), BX
+	JMP          quad
+
+done:
+	VZEROUPPER
+	RET
+
+DATA const26<>+0(SB)/8, $0x8080800980808008
+DATA const26<>+8(SB)/8, $0x8080800b8080800a
+DATA const26<>+16(SB)/8, $0x8080800d8080800c
+DATA const26<>+24(SB)/8, $0x8080800f8080800e
+GLOBL const26<>(SB), RODATA|NOPTR, $32
+
+DATA const27<>+0(SB)/8, $0x8080808080808080
+DATA const27<>+8(SB)/8, $0x8080808080808080
+DATA const27<>+16(SB)/8, $0x8080800980808008
+DATA const27<>+24(SB)/8, $0x8080800b8080800a
+GLOBL const27<>(SB), RODATA|NOPTR, $32
+
+DATA const28<>+0(SB)/8, $0x0000000000000000
+DATA const28<>+8(SB)/8, $0x0000000000000000
+DATA const28<>+16(SB)/8, $0x0000000400000004
+DATA const28<>+24(SB)/8, $0x0000000400000004
+GLOBL const28<>(SB), RODATA|NOPTR, $32
+
+DATA const29<>+0(SB)/8, $0x0000003f0000003f
+DATA const29<>+8(SB)/8, $0x0000003f0000003f
+DATA const29<>+16(SB)/8, $0x0000000f0000000f
+DATA const29<>+24(SB)/8, $0x0000000f0000000f
+GLOBL const29<>(SB), RODATA|NOPTR, $32
+
+DATA const30<>+0(SB)/8, $0x0000003000000030
+DATA const30<>+8(SB)/8, $0x0000003000000030
+DATA const30<>+16(SB)/8, $0x0000003000000030
+DATA const30<>+24(SB)/8, $0x0000003000000030
+GLOBL const30<>(SB), RODATA|NOPTR, $32
+
+DATA const31<>+0(SB)/8, $0x8080800580808004
+DATA const31<>+8(SB)/8, $0x8080800780808006
+DATA const31<>+16(SB)/8, $0x8080800d8080800c
+DATA const31<>+24(SB)/8, $0x8080800f8080800e
+GLOBL const31<>(SB), RODATA|NOPTR, $32
+
+DATA const32<>+0(SB)/8, $0x8080808080808080
+DATA const32<>+8(SB)/8, $0x8080808080808080
+DATA const32<>+16(SB)/8, $0x8080800580808004
+DATA const32<>+24(SB)/8, $0x8080800780808006
+GLOBL const32<>(SB), RODATA|NOPTR, $32
+
+DATA const33<>+0(SB)/8, $0x0000000000000000
+DATA const33<>+8(SB)/8, $0x0000000000000000
+DATA const33<>+16(SB)/8, $0x0000000000000000
+DATA const33<>+24(SB)/8, $0x0000000000000000
+GLOBL const33<>(SB), RODATA|NOPTR, $32
+
+DATA const34<>+0(SB)/8, $0x0000000100000001
+DATA const34<>+8(SB)/8, $0x0000000100000001
+DATA const34<>+16(SB)/8, $0x0000000100000001
+DATA const34<>+24(SB)/8, $0x0000000100000001
+GLOBL const34<>(SB), RODATA|NOPTR, $32
+
+DATA const35<>+0(SB)/8, $0x0000000200000002
+DATA const35<>+8(SB)/8, $0x0000000200000002
+DATA const35<>+16(SB)/8, $0x0000000200000002
+DATA const35<>+24(SB)/8, $0x0000000200000002
+GLOBL const35<>(SB), RODATA|NOPTR, $32
+
+DATA const36<>+0(SB)/8, $0x0000000300000003
+DATA const36<>+8(SB)/8, $0x0000000300000003
+DATA const36<>+16(SB)/8, $0x0000000300000003
+DATA const36<>+24(SB)/8, $0x0000000300000003
+GLOBL const36<>(SB), RODATA|NOPTR, $32
+
+DATA const37<>+0(SB)/8, $0x0000000400000004
+DATA const37<>+8(SB)/8, $0x0000000400000004
+DATA const37<>+16(SB)/8, $0x0000000400000004
+DATA const37<>+24(SB)/8, $0x0000000400000004
+GLOBL const37<>(SB), RODATA|NOPTR, $32
+
+DATA const38<>+0(SB)/8, $0x0000000500000005
+DATA const38<>+8(SB)/8, $0x0000000500000005
+DATA const38<>+16(SB)/8, $0x0000000500000005
+DATA const38<>+24(SB)/8, $0x0000000500000005
+GLOBL const38<>(SB), RODATA|NOPTR, $32
+
+DATA const39<>+0(SB)/8, $0x0000000600000006
+DATA const39<>+8(SB)/8, $0x0000000600000006
+DATA const39<>+16(SB)/8, $0x0000000600000006
+DATA const39<>+24(SB)/8, $0x0000000600000006
+GLOBL const39<>(SB), RODATA|NOPTR, $32
+
+DATA const40<>+0(SB)/8, $0x0000000700000007
+DATA const40<>+8(SB)/8, $0x0000000700000007
+DATA const40<>+16(SB)/8, $0x0000000700000007
+DATA const40<>+24(SB)/8, $0x0000000700000007
+GLOBL const40<>(SB), RODATA|NOPTR, $32
+
+// func dotQ80AVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotQ80AVX2(SB), NOSPLIT, $0-128
+	MOVQ out_base+0(FP), AX
+	MOVQ out_len+8(FP), CX
+	MOVQ w_base+24(FP), DX
+	MOVQ ahead_base+80(FP), BX
+	MOVQ stride+48(FP), SI
+	LEAQ (SI)(SI*2), DI
+
+quad:
+	SUBQ  $0x04, CX
+	JL    done
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  x_base+56(FP), R8
+	MOVQ  DX, R9
+	LEAQ  (DX)(SI*1), R10
+	MOVQ  BX, R11
+
+group:
+	PREFETCHT1   (R11)
+	PREFETCHT1   64(R11)
+	PREFETCHT1   128(R11)
+	VMOVDQU      (R8), Y4
+	VPBROADCASTD 256(R8), Y5
+	VMOVDQU      2(R9), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVDQU      2(R9)(SI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VMOVDQU      2(R9)(SI*2), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*2), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVDQU      2(R9)(DI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(DI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y3
+	ADDQ         $0x00000088, R11
+	ADDQ         $0x00000022, R9
+	CMPQ         R9, R10
+	JAE          reduce
+	PREFETCHT1   (R11)
+	PREFETCHT1   64(R11)
+	PREFETCHT1   128(R11)
+	VMOVDQU      32(R8), Y4
+	VPBROADCASTD 264(R8), Y5
+	VMOVDQU      2(R9), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVDQU      2(R9)(SI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VMOVDQU      2(R9)(SI*2), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*2), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVDQU      2(R9)(DI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(DI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y3
+	ADDQ         $0x00000088, R11
+	ADDQ         $0x00000022, R9
+	CMPQ         R9, R10
+	JAE          reduce
+	PREFETCHT1   (R11)
+	PREFETCHT1   64(R11)
+	PREFETCHT1   128(R11)
+	VMOVDQU      64(R8), Y4
+	VPBROADCASTD 272(R8), Y5
+	VMOVDQU      2(R9), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVDQU      2(R9)(SI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VMOVDQU      2(R9)(SI*2), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*2), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVDQU      2(R9)(DI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(DI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y3
+	ADDQ         $0x00000088, R11
+	ADDQ         $0x00000022, R9
+	CMPQ         R9, R10
+	JAE          reduce
+	PREFETCHT1   (R11)
+	PREFETCHT1   64(R11)
+	PREFETCHT1   128(R11)
+	VMOVDQU      96(R8), Y4
+	VPBROADCASTD 280(R8), Y5
+	VMOVDQU      2(R9), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVDQU      2(R9)(SI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VMOVDQU      2(R9)(SI*2), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*2), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVDQU      2(R9)(DI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(DI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y3
+	ADDQ         $0x00000088, R11
+	ADDQ         $0x00000022, R9
+	CMPQ         R9, R10
+	JAE          reduce
+	PREFETCHT1   (R11)
+	PREFETCHT1   64(R11)
+	PREFETCHT1   128(R11)
+	VMOVDQU      128(R8), Y4
+	VPBROADCASTD 288(R8), Y5
+	VMOVDQU      2(R9), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVDQU      2(R9)(SI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VMOVDQU      2(R9)(SI*2), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*2), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVDQU      2(R9)(DI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(DI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y3
+	ADDQ         $0x00000088, R11
+	ADDQ         $0x00000022, R9
+	CMPQ         R9, R10
+	JAE          reduce
+	PREFETCHT1   (R11)
+	PREFETCHT1   64(R11)
+	PREFETCHT1   128(R11)
+	VMOVDQU      160(R8), Y4
+	VPBROADCASTD 296(R8), Y5
+	VMOVDQU      2(R9), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVDQU      2(R9)(SI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VMOVDQU      2(R9)(SI*2), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*2), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVDQU      2(R9)(DI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(DI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y3
+	ADDQ         $0x00000088, R11
+	ADDQ         $0x00000022, R9
+	CMPQ         R9, R10
+	JAE          reduce
+	PREFETCHT1   (R11)
+	PREFETCHT1   64(R11)
+	PREFETCHT1   128(R11)
+	VMOVDQU      192(R8), Y4
+	VPBROADCASTD 304(R8), Y5
+	VMOVDQU      2(R9), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVDQU      2(R9)(SI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VMOVDQU      2(R9)(SI*2), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*2), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVDQU      2(R9)(DI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(DI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y3
+	ADDQ         $0x00000088, R11
+	ADDQ         $0x00000022, R9
+	CMPQ         R9, R10
+	JAE          reduce
+	PREFETCHT1   (R11)
+	PREFETCHT1   64(R11)
+	PREFETCHT1   128(R11)
+	VMOVDQU      224(R8), Y4
+	VPBROADCASTD 312(R8), Y5
+	VMOVDQU      2(R9), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VMOVDQU      2(R9)(SI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VMOVDQU      2(R9)(SI*2), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(SI*2), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VMOVDQU      2(R9)(DI*1), Y6
+	VPSIGNB      Y6, Y4, Y7
+	VPABSB       Y6, Y6
+	VPMADDUBSW   Y7, Y6, Y6
+	VPMADDWD     const20<>+0(SB), Y6, Y6
+	VPBROADCASTW (R9)(DI*1), X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y7, Y6, Y3
+	ADDQ         $0x00000088, R11
+	ADDQ         $0x00000022, R9
+	CMPQ         R9, R10
+	JAE          reduce
+	ADDQ         $0x00000180, R8
+	JMP          group
+
+reduce:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVUPS      X0, (AX)
+	ADDQ         $0x10, AX
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (BX)(SI*4), BX
+	JMP          quad
+
+done:
+	VZEROUPPER
+	RET
+
+// func dotIQ2XXSAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotIQ2XXSAVX2(SB), NOSPLIT, $128-128
+	MOVQ    out_base+0(FP), AX
+	MOVQ    out_len+8(FP), CX
+	MOVQ    w_base+24(FP), DX
+	MOVQ    ahead_base+80(FP), BX
+	MOVQ    stride+48(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    table_base+104(FP), R8
+	VMOVDQU const41<>+0(SB), Y4
+	VMOVDQU const42<>+0(SB), Y5
+
+quad:
+	SUBQ  $0x04, CX
+	JL    done
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  x_base+56(FP), R9
+	MOVQ  DX, R10
+	LEAQ  (DX)(SI*1), R11
+	MOVQ  BX, R12
+
+group:
+	PREFETCHT1   (R12)
+	PREFETCHT1   64(R12)
+	PREFETCHT1   128(R12)
+	PREFETCHT1   192(R12)
+	PREFETCHT1   256(R12)
+	VMOVDQU      2(R10), Y6
+	VSHUFPS      $0xdd, 34(R10), Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VPSRLD       $0x1b, Y6, Y7
+	VPSHUFB      const43<>+0(SB), Y7, Y7
+	VMOVDQU      const4<>+0(SB), Y9
+	VPERMD       Y7, Y9, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPSLLD       $0x02, Y6, Y8
+	VPBLENDW     $0xaa, Y8, Y6, Y6
+	VPAND        const44<>+0(SB), Y6, Y6
+	VPAND        const45<>+0(SB), Y6, Y8
+	VPADDW       Y8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y11
+	VPSRLW       $0x04, Y6, Y10
+	VPXOR        Y6, Y10, Y10
+	VPAND        const25<>+0(SB), Y10, Y10
+	VPSHUFB      Y10, Y11, Y11
+	VPOR         Y11, Y6, Y6
+	VPERM2I128   $0x00, Y6, Y6, Y9
+	MOVBQZX      2(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	MOVBQZX      10(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y11, Y11
+	MOVBQZX      18(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y11, Y11
+	MOVBQZX      26(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      3(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      11(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      19(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      27(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      4(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      12(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      20(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      28(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      5(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVBQZX      13(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y13, Y13
+	MOVBQZX      21(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y13, Y13
+	MOVBQZX      29(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y6, Y6, Y9
+	MOVBQZX      34(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	MOVBQZX      42(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y11, Y11
+	MOVBQZX      50(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y11, Y11
+	MOVBQZX      58(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      35(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      43(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      51(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      59(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      36(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      44(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      52(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      60(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      37(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVBQZX      45(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y13, Y13
+	MOVBQZX      53(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y13, Y13
+	MOVBQZX      61(R10), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VMULPS       const53<>+0(SB), Y8, Y8
+	VPBROADCASTW (R10), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVDQU      2(R10)(SI*1), Y6
+	VSHUFPS      $0xdd, 34(R10)(SI*1), Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VPSRLD       $0x1b, Y6, Y7
+	VPSHUFB      const43<>+0(SB), Y7, Y7
+	VMOVDQU      const4<>+0(SB), Y9
+	VPERMD       Y7, Y9, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPSLLD       $0x02, Y6, Y8
+	VPBLENDW     $0xaa, Y8, Y6, Y6
+	VPAND        const44<>+0(SB), Y6, Y6
+	VPAND        const45<>+0(SB), Y6, Y8
+	VPADDW       Y8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y11
+	VPSRLW       $0x04, Y6, Y10
+	VPXOR        Y6, Y10, Y10
+	VPAND        const25<>+0(SB), Y10, Y10
+	VPSHUFB      Y10, Y11, Y11
+	VPOR         Y11, Y6, Y6
+	VPERM2I128   $0x00, Y6, Y6, Y9
+	MOVBQZX      2(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	MOVBQZX      10(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y11, Y11
+	MOVBQZX      18(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y11, Y11
+	MOVBQZX      26(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      3(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      11(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      19(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      27(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      4(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      12(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      20(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      28(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      5(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVBQZX      13(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y13, Y13
+	MOVBQZX      21(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y13, Y13
+	MOVBQZX      29(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y6, Y6, Y9
+	MOVBQZX      34(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	MOVBQZX      42(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y11, Y11
+	MOVBQZX      50(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y11, Y11
+	MOVBQZX      58(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      35(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      43(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      51(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      59(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      36(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      44(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      52(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      60(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      37(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVBQZX      45(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y13, Y13
+	MOVBQZX      53(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y13, Y13
+	MOVBQZX      61(R10)(SI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VMULPS       const53<>+0(SB), Y8, Y8
+	VPBROADCASTW (R10)(SI*1), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVDQU      2(R10)(SI*2), Y6
+	VSHUFPS      $0xdd, 34(R10)(SI*2), Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VPSRLD       $0x1b, Y6, Y7
+	VPSHUFB      const43<>+0(SB), Y7, Y7
+	VMOVDQU      const4<>+0(SB), Y9
+	VPERMD       Y7, Y9, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPSLLD       $0x02, Y6, Y8
+	VPBLENDW     $0xaa, Y8, Y6, Y6
+	VPAND        const44<>+0(SB), Y6, Y6
+	VPAND        const45<>+0(SB), Y6, Y8
+	VPADDW       Y8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y11
+	VPSRLW       $0x04, Y6, Y10
+	VPXOR        Y6, Y10, Y10
+	VPAND        const25<>+0(SB), Y10, Y10
+	VPSHUFB      Y10, Y11, Y11
+	VPOR         Y11, Y6, Y6
+	VPERM2I128   $0x00, Y6, Y6, Y9
+	MOVBQZX      2(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	MOVBQZX      10(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y11, Y11
+	MOVBQZX      18(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y11, Y11
+	MOVBQZX      26(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      3(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      11(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      19(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      27(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      4(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      12(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      20(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      28(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      5(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVBQZX      13(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y13, Y13
+	MOVBQZX      21(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y13, Y13
+	MOVBQZX      29(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y6, Y6, Y9
+	MOVBQZX      34(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	MOVBQZX      42(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y11, Y11
+	MOVBQZX      50(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y11, Y11
+	MOVBQZX      58(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      35(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      43(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      51(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      59(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      36(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      44(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      52(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      60(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      37(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVBQZX      45(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y13, Y13
+	MOVBQZX      53(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y13, Y13
+	MOVBQZX      61(R10)(SI*2), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VMULPS       const53<>+0(SB), Y8, Y8
+	VPBROADCASTW (R10)(SI*2), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVDQU      2(R10)(DI*1), Y6
+	VSHUFPS      $0xdd, 34(R10)(DI*1), Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VPSRLD       $0x1b, Y6, Y7
+	VPSHUFB      const43<>+0(SB), Y7, Y7
+	VMOVDQU      const4<>+0(SB), Y9
+	VPERMD       Y7, Y9, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPSLLD       $0x02, Y6, Y8
+	VPBLENDW     $0xaa, Y8, Y6, Y6
+	VPAND        const44<>+0(SB), Y6, Y6
+	VPAND        const45<>+0(SB), Y6, Y8
+	VPADDW       Y8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y11
+	VPSRLW       $0x04, Y6, Y10
+	VPXOR        Y6, Y10, Y10
+	VPAND        const25<>+0(SB), Y10, Y10
+	VPSHUFB      Y10, Y11, Y11
+	VPOR         Y11, Y6, Y6
+	VPERM2I128   $0x00, Y6, Y6, Y9
+	MOVBQZX      2(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	MOVBQZX      10(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y11, Y11
+	MOVBQZX      18(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y11, Y11
+	MOVBQZX      26(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      3(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      11(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      19(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      27(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      4(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      12(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      20(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      28(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      5(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVBQZX      13(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y13, Y13
+	MOVBQZX      21(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y13, Y13
+	MOVBQZX      29(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y6, Y6, Y9
+	MOVBQZX      34(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	MOVBQZX      42(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y11, Y11
+	MOVBQZX      50(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y11, Y11
+	MOVBQZX      58(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      35(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      43(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      51(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      59(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      36(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVBQZX      44(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y12, Y12
+	MOVBQZX      52(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y12, Y12
+	MOVBQZX      60(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      37(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVBQZX      45(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x0c, Y10, Y13, Y13
+	MOVBQZX      53(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0x30, Y10, Y13, Y13
+	MOVBQZX      61(R10)(DI*1), R13
+	VPBROADCASTQ (R8)(R13*8), Y10
+	VPBLENDD     $0xc0, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VMULPS       const53<>+0(SB), Y8, Y8
+	VPBROADCASTW (R10)(DI*1), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	ADDQ         $0x00000108, R12
+	ADDQ         $0x00000042, R10
+	CMPQ         R10, R11
+	JAE          reduce
+	ADDQ         $0x00000180, R9
+	JMP          group
+
+reduce:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVUPS      X0, (AX)
+	ADDQ         $0x10, AX
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (BX)(SI*4), BX
+	JMP          quad
+
+done:
+	VZEROUPPER
+	RET
+
+DATA const41<>+0(SB)/8, $0x8040201008040201
+DATA const41<>+8(SB)/8, $0x8040201008040201
+DATA const41<>+16(SB)/8, $0x8040201008040201
+DATA const41<>+24(SB)/8, $0x8040201008040201
+GLOBL const41<>(SB), RODATA|NOPTR, $32
+
+DATA const42<>+0(SB)/8, $0x01406070787c7e7f
+DATA const42<>+8(SB)/8, $0x01406070787c7e7f
+DATA const42<>+16(SB)/8, $0x01406070787c7e7f
+DATA const42<>+24(SB)/8, $0x01406070787c7e7f
+GLOBL const42<>(SB), RODATA|NOPTR, $32
+
+DATA const43<>+0(SB)/8, $0x0c0804000c080400
+DATA const43<>+8(SB)/8, $0x0c0804000c080400
+DATA const43<>+16(SB)/8, $0x0c0804000c080400
+DATA const43<>+24(SB)/8, $0x0c0804000c080400
+GLOBL const43<>(SB), RODATA|NOPTR, $32
+
+DATA const44<>+0(SB)/8, $0x3fff3fff3fff3fff
+DATA const44<>+8(SB)/8, $0x3fff3fff3fff3fff
+DATA const44<>+16(SB)/8, $0x3fff3fff3fff3fff
+DATA const44<>+24(SB)/8, $0x3fff3fff3fff3fff
+GLOBL const44<>(SB), RODATA|NOPTR, $32
+
+DATA const45<>+0(SB)/8, $0x3f803f803f803f80
+DATA const45<>+8(SB)/8, $0x3f803f803f803f80
+DATA const45<>+16(SB)/8, $0x3f803f803f803f80
+DATA const45<>+24(SB)/8, $0x3f803f803f803f80
+GLOBL const45<>(SB), RODATA|NOPTR, $32
+
+DATA const46<>+0(SB)/8, $0x8000008000808000
+DATA const46<>+8(SB)/8, $0x0080800080000080
+DATA const46<>+16(SB)/8, $0x8000008000808000
+DATA const46<>+24(SB)/8, $0x0080800080000080
+GLOBL const46<>(SB), RODATA|NOPTR, $32
+
+DATA const47<>+0(SB)/8, $0x0000000000000000
+DATA const47<>+8(SB)/8, $0x0404040404040404
+DATA const47<>+16(SB)/8, $0x0808080808080808
+DATA const47<>+24(SB)/8, $0x0c0c0c0c0c0c0c0c
+GLOBL const47<>(SB), RODATA|NOPTR, $32
+
+DATA const48<>+0(SB)/8, $0x0101010101010101
+DATA const48<>+8(SB)/8, $0x0505050505050505
+DATA const48<>+16(SB)/8, $0x0909090909090909
+DATA const48<>+24(SB)/8, $0x0d0d0d0d0d0d0d0d
+GLOBL const48<>(SB), RODATA|NOPTR, $32
+
+DATA const49<>+0(SB)/8, $0x8000800080008000
+DATA const49<>+8(SB)/8, $0x8001800180018001
+DATA const49<>+16(SB)/8, $0x8002800280028002
+DATA const49<>+24(SB)/8, $0x8003800380038003
+GLOBL const49<>(SB), RODATA|NOPTR, $32
+
+DATA const50<>+0(SB)/8, $0x0202020202020202
+DATA const50<>+8(SB)/8, $0x0606060606060606
+DATA const50<>+16(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA const50<>+24(SB)/8, $0x0e0e0e0e0e0e0e0e
+GLOBL const50<>(SB), RODATA|NOPTR, $32
+
+DATA const51<>+0(SB)/8, $0x0303030303030303
+DATA const51<>+8(SB)/8, $0x0707070707070707
+DATA const51<>+16(SB)/8, $0x0b0b0b0b0b0b0b0b
+DATA const51<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL const51<>(SB), RODATA|NOPTR, $32
+
+DATA const52<>+0(SB)/8, $0x8004800480048004
+DATA const52<>+8(SB)/8, $0x8005800580058005
+DATA const52<>+16(SB)/8, $0x8006800680068006
+DATA const52<>+24(SB)/8, $0x8007800780078007
+GLOBL const52<>(SB), RODATA|NOPTR, $32
+
+DATA const53<>+0(SB)/8, $0x3e0000003e000000
+DATA const53<>+8(SB)/8, $0x3e0000003e000000
+DATA const53<>+16(SB)/8, $0x3e0000003e000000
+DATA const53<>+24(SB)/8, $0x3e0000003e000000
+GLOBL const53<>(SB), RODATA|NOPTR, $32
+
+// func dotIQ2XSAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotIQ2XSAVX2(SB), NOSPLIT, $128-128
+	MOVQ    out_base+0(FP), AX
+	MOVQ    out_len+8(FP), CX
+	MOVQ    w_base+24(FP), DX
+	MOVQ    ahead_base+80(FP), BX
+	MOVQ    stride+48(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    table_base+104(FP), R8
+	VMOVDQU const41<>+0(SB), Y4
+	VMOVDQU const42<>+0(SB), Y5
+
+quad:
+	SUBQ  $0x04, CX
+	JL    done
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  x_base+56(FP), R9
+	MOVQ  DX, R10
+	LEAQ  (DX)(SI*1), R11
+	MOVQ  BX, R12
+
+group:
+	PREFETCHT1   (R12)
+	PREFETCHT1   64(R12)
+	PREFETCHT1   128(R12)
+	PREFETCHT1   192(R12)
+	PREFETCHT1   256(R12)
+	VMOVDQU      2(R10), Y6
+	VPAND        const54<>+0(SB), Y6, Y8
+	VMOVDQU      Y8, (SP)
+	VPSRLW       $0x09, Y6, Y6
+	VMOVDQU      34(R10), Y7
+	VPAND        const54<>+0(SB), Y7, Y8
+	VMOVDQU      Y8, 32(SP)
+	VPSRLW       $0x09, Y7, Y7
+	VPACKUSWB    Y7, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y10
+	VPSRLW       $0x04, Y6, Y9
+	VPXOR        Y6, Y9, Y9
+	VPAND        const25<>+0(SB), Y9, Y9
+	VPSHUFB      Y9, Y10, Y10
+	VPOR         Y10, Y6, Y6
+	VPBROADCASTQ 66(R10), Y7
+	VPSRLW       $0x03, Y7, Y8
+	VPADDB       Y7, Y7, Y7
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPAND        const55<>+0(SB), Y8, Y8
+	VPOR         const5<>+0(SB), Y8, Y8
+	VPERM2I128   $0x00, Y6, Y6, Y10
+	MOVWQZX      (SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      8(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      16(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      (R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      2(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      10(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      18(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      26(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      64(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      4(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      12(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      20(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      128(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      6(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      14(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      22(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      30(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      192(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const49<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VMULPS       256(R9), Y12, Y9
+	VPERM2I128   $0x11, Y6, Y6, Y10
+	MOVWQZX      32(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      48(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      32(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      34(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      42(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      50(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      58(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      96(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      52(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      160(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      38(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      46(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      54(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      62(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      224(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const52<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD231PS  288(R9), Y12, Y9
+	VMULPS       const53<>+0(SB), Y9, Y9
+	VPBROADCASTW (R10), X10
+	VCVTPH2PS    X10, Y10
+	VFMADD231PS  Y10, Y9, Y0
+	VMOVDQU      2(R10)(SI*1), Y6
+	VPAND        const54<>+0(SB), Y6, Y8
+	VMOVDQU      Y8, (SP)
+	VPSRLW       $0x09, Y6, Y6
+	VMOVDQU      34(R10)(SI*1), Y7
+	VPAND        const54<>+0(SB), Y7, Y8
+	VMOVDQU      Y8, 32(SP)
+	VPSRLW       $0x09, Y7, Y7
+	VPACKUSWB    Y7, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y10
+	VPSRLW       $0x04, Y6, Y9
+	VPXOR        Y6, Y9, Y9
+	VPAND        const25<>+0(SB), Y9, Y9
+	VPSHUFB      Y9, Y10, Y10
+	VPOR         Y10, Y6, Y6
+	VPBROADCASTQ 66(R10)(SI*1), Y7
+	VPSRLW       $0x03, Y7, Y8
+	VPADDB       Y7, Y7, Y7
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPAND        const55<>+0(SB), Y8, Y8
+	VPOR         const5<>+0(SB), Y8, Y8
+	VPERM2I128   $0x00, Y6, Y6, Y10
+	MOVWQZX      (SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      8(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      16(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      (R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      2(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      10(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      18(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      26(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      64(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      4(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      12(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      20(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      128(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      6(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      14(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      22(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      30(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      192(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const49<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VMULPS       256(R9), Y12, Y9
+	VPERM2I128   $0x11, Y6, Y6, Y10
+	MOVWQZX      32(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      48(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      32(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      34(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      42(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      50(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      58(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      96(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      52(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      160(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      38(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      46(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      54(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      62(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      224(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const52<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD231PS  288(R9), Y12, Y9
+	VMULPS       const53<>+0(SB), Y9, Y9
+	VPBROADCASTW (R10)(SI*1), X10
+	VCVTPH2PS    X10, Y10
+	VFMADD231PS  Y10, Y9, Y1
+	VMOVDQU      2(R10)(SI*2), Y6
+	VPAND        const54<>+0(SB), Y6, Y8
+	VMOVDQU      Y8, (SP)
+	VPSRLW       $0x09, Y6, Y6
+	VMOVDQU      34(R10)(SI*2), Y7
+	VPAND        const54<>+0(SB), Y7, Y8
+	VMOVDQU      Y8, 32(SP)
+	VPSRLW       $0x09, Y7, Y7
+	VPACKUSWB    Y7, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y10
+	VPSRLW       $0x04, Y6, Y9
+	VPXOR        Y6, Y9, Y9
+	VPAND        const25<>+0(SB), Y9, Y9
+	VPSHUFB      Y9, Y10, Y10
+	VPOR         Y10, Y6, Y6
+	VPBROADCASTQ 66(R10)(SI*2), Y7
+	VPSRLW       $0x03, Y7, Y8
+	VPADDB       Y7, Y7, Y7
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPAND        const55<>+0(SB), Y8, Y8
+	VPOR         const5<>+0(SB), Y8, Y8
+	VPERM2I128   $0x00, Y6, Y6, Y10
+	MOVWQZX      (SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      8(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      16(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      (R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      2(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      10(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      18(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      26(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      64(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      4(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      12(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      20(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      128(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      6(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      14(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      22(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      30(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      192(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const49<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VMULPS       256(R9), Y12, Y9
+	VPERM2I128   $0x11, Y6, Y6, Y10
+	MOVWQZX      32(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      48(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      32(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      34(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      42(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      50(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      58(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      96(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      52(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      160(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      38(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      46(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      54(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      62(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      224(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const52<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD231PS  288(R9), Y12, Y9
+	VMULPS       const53<>+0(SB), Y9, Y9
+	VPBROADCASTW (R10)(SI*2), X10
+	VCVTPH2PS    X10, Y10
+	VFMADD231PS  Y10, Y9, Y2
+	VMOVDQU      2(R10)(DI*1), Y6
+	VPAND        const54<>+0(SB), Y6, Y8
+	VMOVDQU      Y8, (SP)
+	VPSRLW       $0x09, Y6, Y6
+	VMOVDQU      34(R10)(DI*1), Y7
+	VPAND        const54<>+0(SB), Y7, Y8
+	VMOVDQU      Y8, 32(SP)
+	VPSRLW       $0x09, Y7, Y7
+	VPACKUSWB    Y7, Y6, Y6
+	VPERMQ       $0xd8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y10
+	VPSRLW       $0x04, Y6, Y9
+	VPXOR        Y6, Y9, Y9
+	VPAND        const25<>+0(SB), Y9, Y9
+	VPSHUFB      Y9, Y10, Y10
+	VPOR         Y10, Y6, Y6
+	VPBROADCASTQ 66(R10)(DI*1), Y7
+	VPSRLW       $0x03, Y7, Y8
+	VPADDB       Y7, Y7, Y7
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPAND        const55<>+0(SB), Y8, Y8
+	VPOR         const5<>+0(SB), Y8, Y8
+	VPERM2I128   $0x00, Y6, Y6, Y10
+	MOVWQZX      (SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      8(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      16(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      (R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      2(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      10(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      18(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      26(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      64(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      4(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      12(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      20(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      128(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      6(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      14(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      22(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      30(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      192(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const49<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VMULPS       256(R9), Y12, Y9
+	VPERM2I128   $0x11, Y6, Y6, Y10
+	MOVWQZX      32(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      48(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      32(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      34(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      42(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      50(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      58(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      96(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      52(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      160(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      38(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      46(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      54(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      62(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      224(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const52<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD231PS  288(R9), Y12, Y9
+	VMULPS       const53<>+0(SB), Y9, Y9
+	VPBROADCASTW (R10)(DI*1), X10
+	VCVTPH2PS    X10, Y10
+	VFMADD231PS  Y10, Y9, Y3
+	ADDQ         $0x00000128, R12
+	ADDQ         $0x0000004a, R10
+	CMPQ         R10, R11
+	JAE          reduce
+	ADDQ         $0x00000180, R9
+	JMP          group
+
+reduce:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVUPS      X0, (AX)
+	ADDQ         $0x10, AX
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (BX)(SI*4), BX
+	JMP          quad
+
+done:
+	VZEROUPPER
+	RET
+
+DATA const54<>+0(SB)/8, $0x01ff01ff01ff01ff
+DATA const54<>+8(SB)/8, $0x01ff01ff01ff01ff
+DATA const54<>+16(SB)/8, $0x01ff01ff01ff01ff
+DATA const54<>+24(SB)/8, $0x01ff01ff01ff01ff
+GLOBL const54<>(SB), RODATA|NOPTR, $32
+
+DATA const55<>+0(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA const55<>+8(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA const55<>+16(SB)/8, $0x1e1e1e1e1e1e1e1e
+DATA const55<>+24(SB)/8, $0x1e1e1e1e1e1e1e1e
+GLOBL const55<>(SB), RODATA|NOPTR, $32
+
+// func dotIQ2SAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotIQ2SAVX2(SB), NOSPLIT, $128-128
+	MOVQ    out_base+0(FP), AX
+	MOVQ    out_len+8(FP), CX
+	MOVQ    w_base+24(FP), DX
+	MOVQ    ahead_base+80(FP), BX
+	MOVQ    stride+48(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    table_base+104(FP), R8
+	VMOVDQU const41<>+0(SB), Y4
+	VMOVDQU const42<>+0(SB), Y5
+
+quad:
+	SUBQ  $0x04, CX
+	JL    done
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  x_base+56(FP), R9
+	MOVQ  DX, R10
+	LEAQ  (DX)(SI*1), R11
+	MOVQ  BX, R12
+
+group:
+	PREFETCHT1   (R12)
+	PREFETCHT1   64(R12)
+	PREFETCHT1   128(R12)
+	PREFETCHT1   192(R12)
+	PREFETCHT1   256(R12)
+	PREFETCHT1   320(R12)
+	VPBROADCASTQ 66(R10), Y6
+	VPSHUFB      const49<>+0(SB), Y6, Y7
+	VPMULLW      const56<>+0(SB), Y7, Y7
+	VPAND        const57<>+0(SB), Y7, Y7
+	VPMOVZXBW    2(R10), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, (SP)
+	VPSHUFB      const52<>+0(SB), Y6, Y7
+	VPMULLW      const56<>+0(SB), Y7, Y7
+	VPAND        const57<>+0(SB), Y7, Y7
+	VPMOVZXBW    18(R10), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 32(SP)
+	VMOVDQU      34(R10), Y6
+	VPBROADCASTQ 74(R10), Y7
+	VPSRLW       $0x03, Y7, Y8
+	VPADDB       Y7, Y7, Y7
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPAND        const55<>+0(SB), Y8, Y8
+	VPOR         const5<>+0(SB), Y8, Y8
+	VPERM2I128   $0x00, Y6, Y6, Y10
+	MOVWQZX      (SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      8(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      16(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      (R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      2(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      10(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      18(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      26(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      64(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      4(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      12(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      20(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      128(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      6(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      14(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      22(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      30(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      192(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const49<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VMULPS       256(R9), Y12, Y9
+	VPERM2I128   $0x11, Y6, Y6, Y10
+	MOVWQZX      32(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      48(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      32(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      34(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      42(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      50(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      58(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      96(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      52(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      160(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      38(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      46(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      54(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      62(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      224(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const52<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD231PS  288(R9), Y12, Y9
+	VMULPS       const53<>+0(SB), Y9, Y9
+	VPBROADCASTW (R10), X10
+	VCVTPH2PS    X10, Y10
+	VFMADD231PS  Y10, Y9, Y0
+	VPBROADCASTQ 66(R10)(SI*1), Y6
+	VPSHUFB      const49<>+0(SB), Y6, Y7
+	VPMULLW      const56<>+0(SB), Y7, Y7
+	VPAND        const57<>+0(SB), Y7, Y7
+	VPMOVZXBW    2(R10)(SI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, (SP)
+	VPSHUFB      const52<>+0(SB), Y6, Y7
+	VPMULLW      const56<>+0(SB), Y7, Y7
+	VPAND        const57<>+0(SB), Y7, Y7
+	VPMOVZXBW    18(R10)(SI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 32(SP)
+	VMOVDQU      34(R10)(SI*1), Y6
+	VPBROADCASTQ 74(R10)(SI*1), Y7
+	VPSRLW       $0x03, Y7, Y8
+	VPADDB       Y7, Y7, Y7
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPAND        const55<>+0(SB), Y8, Y8
+	VPOR         const5<>+0(SB), Y8, Y8
+	VPERM2I128   $0x00, Y6, Y6, Y10
+	MOVWQZX      (SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      8(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      16(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      (R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      2(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      10(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      18(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      26(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      64(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      4(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      12(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      20(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      128(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      6(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      14(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      22(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      30(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      192(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const49<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VMULPS       256(R9), Y12, Y9
+	VPERM2I128   $0x11, Y6, Y6, Y10
+	MOVWQZX      32(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      48(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      32(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      34(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      42(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      50(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      58(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      96(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      52(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      160(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      38(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      46(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      54(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      62(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      224(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const52<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD231PS  288(R9), Y12, Y9
+	VMULPS       const53<>+0(SB), Y9, Y9
+	VPBROADCASTW (R10)(SI*1), X10
+	VCVTPH2PS    X10, Y10
+	VFMADD231PS  Y10, Y9, Y1
+	VPBROADCASTQ 66(R10)(SI*2), Y6
+	VPSHUFB      const49<>+0(SB), Y6, Y7
+	VPMULLW      const56<>+0(SB), Y7, Y7
+	VPAND        const57<>+0(SB), Y7, Y7
+	VPMOVZXBW    2(R10)(SI*2), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, (SP)
+	VPSHUFB      const52<>+0(SB), Y6, Y7
+	VPMULLW      const56<>+0(SB), Y7, Y7
+	VPAND        const57<>+0(SB), Y7, Y7
+	VPMOVZXBW    18(R10)(SI*2), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 32(SP)
+	VMOVDQU      34(R10)(SI*2), Y6
+	VPBROADCASTQ 74(R10)(SI*2), Y7
+	VPSRLW       $0x03, Y7, Y8
+	VPADDB       Y7, Y7, Y7
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPAND        const55<>+0(SB), Y8, Y8
+	VPOR         const5<>+0(SB), Y8, Y8
+	VPERM2I128   $0x00, Y6, Y6, Y10
+	MOVWQZX      (SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      8(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      16(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      (R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      2(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      10(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      18(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      26(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      64(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      4(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      12(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      20(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      128(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      6(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      14(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      22(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      30(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      192(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const49<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VMULPS       256(R9), Y12, Y9
+	VPERM2I128   $0x11, Y6, Y6, Y10
+	MOVWQZX      32(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      48(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      32(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      34(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      42(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      50(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      58(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      96(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      52(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      160(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      38(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      46(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      54(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      62(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      224(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const52<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD231PS  288(R9), Y12, Y9
+	VMULPS       const53<>+0(SB), Y9, Y9
+	VPBROADCASTW (R10)(SI*2), X10
+	VCVTPH2PS    X10, Y10
+	VFMADD231PS  Y10, Y9, Y2
+	VPBROADCASTQ 66(R10)(DI*1), Y6
+	VPSHUFB      const49<>+0(SB), Y6, Y7
+	VPMULLW      const56<>+0(SB), Y7, Y7
+	VPAND        const57<>+0(SB), Y7, Y7
+	VPMOVZXBW    2(R10)(DI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, (SP)
+	VPSHUFB      const52<>+0(SB), Y6, Y7
+	VPMULLW      const56<>+0(SB), Y7, Y7
+	VPAND        const57<>+0(SB), Y7, Y7
+	VPMOVZXBW    18(R10)(DI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 32(SP)
+	VMOVDQU      34(R10)(DI*1), Y6
+	VPBROADCASTQ 74(R10)(DI*1), Y7
+	VPSRLW       $0x03, Y7, Y8
+	VPADDB       Y7, Y7, Y7
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPAND        const55<>+0(SB), Y8, Y8
+	VPOR         const5<>+0(SB), Y8, Y8
+	VPERM2I128   $0x00, Y6, Y6, Y10
+	MOVWQZX      (SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      8(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      16(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      (R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      2(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      10(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      18(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      26(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      64(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      4(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      12(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      20(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      128(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      6(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      14(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      22(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      30(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      192(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const49<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VMULPS       256(R9), Y12, Y9
+	VPERM2I128   $0x11, Y6, Y6, Y10
+	MOVWQZX      32(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y12, Y12
+	MOVWQZX      48(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y12, Y12
+	VPSHUFB      const47<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      32(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y12, Y12
+	MOVWQZX      34(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      42(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      50(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      58(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const48<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      96(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y11
+	VPMADDWD     Y11, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y13, Y13
+	MOVWQZX      52(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y13, Y13
+	VPSHUFB      const50<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      160(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y13, Y13
+	MOVWQZX      38(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y14
+	MOVWQZX      46(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x0c, Y11, Y14, Y14
+	MOVWQZX      54(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0x30, Y11, Y14, Y14
+	MOVWQZX      62(SP), R13
+	VPBROADCASTQ (R8)(R13*8), Y11
+	VPBLENDD     $0xc0, Y11, Y14, Y14
+	VPSHUFB      const51<>+0(SB), Y10, Y11
+	VPAND        Y4, Y11, Y11
+	VPADDB       Y5, Y11, Y11
+	VMOVDQU      224(R9), Y15
+	VPSIGNB      Y11, Y15, Y15
+	VPMADDUBSW   Y15, Y14, Y14
+	VPADDW       Y14, Y13, Y13
+	VPSHUFB      const52<>+0(SB), Y8, Y11
+	VPMADDWD     Y11, Y13, Y13
+	VPADDD       Y13, Y12, Y12
+	VCVTDQ2PS    Y12, Y12
+	VFMADD231PS  288(R9), Y12, Y9
+	VMULPS       const53<>+0(SB), Y9, Y9
+	VPBROADCASTW (R10)(DI*1), X10
+	VCVTPH2PS    X10, Y10
+	VFMADD231PS  Y10, Y9, Y3
+	ADDQ         $0x00000148, R12
+	ADDQ         $0x00000052, R10
+	CMPQ         R10, R11
+	JAE          reduce
+	ADDQ         $0x00000180, R9
+	JMP          group
+
+reduce:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVUPS      X0, (AX)
+	ADDQ         $0x10, AX
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (BX)(SI*4), BX
+	JMP          quad
+
+done:
+	VZEROUPPER
+	RET
+
+DATA const56<>+0(SB)/8, $0x0004001000400100
+DATA const56<>+8(SB)/8, $0x0004001000400100
+DATA const56<>+16(SB)/8, $0x0004001000400100
+DATA const56<>+24(SB)/8, $0x0004001000400100
+GLOBL const56<>(SB), RODATA|NOPTR, $32
+
+DATA const57<>+0(SB)/8, $0x0300030003000300
+DATA const57<>+8(SB)/8, $0x0300030003000300
+DATA const57<>+16(SB)/8, $0x0300030003000300
+DATA const57<>+24(SB)/8, $0x0300030003000300
+GLOBL const57<>(SB), RODATA|NOPTR, $32
+
+// func dotIQ3XXSAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotIQ3XXSAVX2(SB), NOSPLIT, $128-128
+	MOVQ    out_base+0(FP), AX
+	MOVQ    out_len+8(FP), CX
+	MOVQ    w_base+24(FP), DX
+	MOVQ    ahead_base+80(FP), BX
+	MOVQ    stride+48(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    table_base+104(FP), R8
+	VMOVDQU const41<>+0(SB), Y4
+	VMOVDQU const42<>+0(SB), Y5
+
+quad:
+	SUBQ  $0x04, CX
+	JL    done
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  x_base+56(FP), R9
+	MOVQ  DX, R10
+	LEAQ  (DX)(SI*1), R11
+	MOVQ  BX, R12
+
+group:
+	PREFETCHT1   (R12)
+	PREFETCHT1   64(R12)
+	PREFETCHT1   128(R12)
+	PREFETCHT1   192(R12)
+	PREFETCHT1   256(R12)
+	PREFETCHT1   320(R12)
+	PREFETCHT1   384(R12)
+	VMOVDQU      66(R10), Y6
+	VPSRLD       $0x1b, Y6, Y7
+	VPSHUFB      const43<>+0(SB), Y7, Y7
+	VMOVDQU      const4<>+0(SB), Y9
+	VPERMD       Y7, Y9, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPSLLD       $0x02, Y6, Y8
+	VPBLENDW     $0xaa, Y8, Y6, Y6
+	VPAND        const44<>+0(SB), Y6, Y6
+	VPAND        const45<>+0(SB), Y6, Y8
+	VPADDW       Y8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y11
+	VPSRLW       $0x04, Y6, Y10
+	VPXOR        Y6, Y10, Y10
+	VPAND        const25<>+0(SB), Y10, Y10
+	VPSHUFB      Y10, Y11, Y11
+	VPOR         Y11, Y6, Y6
+	VPERM2I128   $0x00, Y6, Y6, Y9
+	MOVBQZX      2(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVBQZX      3(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVBQZX      10(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVBQZX      11(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVBQZX      18(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVBQZX      19(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVBQZX      26(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVBQZX      27(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      4(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      5(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      12(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      13(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      20(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      21(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      28(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      29(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      6(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      7(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      14(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      15(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      22(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      23(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      30(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      31(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      8(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVBQZX      9(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVBQZX      16(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVBQZX      17(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVBQZX      24(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVBQZX      25(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVBQZX      32(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVBQZX      33(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y6, Y6, Y9
+	MOVBQZX      34(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVBQZX      35(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVBQZX      42(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVBQZX      43(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVBQZX      50(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVBQZX      51(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVBQZX      58(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVBQZX      59(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      36(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      37(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      44(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      45(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      52(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      53(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      60(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      61(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      38(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      39(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      46(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      47(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      54(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      55(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      62(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      63(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      40(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVBQZX      41(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVBQZX      48(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVBQZX      49(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVBQZX      56(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVBQZX      57(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVBQZX      64(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVBQZX      65(R10), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VMULPS       const58<>+0(SB), Y8, Y8
+	VPBROADCASTW (R10), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVDQU      66(R10)(SI*1), Y6
+	VPSRLD       $0x1b, Y6, Y7
+	VPSHUFB      const43<>+0(SB), Y7, Y7
+	VMOVDQU      const4<>+0(SB), Y9
+	VPERMD       Y7, Y9, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPSLLD       $0x02, Y6, Y8
+	VPBLENDW     $0xaa, Y8, Y6, Y6
+	VPAND        const44<>+0(SB), Y6, Y6
+	VPAND        const45<>+0(SB), Y6, Y8
+	VPADDW       Y8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y11
+	VPSRLW       $0x04, Y6, Y10
+	VPXOR        Y6, Y10, Y10
+	VPAND        const25<>+0(SB), Y10, Y10
+	VPSHUFB      Y10, Y11, Y11
+	VPOR         Y11, Y6, Y6
+	VPERM2I128   $0x00, Y6, Y6, Y9
+	MOVBQZX      2(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVBQZX      3(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVBQZX      10(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVBQZX      11(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVBQZX      18(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVBQZX      19(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVBQZX      26(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVBQZX      27(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      4(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      5(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      12(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      13(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      20(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      21(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      28(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      29(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      6(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      7(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      14(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      15(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      22(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      23(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      30(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      31(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      8(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVBQZX      9(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVBQZX      16(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVBQZX      17(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVBQZX      24(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVBQZX      25(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVBQZX      32(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVBQZX      33(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y6, Y6, Y9
+	MOVBQZX      34(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVBQZX      35(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVBQZX      42(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVBQZX      43(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVBQZX      50(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVBQZX      51(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVBQZX      58(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVBQZX      59(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      36(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      37(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      44(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      45(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      52(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      53(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      60(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      61(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      38(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      39(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      46(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      47(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      54(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      55(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      62(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      63(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      40(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVBQZX      41(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVBQZX      48(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVBQZX      49(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVBQZX      56(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVBQZX      57(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVBQZX      64(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVBQZX      65(R10)(SI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VMULPS       const58<>+0(SB), Y8, Y8
+	VPBROADCASTW (R10)(SI*1), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVDQU      66(R10)(SI*2), Y6
+	VPSRLD       $0x1b, Y6, Y7
+	VPSHUFB      const43<>+0(SB), Y7, Y7
+	VMOVDQU      const4<>+0(SB), Y9
+	VPERMD       Y7, Y9, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPSLLD       $0x02, Y6, Y8
+	VPBLENDW     $0xaa, Y8, Y6, Y6
+	VPAND        const44<>+0(SB), Y6, Y6
+	VPAND        const45<>+0(SB), Y6, Y8
+	VPADDW       Y8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y11
+	VPSRLW       $0x04, Y6, Y10
+	VPXOR        Y6, Y10, Y10
+	VPAND        const25<>+0(SB), Y10, Y10
+	VPSHUFB      Y10, Y11, Y11
+	VPOR         Y11, Y6, Y6
+	VPERM2I128   $0x00, Y6, Y6, Y9
+	MOVBQZX      2(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVBQZX      3(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVBQZX      10(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVBQZX      11(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVBQZX      18(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVBQZX      19(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVBQZX      26(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVBQZX      27(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      4(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      5(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      12(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      13(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      20(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      21(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      28(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      29(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      6(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      7(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      14(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      15(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      22(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      23(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      30(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      31(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      8(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVBQZX      9(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVBQZX      16(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVBQZX      17(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVBQZX      24(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVBQZX      25(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVBQZX      32(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVBQZX      33(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y6, Y6, Y9
+	MOVBQZX      34(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVBQZX      35(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVBQZX      42(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVBQZX      43(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVBQZX      50(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVBQZX      51(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVBQZX      58(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVBQZX      59(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      36(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      37(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      44(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      45(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      52(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      53(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      60(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      61(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      38(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      39(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      46(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      47(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      54(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      55(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      62(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      63(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      40(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVBQZX      41(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVBQZX      48(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVBQZX      49(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVBQZX      56(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVBQZX      57(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVBQZX      64(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVBQZX      65(R10)(SI*2), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VMULPS       const58<>+0(SB), Y8, Y8
+	VPBROADCASTW (R10)(SI*2), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVDQU      66(R10)(DI*1), Y6
+	VPSRLD       $0x1b, Y6, Y7
+	VPSHUFB      const43<>+0(SB), Y7, Y7
+	VMOVDQU      const4<>+0(SB), Y9
+	VPERMD       Y7, Y9, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPSLLD       $0x02, Y6, Y8
+	VPBLENDW     $0xaa, Y8, Y6, Y6
+	VPAND        const44<>+0(SB), Y6, Y6
+	VPAND        const45<>+0(SB), Y6, Y8
+	VPADDW       Y8, Y6, Y6
+	VMOVDQU      const46<>+0(SB), Y11
+	VPSRLW       $0x04, Y6, Y10
+	VPXOR        Y6, Y10, Y10
+	VPAND        const25<>+0(SB), Y10, Y10
+	VPSHUFB      Y10, Y11, Y11
+	VPOR         Y11, Y6, Y6
+	VPERM2I128   $0x00, Y6, Y6, Y9
+	MOVBQZX      2(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVBQZX      3(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVBQZX      10(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVBQZX      11(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVBQZX      18(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVBQZX      19(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVBQZX      26(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVBQZX      27(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      4(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      5(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      12(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      13(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      20(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      21(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      28(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      29(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      6(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      7(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      14(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      15(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      22(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      23(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      30(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      31(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      8(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVBQZX      9(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVBQZX      16(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVBQZX      17(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVBQZX      24(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVBQZX      25(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVBQZX      32(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVBQZX      33(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y6, Y6, Y9
+	MOVBQZX      34(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVBQZX      35(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVBQZX      42(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVBQZX      43(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVBQZX      50(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVBQZX      51(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVBQZX      58(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVBQZX      59(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVBQZX      36(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      37(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      44(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      45(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      52(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      53(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      60(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      61(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVBQZX      38(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVBQZX      39(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVBQZX      46(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVBQZX      47(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVBQZX      54(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVBQZX      55(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVBQZX      62(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVBQZX      63(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVBQZX      40(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVBQZX      41(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVBQZX      48(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVBQZX      49(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVBQZX      56(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVBQZX      57(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVBQZX      64(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVBQZX      65(R10)(DI*1), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y7, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VMULPS       const58<>+0(SB), Y8, Y8
+	VPBROADCASTW (R10)(DI*1), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	ADDQ         $0x00000188, R12
+	ADDQ         $0x00000062, R10
+	CMPQ         R10, R11
+	JAE          reduce
+	ADDQ         $0x00000180, R9
+	JMP          group
+
+reduce:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVUPS      X0, (AX)
+	ADDQ         $0x10, AX
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (BX)(SI*4), BX
+	JMP          quad
+
+done:
+	VZEROUPPER
+	RET
+
+DATA const58<>+0(SB)/8, $0x3e8000003e800000
+DATA const58<>+8(SB)/8, $0x3e8000003e800000
+DATA const58<>+16(SB)/8, $0x3e8000003e800000
+DATA const58<>+24(SB)/8, $0x3e8000003e800000
+GLOBL const58<>(SB), RODATA|NOPTR, $32
+
+// func dotIQ3SAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·dotIQ3SAVX2(SB), NOSPLIT, $128-128
+	MOVQ    out_base+0(FP), AX
+	MOVQ    out_len+8(FP), CX
+	MOVQ    w_base+24(FP), DX
+	MOVQ    ahead_base+80(FP), BX
+	MOVQ    stride+48(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    table_base+104(FP), R8
+	VMOVDQU const41<>+0(SB), Y4
+	VMOVDQU const42<>+0(SB), Y5
+
+quad:
+	SUBQ  $0x04, CX
+	JL    done
+	VPXOR X0, X0, X0
+	VPXOR X1, X1, X1
+	VPXOR X2, X2, X2
+	VPXOR X3, X3, X3
+	MOVQ  x_base+56(FP), R9
+	MOVQ  DX, R10
+	LEAQ  (DX)(SI*1), R11
+	MOVQ  BX, R12
+
+group:
+	PREFETCHT1   (R12)
+	PREFETCHT1   64(R12)
+	PREFETCHT1   128(R12)
+	PREFETCHT1   192(R12)
+	PREFETCHT1   256(R12)
+	PREFETCHT1   320(R12)
+	PREFETCHT1   384(R12)
+	VPBROADCASTQ 66(R10), Y6
+	VPSHUFB      const59<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    2(R10), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, (SP)
+	VPSHUFB      const62<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    18(R10), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 32(SP)
+	VPSHUFB      const63<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    34(R10), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 64(SP)
+	VPSHUFB      const64<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    50(R10), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 96(SP)
+	VPBROADCASTD 106(R10), Y6
+	VPSRLW       $0x03, Y6, Y7
+	VPADDB       Y6, Y6, Y6
+	VPAND        const55<>+0(SB), Y6, Y6
+	VPOR         const5<>+0(SB), Y6, Y6
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPUNPCKLBW   Y7, Y6, Y6
+	VMOVDQU      74(R10), Y7
+	VPERM2I128   $0x00, Y7, Y7, Y9
+	MOVWQZX      (SP), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVWQZX      2(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVWQZX      16(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVWQZX      18(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVWQZX      32(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVWQZX      34(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVWQZX      48(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVWQZX      50(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVWQZX      4(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      6(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      20(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      22(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      38(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      52(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      54(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVWQZX      8(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      10(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      26(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      42(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      58(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVWQZX      12(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVWQZX      14(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVWQZX      30(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVWQZX      46(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVWQZX      62(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y7, Y7, Y9
+	MOVWQZX      64(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVWQZX      66(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVWQZX      80(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVWQZX      82(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVWQZX      96(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVWQZX      98(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVWQZX      112(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVWQZX      114(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVWQZX      68(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      70(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      84(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      86(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      100(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      102(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      116(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      118(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVWQZX      72(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      74(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      88(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      90(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      104(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      106(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      120(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      122(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVWQZX      76(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVWQZX      78(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVWQZX      92(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVWQZX      94(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVWQZX      108(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVWQZX      110(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVWQZX      124(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVWQZX      126(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VPBROADCASTW (R10), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VPBROADCASTQ 66(R10)(SI*1), Y6
+	VPSHUFB      const59<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    2(R10)(SI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, (SP)
+	VPSHUFB      const62<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    18(R10)(SI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 32(SP)
+	VPSHUFB      const63<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    34(R10)(SI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 64(SP)
+	VPSHUFB      const64<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    50(R10)(SI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 96(SP)
+	VPBROADCASTD 106(R10)(SI*1), Y6
+	VPSRLW       $0x03, Y6, Y7
+	VPADDB       Y6, Y6, Y6
+	VPAND        const55<>+0(SB), Y6, Y6
+	VPOR         const5<>+0(SB), Y6, Y6
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPUNPCKLBW   Y7, Y6, Y6
+	VMOVDQU      74(R10)(SI*1), Y7
+	VPERM2I128   $0x00, Y7, Y7, Y9
+	MOVWQZX      (SP), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVWQZX      2(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVWQZX      16(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVWQZX      18(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVWQZX      32(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVWQZX      34(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVWQZX      48(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVWQZX      50(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVWQZX      4(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      6(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      20(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      22(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      38(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      52(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      54(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVWQZX      8(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      10(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      26(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      42(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      58(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVWQZX      12(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVWQZX      14(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVWQZX      30(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVWQZX      46(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVWQZX      62(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y7, Y7, Y9
+	MOVWQZX      64(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVWQZX      66(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVWQZX      80(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVWQZX      82(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVWQZX      96(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVWQZX      98(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVWQZX      112(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVWQZX      114(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVWQZX      68(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      70(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      84(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      86(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      100(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      102(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      116(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      118(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVWQZX      72(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      74(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      88(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      90(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      104(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      106(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      120(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      122(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVWQZX      76(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVWQZX      78(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVWQZX      92(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVWQZX      94(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVWQZX      108(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVWQZX      110(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVWQZX      124(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVWQZX      126(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VPBROADCASTW (R10)(SI*1), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VPBROADCASTQ 66(R10)(SI*2), Y6
+	VPSHUFB      const59<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    2(R10)(SI*2), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, (SP)
+	VPSHUFB      const62<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    18(R10)(SI*2), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 32(SP)
+	VPSHUFB      const63<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    34(R10)(SI*2), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 64(SP)
+	VPSHUFB      const64<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    50(R10)(SI*2), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 96(SP)
+	VPBROADCASTD 106(R10)(SI*2), Y6
+	VPSRLW       $0x03, Y6, Y7
+	VPADDB       Y6, Y6, Y6
+	VPAND        const55<>+0(SB), Y6, Y6
+	VPOR         const5<>+0(SB), Y6, Y6
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPUNPCKLBW   Y7, Y6, Y6
+	VMOVDQU      74(R10)(SI*2), Y7
+	VPERM2I128   $0x00, Y7, Y7, Y9
+	MOVWQZX      (SP), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVWQZX      2(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVWQZX      16(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVWQZX      18(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVWQZX      32(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVWQZX      34(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVWQZX      48(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVWQZX      50(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVWQZX      4(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      6(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      20(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      22(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      38(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      52(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      54(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVWQZX      8(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      10(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      26(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      42(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      58(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVWQZX      12(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVWQZX      14(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVWQZX      30(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVWQZX      46(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVWQZX      62(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y7, Y7, Y9
+	MOVWQZX      64(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVWQZX      66(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVWQZX      80(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVWQZX      82(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVWQZX      96(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVWQZX      98(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVWQZX      112(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVWQZX      114(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVWQZX      68(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      70(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      84(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      86(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      100(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      102(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      116(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      118(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVWQZX      72(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      74(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      88(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      90(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      104(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      106(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      120(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      122(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVWQZX      76(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVWQZX      78(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVWQZX      92(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVWQZX      94(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVWQZX      108(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVWQZX      110(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVWQZX      124(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVWQZX      126(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VPBROADCASTW (R10)(SI*2), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VPBROADCASTQ 66(R10)(DI*1), Y6
+	VPSHUFB      const59<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    2(R10)(DI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, (SP)
+	VPSHUFB      const62<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    18(R10)(DI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 32(SP)
+	VPSHUFB      const63<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    34(R10)(DI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 64(SP)
+	VPSHUFB      const64<>+0(SB), Y6, Y7
+	VPMULLW      const60<>+0(SB), Y7, Y7
+	VPAND        const61<>+0(SB), Y7, Y7
+	VPMOVZXBW    50(R10)(DI*1), Y8
+	VPOR         Y7, Y8, Y8
+	VMOVDQU      Y8, 96(SP)
+	VPBROADCASTD 106(R10)(DI*1), Y6
+	VPSRLW       $0x03, Y6, Y7
+	VPADDB       Y6, Y6, Y6
+	VPAND        const55<>+0(SB), Y6, Y6
+	VPOR         const5<>+0(SB), Y6, Y6
+	VPAND        const55<>+0(SB), Y7, Y7
+	VPOR         const5<>+0(SB), Y7, Y7
+	VPUNPCKLBW   Y7, Y6, Y6
+	VMOVDQU      74(R10)(DI*1), Y7
+	VPERM2I128   $0x00, Y7, Y7, Y9
+	MOVWQZX      (SP), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVWQZX      2(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVWQZX      16(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVWQZX      18(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVWQZX      32(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVWQZX      34(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVWQZX      48(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVWQZX      50(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      (R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVWQZX      4(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      6(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      20(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      22(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      36(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      38(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      52(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      54(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      64(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const49<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVWQZX      8(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      10(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      24(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      26(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      40(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      42(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      56(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      58(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      128(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVWQZX      12(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVWQZX      14(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVWQZX      28(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVWQZX      30(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVWQZX      44(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVWQZX      46(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVWQZX      60(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVWQZX      62(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      192(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const49<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       256(R9), Y11, Y8
+	VPERM2I128   $0x11, Y7, Y7, Y9
+	MOVWQZX      64(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y11
+	MOVWQZX      66(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y11, Y11
+	MOVWQZX      80(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y11, Y11
+	MOVWQZX      82(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y11, Y11
+	MOVWQZX      96(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y11, Y11
+	MOVWQZX      98(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y11, Y11
+	MOVWQZX      112(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y11, Y11
+	MOVWQZX      114(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y11, Y11
+	VPSHUFB      const47<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      32(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y11, Y11
+	MOVWQZX      68(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      70(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      84(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      86(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      100(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      102(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      116(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      118(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const48<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      96(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	VPADDW       Y12, Y11, Y11
+	VPSHUFB      const52<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y11, Y11
+	MOVWQZX      72(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y12
+	MOVWQZX      74(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y12, Y12
+	MOVWQZX      88(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y12, Y12
+	MOVWQZX      90(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y12, Y12
+	MOVWQZX      104(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y12, Y12
+	MOVWQZX      106(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y12, Y12
+	MOVWQZX      120(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y12, Y12
+	MOVWQZX      122(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y12, Y12
+	VPSHUFB      const50<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      160(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y12, Y12
+	MOVWQZX      76(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y13
+	MOVWQZX      78(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x02, Y10, Y13, Y13
+	MOVWQZX      92(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x04, Y10, Y13, Y13
+	MOVWQZX      94(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x08, Y10, Y13, Y13
+	MOVWQZX      108(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x10, Y10, Y13, Y13
+	MOVWQZX      110(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x20, Y10, Y13, Y13
+	MOVWQZX      124(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x40, Y10, Y13, Y13
+	MOVWQZX      126(SP), R13
+	VPBROADCASTD (R8)(R13*4), Y10
+	VPBLENDD     $0x80, Y10, Y13, Y13
+	VPSHUFB      const51<>+0(SB), Y9, Y10
+	VPAND        Y4, Y10, Y10
+	VPADDB       Y5, Y10, Y10
+	VMOVDQU      224(R9), Y14
+	VPSIGNB      Y10, Y14, Y14
+	VPMADDUBSW   Y14, Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPSHUFB      const52<>+0(SB), Y6, Y10
+	VPMADDWD     Y10, Y12, Y12
+	VPADDD       Y12, Y11, Y11
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  288(R9), Y11, Y8
+	VPBROADCASTW (R10)(DI*1), X9
+	VCVTPH2PS    X9, Y9
+	VFMADD231PS  Y9, Y8, Y3
+	ADDQ         $0x000001b8, R12
+	ADDQ         $0x0000006e, R10
+	CMPQ         R10, R11
+	JAE          reduce
+	ADDQ         $0x00000180, R9
+	JMP          group
+
+reduce:
+	VHADDPS      Y1, Y0, Y0
+	VHADDPS      Y3, Y2, Y2
+	VHADDPS      Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VMOVUPS      X0, (AX)
+	ADDQ         $0x10, AX
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (BX)(SI*4), BX
+	JMP          quad
+
+done:
+	VZEROUPPER
+	RET
+
+DATA const59<>+0(SB)/8, $0x8000800080008000
+DATA const59<>+8(SB)/8, $0x8000800080008000
+DATA const59<>+16(SB)/8, $0x8001800180018001
+DATA const59<>+24(SB)/8, $0x8001800180018001
+GLOBL const59<>(SB), RODATA|NOPTR, $32
+
+DATA const60<>+0(SB)/8, $0x0020004000800100
+DATA const60<>+8(SB)/8, $0x0002000400080010
+DATA const60<>+16(SB)/8, $0x0020004000800100
+DATA const60<>+24(SB)/8, $0x0002000400080010
+GLOBL const60<>(SB), RODATA|NOPTR, $32
+
+DATA const61<>+0(SB)/8, $0x0100010001000100
+DATA const61<>+8(SB)/8, $0x0100010001000100
+DATA const61<>+16(SB)/8, $0x0100010001000100
+DATA const61<>+24(SB)/8, $0x0100010001000100
+GLOBL const61<>(SB), RODATA|NOPTR, $32
+
+DATA const62<>+0(SB)/8, $0x8002800280028002
+DATA const62<>+8(SB)/8, $0x8002800280028002
+DATA const62<>+16(SB)/8, $0x8003800380038003
+DATA const62<>+24(SB)/8, $0x8003800380038003
+GLOBL const62<>(SB), RODATA|NOPTR, $32
+
+DATA const63<>+0(SB)/8, $0x8004800480048004
+DATA const63<>+8(SB)/8, $0x8004800480048004
+DATA const63<>+16(SB)/8, $0x8005800580058005
+DATA const63<>+24(SB)/8, $0x8005800580058005
+GLOBL const63<>(SB), RODATA|NOPTR, $32
+
+DATA const64<>+0(SB)/8, $0x8006800680068006
+DATA const64<>+8(SB)/8, $0x8006800680068006
+DATA const64<>+16(SB)/8, $0x8007800780078007
+DATA const64<>+24(SB)/8, $0x8007800780078007
+GLOBL const64<>(SB), RODATA|NOPTR, $32
 
 // func prefetch(data []byte)
 // Requires: MMX+

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"strings"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -18,8 +19,8 @@ const (
 
 // quantizer emits a function that rounds each 32 floats to bytes with one scale. The store callback gets the bytes
 // in their natural order, the group, and the block's index in the group.
-func (c *coder) quantizer(name, layout string, store func(q VecPhysical, group, block Register)) {
-	c.function(name, "func(dst []byte, src []float32)", "rounds src to groups of bytes in "+layout+".", 16)
+func (c *coder) quantizer(layout string, store func(q VecPhysical, group, block Register)) {
+	c.function("quantize"+layout, "func(dst []byte, src []float32)", "rounds src to groups in the layout "+strings.ToLower(layout)+".", 16)
 	dst, src, left := base("dst"), base("src"), Load(Param("src").Len(), GP64())
 	block := GP64()
 	Label("group")
@@ -90,6 +91,17 @@ func (c *coder) negatedSums(q VecPhysical) Register {
 func (c *coder) storePlanes(q VecPhysical, group, block Register) {
 	VPSHUFB(c.lanes(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), q, q)
 	c.interleaveLanes(q)
+	c.storeRuns(q, group, block)
+}
+
+func storeNatural(q VecPhysical, group, block Register) {
+	at := GP64()
+	IMUL3Q(Imm(32), block, at)
+	VMOVDQU(q, Mem{Base: group}.Idx(at, 1))
+}
+
+// storeRuns puts each 8 bytes of the block in another plane.
+func (c *coder) storeRuns(q VecPhysical, group, block Register) {
 	at, high := Mem{Base: group}.Idx(block, 8), c.xmm()
 	VEXTRACTI128(Imm(1), q, high)
 	VMOVQ(q.AsX(), at)

@@ -9,10 +9,16 @@ import (
 func main() {
 	ConstraintExpr("amd64")
 	c := &coder{constants: map[string]Mem{}}
-	c.quantizer("quantizePlanes", "four planes, one for each bit pair of a Q2_0 byte", c.storePlanes)
+	c.quantizer("Natural", storeNatural)
+	c.quantizer("Planes", c.storePlanes)
+	c.quantizer("Runs", c.storeRuns)
 	c.swiglu()
 	c.q2AVX2()
 	c.q2AVX512()
+	c.iq4()
+	c.q4K()
+	c.q8()
+	c.grids()
 	c.prefetch()
 	pause()
 	Generate()

@@ -14,7 +14,7 @@ import (
 const q2Bytes = 18
 
 func (c *coder) q2AVX2() {
-	walk{"dotQ2AVX2", "Q2_0 with AVX2", 32, 2 * q2Bytes, 2}.emit(c, func() stepFunc {
+	walk{"Q2_0", avx2, 2 * q2Bytes, 2}.emit(c, func() stepFunc {
 		low, high := load(c.splat(0x03030303), c.ymm()), load(c.splat(0x0c0c0c0c), c.ymm())
 		return func(i int, x Mem) rowFunc {
 			x = x.Offset(32 * i)
@@ -23,9 +23,7 @@ func (c *coder) q2AVX2() {
 				planes[p] = load(x.Offset(64*p), c.ymm())
 			}
 			return func(row Mem, sum VecPhysical) {
-				w, shifted, dot, a, b := c.ymm(), c.ymm(), c.ymm(), c.ymm(), c.ymm()
-				VMOVDQU(row.Offset(2), w.AsX())
-				VINSERTI128(Imm(1), row.Offset(q2Bytes+2), w, w)
+				w, shifted, dot, a, b := c.twoLanes(row.Offset(2), q2Bytes), c.ymm(), c.ymm(), c.ymm(), c.ymm()
 				VPSRLW(Imm(4), w, shifted)
 				pairs := func(mask, x0, x1, a VecPhysical) {
 					VPAND(mask, w, a)
@@ -38,20 +36,17 @@ func (c *coder) q2AVX2() {
 				VPSRAW(Imm(2), dot, dot)
 				pairs(low, planes[0], planes[2], a)
 				VPADDW(a, dot, dot)
-				VPMADDWD(c.splat(0x00010001), dot, dot)
+				c.addPairs(dot)
 				VPADDD(x.Offset(groupSums), dot, dot)
 
-				halves := load(row, c.xmm())
-				VPBLENDW(Imm(2), row.Offset(16), halves, halves)
-				VPSHUFB(c.bytes(0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3), halves, halves)
-				addScaled(dot, halves, x.Offset(groupScales), sum, a)
+				addScaled(dot, c.twoScales(row), x.Offset(groupScales), sum, a)
 			}
 		}
 	})
 }
 
 func (c *coder) q2AVX512() {
-	walk{"dotQ2AVX512", "Q2_0 with AVX-512 VNNI", 64, 4 * q2Bytes, 1}.emit(c, func() stepFunc {
+	walk{"Q2_0", avx512, 4 * q2Bytes, 1}.emit(c, func() stepFunc {
 		low, high := broadcast(c.splat(0x03030303), c.zmm()), broadcast(c.splat(0x0c0c0c0c), c.zmm())
 		// Blocks 0 and 2 lie on dwords counted from byte 2, blocks 1 and 3 on dwords counted from byte 8.
 		codesAt := load(c.dwords(0, 1, 2, 3, 19, 20, 21, 22, 9, 10, 11, 12, 28, 29, 30, 31), c.zmm())
@@ -86,12 +81,4 @@ func (c *coder) q2AVX512() {
 			}
 		}
 	})
-}
-
-// addScaled adds to sum the integers in dot, times the weights' half-precision scales, times the activations'.
-func addScaled(dot VecPhysical, halves, scales Op, sum, temp VecPhysical) {
-	VCVTPH2PS(halves, temp)
-	VMULPS(scales, temp, temp)
-	VCVTDQ2PS(dot, dot)
-	VFMADD231PS(temp, dot, sum)
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
@@ -8,10 +10,18 @@ import (
 
 const lineBytes = 64
 
+// A level is an instruction set, by the bytes in its vectors.
+type level int
+
+const (
+	avx2   level = 32
+	avx512 level = 64
+)
+
 // A walk is the loop that all dot kernels share: four rows at a time, in steps along them.
 type walk struct {
-	name, doc string
-	width     int // of a vector, in bytes
+	format string
+	level
 	stepBytes int // of one row
 	steps     int // to a group of activations
 }
@@ -24,8 +34,9 @@ type (
 
 // emit writes the kernel. setup loads the constants that stay in registers.
 func (k walk) emit(c *coder, setup func() stepFunc) {
-	c.function(k.name, "func(out []float32, w []byte, stride int, x []byte, ahead []byte)", "is the dotFunc for "+k.doc+".", k.width/2)
-	sums := [4]VecPhysical{c.vector(k.width), c.vector(k.width), c.vector(k.width), c.vector(k.width)}
+	name, width := "dot"+strings.ReplaceAll(k.format, "_", "")+map[level]string{avx2: "AVX2", avx512: "AVX512"}[k.level], int(k.level)
+	c.function(name, "func(out []float32, w []byte, stride int, x, ahead, table []byte)", "is a dotFunc for "+k.format+".", width/2)
+	sums := [4]VecPhysical{c.vector(width), c.vector(width), c.vector(width), c.vector(width)}
 	out, quads := base("out"), Load(Param("out").Len(), GP64())
 	w, ahead := base("w"), base("ahead")
 	stride, stride3 := Load(Param("stride"), GP64()), GP64()

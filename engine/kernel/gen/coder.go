@@ -71,6 +71,20 @@ func (c *coder) splat(v uint32) Mem { return c.dwords(slices.Repeat([]uint32{v},
 
 func (c *coder) float(v float64) Mem { return c.splat(math.Float32bits(float32(v))) }
 
+// each returns the 32 bytes that f gives.
+func (c *coder) each(f func(i int) int) Mem {
+	var data [32]byte
+	for i := range data {
+		data[i] = byte(f(i))
+	}
+	return c.bytes(data[:]...)
+}
+
+// words returns the 16 words that f gives.
+func (c *coder) words(f func(i int) int) Mem {
+	return c.each(func(i int) int { return f(i/2) >> (i % 2 * 8) })
+}
+
 // lanes returns 32 bytes that repeat the given 16.
 func (c *coder) lanes(data ...byte) Mem { return c.bytes(slices.Repeat(data, 2)...) }
 

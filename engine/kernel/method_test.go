@@ -1,0 +1,88 @@
+package kernel
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestMethodsMatchFloat64AtEveryEdge(t *testing.T) {
+	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
+		for blocks := 1; blocks <= 2*groupCols/m.blockCols+1; blocks++ {
+			for _, rows := range []int{1, 3, 4, 5, 8, 37} {
+				if cols := blocks * m.blockCols; !m.agrees(rng, rows, cols) {
+					t.Fatalf("wrong product for %d rows of %d", rows, cols)
+				}
+			}
+		}
+	})
+}
+
+// Bytes that are all alike give the largest sums, which must not saturate.
+func TestExtremeValuesDoNotOverflow(t *testing.T) {
+	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
+		for code := range 256 {
+			matrix := m.random(rng, 1, groupCols)
+			for i := range matrix.Data {
+				if i%m.blockBytes >= 2*m.halves {
+					matrix.Data[i] = byte(code)
+				}
+			}
+			in := make([]float32, groupCols)
+			for i, w := range m.decodeRow(matrix.Data) {
+				in[i] = float32(math.Copysign(1, w))
+			}
+			if !m.agreesOn(matrix, in) {
+				t.Fatalf("wrong product for bytes of %#x", code)
+			}
+		}
+	})
+}
+
+func TestWrongMethodGivesWayToTheNext(t *testing.T) {
+	right := needMethods(t)[0]
+	wrong := right
+	wrong.level = "wrong"
+	wrong.dot = func(out []float32, w []byte, stride int, x, ahead, table []byte) {
+		right.dot(out, w, stride, x, ahead, table)
+		out[0] *= 1.01
+	}
+	if got := find(verified([]method{wrong, right}), right.typ).level; got != right.level {
+		t.Errorf("chose %s, want %s", got, right.level)
+	}
+}
+
+func TestSwigluMatchesFloat64(t *testing.T) {
+	needMethods(t)
+	gate := []float32{0, 1e-20, 1e30, -200, 88, -88, 127, -1e4}
+	for g := float32(-30); len(gate) < 6000; g += 0.01 {
+		gate = append(gate, g)
+	}
+	got := make([]float32, len(gate))
+	swiglu(got, gate, slices.Repeat([]float32{-3}, len(gate)))
+	for i, g := range gate {
+		want := -3 * float64(g) / (1 + math.Exp(-float64(g)))
+		if !(math.Abs(float64(got[i])-want) <= 5e-6*math.Abs(want)+1e-18) {
+			t.Errorf("gate %g gives %g, want %g", g, got[i], want)
+		}
+	}
+}
+
+func TestZerosGiveZerosAndNaNIsNotHidden(t *testing.T) {
+	job, team := smallJob(t), NewTeam(1)
+	defer team.Close()
+	clear(job.In[0])
+	job.In[1][77] = float32(math.NaN())
+	compute(team, job)
+	for r, fromZeros := range job.Out[0] {
+		if fromNaN := job.Out[1][r]; fromZeros != 0 || !math.IsNaN(float64(fromNaN)) {
+			t.Fatalf("row %d is %g and %g, want 0 and NaN", r, fromZeros, fromNaN)
+		}
+	}
+	// Nothing of the NaN may stay in the buffers that a narrower job uses next.
+	rng := rand.New(rand.NewPCG(9, 9))
+	job = randomJob(rng, q2Format(), q2Format(), 64, 64, normals(rng, 4, 64))
+	compute(team, job)
+	checkJob(t, job)
+}

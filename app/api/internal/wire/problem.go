@@ -38,7 +38,7 @@ func Unsupported(field, what, remedy string) error {
 	return p
 }
 
-// Explain gives any error its status and code. What a second try cannot cure is 4xx, since clients resend on 5xx.
+// Explain gives any error its status and code. A fault of the request is 4xx, since clients resend on 5xx.
 func Explain(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p

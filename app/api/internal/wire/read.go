@@ -18,8 +18,9 @@ import (
 
 // Limits on a request's body.
 const (
-	MaxBodyBytes = 32 * units.MiB
-	MaxNesting   = 128
+	maxBodyBytes = 32 * units.MiB
+	maxNesting   = 128
+	maxValues    = 1_000_000 // two bytes of JSON can take a hundred once decoded
 )
 
 // ReadJSON decodes the request's body into target, whatever its Content-Type: curl's default is not JSON's. Unknown
@@ -29,15 +30,15 @@ func ReadJSON(w http.ResponseWriter, r *http.Request, target any) error {
 	if err != nil {
 		return err
 	}
-	if tooDeep(body) {
-		return badJSON("The request nests more than %d levels deep. Flatten it.", MaxNesting)
+	if err := checkShape(body); err != nil {
+		return err
 	}
 	err = json.Unmarshal(body, target)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		if wrong.Field == "" {
 			return badJSON("The request is a JSON %s. Send an object.", wrong.Value)
 		}
-		return Invalid(wrong.Field, "The field %s cannot be a JSON %s. Send %s.", wrong.Field, wrong.Value, shape(wrong.Type))
+		return Invalid(wrong.Field, "The field %s cannot be a JSON %s. Send %s.", wrong.Field, wrong.Value, jsonName(wrong.Type))
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return badJSON("The request is not valid JSON at byte %d: %v. Check its quotes and commas.", syntax.Offset, err)
@@ -52,11 +53,11 @@ func readText(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 			"The request is compressed with %q. Send it uncompressed.", coding)
 	}
 	tooLarge := Refuse(http.StatusRequestEntityTooLarge, "request_too_large",
-		"The request is larger than %s. Send a shorter conversation.", units.Bytes(MaxBodyBytes))
-	if r.ContentLength > MaxBodyBytes {
+		"The request is larger than %s. Send a shorter conversation.", units.Bytes(maxBodyBytes))
+	if r.ContentLength > maxBodyBytes {
 		return nil, tooLarge
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	}
@@ -75,9 +76,10 @@ func badJSON(format string, args ...any) error {
 	return Refuse(http.StatusBadRequest, "invalid_json", format, args...)
 }
 
-func tooDeep(body []byte) bool {
-	depth, quoted := 0, false
-	for i := 0; i < len(body) && depth <= MaxNesting; i++ {
+// checkShape enforces the limits on nesting and values before anything is allocated for them.
+func checkShape(body []byte) error {
+	depth, values, quoted := 0, 1, false
+	for i := 0; i < len(body); i++ {
 		switch c := body[i]; {
 		case c == '\\':
 			i++
@@ -85,16 +87,22 @@ func tooDeep(body []byte) bool {
 			quoted = !quoted
 		case quoted:
 		case c == '[' || c == '{':
-			depth++
+			if depth++; depth > maxNesting {
+				return badJSON("The request nests more than %d levels deep. Flatten it.", maxNesting)
+			}
 		case c == ']' || c == '}':
 			depth--
+		case c == ',':
+			if values++; values > maxValues {
+				return badJSON("The request holds more than %s values. Send fewer.", units.Count(maxValues))
+			}
 		}
 	}
-	return depth > MaxNesting
+	return nil
 }
 
-// shape names a Go type in JSON's terms.
-func shape(t reflect.Type) string {
+// jsonName names a Go type in JSON's terms.
+func jsonName(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.Bool:
 		return "true or false"

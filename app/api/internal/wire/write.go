@@ -24,7 +24,7 @@ func WriteJSON(w http.ResponseWriter, status int, reply any) {
 		return
 	}
 	begin(w, status, "application/json")
-	_, _ = write(w, append(body, '\n'))
+	_ = write(w, append(body, '\n'))
 }
 
 func begin(w http.ResponseWriter, status int, contentType string) {
@@ -34,11 +34,11 @@ func begin(w http.ResponseWriter, status int, contentType string) {
 	w.WriteHeader(status)
 }
 
-func write(w http.ResponseWriter, data []byte) (*http.ResponseController, error) {
-	control := http.NewResponseController(w)
-	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a writer without deadlines still works
+func write(w http.ResponseWriter, data []byte) error {
+	// A writer without deadlines still works.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	_, err := w.Write(data)
-	return control, err
+	return err
 }
 
 // Events is a stream of server-sent events. Its first event sends the status 200; until then, the handler may still
@@ -106,8 +106,8 @@ func (e *Events) send(line []byte) {
 		e.started = true
 		begin(e.w, http.StatusOK, "text/event-stream")
 	}
-	control, err := write(e.w, slices.Concat([]byte("data: "), line, []byte("\n\n")))
-	if err != nil || control.Flush() != nil {
+	err := write(e.w, slices.Concat([]byte("data: "), line, []byte("\n\n")))
+	if err != nil || http.NewResponseController(e.w).Flush() != nil {
 		e.cancel()
 	} else if !e.quiet {
 		e.timer.Reset(heartbeatInterval)

@@ -35,6 +35,7 @@ func TestFieldsReachTheEngine(t *testing.T) {
 
 		`"stop":"a\"b"`:                            {Stop: []string{`a"b`}},
 		`"stop":["a","b"],"max_tokens":7`:          {Stop: []string{"a", "b"}, MaxTokens: 7},
+		`"max_tokens":100.0,"top_k":2e1`:           {MaxTokens: 100, Sampling: sample.Options{TopK: new(20)}},
 		`"max_tokens":7,"max_completion_tokens":9`: {MaxTokens: 9},
 		`"top_k":-1,"repetition_penalty":1.2`:      {Sampling: sample.Options{TopK: new(0), RepeatPenalty: new(1.2)}},
 		`"temperature":0,"top_p":0.9,"top_k":5,"min_p":0.1,"presence_penalty":1,"frequency_penalty":-1,` +
@@ -101,6 +102,9 @@ func TestRefusals(t *testing.T) {
 		{message(`"role":"robot","content":"a"`), invalid, "messages[0].role"},
 		{message(`"role":"user","text":"a"`), invalid, "messages[0].content"},
 		{message(`"role":"user","content":5`), invalid, "messages.content"},
+		{message(`"role":"user","content":[{"type":"text","content":"a"}]`), invalid, "messages[0].content[0].text"},
+		{with(`"max_tokens":1.5`), invalid, "max_tokens"},
+		{with(`"seed":1e30`), invalid, "seed"},
 		{with(`"stop":5`), invalid, "stop"},
 		{with(`"stop":"` + strings.Repeat("a", 1025) + `"`), invalid, "stop"},
 		{with(`"stop":["a"` + strings.Repeat(`,"a"`, 32) + `]`), invalid, "stop"},

@@ -91,7 +91,6 @@ func openStream(t *testing.T, g generator) (body io.Reader, stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() { served <- Serve(ctx, l, Handler(loaded(g), Options{})) }()
 	client := http.Client{Transport: &http.Transport{DialContext: l.dial}}
-	//nolint:bodyclose // closed by the cleanup
 	reply, err := client.Post("http://localhost"+chatRoute, "application/json", strings.NewReader(`{"stream":true,`+hello+"}"))
 	if err != nil {
 		t.Fatal(err)

@@ -59,12 +59,12 @@ func showsInOrder(s *script, roles ...Role) bool {
 // start of the prompt, and the whole conversation would be read again.
 func (h habits) arrange(messages []Message) []Message {
 	arranged := make([]Message, 0, len(messages))
-	for start, end := 0, 0; start < len(messages); start = end {
-		turn := messages[start]
-		turn.Role = h.roleFor(turn.Role, start == 0)
+	for next := 0; next < len(messages); {
+		turn := messages[next]
+		turn.Role = h.roleFor(turn.Role, next == 0)
 		texts := []string{turn.Text}
-		for end = start + 1; end < len(messages) && h.joins(turn.Role, messages[end-1].Role, messages[end].Role); end++ {
-			texts = append(texts, messages[end].Text)
+		for next++; next < len(messages) && h.joins(turn.Role, messages[next-1].Role, messages[next].Role); next++ {
+			texts = append(texts, messages[next].Text)
 		}
 		turn.Text = strings.Join(texts, "\n\n")
 		arranged = append(arranged, turn)

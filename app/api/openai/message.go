@@ -21,8 +21,8 @@ type message struct {
 type content []part
 
 type part struct {
-	Type string `json:"type"`
-	Text string `json:"text"`
+	Type string  `json:"type"`
+	Text *string `json:"text"`
 }
 
 func (c *content) UnmarshalJSON(data []byte) error {
@@ -69,11 +69,14 @@ func (m message) translate(field string) (chat.Message, error) {
 	}
 	texts := make([]string, len(m.Content))
 	for i, p := range m.Content {
+		partField := fmt.Sprintf("%s.content[%d]", field, i)
 		if p.Type != "text" {
-			return out, wire.Unsupported(fmt.Sprintf("%s.content[%d]", field, i), fmt.Sprintf("content of the type %q", p.Type),
-				`Send only parts of the type "text".`)
+			return out, wire.Unsupported(partField, fmt.Sprintf("content of the type %q", p.Type), "Send only text parts.")
 		}
-		texts[i] = p.Text
+		if p.Text == nil {
+			return out, wire.Invalid(partField+".text", "%s has no text. Send it in the field text.", partField)
+		}
+		texts[i] = *p.Text
 	}
 	out.Text = strings.Join(texts, "\n")
 	return out, nil

@@ -25,19 +25,19 @@ type chatRequest struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
 
-	MaxTokens           int      `json:"max_tokens"`
-	MaxCompletionTokens int      `json:"max_completion_tokens"`
-	Stop                stopList `json:"stop"`
+	MaxTokens           wire.Whole `json:"max_tokens"`
+	MaxCompletionTokens wire.Whole `json:"max_completion_tokens"`
+	Stop                stopList   `json:"stop"`
 
-	Temperature       *float64 `json:"temperature"`
-	TopP              *float64 `json:"top_p"`
-	TopK              *int     `json:"top_k"`
-	MinP              *float64 `json:"min_p"`
-	PresencePenalty   *float64 `json:"presence_penalty"`
-	FrequencyPenalty  *float64 `json:"frequency_penalty"`
-	RepeatPenalty     *float64 `json:"repeat_penalty"`
-	RepetitionPenalty *float64 `json:"repetition_penalty"`
-	Seed              *int64   `json:"seed"`
+	Temperature       *float64    `json:"temperature"`
+	TopP              *float64    `json:"top_p"`
+	TopK              *wire.Whole `json:"top_k"`
+	MinP              *float64    `json:"min_p"`
+	PresencePenalty   *float64    `json:"presence_penalty"`
+	FrequencyPenalty  *float64    `json:"frequency_penalty"`
+	RepeatPenalty     *float64    `json:"repeat_penalty"`
+	RepetitionPenalty *float64    `json:"repetition_penalty"`
+	Seed              *wire.Whole `json:"seed"`
 
 	ReasoningEffort string `json:"reasoning_effort"`
 	Reasoning       struct {
@@ -53,9 +53,9 @@ type chatRequest struct {
 	ToolChoice     json.RawMessage     `json:"tool_choice"`
 	Functions      []struct{}          `json:"functions"`
 	FunctionCall   json.RawMessage     `json:"function_call"`
-	N              *int                `json:"n"`
+	N              *wire.Whole         `json:"n"`
 	Logprobs       bool                `json:"logprobs"`
-	TopLogprobs    int                 `json:"top_logprobs"`
+	TopLogprobs    wire.Whole          `json:"top_logprobs"`
 	LogitBias      map[string]*float64 `json:"logit_bias"`
 	Modalities     []string            `json:"modalities"`
 	ResponseFormat struct {
@@ -86,7 +86,7 @@ func (r *chatRequest) translate() (engine.Request, error) {
 		Messages:  messages,
 		Sampling:  sampling,
 		Effort:    effort,
-		MaxTokens: max(0, cmp.Or(r.MaxCompletionTokens, r.MaxTokens)),
+		MaxTokens: max(0, int(cmp.Or(r.MaxCompletionTokens, r.MaxTokens))),
 		Stop:      r.Stop,
 		Client:    "openai",
 	}, nil
@@ -136,13 +136,13 @@ func (r *chatRequest) checkLimits() error {
 	return nil
 }
 
-func badLength(field string, tokens int) error {
+func badLength(field string, tokens wire.Whole) error {
 	return wire.Invalid(field, "The field %s cannot be %d. Send a positive number, or leave it out.", field, tokens)
 }
 
 func (r *chatRequest) sampling() sample.Options {
 	o := sample.Options{
-		Temperature: r.Temperature, TopP: r.TopP, TopK: r.TopK, MinP: r.MinP, Seed: r.Seed,
+		Temperature: r.Temperature, TopP: r.TopP, TopK: (*int)(r.TopK), MinP: r.MinP,
 		PresencePenalty: r.PresencePenalty, FrequencyPenalty: r.FrequencyPenalty,
 		RepeatPenalty: cmp.Or(r.RepeatPenalty, r.RepetitionPenalty),
 	}
@@ -150,8 +150,8 @@ func (r *chatRequest) sampling() sample.Options {
 	if o.TopK != nil && *o.TopK == -1 {
 		o.TopK = new(0)
 	}
-	if o.Seed != nil && *o.Seed == -1 {
-		o.Seed = nil
+	if r.Seed != nil && *r.Seed != -1 {
+		o.Seed = new(int64(*r.Seed))
 	}
 	return o
 }

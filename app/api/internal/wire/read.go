@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"reflect"
 	"strings"
@@ -101,12 +102,26 @@ func checkShape(body []byte) error {
 	return nil
 }
 
+// Whole is a whole number, which JSON may also write as 100.0 or 1e2.
+type Whole int
+
+// UnmarshalJSON refuses what encoding/json refuses for an int, but for those forms.
+func (n *Whole) UnmarshalJSON(data []byte) error {
+	err := json.Unmarshal(data, (*int)(n))
+	var f float64
+	if err != nil && json.Unmarshal(data, &f) == nil && f == math.Trunc(f) && math.Abs(f) < 1<<53 {
+		*n = Whole(f)
+		return nil
+	}
+	return err
+}
+
 // jsonName names a Go type in JSON's terms.
 func jsonName(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.Bool:
 		return "true or false"
-	case reflect.Int, reflect.Int64:
+	case reflect.Int:
 		return "a whole number"
 	case reflect.Float64:
 		return "a number"

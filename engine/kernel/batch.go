@@ -10,7 +10,7 @@ import (
 const (
 	minTaskBytes = 12 << 10
 	maxTaskBytes = 128 << 10
-	taskRowUnit  = lineBytes / 4 // no two tasks write to one cache line
+	lineRows     = lineBytes / 4 // two tasks should not write to one cache line
 )
 
 // A counter has a cache line, and the one fetched with it, to itself.
@@ -31,8 +31,20 @@ type expert struct {
 // A task is a range of rows: of down, or of both gate and up.
 type task struct {
 	expert   *expert
-	from, to int32
+	from, to int
 	down     bool
+}
+
+// firstPiece returns the weights that the task reads first. The zero task has none.
+func (k task) firstPiece() []byte {
+	if k.expert == nil {
+		return nil
+	}
+	w := &k.expert.gate
+	if k.down {
+		w = &k.expert.down
+	}
+	return w.rows(k.from, min(k.from+w.pieceRows, k.to))
 }
 
 // An input is a token's activations, quantised once for all the experts that it is routed to.
@@ -66,23 +78,23 @@ func (b *batch) plan(jobs []Job, methods []method, threads int) int {
 			left += len(e.gate.data) + len(e.up.data) + len(e.down.data)
 		}
 	}
-	split := func(e *expert, rows, rowBytes int, down bool) int {
-		before := len(b.tasks)
+	split := func(e *expert, rows, rowBytes, pieceRows int, down bool) int {
+		before, unit := len(b.tasks), max(lineRows, pieceRows)
 		for from := 0; from < rows; {
 			size := min(max(left/(3*threads), minTaskBytes), maxTaskBytes)
-			to := min(from+max(size/rowBytes/taskRowUnit, 1)*taskRowUnit, rows)
-			b.tasks = append(b.tasks, task{e, int32(from), int32(to), down})
+			to := min(from+max(size/rowBytes/unit, 1)*unit, rows)
+			b.tasks = append(b.tasks, task{e, from, to, down})
 			left -= (to - from) * rowBytes
 			from = to
 		}
 		return len(b.tasks) - before
 	}
 	for _, e := range b.experts {
-		e.gating.Store(int64(split(e, len(e.hidden[0]), e.gate.stride+e.up.stride, false)))
+		e.gating.Store(int64(split(e, len(e.hidden[0]), e.gate.stride+e.up.stride, e.up.pieceRows, false)))
 	}
 	downs := 0
 	for _, e := range b.experts {
-		downs += split(e, len(e.out[0]), e.down.stride, true)
+		downs += split(e, len(e.out[0]), e.down.stride, e.down.pieceRows, true)
 	}
 	return downs
 }

@@ -11,9 +11,9 @@ import (
 
 // A dotFunc sets each element of out, whose length is a multiple of quad, to the product of a row of w with the
 // quantised activations x. Rows are stride bytes long. It reads whole steps, so it may run into the next row, where
-// the activations' scales are zero. Meanwhile it prefetches as many bytes as it reads, from the start of ahead.
-// The table is the format's.
-type dotFunc func(out []float32, w []byte, stride int, x, ahead, table []byte)
+// the activations' scales are zero. The table is the format's. Meanwhile it prefetches from the start of ahead,
+// moving on by pace bytes a step; prefetching never faults.
+type dotFunc func(out []float32, w []byte, stride int, x, table, ahead []byte, pace int)
 
 // quad is the number of rows that a dotFunc takes at a time.
 const quad = 4

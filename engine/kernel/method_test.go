@@ -44,8 +44,8 @@ func TestWrongMethodGivesWayToTheNext(t *testing.T) {
 	right := needMethods(t)[0]
 	wrong := right
 	wrong.level = "wrong"
-	wrong.dot = func(out []float32, w []byte, stride int, x, ahead, table []byte) {
-		right.dot(out, w, stride, x, ahead, table)
+	wrong.dot = func(out []float32, w []byte, stride int, x, table, ahead []byte, pace int) {
+		right.dot(out, w, stride, x, table, ahead, pace)
 		out[0] *= 1.01
 	}
 	if got := find(verified([]method{wrong, right}), right.typ).level; got != right.level {

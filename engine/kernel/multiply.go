@@ -1,16 +1,20 @@
 package kernel
 
-import "fmt"
+import (
+	"fmt"
+	"math/bits"
+)
 
-// pieceBytes is about how far prefetching runs ahead. A piece stays in the first cache while every token meets it.
-const pieceBytes = 2800
+// pieceBytes is the least distance that prefetching runs ahead. A piece stays in the first cache while every token meets it.
+const pieceBytes = 4096
 
 // weights is a matrix with the method that multiplies it.
 type weights struct {
 	*method
 	data      []byte
 	stride    int
-	pieceRows int
+	pieceRows int // a power of two
+	pace      int // the bytes of a quad for each step along it
 	slack     int // how far a dotFunc reads past the end of a row
 	safeRows  int // the rows before this can be read in place, in quads
 }
@@ -25,15 +29,13 @@ func (m *method) bind(matrix Matrix) weights {
 	size := matrix.Rows * stride
 	return weights{
 		method: m, data: matrix.Data[:size], stride: stride, slack: slack,
-		pieceRows: roundUp((pieceBytes+stride-1)/stride, quad),
+		pieceRows: max(1<<bits.Len(uint(pieceBytes/stride)), quad),
+		pace:      quad * stride * m.stepBytes / (stride + slack),
 		safeRows:  max(size-slack, 0) / stride / quad * quad,
 	}
 }
 
 func (w *weights) rows(from, to int) []byte { return w.data[from*w.stride : to*w.stride] }
-
-// firstPiece is what to prefetch before multiplying the rows from from to to.
-func (w *weights) firstPiece(from, to int) []byte { return w.rows(from, min(from+w.pieceRows, to)) }
 
 // A multiplier holds one thread's scratch space for products.
 type multiplier struct {
@@ -45,17 +47,20 @@ type multiplier struct {
 // each piece during the one before, and next during the last.
 func (p *multiplier) multiply(out [][]float32, at int, w *weights, from, to int, x [][]byte, next []byte) {
 	safe := max(from, min(to/quad*quad, w.safeRows))
+	pace, share := (w.pace+len(x)-1)/len(x), w.pieceRows*w.stride/len(x)
 	for row := from; row < safe; row += w.pieceRows {
 		end := min(row+w.pieceRows, safe)
 		piece, ahead := w.rows(row, end), w.rows(end, to)
 		if len(ahead) == 0 {
 			ahead = next
 		}
+		if len(ahead) == 0 {
+			ahead = piece
+		}
+		// Each token prefetches its share, so that memory is busy throughout.
 		for i := range x {
-			if i > 0 || len(ahead) == 0 {
-				ahead = piece
-			}
-			w.dot(out[i][at+row-from:at+end-from], piece, w.stride, x[i], ahead, w.table)
+			w.dot(out[i][at+row-from:at+end-from], piece, w.stride, x[i], w.table, ahead, pace)
+			ahead = ahead[min(share, len(ahead)-1):]
 		}
 	}
 	// A dotFunc would read past the end of the last rows, so it gets a copy.
@@ -65,7 +70,7 @@ func (p *multiplier) multiply(out [][]float32, at int, w *weights, from, to int,
 		piece := p.padded.take(quad*w.stride + w.slack)
 		clear(piece[copy(piece, w.rows(row, end)):])
 		for i := range x {
-			w.dot(p.sums[:], piece, w.stride, x[i], piece, w.table)
+			w.dot(p.sums[:], piece, w.stride, x[i], w.table, piece, 0)
 			copy(out[i][at+row-from:at+end-from], p.sums[:])
 		}
 	}

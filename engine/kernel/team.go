@@ -75,13 +75,13 @@ func (t *Team) serve() {
 	}
 }
 
-// claim takes the next task. The batch cannot end, and so cannot change, until that task is finished.
-func (t *Team) claim() (task, bool) {
+// claim takes the next task, or returns the zero task. The batch cannot change until the task is finished.
+func (t *Team) claim() task {
 	left := int(t.unclaimed.Add(-1))
 	if left < 0 {
-		return task{}, false
+		return task{}
 	}
-	return t.batch.tasks[len(t.batch.tasks)-1-left], true
+	return t.batch.tasks[len(t.batch.tasks)-1-left]
 }
 
 func (t *Team) finish(c *counter) {

@@ -27,52 +27,52 @@ func swiglu(dst []float32, gate []float32, up []float32)
 // dotQ20AVX2 is a dotFunc for Q2_0.
 //
 //go:noescape
-func dotQ20AVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotQ20AVX2(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // dotQ20AVX512 is a dotFunc for Q2_0.
 //
 //go:noescape
-func dotQ20AVX512(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotQ20AVX512(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // dotIQ4NLAVX2 is a dotFunc for IQ4_NL.
 //
 //go:noescape
-func dotIQ4NLAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotIQ4NLAVX2(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // dotQ4KAVX2 is a dotFunc for Q4_K.
 //
 //go:noescape
-func dotQ4KAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotQ4KAVX2(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // dotQ80AVX2 is a dotFunc for Q8_0.
 //
 //go:noescape
-func dotQ80AVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotQ80AVX2(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // dotIQ2XXSAVX2 is a dotFunc for IQ2_XXS.
 //
 //go:noescape
-func dotIQ2XXSAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotIQ2XXSAVX2(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // dotIQ2XSAVX2 is a dotFunc for IQ2_XS.
 //
 //go:noescape
-func dotIQ2XSAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotIQ2XSAVX2(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // dotIQ2SAVX2 is a dotFunc for IQ2_S.
 //
 //go:noescape
-func dotIQ2SAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotIQ2SAVX2(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // dotIQ3XXSAVX2 is a dotFunc for IQ3_XXS.
 //
 //go:noescape
-func dotIQ3XXSAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotIQ3XXSAVX2(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // dotIQ3SAVX2 is a dotFunc for IQ3_S.
 //
 //go:noescape
-func dotIQ3SAVX2(out []float32, w []byte, stride int, x []byte, ahead []byte, table []byte)
+func dotIQ3SAVX2(out []float32, w []byte, stride int, x []byte, table []byte, ahead []byte, pace int)
 
 // prefetch starts to bring data into the core's cache.
 //

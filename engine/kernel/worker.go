@@ -15,38 +15,42 @@ type worker struct {
 
 // drain runs tasks until none is left to claim.
 func (w *worker) drain(t *Team) {
-	for k, ok := t.claim(); ok; k, ok = t.claim() {
+	k := t.claim()
+	if k.expert != nil {
+		prefetch(k.firstPiece())
+	}
+	for k.expert != nil {
 		if k.down {
-			w.project(t, k.expert, int(k.from), int(k.to))
-			t.finish(&t.unfinished)
+			k = w.project(t, k)
 		} else {
-			w.activate(k.expert, int(k.from), int(k.to))
-			t.finish(&k.expert.gating)
+			k = w.activate(t, k)
 		}
 	}
 }
 
-// activate computes a range of the expert's hidden values.
-func (w *worker) activate(e *expert, from, to int) {
-	prefetch(e.gate.firstPiece(from, to))
+// activate computes a range of the expert's hidden values, and returns the next task.
+func (w *worker) activate(t *Team, k task) task {
+	e := k.expert
 	w.floats.reset()
 	w.gate, w.up = w.gate[:0], w.up[:0]
 	for range e.hidden {
-		w.gate, w.up = append(w.gate, w.floats.take(to-from)), append(w.up, w.floats.take(to-from))
+		w.gate, w.up = append(w.gate, w.floats.take(k.to-k.from)), append(w.up, w.floats.take(k.to-k.from))
 	}
-	w.multiply(w.gate, 0, &e.gate, from, to, e.gateIn, e.up.rows(from, to))
-	w.multiply(w.up, 0, &e.up, from, to, e.upIn, nil)
+	w.multiply(w.gate, 0, &e.gate, k.from, k.to, e.gateIn, e.up.rows(k.from, k.to))
+	next := w.multiplyAndClaim(t, w.up, 0, &e.up, k, e.upIn)
 	for i, hidden := range e.hidden {
-		swiglu(hidden[from:to], w.gate[i], w.up[i])
+		swiglu(hidden[k.from:k.to], w.gate[i], w.up[i])
 	}
+	t.finish(&e.gating)
+	return next
 }
 
-// project computes a range of the expert's outputs.
-func (w *worker) project(t *Team, e *expert, from, to int) {
-	prefetch(e.down.firstPiece(from, to))
+// project computes a range of the expert's outputs, and returns the next task.
+func (w *worker) project(t *Team, k task) task {
+	e := k.expert
 	if w.hiddenOf != e || w.serial != t.batch.serial {
 		if e.gating.Load() > 0 {
-			prefetch(e.down.rows(from, to))
+			prefetch(e.down.rows(k.from, k.to))
 			t.awaitZero(&e.gating)
 		}
 		w.bytes.reset()
@@ -57,5 +61,16 @@ func (w *worker) project(t *Team, e *expert, from, to int) {
 			w.hidden = append(w.hidden, x)
 		}
 	}
-	w.multiply(e.out, from, &e.down, from, to, w.hidden, nil)
+	next := w.multiplyAndClaim(t, e.out, k.from, &e.down, k, w.hidden)
+	t.finish(&t.unfinished)
+	return next
+}
+
+// multiplyAndClaim claims the next task before the last piece of this one, so that prefetching never pauses.
+func (w *worker) multiplyAndClaim(t *Team, out [][]float32, at int, m *weights, k task, x [][]byte) task {
+	last := k.from + (k.to-k.from-1)&^(m.pieceRows-1)
+	w.multiply(out, at, m, k.from, last, x, m.rows(last, k.to))
+	next := t.claim()
+	w.multiply(out, at+last-k.from, m, last, k.to, x, next.firstPiece())
+	return next
 }

@@ -35,10 +35,10 @@ type (
 // emit writes the kernel. setup loads the constants that stay in registers.
 func (k walk) emit(c *coder, setup func() stepFunc) {
 	name, width := "dot"+strings.ReplaceAll(k.format, "_", "")+map[level]string{avx2: "AVX2", avx512: "AVX512"}[k.level], int(k.level)
-	c.function(name, "func(out []float32, w []byte, stride int, x, ahead, table []byte)", "is a dotFunc for "+k.format+".", width/2)
+	c.function(name, "func(out []float32, w []byte, stride int, x, table, ahead []byte, pace int)", "is a dotFunc for "+k.format+".", width/2)
 	sums := [4]VecPhysical{c.vector(width), c.vector(width), c.vector(width), c.vector(width)}
 	out, quads := base("out"), Load(Param("out").Len(), GP64())
-	w, ahead := base("w"), base("ahead")
+	w, fetch, pace := base("w"), base("ahead"), Load(Param("pace"), GP64())
 	stride, stride3 := Load(Param("stride"), GP64()), GP64()
 	LEAQ(Mem{Base: stride}.Idx(stride, 2), stride3)
 	step := setup()
@@ -49,10 +49,9 @@ func (k walk) emit(c *coder, setup func() stepFunc) {
 	for _, s := range sums {
 		VPXOR(s.AsX(), s.AsX(), s.AsX())
 	}
-	x, at, end, fetch := base("x"), Mem{Base: GP64()}, GP64(), Mem{Base: GP64()}
+	x, at, end := base("x"), Mem{Base: GP64()}, GP64()
 	MOVQ(w.Base, at.Base)
 	LEAQ(w.Idx(stride, 1), end)
-	MOVQ(ahead.Base, fetch.Base)
 
 	Label("group")
 	for i := range k.steps {
@@ -65,7 +64,7 @@ func (k walk) emit(c *coder, setup func() stepFunc) {
 				c.scope(func() { addRow(row, sums[r]) })
 			}
 		})
-		ADDQ(U32(4*k.stepBytes), fetch.Base)
+		ADDQ(pace, fetch.Base)
 		ADDQ(U32(k.stepBytes), at.Base)
 		CMPQ(at.Base, end)
 		JAE(LabelRef("reduce"))
@@ -77,7 +76,6 @@ func (k walk) emit(c *coder, setup func() stepFunc) {
 	VMOVUPS(c.reduce(sums), out)
 	ADDQ(Imm(16), out.Base)
 	LEAQ(w.Idx(stride, 4), w.Base)
-	LEAQ(ahead.Idx(stride, 4), ahead.Base)
 	JMP(LabelRef("quad"))
 	Label("done")
 	VZEROUPPER()

@@ -47,9 +47,8 @@ func newChatPage(w *Window) *chatPage {
 	p.offer = newOfferCard(&w.loader, pick)
 	dismiss := look.NewSmallButton("", theme.CancelIcon(), func() { p.seenLoad = true; w.redraw() })
 	p.cards = newLoadCards(&w.loader, dismiss, look.NewButton(look.Outlined, "Choose another model", nil, pick))
-	p.composer = newComposer(p.send, p.stop)
+	p.composer = newComposer(p.send, p.stop, w.requestFrame)
 	p.composer.input.onKey = p.typedKey
-	p.composer.input.OnChanged = func(string) { w.requestFrame() }
 
 	picker := look.NewTile(look.Quiet, look.Row(4, p.model, look.NewIcon(theme.MenuDropDownIcon(), look.Muted, 18)).Pad(8, 6), pick)
 	foot := look.Column(10, append(p.cards.objects(), p.offer.content, p.composer.content)...)
@@ -174,14 +173,12 @@ func (p *chatPage) clear() {
 // typedKey handles the keys that act on the conversation and not on the input.
 func (p *chatPage) typedKey(key *fyne.KeyEvent) (taken bool) {
 	const screenShare = 0.85
-	switch {
-	case p.window.front != &p.page:
-		return false
-	case key.Name == fyne.KeyEscape:
+	switch key.Name {
+	case fyne.KeyEscape:
 		p.stop()
-	case key.Name == fyne.KeyPageUp:
+	case fyne.KeyPageUp:
 		p.scroller.Page(-screenShare)
-	case key.Name == fyne.KeyPageDown:
+	case fyne.KeyPageDown:
 		p.scroller.Page(screenShare)
 	default:
 		return false

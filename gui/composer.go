@@ -32,7 +32,7 @@ type composer struct {
 	fillText    *look.Label
 }
 
-func newComposer(onSend, onStop func()) *composer {
+func newComposer(onSend, onStop, onChange func()) *composer {
 	c := &composer{
 		input:    newInput(),
 		send:     look.NewButton(look.Primary, "Send", theme.MoveUpIcon(), onSend),
@@ -46,12 +46,14 @@ func newComposer(onSend, onStop func()) *composer {
 	facts := look.Row(12, c.hint, c.context, look.Spacer(), c.speed).Pad(8, 0)
 	c.content = look.Column(2, c.input, look.Row(6, look.Grow(facts), c.stop, c.send)).Card().Pad(8, 8)
 	c.input.onSend = onSend
+	c.input.OnChanged = func(string) { onChange() }
 	c.input.onFocus = func(focused bool) {
 		border := look.Line
 		if focused {
 			border = theme.ColorNamePrimary
 		}
 		c.content.Paint(look.Surface, border, 12)
+		onChange()
 	}
 	return c
 }

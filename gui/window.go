@@ -83,8 +83,6 @@ func New(ctx context.Context, app fyne.App, backend Backend, options Options) *W
 	w.window.SetContent(w.root)
 	w.window.Resize(fyne.NewSize(1080, 740))
 	w.window.SetMaster()
-	w.window.Canvas().SetOnTypedRune(w.typedRune)
-	w.window.Canvas().SetOnTypedKey(func(key *fyne.KeyEvent) { w.chat.typedKey(key) })
 	w.open(&w.chat.page)
 	return w
 }
@@ -126,19 +124,15 @@ func (w *Window) focus() {
 	w.window.Canvas().Focus(w.front.focus)
 }
 
-// typedRune sends what is typed with nothing in focus, as after any click, to the page's input.
-func (w *Window) typedRune(r rune) {
-	if w.front.focus != nil && w.window.Canvas().Overlays().Top() == nil {
-		w.focus()
-		w.front.focus.TypedRune(r)
-	}
-}
-
 func (w *Window) apply(now snapshot) {
 	w.loader.observe(now)
 	w.chat.seenLoad = w.chat.seenLoad && now.loaded() && now.Model.ID == w.latest.Model.ID
 	w.latest = now
 	w.redraw()
+	// Any click leaves Fyne with nothing in focus, and the next thing typed or pasted would be lost.
+	if c := w.window.Canvas(); c.Focused() == nil && c.Overlays().Top() == nil && w.visible.Load() {
+		w.focus()
+	}
 }
 
 // redraw brings the widgets in line with the window's state. It repaints only if that changes something.

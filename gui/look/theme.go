@@ -7,6 +7,7 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
+	"golang.org/x/image/font/gofont/gomono"
 )
 
 // Colours that Fyne's themes lack.
@@ -103,8 +104,14 @@ func (Theme) Size(name fyne.ThemeSizeName) float32 {
 	return theme.DefaultTheme().Size(name)
 }
 
-// Font implements fyne.Theme.
-func (Theme) Font(style fyne.TextStyle) fyne.Resource { return theme.DefaultTheme().Font(style) }
+// Font implements fyne.Theme. Code is set in Go Mono, because at some sizes and scales Fyne cuts the underscores off
+// its own monospaced font.
+func (Theme) Font(style fyne.TextStyle) fyne.Resource {
+	if style.Monospace {
+		return fyne.NewStaticResource("Go-Mono.ttf", gomono.TTF)
+	}
+	return theme.DefaultTheme().Font(style)
+}
 
 // Icon implements fyne.Theme.
 func (Theme) Icon(name fyne.ThemeIconName) fyne.Resource { return theme.DefaultTheme().Icon(name) }

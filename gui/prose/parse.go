@@ -161,6 +161,9 @@ func (f *flattener) inline(spans []span, parent ast.Node, outer span) []span {
 			s.text = f.text(n, s.mono)
 		case *ast.CodeSpan:
 			s.mono = true
+			margin := span{text: "\u202f"} // a narrow space that does not break, for the shading to reach into
+			spans = append(f.inline(append(spans, margin), n, s), margin)
+			continue
 		case *ast.Emphasis:
 			s.bold, s.italic = s.bold || n.Level == 2, s.italic || n.Level == 1
 		case *extast.Strikethrough:
@@ -175,18 +178,32 @@ func (f *flattener) inline(spans []span, parent ast.Node, outer span) []span {
 		case *ast.RawHTML:
 			s.text = rawHTML(string(n.Segments.Value(f.source)))
 		case *extast.TaskCheckBox:
-			s.text, s.mono = "[ ] ", true
+			s.text = "[  ] "
 			if n.IsChecked {
 				s.text = "[x] "
 			}
 		}
-		if s.text = printable(s.text); s.text != "" {
-			spans = append(spans, s)
-		}
+		spans = appendSpan(spans, s)
 		s.text = ""
 		spans = f.inline(spans, node, s)
 	}
 	return spans
+}
+
+// appendSpan joins neighbours of one style, which the parser splits at every possible link.
+func appendSpan(spans []span, s span) []span {
+	const shortBytes = 1024 // joining onto a longer span would copy it over and over
+	if s.text = printable(s.text); s.text == "" {
+		return spans
+	}
+	if n := len(spans); n > 0 && len(spans[n-1].text) < shortBytes {
+		joined := s
+		if joined.text = spans[n-1].text; joined == spans[n-1] {
+			spans[n-1].text += s.text
+			return spans
+		}
+	}
+	return append(spans, s)
 }
 
 // text keeps a single line break, which Markdown would join: models write poems and addresses that way.

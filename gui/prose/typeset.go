@@ -129,9 +129,10 @@ func (t *typesetter) paragraph(spans []span) {
 
 func (t *typesetter) line(l line, left, y float32, shadeCode bool) {
 	height := lineHeight(t.style)
+	l.kern(t.style)
 	for _, p := range l.pieces {
 		if p.mono && shadeCode {
-			t.fill(look.Inset, left+p.x-2, y+2, p.width+4, height-3, 4)
+			t.fill(look.Inset, left+p.x-3, y+2, p.width+6, height-3, 4)
 		}
 	}
 	for _, p := range l.pieces {
@@ -158,7 +159,6 @@ func (t *typesetter) code(b block, index int) {
 	t.label(string(language[:min(len(language), 24)]), look.Small(), t.left+codeMargin, top, codeHead)
 	t.marks = append(t.marks, mark{kind: copyMark, at: fyne.NewPos(t.right-6, top+4), size: fyne.NewSize(0, codeHead-8), block: index})
 
-	t.style.Size = look.SizeBody - 0.5
 	t.y += codeHead + 10
 	for source := range strings.SplitSeq(printable(b.code), "\n") {
 		for _, l := range wrapCode(source, t.style, width-2*codeMargin) {

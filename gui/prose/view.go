@@ -5,13 +5,10 @@
 package prose
 
 import (
-	"log/slog"
-	"net/url"
 	"slices"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
-	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/widget"
 
 	"shale/gui/look"
@@ -29,7 +26,6 @@ type View struct {
 	marks       []mark
 	objects     []fyne.CanvasObject // one for each mark
 	clipped     bool
-	overLink    bool
 }
 
 // NewPlain returns a View that shows text as it is.
@@ -128,6 +124,9 @@ func (v *View) object(m mark) fyne.CanvasObject {
 		text := &canvas.Text{Text: m.text}
 		m.style.Apply(text)
 		object = text
+		if m.link != "" {
+			object = newLink(text, m.link)
+		}
 	case fillMark:
 		object = &canvas.Rectangle{FillColor: look.Color(m.style.Color), CornerRadius: m.radius}
 	case copyMark:
@@ -139,47 +138,6 @@ func (v *View) object(m mark) fyne.CanvasObject {
 	object.Move(m.at)
 	object.Resize(m.size)
 	return object
-}
-
-func (v *View) linkAt(at fyne.Position) string {
-	for _, m := range v.marks {
-		if in := at.Subtract(m.at); m.link != "" && in.X >= 0 && in.Y >= 0 && in.X < m.size.Width && in.Y < m.size.Height {
-			return m.link
-		}
-	}
-	return ""
-}
-
-// Tapped implements fyne.Tappable.
-func (v *View) Tapped(event *fyne.PointEvent) {
-	link := v.linkAt(event.Position)
-	if link == "" {
-		return
-	}
-	address, err := url.Parse(link)
-	if err == nil {
-		err = fyne.CurrentApp().OpenURL(address)
-	}
-	if err != nil {
-		slog.Warn("opening a link", "error", err)
-	}
-}
-
-// MouseIn implements desktop.Hoverable.
-func (v *View) MouseIn(event *desktop.MouseEvent) { v.MouseMoved(event) }
-
-// MouseMoved implements desktop.Hoverable.
-func (v *View) MouseMoved(event *desktop.MouseEvent) { v.overLink = v.linkAt(event.Position) != "" }
-
-// MouseOut implements desktop.Hoverable.
-func (v *View) MouseOut() { v.overLink = false }
-
-// Cursor implements desktop.Cursorable.
-func (v *View) Cursor() desktop.Cursor {
-	if v.overLink {
-		return desktop.PointerCursor
-	}
-	return desktop.DefaultCursor
 }
 
 // CreateRenderer implements fyne.Widget.

@@ -12,7 +12,6 @@ import (
 
 const (
 	lineSpacing = 1.55 // of the text size
-	monoScale   = 0.93 // a monospaced font looks larger than its size
 	// maxWordRunes cuts an endless word into parts that are quick to measure.
 	maxWordRunes = 64
 )
@@ -34,7 +33,7 @@ func (s span) style(base look.Style) look.Style {
 	base.Font.Italic = base.Font.Italic || s.italic
 	if s.mono {
 		base.Font.Monospace, base.Font.Bold, base.Font.Italic = true, false, false
-		base.Size = base.TextSize() * monoScale
+		base.Size = base.TextSize() - 1 // it looks larger than its size
 	}
 	if s.link != "" {
 		base.Color = theme.ColorNameHyperlink
@@ -84,6 +83,15 @@ func wrap(spans []span, style look.Style, width float32) []line {
 		}
 	}
 	return w.lines
+}
+
+// kern moves each piece to where the one before it really ends: a run is not quite as wide as the sum of its words.
+func (l line) kern(style look.Style) {
+	for i := 1; i < len(l.pieces); i++ {
+		before := &l.pieces[i-1]
+		before.width = before.style(style).Measure(before.text).Width
+		l.pieces[i].x = before.x + before.width
+	}
 }
 
 func (w *wrapper) measure(p piece, text string) piece {

@@ -1,0 +1,220 @@
+package gui
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/canvas"
+	"fyne.io/fyne/v2/test"
+
+	"shale/engine"
+	"shale/gui/look"
+	"shale/installer"
+)
+
+// fakeBackend does what the test tells it to through events and endings.
+type fakeBackend struct {
+	events  chan engine.Event
+	endings chan error
+
+	mu       sync.Mutex
+	stats    engine.Stats
+	polls    int
+	calls    []string
+	requests []engine.Request
+}
+
+func (b *fakeBackend) locked(f func()) { b.mu.Lock(); defer b.mu.Unlock(); f() }
+
+func (b *fakeBackend) Models() []installer.Model {
+	return []installer.Model{{ID: "starter", Name: "Small One", Bytes: 3 << 29}, {ID: "other", Name: "Other", Installed: true}}
+}
+
+func (b *fakeBackend) Stats() (stats engine.Stats) {
+	b.locked(func() { b.polls++; stats = b.stats })
+	return stats
+}
+
+func (b *fakeBackend) Load(_ context.Context, ref string) error {
+	b.locked(func() { b.calls = append(b.calls, "load "+ref) })
+	return nil
+}
+
+func (b *fakeBackend) Unload() { b.locked(func() { b.calls = append(b.calls, "unload") }) }
+
+func (b *fakeBackend) Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error) {
+	b.locked(func() { b.requests = append(b.requests, request) })
+	for {
+		select {
+		case event := <-b.events:
+			emit(event)
+		case err := <-b.endings:
+			return engine.Result{}, err
+		case <-ctx.Done():
+			return engine.Result{}, ctx.Err()
+		}
+	}
+}
+
+// harness is a window on a fake clock, whose frames run on the test's goroutine as they would on Fyne's.
+type harness struct {
+	*Window
+	t       *testing.T
+	backend *fakeBackend
+	queue   chan func()
+	frames  int
+}
+
+func withWindow(t *testing.T, options Options, f func(*harness)) {
+	t.Helper()
+	app := test.NewTempApp(t)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		backend := &fakeBackend{events: make(chan engine.Event), endings: make(chan error), stats: engine.Stats{State: engine.Unloaded}}
+		h := &harness{Window: New(ctx, app, backend, options), t: t, backend: backend, queue: make(chan func(), 1)}
+		defer h.workers.Wait()
+		defer cancel()
+		go h.watch(func(frame func()) { h.queue <- frame })
+		h.window.Resize(fyne.NewSize(900, 700))
+		h.Show()
+		h.settle()
+		f(h)
+	})
+}
+
+func (h *harness) run(duration time.Duration) {
+	for end := time.After(duration); ; {
+		select {
+		case frame := <-h.queue:
+			h.frames++
+			frame()
+		case <-end:
+			return
+		}
+	}
+}
+
+func (h *harness) settle() { h.run(2 * pollInterval) }
+
+func (h *harness) setStats(stats engine.Stats) {
+	h.backend.locked(func() { h.backend.stats = stats })
+	h.settle()
+}
+
+func (h *harness) emit(events ...engine.Event) {
+	for _, event := range events {
+		h.backend.events <- event
+	}
+	h.settle()
+}
+
+func (h *harness) end(err error) { h.backend.endings <- err; h.settle() }
+
+func (h *harness) write(text string) { test.Type(h.window.Canvas().Focused(), text) }
+
+func (h *harness) press(key fyne.KeyName) {
+	h.window.Canvas().Focused().TypedKey(&fyne.KeyEvent{Name: key})
+	h.settle()
+}
+
+func (h *harness) say(text string) { h.write(text); h.press(fyne.KeyReturn) }
+
+func walk(object fyne.CanvasObject, visit func(fyne.CanvasObject)) {
+	if !object.Visible() {
+		return
+	}
+	visit(object)
+	var children []fyne.CanvasObject
+	switch o := object.(type) {
+	case fyne.Widget:
+		children = test.WidgetRenderer(o).Objects()
+	case *fyne.Container:
+		children = o.Objects
+	}
+	for _, child := range children {
+		walk(child, visit)
+	}
+}
+
+func textOf(object fyne.CanvasObject) string {
+	var words []string
+	walk(object, func(o fyne.CanvasObject) {
+		if text, ok := o.(*canvas.Text); ok {
+			words = append(words, strings.Fields(text.Text)...)
+		}
+	})
+	return strings.Join(words, " ")
+}
+
+// click taps the middle of the last button with a caption, through the canvas, so the button must be in reach.
+func (h *harness) click(caption string) {
+	h.t.Helper()
+	var found fyne.CanvasObject
+	walk(h.root, func(o fyne.CanvasObject) {
+		if _, ok := o.(*look.Button); ok && textOf(o) == caption {
+			found = o
+		}
+	})
+	if found == nil {
+		h.t.Fatalf("no button %q in %q", caption, textOf(h.root))
+	}
+	at := fyne.CurrentApp().Driver().AbsolutePositionForObject(found)
+	test.TapCanvas(h.window.Canvas(), at.AddXY(found.Size().Width/2, found.Size().Height/2))
+	h.settle()
+}
+
+func (h *harness) wantShown(texts ...string) {
+	h.t.Helper()
+	for _, want := range texts {
+		if got := textOf(h.root); !strings.Contains(got, want) {
+			h.t.Errorf("got %q, want it to show %q", got, want)
+		}
+	}
+}
+
+func (h *harness) wantAbsent(text string) {
+	h.t.Helper()
+	if got := textOf(h.root); strings.Contains(got, text) {
+		h.t.Errorf("got %q, want it without %q", got, text)
+	}
+}
+
+func (h *harness) wantCalls(want ...string) {
+	h.t.Helper()
+	h.backend.locked(func() {
+		if got := h.backend.calls; !slices.Equal(got, want) {
+			h.t.Errorf("got calls %q, want %q", got, want)
+		}
+	})
+}
+
+// wantRequests compares each request, written as "role:text|role:text".
+func (h *harness) wantRequests(want ...string) {
+	h.t.Helper()
+	var got []string
+	h.backend.locked(func() {
+		for _, request := range h.backend.requests {
+			var messages []string
+			for _, m := range request.Messages {
+				messages = append(messages, string(m.Role)+":"+m.Text)
+			}
+			got = append(got, strings.Join(messages, "|"))
+		}
+	})
+	if !slices.Equal(got, want) {
+		h.t.Errorf("got requests %q, want %q", got, want)
+	}
+}
+
+func (h *harness) wantClipboard(want string) {
+	h.t.Helper()
+	if got := fyne.CurrentApp().Clipboard().Content(); got != want {
+		h.t.Errorf("got clipboard %q, want %q", got, want)
+	}
+}

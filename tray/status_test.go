@@ -1,0 +1,84 @@
+package tray
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"image/png"
+	"sync"
+	"testing"
+	"time"
+
+	"shale/engine"
+	"shale/fault"
+	"shale/installer"
+)
+
+type fakeBackend struct {
+	mu    sync.Mutex
+	stats engine.Stats
+}
+
+func (b *fakeBackend) set(stats engine.Stats) { b.mu.Lock(); defer b.mu.Unlock(); b.stats = stats }
+func (b *fakeBackend) Stats() engine.Stats    { b.mu.Lock(); defer b.mu.Unlock(); return b.stats }
+func (b *fakeBackend) Unload()                { b.set(engine.Stats{State: engine.Unloaded}) }
+
+func (b *fakeBackend) Models() []installer.Model {
+	return []installer.Model{{ID: "starter", Bytes: 3 << 29}}
+}
+
+func (b *fakeBackend) Load(_ context.Context, ref string) error {
+	b.set(engine.Stats{State: engine.Ready, Model: engine.Model{ID: ref}})
+	return nil
+}
+
+func TestStatusThroughAModelsLife(t *testing.T) {
+	backend := &fakeBackend{}
+	r := reader{backend: backend}
+	own := engine.Model{ID: "own", Path: "/models/own.gguf"}
+	for _, step := range []struct {
+		stats engine.Stats
+		want  status
+	}{
+		{engine.Stats{State: engine.Unloaded},
+			status{engine.Unloaded, "No model loaded", "Idle", "Download and load starter (1.5 GiB)", "starter"}},
+		{engine.Stats{State: engine.Loading, Model: own, Progress: engine.Progress{Step: "Reading", DoneBytes: 1, TotalBytes: 4}},
+			status{engine.Loading, "own", "25% · Reading", "Cancel loading", ""}},
+		{engine.Stats{State: engine.Working, Model: own, Active: engine.Usage{ReplyTokens: 11, ReplyTime: time.Second}},
+			status{engine.Working, "own", "Working · 10.0 tokens/s", "Unload model", ""}},
+		{engine.Stats{State: engine.Failed, Err: fault.New(fault.Damaged, "It is\ncut \xff off.").Fix("Get it again.")},
+			status{engine.Failed, "No model loaded", "It is cut \ufffd off.", "Load own", "/models/own.gguf"}},
+	} {
+		backend.set(step.stats)
+		if got := r.read(); got != step.want {
+			t.Errorf("got %+v, want %+v", got, step.want)
+		}
+	}
+}
+
+func TestNamesAreNotReadAsAccessKeys(t *testing.T) {
+	for goos, want := range map[string]string{"linux": "R&D-Q4__K", "windows": "R&&D-Q4_K"} {
+		if got := literal("R&D-Q4_K", goos); got != want {
+			t.Errorf("%s: got %q, want %q", goos, got, want)
+		}
+	}
+}
+
+func TestEachStateHasItsOwnWindowsIcon(t *testing.T) {
+	seen := map[string]engine.State{}
+	for _, state := range []engine.State{engine.Unloaded, engine.Loading, engine.Ready, engine.Working, engine.Failed} {
+		ico, err := encodeIcon(state, "windows")
+		if err != nil {
+			t.Fatal(err)
+		}
+		size, offset := binary.LittleEndian.Uint32(ico[14:]), binary.LittleEndian.Uint32(ico[18:])
+		icon, err := png.Decode(bytes.NewReader(ico[offset : offset+size]))
+		if err != nil || icon.Bounds().Dx() != int(ico[6]) {
+			t.Errorf("%s: the ICO header does not describe its image: %v", state, err)
+		}
+		if twin, ok := seen[string(ico)]; ok {
+			t.Errorf("%s looks like %s", state, twin)
+		}
+		seen[string(ico)] = state
+	}
+}

@@ -37,7 +37,7 @@ linters:
     rules:
       # Closing something that was only read cannot lose data. Every other Close is checked.
       - linters: [errcheck]
-        source: ^\s*defer .*\.Close\(\)$
+        source: ^\s*defer .*\.Close\(\)( //.*)?$
       # Native libraries hand back addresses as integers.
       - linters: [govet]
         text: "^unsafeptr:"

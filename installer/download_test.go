@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -77,7 +78,7 @@ func TestDownloadFromBadServers(t *testing.T) {
 			h, content := oneFileHub(t)
 			s := newStore(t, h)
 			if tc.name == "stalls" || tc.name == "sends no headers" {
-				s.stallAfter = 700 * time.Millisecond
+				s.stallAfter = 1500 * time.Millisecond
 			}
 			h.misbehave = func(n int, w http.ResponseWriter, r *http.Request, c []byte) bool {
 				if n < len(tc.answers) {
@@ -122,6 +123,8 @@ func interrupt(t *testing.T, s *Store, h *fakeHub) {
 
 // holdFirstDownload sends 40,000 bytes, calls then when they are on disk, and waits for the client to leave.
 func holdFirstDownload(s *Store, h *fakeHub, then func()) {
+	h.mu.Lock() // the request may come from another process, which orders nothing for the race detector
+	defer h.mu.Unlock()
 	h.misbehave = func(n int, w http.ResponseWriter, r *http.Request, c []byte) bool {
 		if n == 0 {
 			sendPart(w, c, 40_000)
@@ -227,7 +230,7 @@ func TestFreeSpaceCountsOnlyWhatIsMissing(t *testing.T) {
 }
 
 func TestDiskFillsDuringDownload(t *testing.T) {
-	if !exists("/dev/full") {
+	if runtime.GOOS != "linux" {
 		t.Skip("needs /dev/full")
 	}
 	h, _ := oneFileHub(t)

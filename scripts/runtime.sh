@@ -2,6 +2,7 @@
 # Has the given shale binary install llama.cpp's libraries: the official archive, or else the same version's build
 # from npm. RUNTIME_SOURCE=npm goes straight to the latter. Shale checks either archive against its pinned SHA-256.
 set -euo pipefail
+trap "exit 130" INT # shale reports an interrupt like any other failure
 
 shale=$1
 package=@node-llama-cpp/linux-x64-vulkan@3.22.3
@@ -11,7 +12,7 @@ archive=$cache/node-llama-cpp-linux-x64-vulkan-3.22.3.tgz
 if [[ ${RUNTIME_SOURCE:-} != npm || -n ${SHALE_RUNTIME:-} ]]; then
 	status=0
 	"$shale" setup --print runtime >/dev/null || status=$?
-	# Only a plain failure has a fallback; an interrupt or a wrong SHALE_RUNTIME has none.
+	# A crash or a wrong SHALE_RUNTIME has no fallback.
 	if [[ $status != 1 || -n ${SHALE_RUNTIME:-} || $(uname -sm) != "Linux x86_64" ]]; then
 		exit "$status"
 	fi

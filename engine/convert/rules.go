@@ -80,12 +80,12 @@ const (
 	splitEnd   = `| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+) + ByteLevel(words false, prefix false)`
 )
 
-// byteLevelRules returns llama.cpp's name for the pre-tokenizer, and whether texts are first brought to Unicode NFC.
-// A near match would work, and make the model subtly worse, so only an exact one counts.
-func (t *tokenizer) byteLevelRules() (name string, nfc bool, err error) {
+// byteLevelRules returns llama.cpp's name for the pre-tokenizer. A near match would run, and make the model subtly
+// worse, so only an exact one counts. NFC is let through, although llama.cpp skips it: nearly all text is in NFC.
+func (t *tokenizer) byteLevelRules() (string, error) {
 	normalizer, rules := summary(t.Normalizer.flat()), summary(t.PreTokenizer.flat())
 	if normalizer != "" && normalizer != "NFC" {
-		return "", false, unknownRules(normalizer)
+		return "", unknownRules(normalizer)
 	}
 	if t.Model.IgnoreMerges {
 		rules += " + ignore_merges"
@@ -98,9 +98,9 @@ func (t *tokenizer) byteLevelRules() (name string, nfc bool, err error) {
 		llama3Rules + " + ignore_merges": "llama-bpe",
 	}[rules]
 	if !ok {
-		return "", false, unknownRules(rules)
+		return "", unknownRules(rules)
 	}
-	return name, normalizer == "NFC", nil
+	return name, nil
 }
 
 // sentencePieceRules reports whether a text gets a space before it.

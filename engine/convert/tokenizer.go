@@ -110,7 +110,7 @@ func (t *tokenizer) describe(m *gguf.Metadata, path string, rows int64) (vocabul
 }
 
 func (t *tokenizer) describeByteLevel(m *gguf.Metadata) error {
-	name, nfc, err := t.byteLevelRules()
+	name, err := t.byteLevelRules()
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,6 @@ func (t *tokenizer) describeByteLevel(m *gguf.Metadata) error {
 	gguf.Set(m, "tokenizer.ggml.model", "gpt2")
 	gguf.Set(m, "tokenizer.ggml.pre", name)
 	gguf.Set(m, "tokenizer.ggml.merges", merges)
-	gguf.Set(m, "tokenizer.ggml.normalizer.nfc", nfc)
 	gguf.Set(m, "tokenizer.ggml.clean_spaces", false) // or "a , b" would come back as "a, b"
 	return nil
 }

@@ -137,6 +137,7 @@ func (o *output) Write(b []byte) (int, error) {
 
 // commit syncs before it renames, or a power cut could leave a file of the right name and size full of zeros.
 func (o *output) commit(sync bool) error {
+	_ = o.file.Chmod(0o644) // a temporary file starts private; some file systems have no modes
 	if sync {
 		if err := o.file.Sync(); err != nil {
 			return o.explain(err)

@@ -1,0 +1,175 @@
+package synth
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"shale/engine/ggml"
+	"shale/engine/gguf"
+	native "shale/engine/llama"
+	"shale/fault"
+)
+
+// Relative differences of logits. A test of the expert cache can put its tolerance between the two.
+const (
+	mostRounding = 0.03
+	leastSwap    = 0.08
+)
+
+func tinies() []Spec { return []Spec{TinyQwen4Exp(), TinyQwen35MoE(), TinyDense(), TinyGateless()} }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func generate(t *testing.T, s Spec) (*gguf.Model, []byte) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "m.gguf")
+	check(t, Write(t.Context(), path, s, nil))
+	m, err := gguf.Open(path)
+	check(t, err)
+	file, err := os.ReadFile(path)
+	check(t, err)
+	return m, file
+}
+
+func TestSameSpecSameBytes(t *testing.T) {
+	pooled := TinyDense()
+	pooled.tiny, pooled.Layers = false, 1
+	for _, s := range append(tinies(), pooled) {
+		_, first := generate(t, s)
+		if _, second := generate(t, s); !bytes.Equal(first, second) || int64(len(first)) != s.Bytes() {
+			t.Errorf("%s: got files of %d and %d bytes, want equal ones of %d", s.name, len(first), len(second), s.Bytes())
+		}
+	}
+}
+
+func TestFlagshipHasTheRealExpertBytes(t *testing.T) {
+	var got int64
+	for _, x := range Flagship().tensors() {
+		if strings.Contains(x.Name, "_exps") {
+			got += x.Bytes()
+		}
+	}
+	if want := int64(33_973_862_400); got != want {
+		t.Errorf("got %d, want %d", got, want)
+	}
+}
+
+func TestImpossibleLayers(t *testing.T) {
+	for _, layers := range []int{-1, 3, 49} {
+		s := TinyQwen4Exp()
+		s.Layers = layers
+		if err := Write(t.Context(), filepath.Join(t.TempDir(), "m.gguf"), s, nil); !errors.Is(err, fault.Invalid) {
+			t.Errorf("%d layers: got %v, want an invalid fault", layers, err)
+		}
+	}
+}
+
+func openRuntime(t *testing.T) *native.Library {
+	t.Helper()
+	dir := os.Getenv("SHALE_TEST_RUNTIME")
+	if dir == "" {
+		t.Skip("SHALE_TEST_RUNTIME does not name a runtime pack")
+	}
+	library, err := native.Open(dir)
+	check(t, err)
+	return library
+}
+
+// decode returns the logits after each token of a text. A nil gpu means the CPU.
+func decode(t *testing.T, path string, gpu *ggml.Device) (rows [][]float32) {
+	t.Helper()
+	library := openRuntime(t)
+	threads, err := library.NewThreads(1)
+	check(t, err)
+	defer threads.Close()
+	model, err := library.Load(t.Context(), path, native.ModelOptions{GPU: gpu, GPULayers: -1})
+	check(t, err)
+	defer model.Close()
+	context, err := model.NewContext(native.ContextOptions{Tokens: 256, ChunkTokens: 32, Threads: threads})
+	check(t, err)
+	defer context.Close()
+	for _, token := range model.Vocabulary.Encode(nil, "Sphinx of black quartz, JUDGE MY VOW: 0123456789") {
+		check(t, context.Read([]native.Token{token}, 1))
+		logits, err := context.Logits(0)
+		check(t, err)
+		rows = append(rows, slices.Clone(logits))
+	}
+	return rows
+}
+
+// difference returns the largest relative difference of any row, or NaN if a logit is not finite.
+func difference(a, b [][]float32) (worst float64) {
+	for i := range a {
+		var apart, size float64
+		for j, x := range a[i] {
+			apart, size = apart+math.Pow(float64(x-b[i][j]), 2), size+float64(x*x)
+		}
+		worst = max(worst, math.Sqrt(apart/size))
+	}
+	return worst
+}
+
+func TestOneWrongExpertShows(t *testing.T) {
+	for _, s := range tinies() {
+		m, file := generate(t, s)
+		want := decode(t, m.Paths[0], nil)
+		if got := difference(want, decode(t, m.Paths[0], nil)); got != 0 {
+			t.Errorf("%s: got a difference of %v between two runs, want 0", s.name, got)
+		}
+		for _, x := range m.Tensors {
+			if !strings.Contains(x.Name, "down_exps") {
+				continue
+			}
+			swapped, size := slices.Clone(file), x.Bytes()/s.experts
+			copy(swapped[x.Offset:][:size], file[x.Offset+size:])
+			check(t, os.WriteFile(m.Paths[0], swapped, 0o600))
+			if got := difference(want, decode(t, m.Paths[0], nil)); !(got >= leastSwap) {
+				t.Errorf("%s, %s: got a difference of %.3f, want at least %v", s.name, x.Name, got, leastSwap)
+			}
+		}
+	}
+}
+
+func TestGPUAgreesWithCPU(t *testing.T) {
+	devices := openRuntime(t).Devices()
+	gpu := slices.IndexFunc(devices, func(d ggml.Device) bool { return d.Kind != ggml.CPU })
+	if gpu < 0 {
+		t.Skip("there is no GPU; GGML_VK_VISIBLE_DEVICES=0 admits Mesa's software Vulkan")
+	}
+	for _, s := range tinies() {
+		m, _ := generate(t, s)
+		if got := difference(decode(t, m.Paths[0], nil), decode(t, m.Paths[0], &devices[gpu])); !(got <= mostRounding) {
+			t.Errorf("%s: got a difference of %.3f, want at most %v", s.name, got, mostRounding)
+		}
+	}
+}
+
+func TestTokenizer(t *testing.T) {
+	m, _ := generate(t, TinyDense())
+	model, err := openRuntime(t).Load(t.Context(), m.Paths[0], native.ModelOptions{})
+	check(t, err)
+	defer model.Close()
+	v := model.Vocabulary
+	want := []string{"<|im_start|>", "user", "\n", "Hello", " world", "\xc3", "\xa9", "\x00", "<think>", "</think>", "<|im_end|>"}
+	var got []string
+	for i, token := range v.Encode(nil, strings.Join(want, "")) {
+		got = append(got, string(v.Piece(nil, token)))
+		if last := i == len(want)-1; v.Ends(token) != last {
+			t.Errorf("%q: got an end of turn: %t, want %t", got[i], !last, last)
+		}
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

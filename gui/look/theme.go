@@ -7,7 +7,6 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
-	"golang.org/x/image/font/gofont/gomono"
 )
 
 // Colours that Fyne's themes lack.
@@ -104,13 +103,13 @@ func (Theme) Size(name fyne.ThemeSizeName) float32 {
 	return theme.DefaultTheme().Size(name)
 }
 
-// Font implements fyne.Theme. Code is set in Go Mono, because at some sizes and scales Fyne cuts the underscores off
-// its own monospaced font.
+// Font implements fyne.Theme.
 func (Theme) Font(style fyne.TextStyle) fyne.Resource {
+	font := theme.DefaultTheme().Font(style)
 	if style.Monospace {
-		return fyne.NewStaticResource("Go-Mono.ttf", gomono.TTF)
+		return withLineGap(font)
 	}
-	return theme.DefaultTheme().Font(style)
+	return font
 }
 
 // Icon implements fyne.Theme.

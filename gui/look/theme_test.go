@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/test"
 	"fyne.io/fyne/v2/theme"
 )
 
@@ -31,6 +32,18 @@ func TestTextMeetsWCAGContrast(t *testing.T) {
 					t.Errorf("%s on %s in variant %d: got %.1f, want at least 4.5", ink, ground, variant, got)
 				}
 			}
+		}
+	}
+}
+
+func TestCodeKeepsItsUnderscores(t *testing.T) {
+	const descent = 0.236 // of DejaVu Sans Mono, whose underscore reaches all the way down
+	app := test.NewTempApp(t)
+	app.Settings().SetTheme(Theme{})
+	for _, size := range []float32{12, 13} {
+		line, baseline := app.Driver().RenderedTextSize("_", size, fyne.TextStyle{Monospace: true}, nil)
+		if got, want := line.Height-baseline, size*descent+1; got < want {
+			t.Errorf("size %v: got %v pixels below the baseline, want %v", size, got, want)
 		}
 	}
 }

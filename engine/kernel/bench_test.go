@@ -73,7 +73,7 @@ func BenchmarkMatrix(b *testing.B) {
 	p, ring := openPeer(b), newPool()
 	b.Log(p.variant)
 	var filled gguf.Type
-	for _, m := range slices.SortedStableFunc(slices.Values(needMethods(b)), func(a, b method) int { return int(b.typ) - int(a.typ) }) {
+	for _, m := range needMethods(b) {
 		for _, cols := range []int{modelCols, hiddenCols} {
 			if cols%m.blockCols != 0 {
 				continue
@@ -93,7 +93,8 @@ func benchMatrix(b *testing.B, p *peer, ring *pool, m *method, cols int) {
 	rows := 2 * modelCols * hiddenCols / cols
 	size := rows * m.rowBytes(cols)
 	in := normals(rand.New(rand.NewPCG(2, 2)), 1, cols)[0]
-	x, out, scratch := [][]byte{new(arena[byte]).take(quantizedBytes(cols))}, [][]float32{make([]float32, rows)}, new(multiplier)
+	x := [][]byte{new(arena[byte]).take(quantizedBytes(cols))}
+	out, scratch := [][]float32{make([]float32, rows)}, new(multiplier)
 	ctx := p.context(b)
 	theirs := p.view(ctx, m.typ, cols, rows, 1)
 	theirRun := p.runner(b, ctx, p.mulMat(ctx, theirs, point(p.view(ctx, gguf.F32, cols, 1, 1), in)), 1)
@@ -181,7 +182,8 @@ func (c call) ggml(b *testing.B, p *peer, ring *pool, threads int) func() {
 	}
 	ctx := p.context(b)
 	x, ids := p.view(ctx, gguf.F32, modelCols, 1, c.tokens), p.view(ctx, gguf.I32, c.experts, c.tokens, 1)
-	gate, up := p.view(ctx, gguf.Q2_0, modelCols, hiddenCols, c.experts), p.view(ctx, gguf.Q2_0, modelCols, hiddenCols, c.experts)
+	gate := p.view(ctx, gguf.Q2_0, modelCols, hiddenCols, c.experts)
+	up := p.view(ctx, gguf.Q2_0, modelCols, hiddenCols, c.experts)
 	down := p.view(ctx, gguf.Q2_0, hiddenCols, modelCols, c.experts)
 	hidden := p.swiglu(ctx, p.mulMatID(ctx, gate, x, ids), p.mulMatID(ctx, up, x, ids))
 	theirRun := p.runner(b, ctx, p.mulMatID(ctx, down, hidden, ids), threads)

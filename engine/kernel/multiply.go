@@ -5,7 +5,8 @@ import (
 	"math/bits"
 )
 
-// pieceBytes is the least distance that prefetching runs ahead. A piece stays in the first cache while every token meets it.
+// pieceBytes is the least size of a piece: rows that stay in the first cache while every token meets them, and while
+// the next piece is prefetched.
 const pieceBytes = 4096
 
 // weights is a matrix with the method that multiplies it.
@@ -23,7 +24,8 @@ type weights struct {
 func (m *method) bind(matrix Matrix) weights {
 	stride := m.rowBytes(matrix.Cols)
 	if matrix.Rows <= 0 || stride <= 0 || matrix.Cols%m.blockCols != 0 || len(matrix.Data)/stride < matrix.Rows {
-		panic(fmt.Sprintf("kernel: %d bytes are no %dx%d matrix of type %v", len(matrix.Data), matrix.Rows, matrix.Cols, m.typ))
+		panic(fmt.Sprintf("kernel: %d bytes are no %dx%d matrix of type %v",
+			len(matrix.Data), matrix.Rows, matrix.Cols, m.typ))
 	}
 	slack := roundUp(stride, m.stepBytes) - stride
 	size := matrix.Rows * stride

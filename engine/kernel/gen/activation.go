@@ -20,7 +20,8 @@ const (
 // quantizer emits a function that rounds each 32 floats to bytes with one scale. The store callback gets the bytes
 // in their natural order, the group, and the block's index in the group.
 func (c *coder) quantizer(layout string, store func(q VecPhysical, group, block Register)) {
-	c.function("quantize"+layout, "func(dst []byte, src []float32)", "rounds src to groups in the layout "+strings.ToLower(layout)+".", 16)
+	c.function("quantize"+layout, "func(dst []byte, src []float32)",
+		"rounds src to groups in the layout "+strings.ToLower(layout)+".", 16)
 	dst, src, left := base("dst"), base("src"), Load(Param("src").Len(), GP64())
 	block := GP64()
 	Label("group")
@@ -111,7 +112,8 @@ func (c *coder) storeRuns(q VecPhysical, group, block Register) {
 }
 
 func (c *coder) swiglu() {
-	c.function("swiglu", "func(dst, gate, up []float32)", "sets dst, whose length is a multiple of 8, to silu(gate) * up.", 16)
+	c.function("swiglu", "func(dst, gate, up []float32)",
+		"sets dst, whose length is a multiple of 8, to silu(gate) * up.", 16)
 	dst, gate, up := base("dst"), base("gate"), base("up")
 	i := Load(Param("dst").Len(), GP64())
 	Label("next")

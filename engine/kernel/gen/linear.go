@@ -8,6 +8,8 @@ import (
 
 // The kernels here take activations in their natural order.
 
+const iq4Bytes = 18
+
 // q8 multiplies blocks of a half-precision scale and 32 signed bytes.
 func (c *coder) q8() {
 	walk{"Q8_0", avx2, 34, 8}.emit(c, func() stepFunc {
@@ -30,7 +32,7 @@ func (c *coder) q8() {
 // iq4 multiplies blocks of a half-precision scale and 16 bytes, whose low nibbles and then high ones index the table.
 // Each 128-bit lane takes one block.
 func (c *coder) iq4() {
-	walk{"IQ4_NL", avx2, 2 * q2Bytes, 4}.emit(c, func() stepFunc {
+	walk{"IQ4_NL", avx2, 2 * iq4Bytes, 4}.emit(c, func() stepFunc {
 		values := c.ymm()
 		VBROADCASTI128(base("table"), values)
 		return func(i int, x Mem) rowFunc {
@@ -42,7 +44,7 @@ func (c *coder) iq4() {
 			scales := load(c.dwords(0, 0, 0, 0, 2, 2, 2, 2), c.ymm())
 			VPERMPS(x.Offset(groupScales+16*i), scales, scales)
 			return func(row Mem, sum VecPhysical) {
-				w := [2]VecPhysical{c.twoLanes(row.Offset(2), q2Bytes), c.ymm()}
+				w := [2]VecPhysical{c.twoLanes(row.Offset(2), iq4Bytes), c.ymm()}
 				VPSRLW(Imm(4), w[0], w[1])
 				for h, r := range w {
 					VPAND(c.splat(0x0f0f0f0f), r, r)

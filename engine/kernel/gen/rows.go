@@ -34,8 +34,10 @@ type (
 
 // emit writes the kernel. setup loads the constants that stay in registers.
 func (k walk) emit(c *coder, setup func() stepFunc) {
-	name, width := "dot"+strings.ReplaceAll(k.format, "_", "")+map[level]string{avx2: "AVX2", avx512: "AVX512"}[k.level], int(k.level)
-	c.function(name, "func(out []float32, w []byte, stride int, x, table, ahead []byte, pace int)", "is a dotFunc for "+k.format+".", width/2)
+	width := int(k.level)
+	name := "dot" + strings.ReplaceAll(k.format, "_", "") + map[level]string{avx2: "AVX2", avx512: "AVX512"}[k.level]
+	c.function(name, "func(out []float32, w []byte, stride int, x, table, ahead []byte, pace int)",
+		"is a dotFunc for "+k.format+".", width/2)
 	sums := [4]VecPhysical{c.vector(width), c.vector(width), c.vector(width), c.vector(width)}
 	out, quads := base("out"), Load(Param("out").Len(), GP64())
 	w, fetch, pace := base("w"), base("ahead"), Load(Param("pace"), GP64())

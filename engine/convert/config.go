@@ -31,35 +31,43 @@ type identity struct {
 
 // config is config.json, with the defaults of transformers filled in.
 type config struct {
-	ModelType  string  `json:"model_type"`
-	Layers     int64   `json:"num_hidden_layers"`
-	Width      int64   `json:"hidden_size"`
-	FFNWidth   int64   `json:"intermediate_size"`
-	Vocabulary int64   `json:"vocab_size"`
-	Context    int64   `json:"max_position_embeddings"`
-	Heads      int64   `json:"num_attention_heads"`
-	KVHeads    int64   `json:"num_key_value_heads"`
-	HeadSize   int64   `json:"head_dim"`
-	Experts    int64   `json:"num_local_experts"`
-	Used       int64   `json:"num_experts_per_tok"`
-	Epsilon    float32 `json:"rms_norm_eps"`
-	Activation string  `json:"hidden_act"`
+	ModelType  string `json:"model_type"`
+	Layers     int64  `json:"num_hidden_layers"`
+	Width      int64  `json:"hidden_size"`
+	FFNWidth   int64  `json:"intermediate_size"`
+	Vocabulary int64  `json:"vocab_size"`
+	Context    int64  `json:"max_position_embeddings"`
+	Heads      int64  `json:"num_attention_heads"`
+	KVHeads    int64  `json:"num_key_value_heads"`
+	HeadSize   int64  `json:"head_dim"`
+	Experts    int64  `json:"num_local_experts"`
+	Used       int64  `json:"num_experts_per_tok"`
+	Epsilon    factor `json:"rms_norm_eps"`
+	Activation string `json:"hidden_act"`
 
 	Tied          bool `json:"tie_word_embeddings"`
 	AttentionBias bool `json:"attention_bias"`
 	FFNBias       bool `json:"mlp_bias"`
 
-	RopeBase    float64 `json:"rope_theta"`
-	Rope        rope    `json:"rope_parameters"`
-	RopeScaling *rope   `json:"rope_scaling"` // its name before transformers 5
+	RopeBase    factor `json:"rope_theta"`
+	Rope        rope   `json:"rope_parameters"`
+	RopeScaling *rope  `json:"rope_scaling"` // its name before transformers 5
 
-	EmbeddingScale float32 `json:"embedding_multiplier"`
-	AttentionScale float32 `json:"attention_multiplier"`
-	ResidualScale  float32 `json:"residual_multiplier"`
-	LogitScale     float32 `json:"logits_scaling"`
+	EmbeddingScale factor `json:"embedding_multiplier"`
+	AttentionScale factor `json:"attention_multiplier"`
+	ResidualScale  factor `json:"residual_multiplier"`
+	LogitScale     factor `json:"logits_scaling"`
 
 	BOS tokenIDs `json:"bos_token_id"`
 	EOS tokenIDs `json:"eos_token_id"`
+}
+
+// factor is a number for which null means 0, and so is refused, instead of silently meaning the default.
+type factor float64
+
+func (f *factor) UnmarshalJSON(data []byte) error {
+	*f = 0
+	return json.Unmarshal(data, (*float64)(f))
 }
 
 // tokenIDs is written as a number, a list or null.
@@ -101,7 +109,7 @@ func parseConfig(path string, data []byte) (config, error) {
 	if c.RopeScaling != nil {
 		c.Rope = *c.RopeScaling
 	}
-	c.Rope.Type, c.Rope.Base = cmp.Or(c.Rope.Type, c.Rope.OldType, "default"), cmp.Or(c.Rope.Base, c.RopeBase)
+	c.Rope.Type, c.Rope.Base = cmp.Or(c.Rope.Type, c.Rope.OldType, "default"), cmp.Or(c.Rope.Base, float64(c.RopeBase))
 	if c.Activation != "silu" {
 		return c, fault.New(fault.Unsupported, "The model uses the activation %q, which Shale cannot convert.", c.Activation).Fix(useGGUF)
 	}
@@ -144,7 +152,7 @@ func (c config) checkNumbers(path string) error {
 		{"head_dim", within(c.HeadSize, most) && c.HeadSize%2 == 0},
 		{"num_local_experts", dense || within(c.Experts, 512)},
 		{"num_experts_per_tok", dense || within(c.Used, c.Experts)},
-		{"rms_norm_eps", c.Epsilon >= 0},
+		{"rms_norm_eps", c.Epsilon > 0},
 		{"embedding_multiplier", c.EmbeddingScale != 0},
 		{"attention_multiplier", c.AttentionScale != 0},
 		{"residual_multiplier", c.ResidualScale != 0},
@@ -163,7 +171,7 @@ func impossible(path, field string) error {
 
 func (c config) describe(m *gguf.Metadata) {
 	count := func(key string, n int64) { gguf.Set(m, c.ModelType+"."+key, uint32(n)) }
-	number := func(key string, x float32) { gguf.Set(m, c.ModelType+"."+key, x) }
+	number := func(key string, x factor) { gguf.Set(m, c.ModelType+"."+key, float32(x)) }
 
 	gguf.Set(m, "general.architecture", c.ModelType)
 	count("block_count", c.Layers)
@@ -177,7 +185,7 @@ func (c config) describe(m *gguf.Metadata) {
 	count("attention.value_length", c.HeadSize)
 	number("attention.layer_norm_rms_epsilon", c.Epsilon)
 	count("rope.dimension_count", c.HeadSize)
-	number("rope.freq_base", float32(c.Rope.Base))
+	number("rope.freq_base", factor(c.Rope.Base))
 	if c.ModelType == graniteMoE {
 		count("expert_count", c.Experts)
 		count("expert_used_count", c.Used)
@@ -188,6 +196,6 @@ func (c config) describe(m *gguf.Metadata) {
 	}
 	if c.Rope.Type == "linear" {
 		gguf.Set(m, c.ModelType+".rope.scaling.type", "linear")
-		number("rope.scaling.factor", float32(c.Rope.Factor))
+		number("rope.scaling.factor", factor(c.Rope.Factor))
 	}
 }

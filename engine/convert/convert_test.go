@@ -159,6 +159,8 @@ func TestRefusals(t *testing.T) {
 		{"heads", edit(configFile, `heads": 2`, `heads": 3`), true, fault.Damaged, "num_key_value_heads"},
 		{"layers", edit(configFile, `layers": 2`, `layers": 99999999999`), true, fault.Damaged, "num_hidden_layers"},
 		{"text for a number", edit(configFile, `layers": 2`, `layers": "2"`), true, fault.Damaged, "num_hidden_layers"},
+		{"null for a number", setting(`"rms_norm_eps": null`), true, fault.Damaged, "rms_norm_eps"},
+		{"text for a factor", setting(`"rms_norm_eps": "N/A"`), true, fault.Damaged, "rms_norm_eps"},
 		{"syntax", edit(configFile, `"llama",`, `"llama"`), true, fault.Damaged, "line 2"},
 		{"web page", put(configFile, "<!DOCTYPE html>"), true, fault.Damaged, "web page"},
 		{"no tokenizer", func(f folder) { delete(f, tokens) }, false, fault.NotFound, tokens},

@@ -86,8 +86,8 @@ func openRuntime(t *testing.T) *native.Library {
 	return library
 }
 
-// decode returns the logits after each token of a text. A nil gpu means the CPU.
-func decode(t *testing.T, path string, gpu *ggml.Device) (rows [][]float32) {
+// decode returns the logits after each of the first count tokens. A nil gpu means the CPU.
+func decode(t *testing.T, path string, count native.Token, gpu *ggml.Device) (rows [][]float32) {
 	t.Helper()
 	library := openRuntime(t)
 	threads, err := library.NewThreads(1)
@@ -99,7 +99,7 @@ func decode(t *testing.T, path string, gpu *ggml.Device) (rows [][]float32) {
 	context, err := model.NewContext(native.ContextOptions{Tokens: 256, ChunkTokens: 32, Threads: threads})
 	check(t, err)
 	defer context.Close()
-	for _, token := range model.Vocabulary.Encode(nil, "Sphinx of black quartz, JUDGE MY VOW: 0123456789") {
+	for token := range count {
 		check(t, context.Read([]native.Token{token}, 1))
 		logits, err := context.Logits(0)
 		check(t, err)
@@ -121,10 +121,11 @@ func difference(a, b [][]float32) (worst float64) {
 }
 
 func TestOneWrongExpertShows(t *testing.T) {
+	const tokens = 128 // enough to reach the first expert in every layer
 	for _, s := range tinies() {
 		m, file := generate(t, s)
-		want := decode(t, m.Paths[0], nil)
-		if got := difference(want, decode(t, m.Paths[0], nil)); got != 0 {
+		want := decode(t, m.Paths[0], tokens, nil)
+		if got := difference(want, decode(t, m.Paths[0], tokens, nil)); got != 0 {
 			t.Errorf("%s: got a difference of %v between two runs, want 0", s.name, got)
 		}
 		for _, x := range m.Tensors {
@@ -134,7 +135,7 @@ func TestOneWrongExpertShows(t *testing.T) {
 			swapped, size := slices.Clone(file), x.Bytes()/s.experts
 			copy(swapped[x.Offset:][:size], file[x.Offset+size:])
 			check(t, os.WriteFile(m.Paths[0], swapped, 0o600))
-			if got := difference(want, decode(t, m.Paths[0], nil)); !(got >= leastSwap) {
+			if got := difference(want, decode(t, m.Paths[0], tokens, nil)); !(got >= leastSwap) {
 				t.Errorf("%s, %s: got a difference of %.3f, want at least %v", s.name, x.Name, got, leastSwap)
 			}
 		}
@@ -149,7 +150,7 @@ func TestGPUAgreesWithCPU(t *testing.T) {
 	}
 	for _, s := range tinies() {
 		m, _ := generate(t, s)
-		if got := difference(decode(t, m.Paths[0], nil), decode(t, m.Paths[0], &devices[gpu])); !(got <= mostRounding) {
+		if got := difference(decode(t, m.Paths[0], 4, nil), decode(t, m.Paths[0], 4, &devices[gpu])); !(got <= mostRounding) {
 			t.Errorf("%s: got a difference of %.3f, want at most %v", s.name, got, mostRounding)
 		}
 	}

@@ -22,9 +22,9 @@ type EventKind int
 
 // A request's events come in this order, and each kind may be absent or, but for Accepted, repeat.
 const (
-	// Waiting: the request holds a place in the queue while a model loads.
+	// Waiting: the request holds a place in the queue while a model loads, or is about to.
 	Waiting EventKind = iota
-	// Accepted: the prompt is valid and fits. Only a device fault or a cancel can fail the request now.
+	// Accepted: the prompt is valid and fits. Only a device fault, an unload or a cancel can fail the request now.
 	Accepted
 	// Reading: ReadTokens of the prompt have been read.
 	Reading

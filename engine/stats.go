@@ -11,7 +11,7 @@ const (
 	Loading  State = "loading"
 	Ready    State = "ready"
 	Working  State = "working"
-	Failed   State = "fault" // the last load failed; Stats.Err says why
+	Failed   State = "fault" // the last load failed and left no model; Stats.Err says why
 )
 
 // Progress is how far a long step of a load has come.
@@ -24,7 +24,7 @@ type Progress struct {
 // Stats is a snapshot of the engine. The caller owns it.
 type Stats struct {
 	State    State
-	Err      error    // set when State is Failed
+	Err      error    // why the last load failed; the model before it, if it was still loaded, goes on
 	Progress Progress // set when State is Loading
 	Model    Model    // only ID is set until the load has ended; empty when Unloaded
 	Queued   int      // requests that wait behind the running one

@@ -1,0 +1,64 @@
+// Package enginetest gives tests the real libraries and models that `make test` sets up, and skips them otherwise.
+package enginetest
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"shale/engine/llama"
+	"shale/engine/runner"
+	"shale/engine/synth"
+)
+
+func variable(t testing.TB, name, what string) string {
+	t.Helper()
+	value := os.Getenv(name)
+	if value == "" {
+		t.Skipf("%s does not name %s; run `make test`", name, what)
+	}
+	return value
+}
+
+// Runtime is the folder of a runtime pack.
+func Runtime(t testing.TB) string { return variable(t, "SHALE_TEST_RUNTIME", "a runtime pack") }
+
+// Starter is the GGUF file of the starter model.
+func Starter(t testing.TB) string { return variable(t, "SHALE_TEST_STARTER", "the starter model") }
+
+// Smol is the GGUF file of SmolLM2-135M-Instruct.
+func Smol(t testing.TB) string { return variable(t, "SHALE_TEST_SMOL", "SmolLM2-135M-Instruct") }
+
+// Library opens the runtime pack.
+func Library(t testing.TB) *llama.Library {
+	t.Helper()
+	lib, err := llama.Open(Runtime(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return lib
+}
+
+// Card is a GPU: a real one, or Mesa's software Vulkan. In CI its absence is a failure, lest the tier go untested.
+func Card(t testing.TB) *runner.Card {
+	t.Helper()
+	lib := Library(t)
+	card := runner.BestCard(lib, 0)
+	if card == nil && os.Getenv("CI") != "" {
+		t.Fatalf("no GPU device: %v", lib.BackendProblems())
+	}
+	if card == nil {
+		t.Skip("no GPU device; for software Vulkan install Mesa and set GGML_VK_VISIBLE_DEVICES=0")
+	}
+	return card
+}
+
+// Generate writes a generated model into the test's folder.
+func Generate(t testing.TB, spec synth.Spec) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "tiny.gguf")
+	if err := synth.Write(t.Context(), path, spec, nil); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

@@ -1,0 +1,24 @@
+//go:build !windows
+
+package ggml
+
+import (
+	"os"
+
+	"github.com/ebitengine/purego"
+)
+
+func libraryFile(name string) string { return "lib" + name + ".so" }
+
+func openModule(path string) (Module, error) {
+	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	return Module{handle}, err
+}
+
+func (m Module) find(name string) function {
+	address, _ := purego.Dlsym(m.handle, name)
+	return function(address)
+}
+
+// setNativeEnv sets a variable where C's getenv finds it. With cgo or purego linked in, os.Setenv does that.
+func setNativeEnv(name, value string) error { return os.Setenv(name, value) }

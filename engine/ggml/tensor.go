@@ -1,0 +1,118 @@
+package ggml
+
+import (
+	"bytes"
+	"unsafe"
+
+	"shale/engine/gguf"
+)
+
+// Op mirrors enum ggml_op. Its values change between releases, so Ops holds them as the library names them.
+type Op int32
+
+// Ops are the operations that the tier recognises or builds. The zero Op does nothing.
+type Ops struct {
+	MulMat, MulMatID, GetRows, GLU, View, Reshape Op
+	SwiGLU                                        int32 // Params[0] of a GLU node
+}
+
+func (l *Library) lookUpOps() Ops {
+	// const char * ggml_op_name(enum ggml_op); const char * ggml_glu_op_name(enum ggml_glu_op)
+	// Neither checks its argument; the version check has made sure that every name is there.
+	find := func(nameOf function, name string) int32 {
+		var id int32
+		for goString(nameOf.call(uintptr(id))) != name {
+			id++
+		}
+		return id
+	}
+	op := func(name string) Op { return Op(find(l.fn.opName, name)) }
+	return Ops{
+		MulMat: op("MUL_MAT"), MulMatID: op("MUL_MAT_ID"), GetRows: op("GET_ROWS"), GLU: op("GLU"),
+		View: op("VIEW"), Reshape: op("RESHAPE"), SwiGLU: find(l.fn.gluName, "SWIGLU"),
+	}
+}
+
+// Tensor mirrors struct ggml_tensor. Tensors live in native memory: llama.cpp's, or a Heap's.
+type Tensor struct {
+	Type     gguf.Type
+	buffer   uintptr
+	Shape    [4]int64 // ne
+	Stride   [4]int64 // nb, in bytes
+	Op       Op
+	Params   [16]int32
+	flags    int32
+	Src      [10]*Tensor
+	viewSrc  *Tensor
+	viewOffs int64
+	data     uintptr
+	name     [64]byte
+	_        [2]uintptr // extra, padding
+}
+
+const flagCompute = 16 // GGML_TENSOR_FLAG_COMPUTE
+
+func (t *Tensor) handle() uintptr { return uintptr(unsafe.Pointer(t)) }
+
+// Name is the tensor's name.
+func (t *Tensor) Name() string {
+	name, _, _ := bytes.Cut(t.name[:], []byte{0})
+	return string(name)
+}
+
+// Bytes is the size of a tensor without gaps.
+func (t *Tensor) Bytes() int64 { return t.Shape[3] * t.Stride[3] }
+
+// Computes reports whether a backend would run the node: it is selected and not empty.
+func (t *Tensor) Computes() bool {
+	return t.flags&flagCompute != 0 && t.Shape[0]*t.Shape[1]*t.Shape[2]*t.Shape[3] != 0
+}
+
+// IsView reports whether the tensor shares another's memory.
+func (t *Tensor) IsView() bool { return t.viewSrc != nil }
+
+// ViewOffset is where a view starts in the tensor that it views, in bytes.
+func (t *Tensor) ViewOffset() int64 { return t.viewOffs }
+
+// Define makes t a plain tensor without gaps, sources or memory.
+func (t *Tensor) Define(typ gguf.Type, cols, rows, depth int64) *Tensor {
+	*t = Tensor{Type: typ, Shape: [4]int64{cols, rows, depth, 1}}
+	row := typ.RowBytes(cols)
+	t.Stride = [4]int64{typ.RowBytes(typ.BlockWeights()), row, row * rows, row * rows * depth}
+	return t
+}
+
+// Compute makes t the result of an operation.
+func (t *Tensor) Compute(op Op, src ...*Tensor) *Tensor {
+	t.Op, t.flags, t.Src = op, flagCompute, [10]*Tensor{}
+	copy(t.Src[:], src)
+	return t
+}
+
+// Place puts t at an offset of a buffer. It panics if t does not fit, as ggml would corrupt memory instead.
+func (t *Tensor) Place(b Buffer, offset int64) *Tensor {
+	if offset < 0 || offset+t.Bytes() > b.size {
+		panic("ggml: a tensor does not fit its buffer")
+	}
+	t.buffer, t.data = b.ptr, b.base+uintptr(offset)
+	return t
+}
+
+// Alias gives t the memory of another tensor, from an offset on.
+func (t *Tensor) Alias(of *Tensor, offset int64) *Tensor {
+	t.buffer, t.data = of.buffer, of.data+uintptr(offset)
+	return t
+}
+
+// Zero fills part of a placed tensor with zeros, and waits for that.
+func (l *Library) Zero(t *Tensor, offset, bytes int64) {
+	// void ggml_backend_tensor_memset(struct ggml_tensor *, uint8_t value, size_t offset, size_t size)
+	l.fn.memset.call(t.handle(), 0, uintptr(offset), uintptr(bytes))
+}
+
+// Overreads reports whether the device's kernels read past the end of the matrix's rows. Whatever lies there must
+// then be finite when read as the matrix's type, although it is multiplied by zero.
+func (d Device) Overreads(t *Tensor) bool {
+	// size_t ggml_backend_buft_get_alloc_size(ggml_backend_buffer_type_t, const struct ggml_tensor *)
+	return int64(d.lib.fn.buftAllocSize.call(d.lib.fn.devBuft.call(d.ptr), t.handle())) > t.Bytes()
+}

@@ -1,0 +1,88 @@
+package llama
+
+import (
+	"context"
+	"log/slog"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	yzma "github.com/hybridgroup/yzma/pkg/llama"
+
+	"shale/units"
+)
+
+// Allocation is a buffer that llama.cpp took.
+type Allocation struct {
+	Where string // a device's Name, or a kind of host memory
+	Use   string // "model", "compute", "output", or a kind of state such as "KV" or "RS"
+	Bytes int64
+}
+
+// logWatcher reads llama.cpp's log, the only place where its C interface gives reasons and buffer sizes.
+type logWatcher struct {
+	sizeLine *regexp.Regexp
+
+	mu          sync.Mutex // llama.cpp logs from any thread
+	firstError  string
+	allocations []Allocation
+}
+
+const levelError = 4 // GGML_LOG_LEVEL_ERROR
+
+func newLogWatcher() *logWatcher {
+	return &logWatcher{sizeLine: regexp.MustCompile(`: +(\S+) +(.+) buffer size = +([0-9.]+) MiB`)}
+}
+
+func watchLog() *logWatcher {
+	w := newLogWatcher()
+	// void (*ggml_log_callback)(enum ggml_log_level level, const char * text, void * user_data)
+	yzma.LogSet(purego.NewCallback(func(level uintptr, text *byte, _ uintptr) uintptr {
+		n := 0
+		for *(*byte)(unsafe.Add(unsafe.Pointer(text), n)) != 0 {
+			n++
+		}
+		w.read(int32(level), strings.TrimSpace(string(unsafe.Slice(text, n))))
+		return 0
+	}))
+	return w
+}
+
+func (w *logWatcher) read(level int32, line string) {
+	if len(line) > 1 {
+		slog.Log(context.Background(), slog.LevelDebug, line, "from", "llama.cpp")
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if level == levelError && w.firstError == "" {
+		w.firstError = line
+	}
+	if m := w.sizeLine.FindStringSubmatch(line); m != nil {
+		mib, _ := strconv.ParseFloat(m[3], 64)
+		w.allocations = append(w.allocations, Allocation{Where: m[1], Use: m[2], Bytes: int64(mib * units.MiB)})
+	}
+}
+
+// take returns and forgets what was logged. The first error is the cause; later ones only repeat that a call failed.
+func (w *logWatcher) take() (reason string, allocations []Allocation) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	reason, allocations = w.firstError, w.allocations
+	w.firstError, w.allocations = "", nil
+	if function, rest, ok := strings.Cut(reason, ": "); ok && !strings.Contains(function, " ") {
+		reason = rest
+	}
+	reason = strings.TrimRight(strings.TrimPrefix(reason, "error loading model: "), ".")
+	if reason == "" {
+		reason = "it gives no reason"
+	}
+	return reason, allocations
+}
+
+func outOfMemory(reason string) bool {
+	reason = strings.ToLower(reason)
+	return strings.Contains(reason, "alloc") || strings.Contains(reason, "out of memory")
+}

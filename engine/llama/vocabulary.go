@@ -1,0 +1,67 @@
+package llama
+
+import yzma "github.com/hybridgroup/yzma/pkg/llama"
+
+// Token is an index into a vocabulary.
+type Token = int32
+
+// Vocabulary is a model's tokenizer. It lives as long as the model, and is safe for concurrent use.
+type Vocabulary struct {
+	handle  yzma.Vocab
+	size    int
+	hasText bool
+}
+
+func newVocabulary(m yzma.Model) Vocabulary {
+	handle := yzma.ModelGetVocab(m)
+	return Vocabulary{handle, int(yzma.VocabNTokens(handle)), yzma.GetVocabType(handle) != yzma.VocabTypeNone}
+}
+
+// Size is the number of tokens.
+func (v Vocabulary) Size() int { return v.size }
+
+// HasText is false for a model without a tokenizer. llama.cpp would abort in any method below for such a model.
+func (v Vocabulary) HasText() bool { return v.hasText }
+
+// Encode appends a text's tokens. Markers in the text become their special tokens, and none is added.
+func (v Vocabulary) Encode(tokens []Token, text string) []Token {
+	for _, t := range yzma.Tokenize(v.handle, text, false, true) {
+		tokens = append(tokens, Token(t))
+	}
+	return tokens
+}
+
+// Piece returns a token's bytes in buf's memory, or in new memory if that is too small. They need not be whole UTF-8.
+func (v Vocabulary) Piece(buf []byte, t Token) []byte {
+	buf = buf[:cap(buf)]
+	n := yzma.TokenToPiece(v.handle, yzma.Token(t), buf, 0, true)
+	if n < 0 {
+		return v.Piece(make([]byte, -n), t)
+	}
+	return buf[:n]
+}
+
+// Ends reports whether a token ends the model's turn.
+func (v Vocabulary) Ends(t Token) bool { return yzma.VocabIsEOG(v.handle, yzma.Token(t)) }
+
+// Opener is the token that every text must start with, if the model has one.
+func (v Vocabulary) Opener() (Token, bool) {
+	t := Token(yzma.VocabBOS(v.handle))
+	return t, t >= 0 && yzma.VocabGetAddBOS(v.handle)
+}
+
+// Markers returns the texts of the BOS and EOS tokens, and of every token that Encode treats as special.
+func (v Vocabulary) Markers() (bos, eos string, all []string) {
+	text := func(t yzma.Token) string {
+		if t < 0 {
+			return ""
+		}
+		return yzma.VocabGetText(v.handle, t)
+	}
+	for t := range yzma.Token(v.size) {
+		if yzma.VocabGetAttr(v.handle, t)&(yzma.TokenAttrControl|yzma.TokenAttrUserDef|yzma.TokenAttrUnknown) != 0 {
+			all = append(all, text(t))
+		}
+	}
+	return text(yzma.VocabBOS(v.handle)), text(yzma.VocabEOS(v.handle)), all
+}

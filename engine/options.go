@@ -1,0 +1,44 @@
+package engine
+
+import (
+	"shale/fault"
+	"shale/units"
+)
+
+// The formats of the KV cache.
+const (
+	KVF16  = "f16"
+	KVInt8 = "int8" // about half the memory, for a small loss of precision
+)
+
+// Options say how to load a model. The zero value leaves every choice to the planner.
+type Options struct {
+	ContextTokens int
+	KV            string // KVF16 if empty
+	Threads       int
+	CPUOnly       bool
+	VRAMBytes     int64 // use the card as if only this much were free
+	CacheBytes    int64 // use the expert tier with a cache of this size, even if the whole model would fit
+}
+
+const (
+	leastContext = 256
+	mostContext  = 1 << 22
+	mostThreads  = 512 // ggml's limit
+)
+
+// Validate reports the first option that is out of range.
+func (o Options) Validate() error {
+	switch {
+	case o.ContextTokens != 0 && (o.ContextTokens < leastContext || o.ContextTokens > mostContext):
+		return fault.New(fault.Invalid, "A context of %s tokens is out of range.", units.Count(o.ContextTokens)).
+			Fix("Choose from %d to %s.", leastContext, units.Count(mostContext))
+	case o.KV != "" && o.KV != KVF16 && o.KV != KVInt8:
+		return fault.New(fault.Invalid, "%q is not a KV format.", o.KV).Fix("Choose %s or %s.", KVF16, KVInt8)
+	case o.Threads < 0 || o.Threads > mostThreads:
+		return fault.New(fault.Invalid, "%d threads is out of range.", o.Threads).Fix("Choose from 1 to %d, or 0 for one a core.", mostThreads)
+	case o.VRAMBytes < 0 || o.CacheBytes < 0:
+		return fault.New(fault.Invalid, "A size of memory cannot be negative.").Fix("Give one such as 12GiB.")
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"shale/engine/llama"
+	"shale/engine/plan"
+	"shale/engine/tier"
+	"shale/fault"
+	"shale/units"
+)
+
+// Options are what a runner needs beside its plan.
+type Options struct {
+	Threads    int          // 0 uses every physical core
+	Tuning     *tier.Tuning // nil has the tier measure this PC
+	ChunkBytes int64        // see tier.Options
+}
+
+// Runner is a context with its strategy at work. One goroutine at a time drives it, and a Weights has one at a time.
+type Runner struct {
+	*llama.Context
+	Strategy plan.Strategy
+	Tier     *tier.Tier // nil for other strategies
+	Notes    []string   // sentences for the user, such as why Strategy is not the plan's
+
+	weights    *Weights
+	threads    *llama.Threads
+	cacheBytes int64
+}
+
+// Start creates a runner with exactly the plan's strategy.
+func (w *Weights) Start(p plan.Plan, o Options) (*Runner, error) {
+	if o.Threads == 0 {
+		o.Threads = llama.Cores()
+	}
+	threads, err := w.lib.NewThreads(o.Threads)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{Strategy: p.Strategy, weights: w, threads: threads}
+	if err := r.start(p, o); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Runner) start(p plan.Plan, o Options) (err error) {
+	w := r.weights
+	options := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Threads: r.threads}
+	if p.Strategy == plan.Tier {
+		r.Tier = tier.New(w.lib.Library, w.proxy)
+	}
+	if r.Context, err = w.NewContext(options); err != nil || p.Strategy != plan.Tier && p.Strategy != plan.LlamaCache {
+		return err
+	}
+	// The cache comes last, so that it takes what is really left rather than an estimate.
+	if r.cacheBytes = p.CacheBytes; r.cacheBytes == 0 {
+		free, _ := w.Card.Memory()
+		r.cacheBytes = min(free, w.Card.BudgetBytes-r.Memory().Total()) - plan.ReserveBytes
+	}
+	if p.Strategy == plan.Tier {
+		err = r.Tier.Start(tier.Options{CacheBytes: r.cacheBytes, ChunkBytes: o.ChunkBytes, Threads: o.Threads, Pool: r.threads, Tuning: o.Tuning})
+		if err != nil {
+			return tierError{err}
+		}
+		r.cacheBytes = r.Tier.Stats().CacheBytes
+		if w.unpinnedBytes > 0 {
+			r.Notes = append(r.Notes, fmt.Sprintf("The OS would not pin %s of the experts, so they reach the card more slowly.", units.Bytes(w.unpinnedBytes)))
+		}
+		return nil
+	}
+	if r.cacheBytes <= 0 {
+		return fault.New(fault.TooLarge, "No VRAM is left for an expert cache.")
+	}
+	// llama.cpp takes its cache's size when the context is made.
+	r.Context.Close()
+	options.CacheBytes = r.cacheBytes
+	r.Context, err = w.NewContext(options)
+	return err
+}
+
+// tierError marks a failure of the tier alone: the model may still run without it.
+type tierError struct{ error }
+
+func (e tierError) Unwrap() error { return e.error }
+
+// StartOrFallBack is Start, but where the tier cannot run the model, it takes llama.cpp's own placement and notes why.
+func (w *Weights) StartOrFallBack(p plan.Plan, o Options) (*Runner, error) {
+	r, err := w.Start(p, o)
+	if _, ok := errors.AsType[tierError](err); !ok {
+		return r, err
+	}
+	why, _ := fault.Explain(err)
+	instead := "llama.cpp's own expert cache runs the model instead."
+	p.Strategy, p.ChunkTokens = plan.LlamaCache, min(p.ChunkTokens, 512)
+	if r, err = w.Start(p, o); err != nil {
+		p.Strategy, instead = plan.ExpertsOnCPU, "llama.cpp computes the experts on the CPU instead."
+		if r, err = w.Start(p, o); err != nil {
+			return nil, err
+		}
+	}
+	r.Notes = append(r.Notes, why+" "+instead)
+	return r, nil
+}
+
+// Read is llama.Context.Read, with the tier's reason if the tier failed.
+func (r *Runner) Read(tokens []llama.Token, outputs int) error {
+	err := r.Context.Read(tokens, outputs)
+	if err == nil || r.Tier == nil || r.Tier.Err() == nil {
+		return err
+	}
+	if _, ok := errors.AsType[*fault.Error](r.Tier.Err()); ok {
+		return fmt.Errorf("in the expert tier: %w", r.Tier.Err())
+	}
+	return fault.New(fault.Runtime, "The expert tier failed: %w.", r.Tier.Err()).Fix("Load the model again. If it recurs, verify the model's files.")
+}
+
+// Memory is what a runner and its weights hold.
+type Memory struct {
+	WeightBytes, KVBytes, ComputeBytes, CacheBytes int64 // on the card
+	HostBytes                                      int64 // weights in RAM or mapped from disk
+}
+
+// Total is the memory on the card.
+func (m Memory) Total() int64 { return m.WeightBytes + m.KVBytes + m.ComputeBytes + m.CacheBytes }
+
+// Memory adds up the buffers that llama.cpp reported, and the cache.
+func (r *Runner) Memory() Memory {
+	m := Memory{CacheBytes: r.cacheBytes}
+	for _, a := range slices.Concat(r.weights.Allocations, r.Allocations) {
+		onCard := r.weights.Card != nil && a.Where == r.weights.Card.Name
+		switch {
+		case a.Use == "model" && onCard:
+			m.WeightBytes += a.Bytes
+		case a.Use == "model":
+			m.HostBytes += a.Bytes
+		case a.Use == "compute" && onCard:
+			m.ComputeBytes += a.Bytes
+		case onCard:
+			m.KVBytes += a.Bytes
+		}
+	}
+	return m
+}
+
+// Close frees the context and the cache, but not the weights.
+func (r *Runner) Close() {
+	if r.Context != nil {
+		r.Context.Close()
+	}
+	if r.Tier != nil {
+		r.Tier.Close()
+	}
+	r.threads.Close()
+}

@@ -1,0 +1,179 @@
+package tier
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"shale/engine/ggml"
+	"shale/engine/tier/cache"
+)
+
+// overlapTokens is the shortest pass that borrows a second chunk to copy a layer ahead. A shorter one computes too
+// briefly to hide much, and is better off with the experts that the chunk holds.
+const overlapTokens = 256
+
+// prompt is the state of a long pass. Such a pass borrows a chunk of the cache as a stage for one whole layer, with
+// every expert at its own index, and fills in those that the layer's tokens need.
+type prompt struct {
+	stages [2]stage
+	ids    ggml.Buffer
+	want   []bool  // by expert
+	order  []int32 // experts, likeliest first
+}
+
+type stage struct {
+	layer *layer
+	bank  *bank
+	has   []bool // by expert
+}
+
+// runPrompt runs a long pass. While a layer computes, the other stage gets as many of the next layer's likeliest
+// experts as the link carries in that time; the rest follow once the next router has chosen.
+func (t *Tier) runPrompt(p *program) error {
+	stages := 1
+	if p.cuts[0].tokens >= t.tuning.OverlapTokens {
+		stages = t.store.layout.Stages
+	}
+	nodes := p.graph.Nodes()
+	launched := time.Now()
+	if err := t.queue(p, 0, nodes[:p.cuts[0].first]); err != nil {
+		return err
+	}
+	for i := range p.cuts {
+		c := &p.cuts[i]
+		busy, err := t.readIDs(c, launched)
+		if err != nil {
+			return err
+		}
+		s := t.stage(c.layer.index%stages, c.layer)
+		t.fill(s, t.launch.main)
+		t.seal()
+		if stages > 1 {
+			t.launch.main.Synchronize() // these copies go before the next layer's, and do not count as busy
+		}
+		launched = time.Now()
+		weights := c.bind(s.bank, c.ids)
+		err = t.queue(p, 0, nodes[c.first:c.end])
+		c.unbind(weights)
+		if err != nil {
+			return err
+		}
+		if next := t.after(c.layer); next != nil && stages > 1 {
+			s := t.stage(next.index%stages, next)
+			t.wantLikeliest(s, t.tuning.linkBytes(busy))
+			t.fill(s, t.ahead.side)
+			if err := t.flush(t.ahead.side); err != nil {
+				return err
+			}
+		}
+	}
+	t.ahead.side.Synchronize()
+	return nil
+}
+
+// readIDs waits for both streams, wants the experts that the cut routes to, and says how long the card computed.
+func (t *Tier) readIDs(c *cut, launched time.Time) (busy time.Duration, err error) {
+	l, state := c.layer, &t.prompt
+	bytes := 4 * int64(c.tokens*l.used)
+	if state.ids.Size() < bytes {
+		state.ids.Close()
+		if state.ids, err = t.device.AllocatePinned(bytes); err != nil {
+			return 0, err
+		}
+	}
+	downloadIDs(t.launch.main, state.ids.Bytes()[:bytes], c.ids)
+	t.launch.main.Synchronize()
+	busy = time.Since(launched)
+	t.ahead.side.Synchronize()
+	ids := ggml.View[int32](state.ids.Bytes()[:bytes])
+	if err := checkIDs(ids, l); err != nil {
+		return 0, err
+	}
+	state.want = append(state.want[:0], make([]bool, l.experts)...)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, expert := range ids {
+		state.want[expert] = true
+		t.routes[l.index*l.experts+int(expert)]++
+	}
+	return busy, nil
+}
+
+// wantLikeliest wants the experts that are on the card anyway, and a budget's worth of the most used others.
+func (t *Tier) wantLikeliest(s *stage, budget int64) {
+	l, state := s.layer, &t.prompt
+	routes := t.routes[l.index*l.experts:][:l.experts]
+	state.order = state.order[:0]
+	for expert := range int32(l.experts) {
+		if state.want[expert] = t.cache.Slot(l.index, expert) != cache.None; !state.want[expert] {
+			state.order = append(state.order, expert)
+		}
+	}
+	slices.SortStableFunc(state.order, func(a, b int32) int { return cmp.Compare(routes[b], routes[a]) })
+	for _, expert := range state.order[:min(int64(len(state.order)), budget/l.expertBytes)] {
+		state.want[expert] = true
+	}
+}
+
+// stage readies a stage for a layer, borrowing its chunk if need be. No queued work may be using that chunk.
+func (t *Tier) stage(index int, l *layer) *stage {
+	s, c := &t.prompt.stages[index], t.store.chunks[index]
+	if c.lentTo == nil {
+		t.mu.Lock()
+		for i, pool := range t.store.pools {
+			if pool.chunk == c {
+				t.cache.Drop(i)
+			}
+		}
+		t.mu.Unlock()
+	} else if s.layer == l {
+		return s
+	}
+	if c.stages[l.class] == nil {
+		c.stages[l.class] = t.store.newBank(c, 0, l, l.experts)
+	}
+	*s = stage{layer: l, bank: c.stages[l.class], has: append(s.has[:0], make([]bool, l.experts)...)}
+	if c.lentTo != s.bank {
+		t.store.wipe(s.bank)
+		c.lentTo = s.bank
+	}
+	return s
+}
+
+// fill queues the wanted experts that a stage lacks: from the cache on the main stream, and from the host, in runs,
+// on the given one.
+func (t *Tier) fill(s *stage, link ggml.Stream) {
+	l, run := s.layer, 0
+	for expert := range int32(l.experts) + 1 {
+		if int(expert) < l.experts && t.prompt.want[expert] && !s.has[expert] {
+			s.has[expert] = true
+			slot := t.cache.Slot(l.index, expert)
+			if slot == cache.None {
+				run++
+				continue
+			}
+			t.store.move(t.launch.main, s.bank, expert, l.bank, slot)
+		}
+		if first := expert - int32(run); run > 0 {
+			t.store.upload(link, l, first, s.bank, first, run)
+			run = 0
+		}
+	}
+}
+
+// reclaim gives lent chunks back to their pools, which start empty.
+func (t *Tier) reclaim() {
+	for _, c := range t.store.chunks[:t.store.layout.Stages] {
+		if c.lentTo == nil {
+			continue
+		}
+		t.launch.main.Synchronize()
+		for _, pool := range t.store.pools {
+			if pool.chunk == c {
+				t.store.wipe(pool)
+			}
+		}
+		c.lentTo = nil
+	}
+}

@@ -1,0 +1,89 @@
+package tier
+
+import (
+	"math"
+	"runtime"
+	"slices"
+	"time"
+
+	"shale/engine/ggml"
+	"shale/engine/tier/cache"
+)
+
+// Tuning holds the choices that depend on the PC. None of them changes a result by more than rounding.
+type Tuning struct {
+	Costs cache.Costs
+	// LinkShare is the part of a layer's time for which the link copies ahead. Past 1 the card would wait.
+	LinkShare float64
+	// Guess is how many experts to guess for a token, as a share of those that it routes to; GuessMany is the same
+	// for a pass of several tokens, which leaves the link less time for wrong guesses.
+	Guess, GuessMany float64
+	// Watch is how long to watch memory for a download before asking the driver.
+	Watch time.Duration
+	// Pieces are the numbers of operations to launch at once; the last repeats. None launches a layer whole.
+	Pieces        []int
+	OverlapTokens int
+}
+
+func (t Tuning) linkBytes(busy time.Duration) int64 {
+	return int64(t.LinkShare * t.Costs.LinkBytesPerSecond * busy.Seconds())
+}
+
+func (t Tuning) guessRanks(tokens, used int) int {
+	if tokens > 1 {
+		return int(math.Round(t.GuessMany * float64(used)))
+	}
+	return int(math.Round(t.Guess * float64(used)))
+}
+
+// calibrate times the link and the CPU on the model's own experts, in the small numbers that a layer misses.
+// The cache must be empty.
+func (t *Tier) calibrate() (Tuning, error) {
+	tuning := Tuning{
+		Costs:     cache.Costs{Lead: 20 * time.Microsecond, Detour: 15 * time.Microsecond},
+		LinkShare: 0.8, Guess: 1, GuessMany: 0.6, Watch: 2 * time.Millisecond, OverlapTokens: overlapTokens,
+	}
+	switch {
+	case t.device.Backend == ggml.Vulkan:
+		tuning.Pieces = []int{10, 25}
+	case runtime.GOOS == "windows":
+		tuning.Watch = 0 // its drivers may hold back queued work until someone waits for it
+	}
+	var err error
+	tuning.Costs.LinkBytesPerSecond, _ = t.medianRate(8, func(l *layer, misses []miss) error {
+		for _, m := range misses {
+			t.store.upload(t.ahead.side, l, m.expert, l.bank, m.expert%int32(l.bank.slots), 1)
+		}
+		t.ahead.side.Synchronize()
+		return nil
+	})
+	x := make([]float32, t.layers[0].width)
+	for i := range x {
+		x[i] = float32(i%7) - 3
+	}
+	tuning.Costs.CPUBytesPerSecond, err = t.medianRate(2, func(l *layer, misses []miss) error {
+		t.cpu.start(l, misses, x)
+		return t.cpu.wait()
+	})
+	return tuning, err
+}
+
+// medianRate gives run a few experts at a time, others each time so that none is in the CPU's caches.
+func (t *Tier) medianRate(experts int, run func(*layer, []miss) error) (bytesPerSecond float64, err error) {
+	const trials, longest = 31, 250 * time.Millisecond
+	var rates []float64
+	misses := make([]miss, experts)
+	for start := time.Now(); len(rates) < trials && (len(rates) < 3 || time.Since(start) < longest); {
+		l := t.layers[len(rates)%len(t.layers)]
+		for i := range misses {
+			misses[i] = miss{expert: int32((len(rates)*experts + i) * 7 % l.experts), routes: []int{0}}
+		}
+		began := t.lib.Clock()
+		if err := run(l, misses); err != nil {
+			return 0, err
+		}
+		rates = append(rates, float64(int64(experts)*l.expertBytes)/max(t.lib.Clock()-began, time.Microsecond).Seconds())
+	}
+	slices.Sort(rates)
+	return rates[len(rates)/2], nil
+}

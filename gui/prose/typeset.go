@@ -206,10 +206,12 @@ func (t *typesetter) row(row []cell, widths []float32) (height float32) {
 		room, y := widths[i]-2*cellMarginX, t.y+cellMarginY
 		for _, l := range wrap(c.spans, t.style, room) {
 			var shift float32
-			if c.align == extast.AlignRight {
+			switch c.align {
+			case extast.AlignRight:
 				shift = room - l.width
-			} else if c.align == extast.AlignCenter {
+			case extast.AlignCenter:
 				shift = (room - l.width) / 2
+			default:
 			}
 			t.line(l, x+cellMarginX+shift, y, true)
 			y += lineHeight(t.style)

@@ -7,7 +7,7 @@ type Type uint32
 
 // The tensor types, spelled as in ggml and in the names of model files. The gaps are types that ggml has retired.
 //
-//nolint:revive,staticcheck // the underscores are part of ggml's names
+//nolint:revive // the underscores are part of ggml's names
 const (
 	F32     Type = 0
 	F16     Type = 1

@@ -24,8 +24,8 @@ type (
 		_       [40]byte
 		toFloat uintptr
 	}
-	initParams struct{ size, buffer, noAlloc uintptr }
-	poolParams [128]uint64 // more than struct ggml_threadpool_params
+	initParams struct{ size, _, _ uintptr } // no buffer of ours, and tensors get memory
+	poolParams [128]uint64                  // more than struct ggml_threadpool_params
 )
 
 // peer is ggml's CPU backend, in the variant that ggml itself would choose.

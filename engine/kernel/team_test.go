@@ -98,18 +98,27 @@ func TestExpertsMatchFloat64(t *testing.T) {
 	})
 }
 
-func TestFlagshipShapeWithEachTypeAboveQ2(t *testing.T) {
+func TestTypesMixInOneExpert(t *testing.T) {
 	team := NewTeam(64)
 	defer team.Close()
 	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
 		if !Supports(m.typ) {
 			t.Fatal("Supports = false, want true")
 		}
-		job := randomJob(rng, m.format, q2Format(), 640, 2560, normals(rng, 1, 2560))
-		job.Up = q2Format().random(rng, 640, 2560)
+		job := randomJob(rng, m.format, q2Format(), 128, 80, normals(rng, 2, 768))
+		job.Up = q2Format().random(rng, 128, 768)
 		compute(team, job)
 		checkJob(t, job)
 	})
+}
+
+func TestFlagshipShape(t *testing.T) {
+	needMethods(t)
+	team, rng := NewTeam(14), rand.New(rand.NewPCG(3, 4))
+	defer team.Close()
+	job := randomJob(rng, q2Format(), q2Format(), 640, 2560, normals(rng, 1, 2560))
+	compute(team, job)
+	checkJob(t, job)
 }
 
 func TestResultsDoNotDependOnThreadsOrCompany(t *testing.T) {

@@ -40,7 +40,9 @@ func (s *sampler) cards() []Card {
 	}
 	cards := []Card{}
 	for pci, d := range drafts {
-		used := slices.ContainsFunc(inUse, func(other string) bool { return strings.EqualFold(other, pci) })
+		used := slices.ContainsFunc(inUse, func(device string) bool {
+			return strings.EqualFold(device, pci) || device != "" && device == d.identity.Name
+		})
 		if used || d.gpu && (!d.identity.Integrated.Value || !besideDiscrete) {
 			cards = append(cards, s.card(d))
 		}
@@ -149,7 +151,7 @@ func (s *sampler) problem(d *draft) string {
 			return fmt.Sprintf("The card's sensors cannot be read: %v. Install or update the %s driver, then restart the computer.",
 				src.err, sensor.VendorName(src.vendor))
 		case src.scanned && !src.scan.running():
-			return "The driver does not list this card. Check that the card is enabled and that the driver supports it."
+			return "The driver does not list this card. Check that it is enabled and supported, and in a container that it is passed in."
 		}
 	}
 	driverless := !slices.ContainsFunc(s.sources, func(src *source) bool {

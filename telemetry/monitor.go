@@ -22,7 +22,8 @@ const (
 // Options says what to watch. The zero value is valid.
 type Options struct {
 	// InUse returns the PCI addresses of the cards that the engine uses, so that an integrated GPU among them is
-	// shown. It is called for each snapshot, from another goroutine, and must not block.
+	// shown. A card's name will do where the engine has no address, as with AMD's Vulkan driver on Windows. It is
+	// called for each snapshot, from another goroutine, and must not block.
 	InUse func() []string
 	// Folder names the disk to watch. It need not exist yet. If it is empty, the disk's readings are unknown.
 	Folder string

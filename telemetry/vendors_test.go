@@ -65,6 +65,10 @@ func TestVendorADL(t *testing.T) {
 	}
 	wantCards(t, after(s, 1), adlR9700, adlRX9070)
 
+	s.inUse = func() []string { return []string{"AMD Radeon(TM) Graphics"} }
+	wantCards(t, after(s, 1), adlR9700, adlRX9070, "0000:0e:00.0 AMD Radeon(TM) Graphics [adl] 3% 0.293/2GiB 44C 21/?W; integrated")
+	s.inUse = nil
+
 	f.set(frozen, 1)
 	before := f.get(opened)
 	for range 3 {

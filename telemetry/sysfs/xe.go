@@ -2,23 +2,9 @@ package sysfs
 
 import (
 	"encoding/binary"
-	"unsafe"
 
 	"shale/telemetry/internal/sensor"
 )
-
-const (
-	xeQueryRequest = 0xC0286440 // DRM_IOCTL_XE_DEVICE_QUERY
-	xeRegionsQuery = 1
-)
-
-// xeQuery is struct drm_xe_device_query.
-type xeQuery struct {
-	_           uint64
-	query, size uint32
-	data        unsafe.Pointer
-	_           [2]uint64
-}
 
 // parseRegions sums the VRAM in a struct drm_xe_query_mem_regions.
 func parseRegions(reply []byte) (used, total sensor.Reading[int64]) {

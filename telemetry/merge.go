@@ -41,7 +41,7 @@ func (s *sampler) cards() []Card {
 	cards := []Card{}
 	for pci, d := range drafts {
 		used := slices.ContainsFunc(inUse, func(device string) bool {
-			return strings.EqualFold(device, pci) || device != "" && device == d.identity.Name
+			return strings.EqualFold(device, pci) || sameName(d.identity.Name, device)
 		})
 		if used || d.gpu && (!d.identity.Integrated.Value || !besideDiscrete) {
 			cards = append(cards, s.card(d))

@@ -46,7 +46,8 @@ type expertLayout struct {
 }
 
 // Flagship has the shapes of Qwen3.8-Flash-Next at Q2_0, without its n-gram table, and takes 39 GB. It has no
-// tokenizer. Fed the tokens 0, 1, 2 and so on, it routes with about the locality of real text.
+// tokenizer. Fed the tokens 0, 1, 2 and so on, it routes with about the locality of real text, and its next
+// layer's experts are no easier to guess than a real model's.
 func Flagship() Spec {
 	return Spec{
 		Layers: 48, name: "Synthetic flagship", family: qwen4Exp,

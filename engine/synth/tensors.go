@@ -86,7 +86,11 @@ func (n *network) input(connection, norm string) {
 		return
 	}
 	wide := streams * n.width
-	n.filled(connection+"_norm.weight", 1, wide)
+	if connection == "hc_ffn" && !n.tiny {
+		n.add(connection+"_norm.weight", recipe{gguf.F32, gains, gainSpread}, wide)
+	} else {
+		n.filled(connection+"_norm.weight", 1, wide)
+	}
 	n.matrix(connection+"_down", gguf.BF16, role{flagship: .005, gain: .5}, wide, n.lowRank)
 	n.matrix(connection+"_up", gguf.BF16, role{flagship: .005, gain: .5, writes: true}, n.lowRank, wide)
 	if n.prefix != "" {

@@ -1,6 +1,7 @@
 package synth
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io"
 	"math"
@@ -22,7 +23,12 @@ const (
 	constant pattern = iota // every weight is the scale
 	noise                   // the scale multiplies normal numbers, or is that of each quantized block
 	walk                    // embeddings that drift from one token to the next
+	gains                   // 1 plus scale times a normal number for each channel, the same in every stream
 )
+
+// gainSpread makes each layer's router see the residual stream differently. Random layers barely change that stream,
+// so with equal gains the next layer's experts could be guessed far better than a real model's.
+const gainSpread = 0.21
 
 // Token t's embedding is part slow AR(1) walk and part noise. These two values give the flagship's routing about
 // the locality of real text.
@@ -75,7 +81,7 @@ func newFiller(tensors []tensor, pooled bool) *filler {
 func (f *filler) write(i int, w io.Writer) error {
 	t := f.tensors[i]
 	blockBytes := t.Type.RowBytes(t.Type.BlockWeights())
-	if f.pools != nil && t.pattern != constant {
+	if f.pools != nil && t.pattern != constant && t.pattern != gains {
 		return f.repeat(t, blockBytes, w)
 	}
 	data := f.draw(t, t.Bytes()/blockBytes)
@@ -117,6 +123,12 @@ func (f *filler) draw(t tensor, blocks int64) []byte {
 	data := make([]byte, 0, t.Type.RowBytes(blocks*t.Type.BlockWeights()))
 	if t.pattern == walk {
 		return f.appendWalk(data, t.Shape[0], blocks/t.Shape[0])
+	}
+	if t.pattern == gains {
+		for range blocks / streams {
+			data = le.AppendUint32(data, math.Float32bits(float32(1+t.scale*f.rng.NormFloat64())))
+		}
+		return bytes.Repeat(data, streams)
 	}
 	for range blocks {
 		switch {

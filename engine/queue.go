@@ -16,7 +16,7 @@ const historyLength = 50
 // Generate answers a request, and returns when the reply has ended. It calls emit, which may be nil, on the caller's
 // goroutine; a slow emit delays nobody else. Ending ctx stops the reply within one pass of the model.
 func (e *Engine) Generate(ctx context.Context, r Request, emit func(Event)) (Result, error) {
-	if err := r.validate(); err != nil {
+	if err := r.Validate(); err != nil {
 		return Result{Finish: FinishFailed}, err
 	}
 	if err := e.admit(); err != nil {
@@ -35,7 +35,8 @@ func (e *Engine) Generate(ctx context.Context, r Request, emit func(Event)) (Res
 	return result, err
 }
 
-func (r Request) validate() error {
+// Validate reports what is wrong with a request, whichever model would answer it.
+func (r Request) Validate() error {
 	switch {
 	case len(r.Messages) == 0:
 		return fault.New(fault.Invalid, "The request has no messages.").Fix("Send at least one.")

@@ -105,6 +105,9 @@ func freeBytes(dir string) (int64, error) {
 	return int64(usage.Free), nil
 }
 
+// NeedSpace refuses to install something of that size in the Shale home if it would fill the disk.
+func (s *Store) NeedSpace(name string, bytes int64) error { return s.needSpace(s.dir, name, bytes) }
+
 // needSpace refuses work that would fill the disk. A disk that does not tell its free space gets the benefit of the doubt.
 func (s *Store) needSpace(dir, name string, needBytes int64) error {
 	free, err := s.freeBytes(dir)

@@ -108,7 +108,7 @@ func load(t *testing.T, path string) (*native.Model, *native.Context) {
 	}
 	library, err := native.Open(dir)
 	must(err)
-	threads, err := library.NewThreads(1)
+	threads, err := library.NewThreads(1, true)
 	must(err)
 	t.Cleanup(threads.Close)
 	model, err := library.Load(t.Context(), path, native.ModelOptions{})

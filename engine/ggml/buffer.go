@@ -85,7 +85,7 @@ func (b Buffer) Bytes() []byte {
 	if !b.host {
 		return nil
 	}
-	return unsafe.Slice((*byte)(unsafe.Pointer(b.base)), b.size)
+	return unsafe.Slice(at[byte](b.base), b.size)
 }
 
 // View reads aligned bytes as 32-bit values, in place.

@@ -135,16 +135,19 @@ func openNamed(dir, name string) (Module, error) {
 
 func libraryPath(dir, name string) string { return filepath.Join(dir, libraryFile(name)) }
 
+// at turns an address of native memory, which the garbage collector neither moves nor frees, into a pointer.
+func at[T any](address uintptr) *T { return *(**T)(unsafe.Pointer(&address)) }
+
 // goString copies a C string.
 func goString(p uintptr) string {
 	if p == 0 {
 		return ""
 	}
 	n := 0
-	for *(*byte)(unsafe.Pointer(p + uintptr(n))) != 0 {
+	for *at[byte](p + uintptr(n)) != 0 {
 		n++
 	}
-	return string(unsafe.Slice((*byte)(unsafe.Pointer(p)), n))
+	return string(unsafe.Slice(at[byte](p), n))
 }
 
 func cString(s string) *byte { return &append([]byte(s), 0)[0] }

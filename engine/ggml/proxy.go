@@ -29,7 +29,7 @@ type backendTable struct {
 
 // bufferTypeTable mirrors struct ggml_backend_buffer_type.
 type bufferTypeTable struct {
-	_       uintptr // name
+	name    function
 	alloc   function
 	allocN  function
 	_       uintptr // alignment
@@ -88,7 +88,7 @@ func (d Device) Proxy() (*Proxy, bool) {
 }
 
 func (p *Proxy) copyDevice(heap *Heap) uintptr {
-	actual := (*deviceTable)(unsafe.Pointer(p.real.ptr))
+	actual := at[deviceTable](p.real.ptr)
 	table := (*deviceTable)(heap.take(int(unsafe.Sizeof(*actual))))
 	cloneTable(table, actual)
 	compute := callback(func(backend, graph uintptr) uintptr { return p.onCompute(backend, graph) })
@@ -98,7 +98,7 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 		if ptr == 0 {
 			return 0
 		}
-		backend := (*backendTable)(unsafe.Pointer(ptr))
+		backend := at[backendTable](ptr)
 		backend.device = p.ptr
 		if p.interceptor.Load() != nil {
 			p.compute, p.optimize = backend.compute, backend.optimize
@@ -119,7 +119,12 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 // lie in the real pinned type.
 func (p *Proxy) copyBufferType(heap *Heap, hostType uintptr) uintptr {
 	table := (*bufferTypeTable)(heap.take(int(unsafe.Sizeof(bufferTypeTable{}))))
-	cloneTable(table, (*bufferTypeTable)(unsafe.Pointer(hostType)))
+	cloneTable(table, at[bufferTypeTable](hostType))
+	// llama.cpp tells buffer types apart by their names.
+	label := p.Name + "_Experts"
+	name := heap.take(len(label) + 1)
+	copy(unsafe.Slice((*byte)(name), len(label)), label)
+	table.name = callback(func(uintptr) uintptr { return uintptr(name) })
 	table.allocN = 0
 	if table.maxSize == 0 {
 		table.maxSize = callback(func(uintptr) uintptr { return pinBytes })
@@ -145,7 +150,7 @@ func (p *Proxy) copyBufferType(heap *Heap, hostType uintptr) uintptr {
 
 // bufferWords views a struct ggml_backend_buffer; it is at least this long.
 func bufferWords(buffer uintptr) []uintptr {
-	return unsafe.Slice((*uintptr)(unsafe.Pointer(buffer)), 15)
+	return unsafe.Slice(at[uintptr](buffer), 15)
 }
 
 // cloneTable copies bytes, since an assignment may skip blank fields.
@@ -163,7 +168,7 @@ func (p *Proxy) onOptimize(backend, graph, params uintptr) uintptr {
 		p.optimize.call(backend, graph, params)
 	}
 	if i := p.interceptor.Load(); i != nil {
-		(*i).Survey((*Graph)(unsafe.Pointer(graph)))
+		(*i).Survey(at[Graph](graph))
 	}
 	return 0
 }
@@ -171,7 +176,7 @@ func (p *Proxy) onOptimize(backend, graph, params uintptr) uintptr {
 func (p *Proxy) onCompute(backend, graph uintptr) uintptr {
 	const success, failed = 0, ^uintptr(0) // enum ggml_status
 	i := p.interceptor.Load()
-	if i == nil || !(*i).Compute(Stream{lib: p.lib, ptr: backend, compute: p.compute}, (*Graph)(unsafe.Pointer(graph))) {
+	if i == nil || !(*i).Compute(Stream{lib: p.lib, ptr: backend, compute: p.compute}, at[Graph](graph)) {
 		return failed
 	}
 	return success

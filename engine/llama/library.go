@@ -88,9 +88,13 @@ type Threads struct {
 	cpu   ggml.Device
 }
 
-// NewThreads starts a pool. Close it after its users.
-func (l *Library) NewThreads(count int) (*Threads, error) {
+// NewThreads starts a pool. Close it after its users. A busy pool's threads spin between graphs, which pays only if
+// the CPU computes in every layer; otherwise they would burn every core while the card works.
+func (l *Library) NewThreads(count int, busy bool) (*Threads, error) {
 	params := yzma.ThreadpoolParamsDefault(int32(count))
+	if !busy {
+		params.Poll = 0
+	}
 	pool, err := yzma.ThreadpoolNew(&params)
 	if err != nil {
 		return nil, fault.New(fault.Runtime, "Starting %d threads failed: %w.", count, err).Fix("Choose fewer with --threads.")

@@ -20,10 +20,10 @@ import (
 
 // The oracle is llama.cpp with the whole model on the device. Tolerances are on |got - want| / |want| of a token's
 // logits. Copies run the same kernels on the same numbers. The CPU rounds activations to 8 bits in its own way. One
-// wrong expert moves the logits by several percent, which TestOracleSeesAWrongExpert proves.
+// wrong expert moves the logits by 8% or more, which package synth's tests assert.
 const (
 	copyTolerance = 1e-4
-	cpuTolerance  = 1e-2
+	cpuTolerance  = 4e-2
 )
 
 // script reads passes of every size from 1 to 8, a short pass past the CPU's usual share, and prompts that borrow

@@ -90,7 +90,7 @@ func openRuntime(t *testing.T) *native.Library {
 func decode(t *testing.T, path string, count native.Token, gpu *ggml.Device) (rows [][]float32) {
 	t.Helper()
 	library := openRuntime(t)
-	threads, err := library.NewThreads(1)
+	threads, err := library.NewThreads(1, true)
 	check(t, err)
 	defer threads.Close()
 	model, err := library.Load(t.Context(), path, native.ModelOptions{GPU: gpu, GPULayers: -1})

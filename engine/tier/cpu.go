@@ -6,6 +6,7 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/gguf"
 	"shale/engine/kernel"
+	"shale/engine/llama"
 )
 
 // worker computes missed experts on the CPU. It writes each route's result to the board's next CPU row.
@@ -17,15 +18,15 @@ type worker interface {
 }
 
 // newWorker uses our kernels if they cover the whole model. Two teams of spinning threads would starve each other.
-func newWorker(t *Tier, o Options) (worker, error) {
+func newWorker(t *Tier, threads int) (worker, error) {
 	covered := !slices.ContainsFunc(t.layers, func(l *layer) bool {
 		return l.glu[0] != t.lib.Ops.SwiGLU || l.glu[1] != 0 ||
 			slices.ContainsFunc(l.planes, func(p plane) bool { return !kernel.Supports(p.weights.Type) })
 	})
 	if covered {
-		return &kernelWorker{board: t.board, team: kernel.NewTeam(o.Threads)}, nil
+		return &kernelWorker{board: t.board, team: kernel.NewTeam(threads)}, nil
 	}
-	w, err := newGraphWorker(t, o)
+	w, err := newGraphWorker(t, threads)
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +69,7 @@ func (w *kernelWorker) close()      { w.team.Close() }
 type graphWorker struct {
 	ops     ggml.Ops
 	board   *board
+	threads *llama.Threads
 	stream  ggml.Stream
 	scratch ggml.Buffer
 	area    int64 // scratch is five areas of this size
@@ -75,7 +77,7 @@ type graphWorker struct {
 	tensors [8]*ggml.Tensor
 }
 
-func newGraphWorker(t *Tier, o Options) (*graphWorker, error) {
+func newGraphWorker(t *Tier, threads int) (*graphWorker, error) {
 	w := &graphWorker{ops: t.lib.Ops, board: t.board, graph: t.heap.Graph(4)}
 	for i := range w.tensors {
 		w.tensors[i] = t.heap.Tensor()
@@ -87,7 +89,10 @@ func newGraphWorker(t *Tier, o Options) (*graphWorker, error) {
 	if w.scratch, err = t.lib.AllocateHost(5 * w.area); err != nil {
 		return nil, err
 	}
-	if w.stream, err = o.Pool.NewStream(); err != nil {
+	if w.threads, err = t.lib.NewThreads(threads, true); err == nil {
+		w.stream, err = w.threads.NewStream()
+	}
+	if err != nil {
 		w.close()
 		return nil, err
 	}
@@ -128,5 +133,8 @@ func (w *graphWorker) wait() error { return w.stream.Compute(w.graph) }
 
 func (w *graphWorker) close() {
 	w.stream.Close()
+	if w.threads != nil {
+		w.threads.Close()
+	}
 	w.scratch.Close()
 }

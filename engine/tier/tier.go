@@ -20,15 +20,14 @@ import (
 // Options configure a tier.
 type Options struct {
 	CacheBytes int64
-	ChunkBytes int64 // the size of one allocation of the cache; 0 means 1 GiB
-	Threads    int
-	Pool       *llama.Threads // of that many threads, for expert types that have no kernel of ours
-	Tuning     *Tuning        // nil measures this PC
+	ChunkBytes int64   // the size of one allocation of the cache; 0 means 1 GiB
+	Threads    int     // the most that may compute missed experts
+	Tuning     *Tuning // nil measures this PC
 }
 
 // Tier serves one context. The goroutine that drives the context calls every method but Stats and Heat.
 type Tier struct {
-	lib    *ggml.Library
+	lib    *llama.Library
 	proxy  *ggml.Proxy
 	device ggml.Device
 	heap   *ggml.Heap
@@ -70,7 +69,7 @@ type Stats struct {
 }
 
 // New puts a tier behind the proxy. Create one context, which shows the tier its graphs, and then call Start.
-func New(lib *ggml.Library, proxy *ggml.Proxy) *Tier {
+func New(lib *llama.Library, proxy *ggml.Proxy) *Tier {
 	t := &Tier{
 		lib: lib, proxy: proxy, device: proxy.Real(), heap: lib.NewHeap(),
 		byDown: map[*ggml.Tensor]*layer{}, programs: map[*ggml.Graph]*program{},
@@ -102,13 +101,10 @@ func (t *Tier) Start(o Options) error {
 		return fault.New(fault.TooLarge, "The expert tier needs %s of VRAM for its cache, but %s is left.",
 			units.Bytes(cache.Smallest(classes, experts)), units.Bytes(max(o.CacheBytes, 0)))
 	}
-	if t.store, err = newStore(t.lib, t.device, t.heap, t.layers, classes, layout); err != nil {
+	if t.store, err = newStore(t.lib.Library, t.device, t.heap, t.layers, classes, layout); err != nil {
 		return err
 	}
 	if err := t.ahead.open(t.device); err != nil {
-		return err
-	}
-	if t.cpu, err = newWorker(t, o); err != nil {
 		return err
 	}
 	t.launch.empty = t.heap.Graph(0)
@@ -116,9 +112,10 @@ func (t *Tier) Start(o Options) error {
 	t.stats = Stats{CacheBytes: t.store.bytes(), Slots: layout.Slots(), Layers: len(t.layers), Experts: experts}
 	if o.Tuning != nil {
 		t.tuning = *o.Tuning
-		return nil
+	} else if t.tuning, err = t.calibrate(o.Threads); err != nil {
+		return err
 	}
-	t.tuning, err = t.calibrate()
+	t.cpu, err = newWorker(t, max(t.tuning.Threads, 1))
 	return err
 }
 

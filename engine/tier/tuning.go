@@ -2,6 +2,7 @@ package tier
 
 import (
 	"math"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
@@ -12,7 +13,8 @@ import (
 
 // Tuning holds the choices that depend on the PC. None of them changes a result by more than rounding.
 type Tuning struct {
-	Costs cache.Costs
+	Costs   cache.Costs
+	Threads int // for missed experts
 	// LinkShare is the part of a layer's time for which the link copies ahead. Past 1 the card would wait.
 	LinkShare float64
 	// Guess is how many experts to guess for a token, as a share of those that it routes to; GuessMany is the same
@@ -38,7 +40,7 @@ func (t Tuning) guessRanks(tokens, used int) int {
 
 // calibrate times the link and the CPU on the model's own experts, in the small numbers that a layer misses.
 // The cache must be empty.
-func (t *Tier) calibrate() (Tuning, error) {
+func (t *Tier) calibrate(mostThreads int) (Tuning, error) {
 	tuning := Tuning{
 		Costs:     cache.Costs{Lead: 20 * time.Microsecond, Detour: 15 * time.Microsecond},
 		LinkShare: 0.8, Guess: 1, GuessMany: 0.6, Watch: 2 * time.Millisecond, OverlapTokens: overlapTokens,
@@ -49,7 +51,6 @@ func (t *Tier) calibrate() (Tuning, error) {
 	case runtime.GOOS == "windows":
 		tuning.Watch = 0 // its drivers may hold back queued work until someone waits for it
 	}
-	var err error
 	tuning.Costs.LinkBytesPerSecond, _ = t.medianRate(8, func(l *layer, misses []miss) error {
 		for _, m := range misses {
 			t.store.upload(t.ahead.side, l, m.expert, l.bank, m.expert%int32(l.bank.slots), 1)
@@ -57,26 +58,45 @@ func (t *Tier) calibrate() (Tuning, error) {
 		t.ahead.side.Synchronize()
 		return nil
 	})
+	// Memory is full at a few threads on most PCs, and a thread that shares a core holds the others up.
+	const worthwhile = 1.1
+	for _, threads := range slices.Compact([]int{(mostThreads + 3) / 4, (mostThreads + 1) / 2, (3*mostThreads + 3) / 4, mostThreads}) {
+		rate, err := t.cpuRate(threads)
+		if err != nil {
+			return tuning, err
+		}
+		if rate > worthwhile*tuning.Costs.CPUBytesPerSecond {
+			tuning.Threads, tuning.Costs.CPUBytesPerSecond = threads, rate
+		}
+	}
+	return tuning, nil
+}
+
+func (t *Tier) cpuRate(threads int) (bytesPerSecond float64, err error) {
+	cpu, err := newWorker(t, threads)
+	if err != nil {
+		return 0, err
+	}
+	defer cpu.close()
 	x := make([]float32, t.layers[0].width)
 	for i := range x {
 		x[i] = float32(i%7) - 3
 	}
-	tuning.Costs.CPUBytesPerSecond, err = t.medianRate(2, func(l *layer, misses []miss) error {
-		t.cpu.start(l, misses, x)
-		return t.cpu.wait()
+	return t.medianRate(2, func(l *layer, misses []miss) error {
+		cpu.start(l, misses, x)
+		return cpu.wait()
 	})
-	return tuning, err
 }
 
 // medianRate gives run a few experts at a time, others each time so that none is in the CPU's caches.
 func (t *Tier) medianRate(experts int, run func(*layer, []miss) error) (bytesPerSecond float64, err error) {
-	const trials, longest = 31, 250 * time.Millisecond
+	const trials, longest = 101, 250 * time.Millisecond
 	var rates []float64
 	misses := make([]miss, experts)
 	for start := time.Now(); len(rates) < trials && (len(rates) < 3 || time.Since(start) < longest); {
 		l := t.layers[len(rates)%len(t.layers)]
 		for i := range misses {
-			misses[i] = miss{expert: int32((len(rates)*experts + i) * 7 % l.experts), routes: []int{0}}
+			misses[i] = miss{expert: rand.Int32N(int32(l.experts)), routes: []int{0}}
 		}
 		began := t.lib.Clock()
 		if err := run(l, misses); err != nil {

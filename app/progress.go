@@ -1,0 +1,99 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"shale/engine"
+	"shale/units"
+)
+
+// startLoad begins a load, and returns once the engine knows of it, so that requests from then on wait for it.
+func (s *service) startLoad(ctx context.Context, ref string) <-chan error {
+	ended := make(chan error, 1)
+	go func() { ended <- s.Load(ctx, ref) }()
+	for len(ended) == 0 && s.Stats().State != engine.Loading {
+		time.Sleep(time.Millisecond)
+	}
+	return ended
+}
+
+// showLoad prints a load's progress until it has ended, and then where the model went.
+func (s *service) showLoad(w io.Writer, ended <-chan error) error {
+	line := newProgressLine(w)
+	tick := time.NewTicker(redrawEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case <-tick.C:
+			line.show(s.Stats().Progress)
+		case err := <-ended:
+			line.clear()
+			if m := s.Stats().Model; err == nil && m.Placement != "" {
+				fmt.Fprintf(w, "%s is ready, with a context of %s tokens. %s\n", m.ID, units.Count(m.ContextTokens), m.Placement)
+				for _, note := range m.Notes {
+					fmt.Fprintln(w, note)
+				}
+			}
+			return err
+		}
+	}
+}
+
+const (
+	redrawEvery = 100 * time.Millisecond // on a terminal
+	repeatEvery = 5 * time.Second        // in a log
+)
+
+// progressLine shows the step under way: redrawn in place on a terminal, a line now and then elsewhere.
+type progressLine struct {
+	w        io.Writer
+	terminal bool
+	step     string
+	shown    time.Time
+	width    int // of the text on a terminal's last line
+}
+
+func newProgressLine(w io.Writer) *progressLine { return &progressLine{w: w, terminal: isTerminal(w)} }
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := f.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+func (l *progressLine) show(p engine.Progress) {
+	every := repeatEvery
+	if l.terminal {
+		every = redrawEvery / 2
+	}
+	if p.Step == "" || p.Step == l.step && (time.Since(l.shown) < every || p.TotalBytes == 0) {
+		return
+	}
+	l.step, l.shown = p.Step, time.Now()
+	text := p.Step + "..."
+	if p.TotalBytes > 0 {
+		text = fmt.Sprintf("%s: %d%% of %s", p.Step, 100*p.DoneBytes/p.TotalBytes, units.Bytes(p.TotalBytes))
+	}
+	if !l.terminal {
+		fmt.Fprintln(l.w, text)
+		return
+	}
+	fmt.Fprintf(l.w, "\r%-*s", l.width, text)
+	l.width = len(text)
+}
+
+// clear leaves the terminal's line empty for what comes next.
+func (l *progressLine) clear() {
+	if l.width > 0 {
+		fmt.Fprintf(l.w, "\r%s\r", strings.Repeat(" ", l.width))
+	}
+	l.step, l.width = "", 0
+}

@@ -1,0 +1,126 @@
+package app
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"shale/engine"
+	"shale/engine/chat"
+	"shale/fault"
+	"shale/units"
+)
+
+// mostPromptBytes bounds a prompt on standard input. It is far more than any context holds.
+const mostPromptBytes = 32 * units.MiB
+
+func runCommand() *cobra.Command {
+	var (
+		options     engine.Options
+		request     = engine.Request{Client: "run"}
+		system      string
+		temperature float64
+		seed        int64
+	)
+	cmd := &cobra.Command{
+		Use:   `run MODEL "prompt"`,
+		Short: "Answer one prompt in the terminal",
+		Long: "Answer one prompt. MODEL is " + modelHelp + ".\nA prompt of - is read from standard input. " +
+			"The answer goes to standard output; progress, thinking and speed go to standard error.",
+		Args: cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			prompt, err := readPrompt(args[1:], cmd.InOrStdin())
+			if err != nil {
+				return err
+			}
+			if system != "" {
+				request.Messages = append(request.Messages, chat.Message{Role: chat.System, Text: system})
+			}
+			request.Messages = append(request.Messages, chat.Message{Role: chat.User, Text: prompt})
+			if cmd.Flags().Changed("temperature") {
+				request.Sampling.Temperature = &temperature
+			}
+			if cmd.Flags().Changed("seed") {
+				request.Sampling.Seed = &seed
+			}
+			return answer(cmd, args[0], options, request)
+		},
+	}
+	cmd.Flags().StringVar(&system, "system", "", "a system prompt")
+	cmd.Flags().IntVar(&request.MaxTokens, "max-tokens", 0, "end the reply after this many tokens")
+	cmd.Flags().Float64Var(&temperature, "temperature", 0, "0 always takes the likeliest token (default: the model's own)")
+	cmd.Flags().Int64Var(&seed, "seed", 0, "repeat a sampled reply")
+	addLoadFlags(cmd.Flags(), &options)
+	return cmd
+}
+
+// readPrompt joins the words, or reads text as Notepad and PowerShell write it too: with a BOM, in UTF-16, with CRLF.
+func readPrompt(words []string, stdin io.Reader) (string, error) {
+	prompt := strings.Join(words, " ")
+	if prompt == "-" {
+		text, err := io.ReadAll(io.LimitReader(transform.NewReader(stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder())), mostPromptBytes+1))
+		if err != nil {
+			return "", fault.New(fault.Invalid, "Standard input cannot be read: %w.", err).Fix("Give the prompt as an argument.")
+		}
+		if len(text) > mostPromptBytes {
+			return "", fault.New(fault.TooLong, "The prompt is longer than %s.", units.Bytes(mostPromptBytes)).Fix("Shorten it.")
+		}
+		prompt = strings.TrimRight(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return "", fault.New(fault.Invalid, "The prompt is empty.").Fix(`Write one, as in: shale run starter "Why is the sky blue?"`)
+	}
+	return prompt, nil
+}
+
+func answer(cmd *cobra.Command, model string, options engine.Options, request engine.Request) error {
+	if err := request.Validate(); err != nil {
+		return err
+	}
+	s, err := newService(options)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	stdout, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
+	if err := s.showLoad(stderr, s.startLoad(cmd.Context(), model)); err != nil {
+		return err
+	}
+	var open io.Writer // the stream whose last line has not ended
+	result, err := s.Generate(cmd.Context(), request, func(e engine.Event) {
+		if e.Text == "" {
+			return
+		}
+		w := stdout
+		if e.Kind == engine.Thinking {
+			w = stderr
+		}
+		if open != nil && open != w {
+			fmt.Fprintln(open)
+		}
+		open = w
+		fmt.Fprint(w, e.Text)
+	})
+	if open != nil {
+		fmt.Fprintln(open)
+	}
+	if err == nil {
+		fmt.Fprintln(stderr, summary(result))
+	}
+	return err
+}
+
+func summary(r engine.Result) string {
+	text := fmt.Sprintf("Prompt: %s tokens at %.0f a second. Reply: %s tokens", units.Count(r.PromptTokens), r.ReadRate(), units.Count(r.ReplyTokens))
+	if rate := r.ReplyRate(); rate > 0 {
+		text += fmt.Sprintf(" at %.1f a second", rate)
+	}
+	if r.Finish == engine.FinishLength {
+		text += ", cut off by --max-tokens or the end of the context"
+	}
+	return text + "."
+}

@@ -1,0 +1,115 @@
+package bench
+
+import (
+	"slices"
+	"time"
+
+	"shale/engine/tier"
+)
+
+// The contenders' names.
+const (
+	Shale     = "Shale"
+	peerCache = "llama.cpp, own expert cache"
+	peerCPU   = "llama.cpp, experts on the CPU"
+	peerWhole = "llama.cpp, all in VRAM"
+)
+
+// Report is what a run measured.
+type Report struct {
+	Device    string     `json:"device"`
+	Backend   string     `json:"backend"`
+	CPU       string     `json:"cpu"`
+	VRAMBytes int64      `json:"vram_bytes"` // the budget: weights, KV, compute buffer and cache
+	Tier      *TierSetup `json:"tier"`       // nil if Shale does not use the tier
+	Notes     []string   `json:"notes"`
+	Rows      []*Row     `json:"rows"` // by test, then contender
+}
+
+// TierSetup is the expert tier's size, and what it measured of the PC.
+type TierSetup struct {
+	Slots              int     `json:"slots"`
+	Experts            int     `json:"experts"`
+	CacheBytes         int64   `json:"cache_bytes"`
+	Threads            int     `json:"threads"`
+	LinkBytesPerSecond float64 `json:"link_bytes_per_second"`
+	CPUBytesPerSecond  float64 `json:"cpu_bytes_per_second"`
+}
+
+// Row is one contender's result in one test. Speeds are in tokens a second.
+type Row struct {
+	Test      string    `json:"test"`
+	Contender string    `json:"contender"`
+	Chunk     int       `json:"chunk,omitempty"` // for a long prompt, the best of those tried
+	Rounds    []float64 `json:"rounds"`
+	Median    float64   `json:"median"`
+	Spread    float64   `json:"spread"` // (fastest - slowest) / median
+	Ratio     float64   `json:"ratio"`  // Shale's median over this one
+	Routes    *Routes   `json:"routes,omitempty"`
+}
+
+// Routes say where the tier found its experts in the timed passes, and where those passes' time went.
+type Routes struct {
+	Cached   int64 `json:"cached"`   // on the card already
+	Guessed  int64 `json:"guessed"`  // on the card just in time, by a guess
+	Copied   int64 `json:"copied"`   // waited for
+	Computed int64 `json:"computed"` // on the CPU
+	Guesses  int64 `json:"guesses"`  // copies made on a guess
+	Passes   int64 `json:"passes"`
+
+	Wait time.Duration `json:"wait_ns"` // for the card
+	CPU  time.Duration `json:"cpu_ns"`  // for the CPU's experts
+	Own  time.Duration `json:"own_ns"`  // routing, and handing work to the driver
+}
+
+func (r *Report) add(test, contender string, chunk int, rate float64) *Row {
+	i := slices.IndexFunc(r.Rows, func(row *Row) bool { return row.Test == test && row.Contender == contender && row.Chunk == chunk })
+	if i < 0 {
+		i, r.Rows = len(r.Rows), append(r.Rows, &Row{Test: test, Contender: contender, Chunk: chunk})
+	}
+	r.Rows[i].Rounds = append(r.Rows[i].Rounds, rate)
+	return r.Rows[i]
+}
+
+func (row *Row) count(before, after tier.Stats) {
+	if row.Routes == nil {
+		row.Routes = &Routes{}
+	}
+	r, guessed := row.Routes, after.GuessesCaught-before.GuessesCaught
+	r.Cached += after.Hits - before.Hits - guessed
+	r.Guessed += guessed
+	r.Copied += after.Copied - before.Copied
+	r.Computed += after.Computed - before.Computed
+	r.Guesses += after.Guesses - before.Guesses
+	r.Passes += after.Passes - before.Passes
+	r.Wait += after.Wait - before.Wait
+	r.CPU += after.CPU - before.CPU
+	r.Own += after.Own - before.Own
+}
+
+// summarise keeps each contender's best chunk, groups the rows by test, and works out the ratios.
+func (r *Report) summarise() {
+	var tests []string
+	var best []*Row
+	for _, row := range r.Rows {
+		sorted := slices.Sorted(slices.Values(row.Rounds))
+		row.Median = (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+		row.Spread = (sorted[len(sorted)-1] - sorted[0]) / row.Median
+		if !slices.Contains(tests, row.Test) {
+			tests = append(tests, row.Test)
+		}
+		i := slices.IndexFunc(best, func(b *Row) bool { return b.Test == row.Test && b.Contender == row.Contender })
+		if i < 0 {
+			best = append(best, row)
+		} else if row.Median > best[i].Median {
+			best[i] = row
+		}
+	}
+	slices.SortStableFunc(best, func(a, b *Row) int { return slices.Index(tests, a.Test) - slices.Index(tests, b.Test) })
+	for _, row := range best {
+		if i := slices.IndexFunc(best, func(b *Row) bool { return b.Test == row.Test && b.Contender == Shale }); i >= 0 {
+			row.Ratio = best[i].Median / row.Median
+		}
+	}
+	r.Rows, r.Notes = best, append([]string{}, r.Notes...)
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"shale/engine/draft"
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
@@ -97,7 +98,9 @@ func (l *loader) choose(config Config) error {
 	if !o.CPUOnly {
 		l.card = runner.BestCard(l.lib, o.VRAMBytes)
 	}
-	l.plan, err = plan.Choose(l.needs, l.card.Machine(freeRAM), plan.Wishes{ContextTokens: o.ContextTokens, Int8KV: o.KV == KVInt8, CacheBytes: o.CacheBytes})
+	l.plan, err = plan.Choose(l.needs, l.card.Machine(freeRAM), plan.Wishes{
+		ContextTokens: o.ContextTokens, Int8KV: o.KV == KVInt8, CacheBytes: o.CacheBytes, Drafts: o.Drafts != DraftsOff,
+	})
 	return err
 }
 
@@ -120,12 +123,25 @@ func (l *loader) load(ctx context.Context, m *model) (err error) {
 	if m.runner, err = m.weights.StartOrFallBack(l.plan, runner.Options{Threads: l.options.Threads}); err != nil {
 		return err
 	}
-	// One pass compiles the card's kernels, and shows now whether the model runs at all.
-	if err := m.runner.Read([]llama.Token{0}, 1); err != nil {
+	largest := 1
+	if undo := m.runner.Undo(); l.plan.Drafts && undo > 0 {
+		m.drafter, m.clock, largest = draft.New(undo, nil, l.lib.Clock), l.lib.Clock, min(undo+1, draft.MostTokens)
+	}
+	if err := warmUp(m.runner, largest); err != nil {
 		return err
 	}
-	m.runner.Rewind(0)
 	return ctx.Err()
+}
+
+// warmUp runs a pass of each size. That compiles the card's kernels, and shows now whether the model runs at all.
+func warmUp(r *runner.Runner, largest int) error {
+	defer r.Rewind(0)
+	for size := 1; size <= largest; size *= 2 {
+		if err := r.Read(make([]llama.Token, size), size); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *loader) describe(r *runner.Runner) Model {
@@ -139,6 +155,9 @@ func (l *loader) describe(r *runner.Runner) Model {
 	}
 	if source, _ := l.header.String(templateKey); strings.TrimSpace(source) == "" {
 		info.Notes = append(info.Notes, "The model has no chat template, so Shale uses ChatML. A model not trained to chat will ramble.")
+	}
+	if l.plan.Drafts && r.Undo() == 0 {
+		info.Notes = append(info.Notes, "llama.cpp cannot take back this architecture's recurrent state, so the model runs without drafts.")
 	}
 	if r.Strategy != plan.OnCPU {
 		info.Device = Device{

@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"shale/engine/chat"
+	"shale/engine/draft"
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/runner"
@@ -20,8 +22,10 @@ type model struct {
 	weights  *runner.Weights
 	runner   *runner.Runner
 	template *chat.Template
-	sampling sample.Options // as the file recommends
-	tokens   []llama.Token  // what the context holds
+	sampling sample.Options       // as the file recommends
+	tokens   []llama.Token        // what the context holds
+	drafter  *draft.Drafter       // nil without drafts
+	clock    func() time.Duration // fine enough to time one pass
 
 	// alive ends when the model is about to be freed.
 	alive  context.Context

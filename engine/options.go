@@ -11,14 +11,21 @@ const (
 	KVInt8 = "int8" // about half the memory, for a small loss of precision
 )
 
+// The choices of drafts.
+const (
+	DraftsAuto = "auto" // guess tokens ahead wherever that measures faster
+	DraftsOff  = "off"
+)
+
 // Options say how to load a model. The zero value leaves every choice to the planner.
 type Options struct {
 	ContextTokens int
 	KV            string // KVF16 if empty
 	Threads       int
 	CPUOnly       bool
-	VRAMBytes     int64 // use the card as if only this much were free
-	CacheBytes    int64 // use the expert tier with a cache of this size, even if the whole model would fit
+	VRAMBytes     int64  // use the card as if only this much were free
+	CacheBytes    int64  // use the expert tier with a cache of this size, even if the whole model would fit
+	Drafts        string // DraftsAuto if empty
 }
 
 const (
@@ -35,6 +42,8 @@ func (o Options) Validate() error {
 			Fix("Choose from %d to %s.", leastContext, units.Count(mostContext))
 	case o.KV != "" && o.KV != KVF16 && o.KV != KVInt8:
 		return fault.New(fault.Invalid, "%q is not a KV format.", o.KV).Fix("Choose %s or %s.", KVF16, KVInt8)
+	case o.Drafts != "" && o.Drafts != DraftsAuto && o.Drafts != DraftsOff:
+		return fault.New(fault.Invalid, "%q is not a choice of drafts.", o.Drafts).Fix("Choose %s or %s.", DraftsAuto, DraftsOff)
 	case o.Threads < 0 || o.Threads > mostThreads:
 		return fault.New(fault.Invalid, "%d threads is out of range.", o.Threads).Fix("Choose from 1 to %d, or 0 for one a core.", mostThreads)
 	case o.VRAMBytes < 0 || o.CacheBytes < 0:

@@ -9,6 +9,7 @@ import (
 	"shale/engine/chat"
 	"shale/engine/llama"
 	"shale/engine/sample"
+	"shale/fault"
 )
 
 // silent is an event that only updates the engine's counts.
@@ -48,7 +49,7 @@ func (m *model) reply(ctx context.Context, request Request, p prompt, emit func(
 	var finish Finish
 	err := r.read(ctx, p.tokens)
 	if err == nil {
-		finish, err = r.write(ctx)
+		finish, err = r.write(ctx, p.tokens)
 	}
 	r.send(r.stream.Flush())
 	stop, stopped := r.stream.Stopped()
@@ -87,23 +88,68 @@ func (r *reply) read(ctx context.Context, tokens []llama.Token) error {
 }
 
 // write is the token loop.
-func (r *reply) write(ctx context.Context) (Finish, error) {
-	var pass [1]llama.Token
+func (r *reply) write(ctx context.Context, prompt []llama.Token) (Finish, error) {
+	if r.m.drafter != nil {
+		r.m.drafter.Begin(prompt)
+	}
+	var drafts []llama.Token
 	for {
-		token, err := r.pick(0)
-		if err != nil {
-			return "", err
-		}
-		if finish := r.take(token); finish != "" {
-			return finish, nil
+		token, finish, err := r.verify(drafts)
+		if finish != "" || err != nil {
+			return finish, err
 		}
 		if err := r.interrupted(ctx); err != nil {
 			return "", err
 		}
-		pass[0] = token
-		if err := r.m.pass(pass[:], 1); err != nil {
+		if drafts, err = r.advance(token); err != nil {
 			return "", err
 		}
+	}
+}
+
+// advance reads the reply's last token, with any drafts after it, and returns those.
+func (r *reply) advance(token llama.Token) (drafts []llama.Token, err error) {
+	m := r.m
+	if m.drafter == nil {
+		return nil, m.pass([]llama.Token{token}, 1)
+	}
+	pass, err := m.drafter.Next(r.limit - r.ReplyTokens)
+	if err != nil {
+		return nil, err
+	}
+	began := m.clock()
+	if err := m.pass(pass, len(pass)); err != nil {
+		return nil, err
+	}
+	m.runner.Wait()
+	m.drafter.Ran(len(pass), m.clock()-began)
+	r.DraftTokens += len(pass) - 1
+	return pass[1:], nil
+}
+
+// verify samples a token at each place of the last pass, for as long as it equals the draft there. The sampler never
+// sees a draft, so the reply is the model's own. The context is left holding all of the reply but the token returned.
+func (r *reply) verify(drafts []llama.Token) (llama.Token, Finish, error) {
+	for ; ; drafts = drafts[1:] {
+		token, err := r.pick(len(drafts))
+		if err != nil {
+			return 0, "", err
+		}
+		if r.m.drafter != nil {
+			r.m.drafter.Add(token)
+		}
+		finish := r.take(token)
+		if finish == "" && len(drafts) > 0 && drafts[0] == token {
+			r.AcceptedTokens++
+			continue
+		}
+		keep := len(r.m.tokens) - len(drafts)
+		if r.m.rewind(keep); len(r.m.tokens) != keep {
+			r.m.drafter = nil
+			return 0, "", fault.New(fault.Runtime, "llama.cpp could not take back this model's draft tokens.").
+				Fix("Send the request again: drafts are now off.")
+		}
+		return token, finish, nil
 	}
 }
 

@@ -43,14 +43,16 @@ type Event struct {
 
 // Usage counts a request's tokens and time.
 type Usage struct {
-	Model         string // the id of the model that answers
-	ContextTokens int    // the size of its context
-	PromptTokens  int
-	CachedTokens  int // the part of the prompt that was not read again
-	ReadTokens    int // the part of the prompt that is in the context, cached tokens included
-	ReplyTokens   int // thinking included
-	ReadTime      time.Duration
-	ReplyTime     time.Duration // from the first reply token to the last
+	Model          string // the id of the model that answers
+	ContextTokens  int    // the size of its context
+	PromptTokens   int
+	CachedTokens   int // the part of the prompt that was not read again
+	ReadTokens     int // the part of the prompt that is in the context, cached tokens included
+	ReplyTokens    int // thinking included
+	DraftTokens    int // guesses that the model checked
+	AcceptedTokens int // those that it chose too, each of which saved a pass
+	ReadTime       time.Duration
+	ReplyTime      time.Duration // from the first reply token to the last
 }
 
 // ReadRate is the prompt's speed in tokens a second, or 0 while unknown.

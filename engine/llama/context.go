@@ -19,6 +19,7 @@ type ContextOptions struct {
 	Int8KV      bool
 	Threads     *Threads
 	CacheBytes  int64 // the size of llama.cpp's own expert cache; 0 has none
+	Snapshots   int   // how many earlier copies of recurrent state to keep, where the architecture can; see Context.Undo
 }
 
 // Context is one sequence of tokens and the model's state after them. One goroutine at a time drives it.
@@ -32,6 +33,10 @@ type Context struct {
 	chunk  int
 	size   int
 	length int
+
+	recurrent bool // it has state that only a snapshot can take back
+	snapshots int
+	valid     int // how many snapshots are of the present text
 }
 
 // NewContext allocates a context.
@@ -40,6 +45,7 @@ func (m *Model) NewContext(o ContextOptions) (*Context, error) {
 	params.NCtx, params.NBatch, params.NUbatch = uint32(o.Tokens), uint32(o.ChunkTokens), uint32(o.ChunkTokens)
 	params.NThreads, params.NThreadsBatch = int32(o.Threads.count), int32(o.Threads.count)
 	params.NOutputsMax, params.NOutputsMaxPerSeq, params.MoeCacheSize = MaxOutputs, MaxOutputs, uint64(o.CacheBytes)
+	params.NRsSeq = uint32(o.Snapshots)
 	if o.Int8KV {
 		params.TypeK, params.TypeV = yzma.GGMLTypeQ8_0, yzma.GGMLTypeQ8_0
 	}
@@ -51,10 +57,11 @@ func (m *Model) NewContext(o ContextOptions) (*Context, error) {
 	}
 	yzma.AttachThreadpool(handle, uintptr(o.Threads.pool), uintptr(o.Threads.pool))
 	memory, _ := yzma.GetMemory(handle) // fails only without a context
-	chunk := int(yzma.NUBatch(handle))
+	chunk, snapshots := int(yzma.NUBatch(handle)), int(yzma.NRsSeq(handle))
 	return &Context{
 		Allocations: allocations, model: m, handle: handle, memory: memory, chunk: chunk,
 		size: min(o.Tokens, int(yzma.NCtx(handle))), batch: yzma.BatchInit(int32(chunk), 0, 1),
+		snapshots: snapshots, recurrent: snapshots > 0 || yzma.ModelIsRecurrent(m.handle) || yzma.ModelIsHybrid(m.handle),
 	}, nil
 }
 
@@ -75,6 +82,14 @@ func (c *Context) Size() int { return c.size }
 // Chunk is the most tokens that Read takes at once.
 func (c *Context) Chunk() int { return c.chunk }
 
+// Undo is how many tokens of a pass Rewind can take back at no loss, if they and the token before them were outputs.
+func (c *Context) Undo() int {
+	if c.recurrent {
+		return c.snapshots
+	}
+	return MaxOutputs - 1
+}
+
 // Len is the number of tokens read.
 func (c *Context) Len() int { return c.length }
 
@@ -93,7 +108,7 @@ func (c *Context) Read(tokens []Token, outputs int) error {
 		return fault.New(fault.Runtime, "The model failed to compute: %s.", reason).
 			Fix("Close other programs that use the graphics card, and load the model again.")
 	}
-	c.length += len(tokens)
+	c.length, c.valid = c.length+len(tokens), min(c.snapshots, outputs-1)
 	return nil
 }
 
@@ -123,13 +138,16 @@ func (c *Context) Logits(fromEnd int) ([]float32, error) {
 // Wait returns when the device has finished the last pass.
 func (c *Context) Wait() { _ = yzma.Synchronize(c.handle) } // fails only without a context
 
-// Rewind forgets all but the first tokens. Recurrent state cannot go back, so a model that has any forgets them all:
-// see Len.
+// Rewind forgets all but the first tokens. Recurrent state goes back only once after a pass, as far as Undo says;
+// otherwise a model that has any forgets them all: see Len.
 func (c *Context) Rewind(keep int) {
 	if keep > 0 && keep >= c.length {
 		return
 	}
-	if keep > 0 {
+	// llama.cpp would also restore a snapshot that the last pass did not write, which is of some older text.
+	possible := !c.recurrent || c.length-keep <= c.valid
+	c.valid = 0
+	if keep > 0 && possible {
 		if ok, _ := yzma.MemorySeqRm(c.memory, 0, yzma.Pos(keep), -1); ok {
 			c.length = keep
 			return

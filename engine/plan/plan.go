@@ -38,6 +38,7 @@ type Wishes struct {
 	ContextTokens int
 	Int8KV        bool
 	CacheBytes    int64 // use the expert tier with a cache of this size, even if the whole model would fit
+	Drafts        bool  // make room for draft tokens, unless that costs more than they gain
 }
 
 // Plan is a placement.
@@ -48,6 +49,7 @@ type Plan struct {
 	ChunkTokens   int // the most tokens of a prompt that one pass reads
 	Int8KV        bool
 	CacheBytes    int64    // 0 takes what is free once everything else is loaded
+	Drafts        bool     // keep Snapshots of any recurrent state
 	Notes         []string // sentences for the user
 }
 
@@ -61,6 +63,14 @@ const (
 
 // Choose places a model. Unless the context is a wish, it is lowered until the model fits.
 func Choose(n Needs, m Machine, w Wishes) (Plan, error) {
+	p, err := choose(n, m, w)
+	if err != nil || !w.Drafts {
+		return p, err
+	}
+	return p.withDrafts(n, m), nil
+}
+
+func choose(n Needs, m Machine, w Wishes) (Plan, error) {
 	if w.CacheBytes > 0 && (m.GPU == "" || n.ExpertBytes == 0) {
 		return Plan{}, fault.New(fault.Invalid, "An expert cache needs a graphics card and a mixture-of-experts model.").
 			Fix("Leave out --expert-cache.")
@@ -111,8 +121,8 @@ func (p *Plan) place(n Needs, m Machine) {
 		return
 	}
 	state := n.stateFor(p.ContextTokens, p.Int8KV)
-	room := m.FreeGPUBytes - ReserveBytes - n.workFor(leastChunk, p.ContextTokens)
-	left := room - n.DenseBytes - state
+	left := p.leftBytes(n, m)
+	room := left + n.DenseBytes + state
 	switch {
 	case p.CacheBytes == 0 && left >= n.ExpertBytes:
 		p.Strategy = Whole
@@ -129,6 +139,11 @@ func (p *Plan) place(n Needs, m Machine) {
 			p.Strategy = SomeLayers
 		}
 	}
+}
+
+// leftBytes is the VRAM that remains for experts.
+func (p *Plan) leftBytes(n Needs, m Machine) int64 {
+	return m.FreeGPUBytes - ReserveBytes - n.workFor(leastChunk, p.ContextTokens) - n.DenseBytes - n.stateFor(p.ContextTokens, p.Int8KV)
 }
 
 // hostBytes is the RAM that the plan takes.

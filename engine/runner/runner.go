@@ -36,7 +36,7 @@ func (w *Weights) Start(p plan.Plan, o Options) (*Runner, error) {
 	if o.Threads == 0 {
 		o.Threads = llama.Cores()
 	}
-	threads, err := w.lib.NewThreads(o.Threads)
+	threads, err := w.lib.NewThreads(o.Threads, p.Strategy == plan.OnCPU || p.Strategy == plan.SomeLayers || p.Strategy == plan.ExpertsOnCPU)
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +51,11 @@ func (w *Weights) Start(p plan.Plan, o Options) (*Runner, error) {
 func (r *Runner) start(p plan.Plan, o Options) (err error) {
 	w := r.weights
 	options := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Threads: r.threads}
+	if p.Drafts {
+		options.Snapshots = plan.Snapshots
+	}
 	if p.Strategy == plan.Tier {
-		r.Tier = tier.New(w.lib.Library, w.proxy)
+		r.Tier = tier.New(w.lib, w.proxy)
 	}
 	if r.Context, err = w.NewContext(options); err != nil || p.Strategy != plan.Tier && p.Strategy != plan.LlamaCache {
 		return err
@@ -63,7 +66,7 @@ func (r *Runner) start(p plan.Plan, o Options) (err error) {
 		r.cacheBytes = min(free, w.Card.BudgetBytes-r.Memory().Total()) - plan.ReserveBytes
 	}
 	if p.Strategy == plan.Tier {
-		err = r.Tier.Start(tier.Options{CacheBytes: r.cacheBytes, ChunkBytes: o.ChunkBytes, Threads: o.Threads, Pool: r.threads, Tuning: o.Tuning})
+		err = r.Tier.Start(tier.Options{CacheBytes: r.cacheBytes, ChunkBytes: o.ChunkBytes, Threads: o.Threads, Tuning: o.Tuning})
 		if err != nil {
 			return tierError{err}
 		}

@@ -1,0 +1,105 @@
+package draft
+
+import (
+	"math/bits"
+	"slices"
+	"time"
+)
+
+const (
+	// passSizes is the number of sizes: 1, 2, 4 and 8 tokens. They are few because llama.cpp rebuilds its graph at
+	// every change.
+	passSizes = 4
+	// settling is how many passes are slower after a change: one rebuilds the graph, and CUDA records it in the next.
+	settling = 2
+	// trusted is how many timings make an estimate.
+	trusted = 3
+	// lifetime is how many passes an unused size's timings last. Costs drift with the context's length and the cache.
+	lifetime = 1024
+	// hopedGrowth is the cost of an untimed size over that of half as many tokens. It is low, so that the size gets tried.
+	hopedGrowth = 1.2
+)
+
+// timing is how long a pass took, and how many of its size came directly before it.
+type timing struct {
+	seconds float64
+	run     int
+}
+
+// timings holds the latest few. Their median ignores a pass that a driver or the OS held up.
+type timings struct {
+	latest [7]timing
+	count  int
+}
+
+func (t *timings) add(x timing) {
+	t.latest[t.count%len(t.latest)] = x
+	t.count++
+}
+
+// extras are the seconds that each pass after a change of size takes longer.
+type extras [settling]float64
+
+// median takes from each timing the extra time of its place in a run. It is 0 without timings.
+func (t *timings) median(extra extras) float64 {
+	var all [len(t.latest)]float64
+	n := min(t.count, len(all))
+	for i, x := range t.latest[:n] {
+		if all[i] = x.seconds; x.run < settling {
+			all[i] -= extra[x.run]
+		}
+	}
+	slices.Sort(all[:n])
+	return all[max(n-1, 0)/2]
+}
+
+// costs measures passes.
+type costs struct {
+	bySize  [passSizes]timings // of single tokens, only the settled passes
+	usedAt  [passSizes]int
+	changes [settling]timings // single tokens after a change, less the settled cost
+	passes  int
+	size    int // of the last pass
+	run     int
+}
+
+func (c *costs) record(size int, took time.Duration) {
+	if c.run++; size != c.size {
+		c.size, c.run = size, 0
+	}
+	c.passes++
+	i := bits.Len(uint(size)) - 1
+	c.usedAt[i] = c.passes
+	switch {
+	case size > 1 || c.run >= settling:
+		c.bySize[i].add(timing{took.Seconds(), c.run})
+	case c.known():
+		c.changes[c.run].add(timing{seconds: took.Seconds() - c.single()})
+	}
+	for i, at := range c.usedAt {
+		if c.passes-at > lifetime {
+			c.bySize[i].count = 0
+		}
+	}
+}
+
+// known reports whether a single token's cost is known, against which all drafts are judged.
+func (c *costs) known() bool { return c.bySize[0].count >= trusted }
+
+func (c *costs) single() float64 { return c.bySize[0].median(extras{}) }
+
+// estimate returns the seconds of a settled pass of each size, and those that a change of size adds.
+func (c *costs) estimate() (pass [passSizes]float64, change float64) {
+	var extra extras
+	for i := range extra {
+		extra[i] = max(c.changes[i].median(extras{}), 0)
+		change += extra[i]
+	}
+	pass[0] = c.single()
+	for i := 1; i < passSizes; i++ {
+		if pass[i] = hopedGrowth * pass[i-1]; c.bySize[i].count >= trusted {
+			pass[i] = max(c.bySize[i].median(extra), pass[0])
+		}
+	}
+	return pass, change
+}

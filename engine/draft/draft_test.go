@@ -1,0 +1,151 @@
+package draft
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+func TestLookupContinuesTheLongestAndLatestMatch(t *testing.T) {
+	cases := []struct {
+		text, want string
+		length     int
+	}{
+		{"abc", "", 0},
+		{"a", "", 0},
+		{"ab12.ab34.ab", "34.", 3},
+		{"xab12.ab34 xab", "12.", 3},
+		{"ab12.ab34 ab", "34 ", 2},
+		{"ababab", "aba", 4},
+		{"zz", "zzz", 1},
+	}
+	for _, c := range cases {
+		text, got := []int32(c.text), []int32{}
+		m := find(text)
+		if m.length > 0 {
+			got = make([]int32, 3)
+			m.continuation(text, got)
+		}
+		if string(got) != c.want || m.length != c.length {
+			t.Errorf("%q: got %q after a match of %d, want %q after %d", c.text, string(got), m.length, c.want, c.length)
+		}
+	}
+}
+
+func TestLookupAgreesWithTryingEveryPlace(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		text := make([]int32, random.IntN(80))
+		for i := range text {
+			text[i] = random.Int32N(12) / 11
+		}
+		var want match
+		for length := 1; length <= longestMatch; length++ {
+			for next := length; next < len(text); next++ {
+				if slices.Equal(text[next-length:next], text[len(text)-length:]) {
+					want = match{length, next}
+				}
+			}
+		}
+		if got := find(text); got != want {
+			t.Fatalf("%v: got %+v, want %+v", text, got, want)
+		}
+	}
+}
+
+// machine plays a model whose costs are counted in single-token passes.
+type machine struct {
+	perDraft, change float64
+	undo             int
+	headStep         float64
+	headOdds         func(at int) float64 // nil without a head
+}
+
+// speedUp writes the reply, and returns its speed over that without drafts.
+func (m machine) speedUp(t *testing.T, prompt, reply []int32) float64 {
+	t.Helper()
+	const unit = 10 * time.Millisecond
+	var now time.Duration
+	random := rand.New(rand.NewPCG(3, 4))
+	at, last := 1, 0
+	var head Head
+	if m.headOdds != nil {
+		head = func(_ int32, guesses []int32) error {
+			for i := range guesses {
+				now += time.Duration(m.headStep * float64(unit))
+				if guesses[i] = -1; random.Float64() < m.headOdds(at) {
+					guesses[i] = reply[at+i]
+				}
+			}
+			return nil
+		}
+	}
+	d := New(m.undo, head, func() time.Duration { return now })
+	d.Begin(prompt)
+	d.Add(reply[0])
+	for at < len(reply) {
+		pass, err := d.Next(len(reply) - at)
+		if err != nil || len(pass) > min(m.undo+1, len(reply)-at) || pass[0] != reply[at-1] {
+			t.Fatalf("pass %v, %v at %d of %d", pass, err, at, len(reply))
+		}
+		cost := (1 + m.perDraft*float64(len(pass)-1)) * (.85 + .3*random.Float64())
+		if len(pass) != last {
+			cost, last = cost+m.change, len(pass)
+		}
+		took := time.Duration(cost * float64(unit))
+		now += took
+		d.Ran(len(pass), took)
+		for i, right := 1, true; right; i, at = i+1, at+1 {
+			d.Add(reply[at])
+			right = i < len(pass) && pass[i] == reply[at]
+		}
+	}
+	return float64(len(reply)-1) * float64(unit) / float64(now)
+}
+
+// prose has frequent words and short repeated phrases, which seldom go on alike.
+func prose(tokens int) []int32 {
+	random := rand.New(rand.NewPCG(5, 6))
+	words := rand.NewZipf(random, 1.1, 2, 20000)
+	var text []int32
+	for len(text) < tokens {
+		if text = append(text, int32(words.Uint64())); len(text) > 20 && random.IntN(12) == 0 {
+			text = append(text, text[random.IntN(len(text)-5):][:2+random.IntN(3)]...)
+		}
+	}
+	return text[:tokens]
+}
+
+func TestDepthFollowsOddsAndCosts(t *testing.T) {
+	text := prose(6000)
+	prompt, fresh, edited := text[:3000], text[3000:], slices.Clone(text[:3000])
+	for i := 0; i < len(edited); i += 50 {
+		edited[i] = -2
+	}
+	always := func(share float64) func(int) float64 { return func(int) float64 { return share } }
+	recovers := func(at int) float64 { return min(float64(at/500), .95) }
+	cases := []struct {
+		name  string
+		m     machine
+		reply []int32
+		least float64
+	}{
+		{"an edit on the tier", machine{perDraft: .33, change: .15, undo: 3}, edited, 1.6},
+		{"an edit with cheap drafts", machine{perDraft: .05, change: .5, undo: 7}, edited, 3},
+		{"an edit where drafts cannot pay", machine{perDraft: 1.2, undo: 7}, edited, .97},
+		{"prose on the tier", machine{perDraft: .33, change: .15, undo: 3}, fresh, .97},
+		{"prose with dear changes", machine{perDraft: .05, change: 2, undo: 7}, fresh, .97},
+		{"a good head", machine{perDraft: .33, change: .15, undo: 3, headStep: .06, headOdds: always(.85)}, fresh, 1.3},
+		{"a useless head", machine{perDraft: .33, change: .15, undo: 3, headStep: .06, headOdds: always(.1)}, fresh, .97},
+		{"a dear head", machine{perDraft: .33, change: .15, undo: 3, headStep: 1, headOdds: always(.7)}, fresh, .97},
+		{"a head that recovers", machine{perDraft: .33, change: .15, undo: 3, headStep: .06, headOdds: recovers}, fresh, 1.25},
+	}
+	for _, c := range cases {
+		got := c.m.speedUp(t, prompt, c.reply)
+		t.Logf("%s: %.3f", c.name, got)
+		if got < c.least {
+			t.Errorf("%s: simulated speed-up = %.3f, want at least %.2f", c.name, got, c.least)
+		}
+	}
+}

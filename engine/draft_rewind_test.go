@@ -53,7 +53,7 @@ func TestRejectedDraftsLeaveNoTrace(t *testing.T) {
 			}
 			for prompt := 12; prompt < 16; prompt++ {
 				for keep := 1; keep < 4; keep++ {
-					right, wrong := []llama.Token("good"), []llama.Token("good"[:keep]+"XYZ")[:4]
+					right, wrong := []llama.Token("good"), []llama.Token("good"[:keep] + "XYZ")[:4]
 					got := after(prompt, wrong, keep)
 					other, clean := largestGap(got, after(prompt, right, keep)), largestGap(got, after(prompt, right[:keep], keep))
 					stale := largestGap(got, after(prompt, wrong[:keep+1], keep+1))

@@ -61,7 +61,8 @@ func (r draftRig) evenCosts(head draft.Head) *draft.Drafter {
 // draftRun is a finished request with what it left in the context.
 type draftRun struct {
 	Result
-	held []llama.Token
+	held     []llama.Token
+	presence float32 // the request's penalty
 }
 
 // run answers from an empty context.
@@ -73,7 +74,7 @@ func (r draftRig) run(d *draft.Drafter, request Request) draftRun {
 	if err != nil {
 		r.Fatal(err)
 	}
-	return draftRun{result, slices.Clone(r.tokens)}
+	return draftRun{result, slices.Clone(r.tokens), float32(*request.Sampling.PresencePenalty)}
 }
 
 // nearTie is the gap between two logits that another order of summing may close.
@@ -94,6 +95,9 @@ func (r draftRig) divergences(run draftRun) (gaps []float32) {
 			r.Fatal(err)
 		}
 		if end >= run.PromptTokens && end < len(run.held) {
+			for _, seen := range slices.Compact(slices.Sorted(slices.Values(run.held[run.PromptTokens:end]))) {
+				logits[seen] -= run.presence
+			}
 			if gap := slices.Max(logits) - logits[run.held[end]]; gap != 0 {
 				gaps = append(gaps, gap)
 			}
@@ -185,7 +189,7 @@ func TestDraftsChangeNothingElse(t *testing.T) {
 func TestDraftsKeepTheRandomStream(t *testing.T) {
 	r := newDraftRig(t, enginetest.Generate(t, synth.TinyDense()), smallOnCPU())
 	request := greedyRequest("Hello world", 40)
-	request.Sampling = sample.Options{Temperature: new(1.0), TopK: new(3), FrequencyPenalty: new(0.5), Seed: new(int64(7))}
+	request.Sampling = sample.Options{Temperature: new(1.0), TopK: new(3), PresencePenalty: new(0.5), Seed: new(int64(7))}
 	want := r.run(nil, request)
 	got := r.run(r.evenCosts(r.foresight(want.held)), request)
 	if got.Answer != want.Answer || got.AcceptedTokens == 0 || got.AcceptedTokens == got.DraftTokens {
@@ -199,5 +203,13 @@ func TestDraftsOffMakesNoneAndTakesNoMemory(t *testing.T) {
 	r := newDraftRig(t, enginetest.Generate(t, synth.TinyQwen35MoE()), o)
 	if r.drafter != nil || r.runner.Undo() != 0 || len(r.info.Notes) != 0 {
 		t.Errorf("drafter %v, %d snapshots, notes %q; want none", r.drafter, r.runner.Undo(), r.info.Notes)
+	}
+}
+
+func TestAModelThatCannotRollBackGetsNoDraftsAndANote(t *testing.T) {
+	r := newDraftRig(t, enginetest.Generate(t, synth.TinyQwen3Next()), smallOnCPU())
+	got := r.run(r.drafter, greedyRequest(strings.Repeat("ab", 20), 60))
+	if r.drafter != nil || got.ReplyTokens != 60 || len(r.info.Notes) != 1 || !strings.Contains(r.info.Notes[0], "without drafts") {
+		t.Errorf("got %+v with notes %q, want a whole reply without drafts and a note", got.Usage, r.info.Notes)
 	}
 }

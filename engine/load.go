@@ -31,6 +31,10 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 	if err := checkKind(header); err != nil {
 		return nil, err
 	}
+	needs, err := measure(header, o.DraftModel)
+	if err != nil {
+		return nil, err
+	}
 	progress(Progress{Step: "Starting the runtime"})
 	lib, err := llama.Open(files.Runtime)
 	if err != nil {
@@ -41,7 +45,7 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 	}
 	e.release()
 
-	l := loader{lib: lib, header: header, needs: plan.Measure(header), options: o, progress: progress}
+	l := loader{lib: lib, header: header, needs: needs, options: o, progress: progress}
 	if err := l.choose(e.config); err != nil {
 		return nil, err
 	}
@@ -55,6 +59,19 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 	return m, nil
 }
 
+// measure sums up a model, with the head in draftModel, if that names a file, in place of its own.
+func measure(header *gguf.Model, draftModel string) (plan.Needs, error) {
+	needs := plan.Measure(header)
+	if draftModel == "" {
+		return needs, nil
+	}
+	file, err := gguf.Open(draftModel)
+	if err == nil {
+		needs.Head, err = plan.MeasureHead(file, header)
+	}
+	return needs, err
+}
+
 // checkKind turns away the GGUF files that are not chat models, for which llama.cpp's reasons would puzzle.
 func checkKind(header *gguf.Model) error {
 	name := filepath.Base(header.Paths[0])
@@ -66,6 +83,8 @@ func checkKind(header *gguf.Model) error {
 		return fault.New(fault.Unsupported, "%s is an image encoder, not a language model.", name).Fix("Choose the model's own file, which lies beside it.")
 	case kind == "adapter" || kind == "imatrix":
 		return fault.New(fault.Unsupported, "%s is an %s, not a whole model.", name, kind).Fix("Choose the model's own file.")
+	case plan.OnlyHead(header):
+		return fault.New(fault.Unsupported, "%s is a draft head, not a whole model.", name).Fix("Choose the model's own file, and give this one as its draft model.")
 	case stated && !causal:
 		return noWriter(name)
 	case tokenizer == "no_vocab" || tokenizer == "none":
@@ -98,9 +117,16 @@ func (l *loader) choose(config Config) error {
 	if !o.CPUOnly {
 		l.card = runner.BestCard(l.lib, o.VRAMBytes)
 	}
+	undriven := l.needs.Head.Exists() && o.Drafts != DraftsOff && !l.lib.DrivesHeads()
+	if undriven {
+		l.needs.Head = plan.Head{}
+	}
 	l.plan, err = plan.Choose(l.needs, l.card.Machine(freeRAM), plan.Wishes{
 		ContextTokens: o.ContextTokens, Int8KV: o.KV == KVInt8, CacheBytes: o.CacheBytes, Drafts: o.Drafts != DraftsOff,
 	})
+	if undriven {
+		l.plan.Notes = append(l.plan.Notes, "This build of llama.cpp cannot drive a draft head, so drafts come from earlier text only.")
+	}
 	return err
 }
 
@@ -123,21 +149,31 @@ func (l *loader) load(ctx context.Context, m *model) (err error) {
 	if m.runner, err = m.weights.StartOrFallBack(l.plan, runner.Options{Threads: l.options.Threads}); err != nil {
 		return err
 	}
+	var head draft.Head
+	if l.plan.Head.Exists() {
+		head = m.runner.Guess
+	}
 	largest := 1
 	if undo := m.runner.Undo(); l.plan.Drafts && undo > 0 {
-		m.drafter, m.clock, largest = draft.New(undo, nil, l.lib.Clock), l.lib.Clock, min(undo+1, draft.MostTokens)
+		m.drafter, m.clock, largest = draft.New(undo, head, l.lib.Clock), l.lib.Clock, min(undo+1, draft.MostTokens)
 	}
-	if err := warmUp(m.runner, largest); err != nil {
+	if err := warmUp(m.runner, head, largest); err != nil {
 		return err
 	}
 	return ctx.Err()
 }
 
 // warmUp runs a pass of each size. That compiles the card's kernels, and shows now whether the model runs at all.
-func warmUp(r *runner.Runner, largest int) error {
+func warmUp(r *runner.Runner, head draft.Head, largest int) error {
 	defer r.Rewind(0)
 	for size := 1; size <= largest; size *= 2 {
 		if err := r.Read(make([]llama.Token, size), size); err != nil {
+			return err
+		}
+		if head == nil {
+			continue
+		}
+		if err := head(0, make([]llama.Token, 2)); err != nil {
 			return err
 		}
 	}

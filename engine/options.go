@@ -26,6 +26,7 @@ type Options struct {
 	VRAMBytes     int64  // use the card as if only this much were free
 	CacheBytes    int64  // use the expert tier with a cache of this size, even if the whole model would fit
 	Drafts        string // DraftsAuto if empty
+	DraftModel    string // the GGUF file of the model's MTP head, if that is not inside the model
 }
 
 const (
@@ -44,6 +45,8 @@ func (o Options) Validate() error {
 		return fault.New(fault.Invalid, "%q is not a KV format.", o.KV).Fix("Choose %s or %s.", KVF16, KVInt8)
 	case o.Drafts != "" && o.Drafts != DraftsAuto && o.Drafts != DraftsOff:
 		return fault.New(fault.Invalid, "%q is not a choice of drafts.", o.Drafts).Fix("Choose %s or %s.", DraftsAuto, DraftsOff)
+	case o.Drafts == DraftsOff && o.DraftModel != "":
+		return fault.New(fault.Invalid, "A draft model is of no use with drafts off.").Fix("Leave out one of the two.")
 	case o.Threads < 0 || o.Threads > mostThreads:
 		return fault.New(fault.Invalid, "%d threads is out of range.", o.Threads).Fix("Choose from 1 to %d, or 0 for one a core.", mostThreads)
 	case o.VRAMBytes < 0 || o.CacheBytes < 0:

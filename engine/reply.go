@@ -115,6 +115,7 @@ func (r *reply) advance(token llama.Token) (drafts []llama.Token, err error) {
 	}
 	pass, err := m.drafter.Next(r.limit - r.ReplyTokens)
 	if err != nil {
+		m.rewind(0)
 		return nil, err
 	}
 	began := m.clock()

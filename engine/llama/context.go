@@ -3,6 +3,7 @@ package llama
 import (
 	"fmt"
 
+	"github.com/hybridgroup/yzma/exp/speculative"
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
 	"shale/fault"
@@ -20,6 +21,7 @@ type ContextOptions struct {
 	Threads     *Threads
 	CacheBytes  int64 // the size of llama.cpp's own expert cache; 0 has none
 	Snapshots   int   // how many earlier copies of recurrent state to keep, where the architecture can; see Context.Undo
+	States      bool  // keep every token's hidden state, for a Head
 }
 
 // Context is one sequence of tokens and the model's state after them. One goroutine at a time drives it.
@@ -41,11 +43,19 @@ type Context struct {
 
 // NewContext allocates a context.
 func (m *Model) NewContext(o ContextOptions) (*Context, error) {
+	c, err := m.newContext(o, yzma.ContextTypeDefault)
+	if err == nil && o.States {
+		speculative.SetEmbeddingsNextN(c.handle, true, false)
+	}
+	return c, err
+}
+
+func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, error) {
 	params := yzma.ContextDefaultParams()
 	params.NCtx, params.NBatch, params.NUbatch = uint32(o.Tokens), uint32(o.ChunkTokens), uint32(o.ChunkTokens)
 	params.NThreads, params.NThreadsBatch = int32(o.Threads.count), int32(o.Threads.count)
 	params.NOutputsMax, params.NOutputsMaxPerSeq, params.MoeCacheSize = MaxOutputs, MaxOutputs, uint64(o.CacheBytes)
-	params.NRsSeq = uint32(o.Snapshots)
+	params.CtxType, params.NRsSeq = kind, uint32(o.Snapshots)
 	if o.Int8KV {
 		params.TypeK, params.TypeV = yzma.GGMLTypeQ8_0, yzma.GGMLTypeQ8_0
 	}
@@ -103,13 +113,18 @@ func (c *Context) Read(tokens []Token, outputs int) error {
 		return fmt.Errorf("filling a batch: %w", err)
 	}
 	if status, _ := yzma.Decode(c.handle, c.batch); status != 0 {
-		reason, _ := c.model.lib.log.take()
-		c.Rewind(0)
-		return fault.New(fault.Runtime, "The model failed to compute: %s.", reason).
-			Fix("Close other programs that use the graphics card, and load the model again.")
+		return c.failure()
 	}
 	c.length, c.valid = c.length+len(tokens), min(c.snapshots, outputs-1)
 	return nil
+}
+
+// failure empties the context after a pass has failed, and says why it did.
+func (c *Context) failure() error {
+	reason, _ := c.model.lib.log.take()
+	c.Rewind(0)
+	return fault.New(fault.Runtime, "The model failed to compute: %s.", reason).
+		Fix("Close other programs that use the graphics card, and load the model again.")
 }
 
 func (c *Context) fill(tokens []Token, outputs int) error {

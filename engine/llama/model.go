@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/hybridgroup/yzma/exp/speculative"
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
 	"shale/engine/ggml"
@@ -20,6 +21,7 @@ type ModelOptions struct {
 	// Proxy, if set, stands in for GPU and takes the tensors whose names match HostPattern into its pinned memory.
 	Proxy       *ggml.Proxy
 	HostPattern string
+	Head        bool                // load the file's draft head too
 	Progress    func(share float64) // may be nil
 }
 
@@ -36,6 +38,10 @@ type Model struct {
 func (l *Library) Load(ctx context.Context, path string, o ModelOptions) (*Model, error) {
 	params := yzma.ModelDefaultParams()
 	params.SplitMode, params.NGpuLayers = yzma.SplitModeLayer, int32(o.GPULayers)
+	params.LoadMTP = 0
+	if o.Head {
+		params.LoadMTP = 1
+	}
 	devices := []uintptr{0, 0}
 	var overrides []yzma.TensorBuftOverride
 	switch {
@@ -80,6 +86,12 @@ func (l *Library) Load(ctx context.Context, path string, o ModelOptions) (*Model
 		return nil, loadFault(filepath.Base(path), reason)
 	}
 	return &Model{Vocabulary: newVocabulary(handle), Allocations: allocations, lib: l, handle: handle}, nil
+}
+
+// DrivesHeads reports whether this build of llama.cpp exports the functions that a Head needs, which are not yet part
+// of its C interface. Call it before NewHead, and not while another goroutine drives a Head.
+func (l *Library) DrivesHeads() bool {
+	return speculative.Available() || speculative.Load(l.dir) == nil && speculative.Available()
 }
 
 func loadFault(file, reason string) error {

@@ -23,10 +23,12 @@ type Needs struct {
 	ExpertBytes      int64
 	LayerExpertBytes int64 // of the layer with the largest
 	InputBytes       int64 // lookup tables, which stay in RAM
+	Head             Head  // counted in none of the above
 
-	kvValues   int64 // for each token
-	stateBytes int64 // recurrent state, whatever the context
-	workValues int64 // activations for each token of a pass
+	kvValues    int64 // for each token
+	layerValues int64 // the share of one layer that attends
+	stateBytes  int64 // recurrent state, whatever the context
+	workValues  int64 // activations for each token of a pass
 }
 
 // lazyBytes is the size from which llama.cpp leaves a per-layer lookup table on disk.
@@ -41,8 +43,10 @@ func Measure(m *gguf.Model) Needs {
 		n, _ := m.Int(m.Architecture() + "." + name)
 		return n
 	}
-	n := Needs{Layers: int(key("block_count")), TrainedTokens: int(key("context_length")), Experts: int(key("expert_count"))}
-	recurrent := n.weigh(m.Tensors)
+	n := Needs{Layers: ownLayers(m), TrainedTokens: int(key("context_length")), Experts: int(key("expert_count"))}
+	own, head := splitHead(m)
+	recurrent := n.weigh(own)
+	n.Head = head
 
 	width, heads := key("embedding_length"), max(key("attention.head_count"), 1)
 	orElse := func(name string, otherwise int64) int64 {
@@ -52,8 +56,8 @@ func Measure(m *gguf.Model) Needs {
 		return otherwise
 	}
 	perHead := orElse("attention.key_length", width/heads) + orElse("attention.value_length", width/heads)
-	perLayer := orElse("attention.head_count_kv", heads)*perHead + 2*key("attention.indexer.key_length")
-	n.kvValues = max(int64(n.Layers)-recurrent, 0) * perLayer
+	n.layerValues = orElse("attention.head_count_kv", heads)*perHead + 2*key("attention.indexer.key_length")
+	n.kvValues = max(int64(n.Layers)-recurrent, 0) * n.layerValues
 	n.stateBytes = recurrent * 4 * key("ssm.inner_size") * (key("ssm.state_size") + 2*key("ssm.conv_kernel"))
 	n.workValues = width*(8+2*key("expert_used_count")+4*key("hyper_connection.count")) + 3*key("feed_forward_length")
 	return n

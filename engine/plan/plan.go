@@ -50,6 +50,7 @@ type Plan struct {
 	Int8KV        bool
 	CacheBytes    int64    // 0 takes what is free once everything else is loaded
 	Drafts        bool     // keep Snapshots of any recurrent state
+	Head          Head     // the draft head to load, if any
 	Notes         []string // sentences for the user
 }
 

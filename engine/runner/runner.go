@@ -28,6 +28,7 @@ type Runner struct {
 
 	weights    *Weights
 	threads    *llama.Threads
+	head       *llama.Head // nil without one
 	cacheBytes int64
 }
 
@@ -57,13 +58,16 @@ func (r *Runner) start(p plan.Plan, o Options) (err error) {
 	if p.Strategy == plan.Tier {
 		r.Tier = tier.New(w.lib, w.proxy)
 	}
-	if r.Context, err = w.NewContext(options); err != nil || p.Strategy != plan.Tier && p.Strategy != plan.LlamaCache {
+	if err = r.open(options, p.Head.Exists()); err != nil || p.Strategy != plan.Tier && p.Strategy != plan.LlamaCache {
 		return err
 	}
 	// The cache comes last, so that it takes what is really left rather than an estimate.
 	if r.cacheBytes = p.CacheBytes; r.cacheBytes == 0 {
 		free, _ := w.Card.Memory()
 		r.cacheBytes = min(free, w.Card.BudgetBytes-r.Memory().Total()) - plan.ReserveBytes
+		if r.head != nil { // llama.cpp makes room for a chunk's hidden states only at the first pass
+			r.cacheBytes -= 4 * int64(r.Chunk()*w.StateWidth())
+		}
 	}
 	if p.Strategy == plan.Tier {
 		err = r.Tier.Start(tier.Options{CacheBytes: r.cacheBytes, ChunkBytes: o.ChunkBytes, Threads: o.Threads, Tuning: o.Tuning})
@@ -81,8 +85,20 @@ func (r *Runner) start(p plan.Plan, o Options) (err error) {
 	}
 	// llama.cpp takes its cache's size when the context is made.
 	r.Context.Close()
-	options.CacheBytes = r.cacheBytes
+	options.CacheBytes, options.States = r.cacheBytes, r.head != nil
 	r.Context, err = w.NewContext(options)
+	return err
+}
+
+// open makes the model's context, and the head's if asked.
+func (r *Runner) open(o llama.ContextOptions, head bool) (err error) {
+	w := r.weights
+	if o.States = head; head && (w.head == nil || !w.lib.DrivesHeads()) {
+		return errors.New("the plan has a draft head that is not loaded, or that llama.cpp cannot drive")
+	}
+	if r.Context, err = w.NewContext(o); err == nil && head {
+		r.head, err = w.head.NewHead(o)
+	}
 	return err
 }
 
@@ -113,6 +129,14 @@ func (w *Weights) StartOrFallBack(p plan.Plan, o Options) (*Runner, error) {
 // Read is llama.Context.Read, with the tier's reason if the tier failed.
 func (r *Runner) Read(tokens []llama.Token, outputs int) error {
 	err := r.Context.Read(tokens, outputs)
+	if r.head != nil {
+		if err == nil {
+			err = r.head.Follow(r.Context, tokens)
+		}
+		if err != nil {
+			r.Rewind(0)
+		}
+	}
 	if err == nil || r.Tier == nil || r.Tier.Err() == nil {
 		return err
 	}
@@ -120,6 +144,22 @@ func (r *Runner) Read(tokens []llama.Token, outputs int) error {
 		return fmt.Errorf("in the expert tier: %w", r.Tier.Err())
 	}
 	return fault.New(fault.Runtime, "The expert tier failed: %w.", r.Tier.Err()).Fix("Load the model again. If it recurs, verify the model's files.")
+}
+
+// Rewind is llama.Context.Rewind, for the draft head too.
+func (r *Runner) Rewind(keep int) {
+	if r.Context.Rewind(keep); r.head != nil {
+		r.head.Rewind(r.Len())
+	}
+}
+
+// Guess is llama.Head.Guess, for a runner whose plan has a head. After an error the context is empty.
+func (r *Runner) Guess(next llama.Token, guesses []llama.Token) error {
+	err := r.head.Guess(next, guesses)
+	if err != nil {
+		r.Rewind(0)
+	}
+	return err
 }
 
 // Memory is what a runner and its weights hold.
@@ -134,7 +174,14 @@ func (m Memory) Total() int64 { return m.WeightBytes + m.KVBytes + m.ComputeByte
 // Memory adds up the buffers that llama.cpp reported, and the cache.
 func (r *Runner) Memory() Memory {
 	m := Memory{CacheBytes: r.cacheBytes}
-	for _, a := range slices.Concat(r.weights.Allocations, r.Allocations) {
+	all := slices.Concat(r.weights.Allocations, r.Allocations)
+	if r.weights.separateHead() {
+		all = append(all, r.weights.head.Allocations...)
+	}
+	if r.head != nil {
+		all = append(all, r.head.Allocations...)
+	}
+	for _, a := range all {
 		onCard := r.weights.Card != nil && a.Where == r.weights.Card.Name
 		switch {
 		case a.Use == "model" && onCard:
@@ -152,6 +199,9 @@ func (r *Runner) Memory() Memory {
 
 // Close frees the context and the cache, but not the weights.
 func (r *Runner) Close() {
+	if r.head != nil {
+		r.head.Close()
+	}
 	if r.Context != nil {
 		r.Context.Close()
 	}

@@ -59,15 +59,16 @@ type Weights struct {
 	Card *Card // nil on the CPU
 
 	lib           *llama.Library
-	proxy         *ggml.Proxy // set if the experts are in host memory
-	unpinnedBytes int64       // of experts that the OS refused to pin
+	head          *llama.Model // nil, Model, or one from a file of its own
+	proxy         *ggml.Proxy  // set if the experts are in host memory
+	unpinnedBytes int64        // of experts that the OS refused to pin
 }
 
 // Load reads a model's weights to where the plan wants them. Weights loaded for one of the strategies that keep
 // experts in RAM serve all three. progress may be nil.
 func Load(ctx context.Context, lib *llama.Library, path string, p plan.Plan, card *Card, progress func(share float64)) (*Weights, error) {
 	w := &Weights{Card: card, lib: lib}
-	o := llama.ModelOptions{GPULayers: -1, Progress: progress}
+	o := llama.ModelOptions{GPULayers: -1, Progress: progress, Head: p.Head.Exists() && p.Head.Path == ""}
 	switch p.Strategy {
 	case plan.OnCPU:
 		w.Card = nil
@@ -80,7 +81,7 @@ func Load(ctx context.Context, lib *llama.Library, path string, p plan.Plan, car
 		if w.proxy, ok = card.Proxy(); !ok {
 			return nil, fault.New(fault.Unsupported, "The %s backend has no pinned memory for experts.", card.Backend).Fix("Use the Vulkan runtime.")
 		}
-		o.Proxy, o.HostPattern = w.proxy, plan.ExpertPattern
+		o.Proxy, o.HostPattern = w.proxy, p.HostPattern()
 	}
 	var err error
 	w.Model, err = lib.Load(ctx, path, o)
@@ -90,5 +91,27 @@ func Load(ctx context.Context, lib *llama.Library, path string, p plan.Plan, car
 	if err != nil {
 		return nil, err
 	}
+	if o.Head {
+		w.head = w.Model
+	} else if p.Head.Exists() {
+		o = llama.ModelOptions{GPULayers: -1, Head: true}
+		if w.Card != nil {
+			o.GPU = &card.Device
+		}
+		if w.head, err = lib.Load(ctx, p.Head.Path, o); err != nil {
+			w.Close()
+			return nil, err
+		}
+	}
 	return w, nil
+}
+
+func (w *Weights) separateHead() bool { return w.head != nil && w.head != w.Model }
+
+// Close frees the weights.
+func (w *Weights) Close() {
+	if w.separateHead() {
+		w.head.Close()
+	}
+	w.Model.Close()
 }

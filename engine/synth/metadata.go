@@ -13,7 +13,7 @@ const (
 )
 
 func (s Spec) attends(layer int) bool {
-	return s.family == llama || (layer+1)%attentionInterval == 0
+	return s.family == llama || (layer+1)%attentionInterval == 0 || layer == s.Layers
 }
 
 func (s Spec) metadata() gguf.Metadata {
@@ -23,7 +23,10 @@ func (s Spec) metadata() gguf.Metadata {
 
 	gguf.Set(&m, "general.architecture", string(s.family))
 	gguf.Set(&m, "general.name", s.name)
-	count("block_count", int64(s.Layers))
+	count("block_count", int64(s.Layers+s.headLayers()))
+	if s.headLayers() > 0 {
+		count("nextn_predict_layers", int64(s.headLayers()))
+	}
 	count("context_length", s.context)
 	count("embedding_length", s.width)
 	count("vocab_size", s.vocabulary)
@@ -68,7 +71,7 @@ func (s Spec) metadata() gguf.Metadata {
 // compressRatios gives each layer's number of cells in a block of the sparse indexer.
 func (s Spec) compressRatios() []int32 {
 	var ratios []int32
-	for layer := range s.Layers {
+	for layer := range s.Layers + s.headLayers() {
 		ratios = append(ratios, 0)
 		if s.attends(layer) {
 			ratios[layer] = 4

@@ -15,7 +15,8 @@ import (
 
 // Spec describes a model. Start from one of the constructors.
 type Spec struct {
-	Layers int // may be lowered; the Qwen models need 4 to have a layer of each kind
+	Layers int  // may be lowered; the Qwen models need 4 to have a layer of each kind
+	Head   Head // for the tiny Qwen models only
 
 	name   string
 	family family
@@ -35,6 +36,7 @@ type family string
 const (
 	qwen4Exp  family = "qwen4exp"
 	qwen35MoE family = "qwen35moe"
+	qwen3Next family = "qwen3next"
 	llama     family = "llama"
 )
 
@@ -81,6 +83,9 @@ func TinyQwen35MoE() Spec {
 	return s
 }
 
+// TinyQwen3Next is like TinyQwen4Exp in an architecture whose recurrent state llama.cpp cannot take back.
+func TinyQwen3Next() Spec { return tiny("Tiny qwen3next", qwen3Next) }
+
 // TinyDense is a llama model without experts.
 func TinyDense() Spec {
 	s := tiny("Tiny dense", llama)
@@ -107,6 +112,9 @@ func Write(ctx context.Context, path string, s Spec, progress func(doneBytes, to
 	if most := Flagship().Layers; s.family == "" || s.Layers < least || s.Layers > most {
 		return fault.New(fault.Invalid, "The generated model cannot have %d layers.", s.Layers).
 			Fix("Choose from %d to %d.", least, most)
+	}
+	if s.Head != NoHead && (!s.tiny || s.family == llama) {
+		return fault.New(fault.Invalid, "Only the tiny Qwen models can have a draft head.")
 	}
 	return s.draft().Write(ctx, path, progress)
 }

@@ -45,7 +45,7 @@ func (s Spec) tensors() []tensor {
 		head.zero = func(row, _ int64) bool { return row >= int64(len(ordinary)) }
 	}
 	n.input("output_hc", "output_norm")
-	for layer := range s.Layers {
+	for layer := 0; layer < s.Layers && s.Head != HeadAlone; layer++ {
 		n.prefix = fmt.Sprintf("blk.%d.", layer)
 		n.input("hc_attn", "attn_norm")
 		if s.attends(layer) {
@@ -54,6 +54,9 @@ func (s Spec) tensors() []tensor {
 			n.deltaNet()
 		}
 		n.feedForward(layer)
+	}
+	if s.headLayers() > 0 {
+		n.head()
 	}
 	return n.list
 }
@@ -72,6 +75,9 @@ func (n *network) matrix(name string, typ gguf.Type, r role, shape ...int64) *te
 	if !n.tiny {
 		return n.add(name+".weight", recipe{typ, noise, r.flagship}, shape...)
 	}
+	if r.writes && n.Head != NoHead {
+		r.gain *= quietGain
+	}
 	t := n.add(name+".weight", recipe{typ, noise, r.gain / math.Sqrt(float64(shape[0])) / spread(typ)}, shape...)
 	if width := n.width; r.writes {
 		t.zero = func(row, _ int64) bool { return row%width < routedWidth }
@@ -85,6 +91,14 @@ func (n *network) input(connection, norm string) {
 		n.filled(norm+".weight", 1, n.width)
 		return
 	}
+	n.mixer(connection)
+	if n.prefix != "" {
+		n.matrix(connection+"_inject", gguf.BF16, role{flagship: .005, gain: .5}, streams*n.width, streams)
+	}
+}
+
+// mixer adds the part of a hyper-connection that merges the streams.
+func (n *network) mixer(connection string) {
 	wide := streams * n.width
 	if connection == "hc_ffn" && !n.tiny {
 		n.add(connection+"_norm.weight", recipe{gguf.F32, gains, gainSpread}, wide)
@@ -93,9 +107,6 @@ func (n *network) input(connection, norm string) {
 	}
 	n.matrix(connection+"_down", gguf.BF16, role{flagship: .005, gain: .5}, wide, n.lowRank)
 	n.matrix(connection+"_up", gguf.BF16, role{flagship: .005, gain: .5, writes: true}, n.lowRank, wide)
-	if n.prefix != "" {
-		n.matrix(connection+"_inject", gguf.BF16, role{flagship: .005, gain: .5}, wide, streams)
-	}
 }
 
 // project adds a matrix that reads the residual stream.
@@ -135,8 +146,12 @@ func (n *network) deltaNet() {
 	n.filled("ssm_conv1d.weight", 1.0/convKernel, convKernel, 2*keys+values)
 	n.filled("ssm_dt.bias", 0, n.valueHeads)
 	n.filled("ssm_a", -1, n.valueHeads)
-	n.matrix("ssm_beta", gguf.BF16, role{flagship: .02, gain: 1}, n.width, n.valueHeads)
-	n.matrix("ssm_alpha", gguf.BF16, role{flagship: .02, gain: 1}, n.width, n.valueHeads)
+	if gates := (role{flagship: .02, gain: 1}); n.family == qwen3Next {
+		n.matrix("ssm_ba", gguf.BF16, gates, n.width, 2*n.valueHeads)
+	} else {
+		n.matrix("ssm_beta", gguf.BF16, gates, n.width, n.valueHeads)
+		n.matrix("ssm_alpha", gguf.BF16, gates, n.width, n.valueHeads)
+	}
 	n.filled("ssm_norm.weight", 1, stateSize)
 	n.mix("ssm_out", values)
 }

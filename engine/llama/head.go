@@ -1,0 +1,182 @@
+package llama
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hybridgroup/yzma/exp/speculative"
+	yzma "github.com/hybridgroup/yzma/pkg/llama"
+
+	"shale/fault"
+)
+
+const (
+	// headChunk is the most tokens of one pass of a head. It keeps the head's compute buffer small.
+	headChunk = 256
+	// headBacklog is how many tokens of a reply may wait for the head. Reading several at once is cheaper.
+	headBacklog = 16
+)
+
+// Head is the context of a multi-token prediction (MTP) head: one more layer that, given a token and the model's
+// hidden state before it, guesses the token after. It shadows one Context, and is driven by the same goroutine.
+type Head struct {
+	Allocations []Allocation
+
+	context *Context
+	batch   yzma.BatchExt
+	width   int // of a hidden state
+
+	// The tokens that the model has read and the head has not. states has the one before each, and one more after the last.
+	tokens []Token
+	states []float32
+}
+
+// NewHead allocates a context for the head of a model that was loaded with one. It can shadow a context of the same
+// options, made with States.
+func (m *Model) NewHead(o ContextOptions) (*Head, error) {
+	o = ContextOptions{Tokens: o.Tokens, ChunkTokens: headChunk, Int8KV: o.Int8KV, Threads: o.Threads}
+	c, err := m.newContext(o, yzma.ContextTypeMTP)
+	if err != nil {
+		return nil, err
+	}
+	c.recurrent = false // the head's layer attends, whatever the others do
+	// Keep every token's state: asked for the outputs' only, qwen35moe's head returns the first token's instead.
+	speculative.SetEmbeddingsNextN(c.handle, true, false)
+	batch, err := yzma.BatchExtInit(c.handle)
+	if err != nil {
+		c.Close()
+		return nil, fmt.Errorf("making the draft head's batch: %w", err)
+	}
+	width := m.StateWidth()
+	return &Head{Allocations: c.Allocations, context: c, batch: batch, width: width, states: make([]float32, width)}, nil
+}
+
+// StateWidth is the number of values in the hidden state that a model hands to a head.
+func (m *Model) StateWidth() int { return int(yzma.ModelNEmbdOut(m.handle)) }
+
+// Follow waits for the pass in which c read tokens, and takes them with their hidden states. After an error, Rewind to 0.
+func (h *Head) Follow(c *Context, tokens []Token) error {
+	states := speculative.GetEmbeddingsNextN(c.handle, len(tokens), h.width)
+	if states == nil || c.model.StateWidth() != h.width {
+		return errNoState()
+	}
+	// Only older tokens are read here, since some of these may yet be taken back.
+	if len(h.tokens) >= headBacklog {
+		if err := h.catchUp(); err != nil {
+			return err
+		}
+	}
+	for i, token := range tokens {
+		h.tokens, h.states = append(h.tokens, token), append(h.states, states[i*h.width:][:h.width]...)
+		if len(h.tokens) == h.context.chunk || i == len(tokens)-1 && i >= headBacklog {
+			if err := h.catchUp(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func errNoState() error {
+	return fault.New(fault.Unsupported, "llama.cpp gives no hidden state for this model's draft head.").Fix("Load the model with drafts off.")
+}
+
+func (h *Head) catchUp() error {
+	err := h.read(h.tokens, h.states, false)
+	h.dropBacklog()
+	return err
+}
+
+func (h *Head) dropBacklog() {
+	h.tokens, h.states = h.tokens[:0], slices.Delete(h.states, 0, len(h.tokens)*h.width)
+}
+
+// Guess fills guesses with the likeliest tokens after next, which the model has not read yet. After an error, Rewind to 0.
+func (h *Head) Guess(next Token, guesses []Token) error {
+	c := h.context
+	known := c.length + len(h.tokens)
+	if len(guesses) == 0 || known+len(guesses) > c.size {
+		return fmt.Errorf("guessing %d tokens after %d: out of the context's range", len(guesses), known)
+	}
+	tokens, states := append(h.tokens, next), h.states
+	for i := range guesses {
+		if err := h.read(tokens, states, true); err != nil {
+			return err
+		}
+		logits, err := c.Logits(0)
+		if err != nil {
+			return err
+		}
+		guesses[i] = likeliest(logits)
+		// From here on the head's own state stands in for the model's.
+		if tokens, states = guesses[i:i+1], speculative.GetEmbeddingsNextNIth(c.handle, int32(len(tokens)-1), h.width); states == nil {
+			return errNoState()
+		}
+	}
+	h.dropBacklog()
+	if c.Rewind(known); c.length != known {
+		return fault.New(fault.Unsupported, "llama.cpp cannot take back this draft head's guesses.").Fix("Load the model with drafts off.")
+	}
+	return nil
+}
+
+func likeliest(logits []float32) (best Token) {
+	most := logits[0]
+	for token, logit := range logits {
+		if logit > most {
+			best, most = Token(token), logit
+		}
+	}
+	return best
+}
+
+// read runs one pass, each token with its row of states.
+func (h *Head) read(tokens []Token, states []float32, output bool) error {
+	if err := h.fill(tokens, states, output); err != nil {
+		return fmt.Errorf("filling the draft head's batch: %w", err)
+	}
+	c := h.context
+	if status, _ := yzma.Process(c.handle, yzma.ProcessTypeDecode, h.batch); status != 0 {
+		return c.failure()
+	}
+	c.length += len(tokens)
+	return nil
+}
+
+func (h *Head) fill(tokens []Token, states []float32, output bool) error {
+	if err := yzma.BatchExtClear(h.batch); err != nil {
+		return err
+	}
+	for i, token := range tokens {
+		at, err := yzma.BatchExtAddToken(h.batch, 0, yzma.Token(token))
+		if err != nil {
+			return err
+		}
+		if err := yzma.BatchExtSetPos(h.batch, at, yzma.Pos(h.context.length+i)); err != nil {
+			return err
+		}
+		if err := yzma.BatchExtSetEmbdState(h.batch, at, states[i*h.width:][:h.width], h.width); err != nil {
+			return err
+		}
+	}
+	return yzma.BatchExtSetOutputLogits(h.batch, int32(len(tokens)-1), output)
+}
+
+// Rewind forgets all but the first tokens, after the shadowed context has.
+func (h *Head) Rewind(keep int) {
+	waiting := keep - h.context.length
+	if waiting < 0 || keep == 0 {
+		// The state before the next token is lost. Zeros, as at a text's start, can only make a guess worse.
+		h.context.Rewind(keep)
+		waiting = 0
+		clear(h.states[:h.width])
+	}
+	waiting = min(waiting, len(h.tokens))
+	h.tokens, h.states = h.tokens[:waiting], h.states[:(waiting+1)*h.width]
+}
+
+// Close frees the head's context.
+func (h *Head) Close() {
+	_ = yzma.BatchExtFree(h.batch) // fails only without a batch
+	h.context.Close()
+}

@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"shale/engine/gguf"
+	"shale/fault"
+)
+
+// Head is a multi-token prediction head: a layer after the model's own that drafts tokens. The zero Head is none.
+type Head struct {
+	Layer int    // its number, which is the count of the model's own layers
+	Path  string // its file; empty if it is in the model's
+
+	weightBytes int64 // its experts included: all go where the dense weights do
+	inputBytes  int64
+}
+
+// Exists reports whether there is a head.
+func (h Head) Exists() bool { return h.Layer > 0 }
+
+// HostPattern matches the weights that the tier keeps in RAM: the routed experts, but not a head's.
+func (p Plan) HostPattern() string {
+	if !p.Head.Exists() {
+		return ExpertPattern
+	}
+	var layers []string
+	for layer := range p.Head.Layer {
+		layers = append(layers, strconv.Itoa(layer))
+	}
+	return `^blk\.(` + strings.Join(layers, "|") + `)` + ExpertPattern
+}
+
+func count(m *gguf.Model, key string) int {
+	n, _ := m.Int(m.Architecture() + "." + key)
+	return int(n)
+}
+
+// ownLayers leaves out the heads, which the file counts among its layers.
+func ownLayers(m *gguf.Model) int {
+	return count(m, "block_count") - max(count(m, "nextn_predict_layers"), 0)
+}
+
+// layerOf returns -1 for a tensor outside the layers.
+func layerOf(t gguf.Tensor) int {
+	rest, ok := strings.CutPrefix(t.Name, "blk.")
+	number, _, _ := strings.Cut(rest, ".")
+	if layer, err := strconv.Atoi(number); ok && err == nil {
+		return layer
+	}
+	return -1
+}
+
+// hasHead reports whether a file holds a head of a kind that Shale drives.
+func hasHead(m *gguf.Model) bool {
+	joint := fmt.Sprintf("blk.%d.nextn.eh_proj.weight", ownLayers(m))
+	return slices.Contains([]string{"qwen35moe", "qwen4exp"}, m.Architecture()) && count(m, "nextn_predict_layers") == 1 &&
+		slices.ContainsFunc(m.Tensors, func(t gguf.Tensor) bool { return t.Name == joint })
+}
+
+// OnlyHead reports whether a file holds a head without the model's own layers.
+func OnlyHead(m *gguf.Model) bool {
+	return count(m, "nextn_predict_layers") > 0 && !slices.ContainsFunc(m.Tensors, func(t gguf.Tensor) bool { return layerOf(t) == 0 })
+}
+
+// splitHead returns the model's own tensors, and its head if Shale drives it. llama.cpp loads a head only when asked.
+func splitHead(m *gguf.Model) (own []gguf.Tensor, head Head) {
+	layers := ownLayers(m)
+	for _, t := range m.Tensors {
+		if layers > 0 && layerOf(t) >= layers {
+			head.weightBytes += t.Bytes()
+		} else {
+			own = append(own, t)
+		}
+	}
+	if head.Layer = layers; !hasHead(m) {
+		return own, Head{}
+	}
+	return own, head
+}
+
+func embeddingShape(m *gguf.Model) []int64 {
+	if i := slices.IndexFunc(m.Tensors, func(t gguf.Tensor) bool { return t.Name == "token_embd.weight" }); i >= 0 {
+		return m.Tensors[i].Shape
+	}
+	return nil
+}
+
+// MeasureHead sums up a head that has a file of its own, and checks that it was made for the model.
+func MeasureHead(file, model *gguf.Model) (Head, error) {
+	const remedy = "Choose the MTP file that was published for this model, or leave out the draft model."
+	name := filepath.Base(file.Paths[0])
+	switch {
+	case !hasHead(file) || !OnlyHead(file):
+		return Head{}, fault.New(fault.Unsupported, "%s is not a separate MTP head of a qwen4exp or qwen35moe model.", name).Fix(remedy)
+	case embeddingShape(file) == nil:
+		return Head{}, fault.New(fault.Unsupported, "%s lacks token embeddings of its own, which llama.cpp needs.", name).
+			Fix("Choose the full MTP file rather than the shared one.")
+	case file.Architecture() != model.Architecture() || !slices.Equal(embeddingShape(file), embeddingShape(model)) ||
+		count(file, "hyper_connection.count") != count(model, "hyper_connection.count"):
+		return Head{}, fault.New(fault.Invalid, "%s is the draft head of another model than %s.", name, filepath.Base(model.Paths[0])).Fix(remedy)
+	}
+	n := Measure(file)
+	return Head{Layer: ownLayers(model), Path: file.Paths[0], weightBytes: n.Head.weightBytes + n.DenseBytes, inputBytes: n.InputBytes}, nil
+}

@@ -10,21 +10,29 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/app/api/openai"
+	"shale/app/api/status"
 	"shale/engine"
+	"shale/telemetry"
 )
 
-// Backend is the engine as the API sees it. Its methods are called concurrently.
+// Backend is the engine and its machine as the API sees them. Its methods are called concurrently.
 type Backend interface {
 	// Generate blocks until the reply has ended, and calls onEvent on the caller's goroutine. It returns a fault or
 	// the context's error.
 	Generate(ctx context.Context, r engine.Request, onEvent func(engine.Event)) (engine.Result, error)
 	Stats() engine.Stats
+	// Telemetry returns the machine's latest sample, without waiting for a driver.
+	Telemetry() telemetry.Snapshot
+	// TelemetryHistory returns the last minute's samples, oldest first.
+	TelemetryHistory() []telemetry.Snapshot
 }
 
 // Options configure a Handler.
 type Options struct {
 	// Key, if set, must come with every request but those for health, as a Bearer token or in X-Api-Key.
 	Key string
+	// Version is the program's, for the status routes. If it is empty, they give it as unknown.
+	Version string
 }
 
 // Handler returns all routes, behind the Host, Origin and key checks.
@@ -41,7 +49,11 @@ func Handler(b Backend, o Options) http.Handler {
 		keyed(http.MethodGet, route, openai.Models(b))
 		keyed(http.MethodGet, route+"/{id...}", openai.Model(b))
 	}
-	keyed(http.MethodPost, "/v1/chat/completions", openai.Chat(b))
+	report := status.New(b, o.Version)
+	for route, h := range report.Routes() {
+		keyed(http.MethodGet, route, h)
+	}
+	keyed(http.MethodPost, "/v1/chat/completions", report.Counting(openai.Chat(b)))
 	mux.HandleFunc("/", unknownRoute)
 	return requireLocal(cleanPath(mux))
 }

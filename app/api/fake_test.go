@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shale/engine"
+	"shale/telemetry"
 )
 
 const (
@@ -27,6 +28,10 @@ type fakeEngine struct {
 }
 
 func (f fakeEngine) Stats() engine.Stats { return f.stats }
+
+func (fakeEngine) Telemetry() telemetry.Snapshot { return telemetry.Snapshot{} }
+
+func (fakeEngine) TelemetryHistory() []telemetry.Snapshot { return nil }
 
 func (f fakeEngine) Generate(ctx context.Context, r engine.Request, emit func(engine.Event)) (engine.Result, error) {
 	return f.generate(ctx, r, emit)

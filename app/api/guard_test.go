@@ -52,6 +52,8 @@ func TestKey(t *testing.T) {
 	} {
 		for route, method := range map[string]string{
 			"/v1/models": http.MethodGet, "/models/" + modelID: http.MethodGet, chatRoute: http.MethodPost,
+			"/metrics": http.MethodGet, "/metrics?format=prometheus": http.MethodGet, "/status": http.MethodGet,
+			"/v1/status": http.MethodGet, "/props": http.MethodGet, "/slots": http.MethodGet,
 		} {
 			if got := ask(h, method, route, "{"+hello+"}", c.headers...).Code; got != c.want {
 				t.Errorf("%s with %q: got %d, want %d", route, c.headers, got, c.want)

@@ -67,7 +67,7 @@ func (x *exchange) whole(ctx context.Context) {
 		Message:      &turn{Role: "assistant", Content: &result.Answer, ReasoningContent: result.Thinking},
 		FinishReason: finishReason(result.Finish),
 	}}
-	reply.Usage, reply.Timings = newUsage(result.Usage), newTimings(result.Usage)
+	reply.Usage, reply.Timings = newUsage(result.Usage), wire.NewTimings(result.Usage)
 	wire.WriteJSON(x.w, http.StatusOK, reply)
 }
 
@@ -98,7 +98,7 @@ func (x *exchange) stream(ctx context.Context, includeUsage bool) {
 	}
 
 	last := x.chunk(result.Usage, turn{})
-	last.Choices[0].FinishReason, last.Timings = finishReason(result.Finish), newTimings(result.Usage)
+	last.Choices[0].FinishReason, last.Timings = finishReason(result.Finish), wire.NewTimings(result.Usage)
 	events.Send(last)
 	if includeUsage {
 		last.Choices, last.Usage = []choice{}, newUsage(result.Usage)

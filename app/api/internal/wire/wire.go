@@ -8,7 +8,7 @@ import (
 	"shale/engine"
 )
 
-// Backend is api.Backend, for the packages that api imports.
+// Backend is the part of api.Backend that the dialects use.
 type Backend interface {
 	Generate(ctx context.Context, r engine.Request, onEvent func(engine.Event)) (engine.Result, error)
 	Stats() engine.Stats

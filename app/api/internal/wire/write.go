@@ -23,8 +23,13 @@ func WriteJSON(w http.ResponseWriter, status int, reply any) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	begin(w, status, "application/json")
-	_ = write(w, append(body, '\n'))
+	Write(w, status, "application/json", append(body, '\n'))
+}
+
+// Write sends a whole reply of any type.
+func Write(w http.ResponseWriter, status int, contentType string, body []byte) {
+	begin(w, status, contentType)
+	_ = write(w, body)
 }
 
 func begin(w http.ResponseWriter, status int, contentType string) {

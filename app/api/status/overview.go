@@ -1,0 +1,104 @@
+package status
+
+import (
+	"slices"
+	"time"
+
+	"shale/app/api/internal/wire"
+	"shale/engine"
+	"shale/telemetry"
+	"shale/units"
+)
+
+// overview is the reply of /v1/status.
+type overview struct {
+	Service        string `json:"service"`
+	Model          text   `json:"model"`
+	Loaded         bool   `json:"loaded"`
+	AutoLoad       bool   `json:"auto_load"`
+	Engine         text   `json:"engine"`
+	Started        int64  `json:"started"`
+	UptimeS        int64  `json:"uptime_s"`
+	CacheMaxTokens count  `json:"cache_max_tokens"`
+	Context        struct {
+		Native       count `json:"native"`
+		MaxPositions count `json:"max_positions"`
+	} `json:"context"`
+	Concurrency struct {
+		Serving   int `json:"serving"`
+		Requested int `json:"requested"`
+	} `json:"concurrency"`
+	Dialects []string `json:"dialects"`
+	Vision   struct {
+		Enabled   bool `json:"enabled"`
+		Available bool `json:"available"`
+	} `json:"vision"`
+	Activity struct {
+		Requests      int64 `json:"requests"`
+		InFlight      int   `json:"in_flight"`
+		LastRequestAt size  `json:"last_request_at"`
+	} `json:"activity"`
+	LastTimings *lastTimings `json:"last_timings"`
+	Machine     machine      `json:"machine"`
+}
+
+type lastTimings struct {
+	*wire.Timings
+	At int64 `json:"at"`
+}
+
+type machine struct {
+	At  size        `json:"at"`
+	GPU *machineGPU `json:"gpu"`
+	RAM struct {
+		UsedGiB  amount `json:"used_gib"`
+		TotalGiB amount `json:"total_gib"`
+	} `json:"ram"`
+}
+
+type machineGPU struct {
+	Name     text   `json:"name"`
+	UsedMiB  size   `json:"used_mib"`
+	TotalMiB size   `json:"total_mib"`
+	UtilPct  amount `json:"util_pct"`
+	TempC    amount `json:"temp_c"`
+	PowerW   amount `json:"power_w"`
+}
+
+func (r *Reporter) overview() overview {
+	s := r.source.Stats()
+	tokens := set(s.Model.ContextTokens)
+	o := overview{
+		Service: "shale", Model: set(s.Model.ID), Loaded: wire.Loaded(s), Engine: set(r.version),
+		Started: r.started.Unix(), UptimeS: int64(time.Since(r.started).Seconds()), CacheMaxTokens: tokens,
+		Dialects: []string{"/v1/chat/completions"}, Machine: newMachine(r.source.Telemetry()),
+	}
+	o.Context.Native, o.Context.MaxPositions = tokens, tokens
+	o.Concurrency.Serving, o.Concurrency.Requested = slotCount, slotCount
+	o.Activity.Requests, o.Activity.InFlight = s.Totals.Requests+int64(running(s)), running(s)+s.Queued
+	if len(s.History) > 0 {
+		o.Activity.LastRequestAt = set(ended(s.History[0]))
+	}
+	if i := slices.IndexFunc(s.History, replied); i >= 0 {
+		o.LastTimings = &lastTimings{wire.NewTimings(s.History[i].Usage), ended(s.History[i])}
+	}
+	return o
+}
+
+func newMachine(s telemetry.Snapshot) machine {
+	m := machine{At: when(!s.Time.IsZero(), s.Time.Unix())}
+	m.RAM.UsedGiB, m.RAM.TotalGiB = per(s.Host.RAMUsedBytes, units.GiB), per(s.Host.RAMTotalBytes, units.GiB)
+	if len(s.Cards) > 0 {
+		all := combine(s.Cards)
+		m.GPU = &machineGPU{
+			Name: newHardwareStatic(s).GPUName, UsedMiB: wholeMiB(all.GPUMemUsed), TotalMiB: wholeMiB(all.GPUMemTotal),
+			UtilPct: all.GPUUtil, TempC: all.GPUTemp, PowerW: all.GPUPower,
+		}
+	}
+	return m
+}
+
+// replied tells a request that has timings from one that was refused or cancelled before its first token.
+func replied(r engine.Record) bool { return r.ReplyTokens > 0 }
+
+func ended(r engine.Record) int64 { return r.Began.Add(duration(r)).Unix() }

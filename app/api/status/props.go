@@ -1,0 +1,35 @@
+package status
+
+import (
+	"path/filepath"
+	"strings"
+
+	"shale/app/api/internal/wire"
+)
+
+// props is the reply of /props, which clients of llama.cpp's server read for the size of the context.
+type props struct {
+	Defaults struct {
+		ContextTokens count `json:"n_ctx"`
+	} `json:"default_generation_settings"`
+	TotalSlots int  `json:"total_slots"`
+	ModelAlias text `json:"model_alias"`
+	ModelPath  text `json:"model_path"`
+	Modalities struct {
+		Vision bool `json:"vision"`
+	} `json:"modalities"`
+	ModelsAutoload bool   `json:"models_autoload"`
+	IsSleeping     bool   `json:"is_sleeping"`
+	BuildInfo      string `json:"build_info"`
+}
+
+func (r *Reporter) props() props {
+	s := r.source.Stats()
+	_, file := filepath.Split(s.Model.Path) // the user's folders are not for API clients
+	p := props{
+		TotalSlots: slotCount, ModelAlias: set(s.Model.ID), ModelPath: set(file), IsSleeping: !wire.Loaded(s),
+		BuildInfo: strings.TrimSpace("Shale " + r.version),
+	}
+	p.Defaults.ContextTokens = set(s.Model.ContextTokens)
+	return p
+}

@@ -1,0 +1,71 @@
+// Package status reports the engine and the machine over HTTP, under the names that Strata's clients and dashboards
+// know. What is not known is null in JSON and has no sample in Prometheus text.
+package status
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"shale/app/api/internal/wire"
+	"shale/engine"
+	"shale/telemetry"
+)
+
+// Source is the part of api.Backend that the reports read.
+type Source interface {
+	Stats() engine.Stats
+	Telemetry() telemetry.Snapshot
+	TelemetryHistory() []telemetry.Snapshot
+}
+
+// Reporter answers the status routes. It is safe for concurrent use.
+type Reporter struct {
+	source  Source
+	version string
+	started time.Time
+	tally   *tally
+}
+
+// New returns a Reporter whose uptime starts now. Version may be empty.
+func New(source Source, version string) *Reporter {
+	return &Reporter{source: source, version: version, started: time.Now(), tally: newTally()}
+}
+
+// Routes returns the handlers by path. All are for GET.
+func (r *Reporter) Routes() map[string]http.HandlerFunc {
+	return map[string]http.HandlerFunc{
+		"/metrics":   r.serveMetrics,
+		"/status":    serveJSON(r.activity),
+		"/v1/status": serveJSON(r.overview),
+		"/props":     serveJSON(r.props),
+		"/slots":     serveJSON(r.slots),
+	}
+}
+
+// Counting wraps a route that generates. The engine keeps only its latest requests, so the histograms take them in
+// as they end, however seldom a scrape comes.
+func (r *Reporter) Counting(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		next(w, request)
+		r.tally.update(r.source.Stats())
+	}
+}
+
+func serveJSON[T any](reply func() T) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { wire.WriteJSON(w, http.StatusOK, reply()) }
+}
+
+func (r *Reporter) serveMetrics(w http.ResponseWriter, request *http.Request) {
+	query, accept := request.URL.Query(), strings.ToLower(strings.Join(request.Header.Values("Accept"), ","))
+	w.Header().Set("Vary", "Accept")
+	if query.Get("format") == "prometheus" || strings.Contains(accept, "text/plain") || strings.Contains(accept, "openmetrics") {
+		r.servePrometheus(w)
+		return
+	}
+	m := r.metrics(r.source.Stats())
+	if query.Get("requests") != "all" {
+		m.Requests = m.Requests[:min(len(m.Requests), listedRequests)]
+	}
+	wire.WriteJSON(w, http.StatusOK, m)
+}

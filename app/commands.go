@@ -79,6 +79,8 @@ func rootCommand() *cobra.Command {
 		runCommand(),
 		setupCommand(),
 		benchCommand(),
+		gpusCommand(),
+		statusCommand(),
 	)
 	return root
 }

@@ -37,6 +37,17 @@ func systemReaders() []reader {
 	return nil
 }
 
+// Sought says where this OS's cards are looked for, as a phrase for a message that none was found.
+func Sought() string {
+	switch runtime.GOOS {
+	case "linux":
+		return "the PCI bus and the amdgpu, xe and i915 drivers in /sys, NVIDIA's libnvidia-ml.so.1 and Intel's libze_loader.so.1"
+	case "windows":
+		return "Windows' device tree and DXGI, NVIDIA's nvml.dll, AMD's atiadlxx.dll and Intel's ze_loader.dll"
+	}
+	return "nothing, since it has no readers for " + runtime.GOOS
+}
+
 func linuxReaders(load native.Loader, root string) []reader {
 	return []reader{
 		{name: "nvml", vendor: sensor.NVIDIA, needed: true, open: from(load, nvml.Open)},

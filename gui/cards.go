@@ -25,14 +25,17 @@ func detailStyle() look.Style { return look.Style{Size: 13, Color: look.Muted} }
 type faultCard struct {
 	content       *look.Box
 	cause, remedy *prose.View
+	outcome       *look.Label // hidden unless the owner has something to say
 	err           error
 }
 
 func newFaultCard(actions ...fyne.CanvasObject) *faultCard {
 	c := &faultCard{cause: prose.NewPlain("", look.Strong(13)), remedy: prose.NewPlain("", look.Style{Size: 13})}
+	c.outcome = look.NewLabel("", detailStyle())
+	c.outcome.Hide()
 	icon := look.Column(0, look.NewIcon(theme.ErrorIcon(), theme.ColorNameError, 20))
 	actions = append(actions, look.Spacer(), look.NewCopyButton("Copy error", func() string { return c.err.Error() }))
-	text := look.Column(10, look.Column(2, c.cause, c.remedy), look.Row(8, actions...))
+	text := look.Column(10, look.Column(2, c.cause, c.remedy, c.outcome), look.Row(8, actions...))
 	c.content = look.Row(10, icon, look.Grow(text)).Stretch().Card().Paint(look.ErrorTint, look.Line, 12)
 	c.content.Hide()
 	return c
@@ -53,16 +56,34 @@ func (c *faultCard) show(err error) {
 	c.remedy.SetText(remedy)
 }
 
-// loadCards show a load as it runs, fails or succeeds; at most one at a time.
-type loadCards struct {
-	loader *loader
+// failureCard shows why the last load failed. It can be dismissed while the model from before that load runs on.
+type failureCard struct {
+	*faultCard
+	loader  *loader
+	dismiss *look.Button
+}
 
+func newFailureCard(l *loader, actions ...fyne.CanvasObject) *failureCard {
+	c := &failureCard{loader: l, dismiss: look.NewButton(look.Quiet, "Dismiss", nil, l.dismiss)}
+	retry := look.NewButton(look.Outlined, "Load again", theme.ViewRefreshIcon(), l.retry)
+	c.faultCard = newFaultCard(slices.Concat([]fyne.CanvasObject{retry}, actions, []fyne.CanvasObject{c.dismiss})...)
+	return c
+}
+
+func (c *failureCard) update(now snapshot) {
+	c.show(c.loader.failure(now))
+	look.SetVisible(c.dismiss, now.loaded())
+	look.SetVisible(c.outcome, now.loaded())
+	c.outcome.SetText("The load failed. " + now.modelName() + " is still running.")
+}
+
+// loadCards show a load as it runs, fails or succeeds.
+type loadCards struct {
 	loading           *look.Box
 	title, step, size *look.Label
 	meter             *look.Meter
 
-	failed *faultCard
-	retry  *look.Button
+	failed *failureCard
 
 	loaded           *look.Box
 	name, facts      *look.Label
@@ -72,16 +93,15 @@ type loadCards struct {
 // newLoadCards puts onLoaded beside the loaded model's name, and onFailed beside "Load again".
 func newLoadCards(l *loader, onLoaded *look.Button, onFailed ...fyne.CanvasObject) *loadCards {
 	c := &loadCards{
-		loader: l, meter: look.NewMeter(),
+		meter: look.NewMeter(),
 		title: look.NewLabel("", look.Strong(look.SizeBody)), step: look.NewLabel("", look.Small()), size: look.NewLabel("", look.Small()),
 		name: look.NewLabel("", look.Strong(look.SizeBody)), facts: look.NewLabel("", look.Small()),
 		placement: prose.NewPlain("", look.Style{Size: 13}),
 		notes:     prose.NewPlain("", look.Style{Size: 13, Color: theme.ColorNameWarning}),
-		retry:     look.NewButton(look.Outlined, "Load again", theme.ViewRefreshIcon(), l.retry),
 	}
 	progress := look.Column(8, c.title, c.meter, look.Row(12, look.Grow(c.step), c.size))
 	c.loading = look.Row(20, look.Grow(progress), look.NewButton(look.Outlined, "Cancel", nil, l.unload)).Card()
-	c.failed = newFaultCard(append([]fyne.CanvasObject{c.retry}, onFailed...)...)
+	c.failed = newFailureCard(l, onFailed...)
 	c.loaded = look.Column(6,
 		look.Row(8, look.NewIcon(theme.ConfirmIcon(), theme.ColorNameSuccess, 18), c.name, look.Grow(c.facts), onLoaded),
 		c.placement, c.notes).Card()
@@ -101,8 +121,7 @@ func (c *loadCards) update(now snapshot, showLoaded bool) {
 		c.meter.Set(p.DoneBytes, p.TotalBytes, theme.ColorNamePrimary)
 	}
 
-	c.failed.show(now.Err)
-	look.SetVisible(c.retry, c.loader.ref != "")
+	c.failed.update(now)
 
 	look.SetVisible(c.loaded, now.loaded() && showLoaded)
 	if m := now.Model; now.loaded() {

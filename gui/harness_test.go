@@ -16,6 +16,7 @@ import (
 	"shale/engine"
 	"shale/gui/look"
 	"shale/installer"
+	"shale/telemetry"
 )
 
 // fakeBackend does what the test tells it to through events and endings.
@@ -23,11 +24,14 @@ type fakeBackend struct {
 	events  chan engine.Event
 	endings chan error
 
-	mu       sync.Mutex
-	stats    engine.Stats
-	polls    int
-	calls    []string
-	requests []engine.Request
+	mu                        sync.Mutex
+	stats                     engine.Stats
+	machine                   telemetry.Snapshot
+	heat                      engine.Heat
+	polls                     int
+	samples, histories, heats int // the calls that only the Monitor makes
+	calls                     []string
+	requests                  []engine.Request
 }
 
 func (b *fakeBackend) locked(f func()) { b.mu.Lock(); defer b.mu.Unlock(); f() }
@@ -39,6 +43,22 @@ func (b *fakeBackend) Models() []installer.Model {
 func (b *fakeBackend) Stats() (stats engine.Stats) {
 	b.locked(func() { b.polls++; stats = b.stats })
 	return stats
+}
+
+func (b *fakeBackend) Telemetry() (machine telemetry.Snapshot) {
+	b.locked(func() { b.samples++; machine = b.machine })
+	machine.Time = time.Now().Truncate(time.Second)
+	return machine
+}
+
+func (b *fakeBackend) TelemetryHistory() []telemetry.Snapshot {
+	b.locked(func() { b.histories++ })
+	return nil
+}
+
+func (b *fakeBackend) Heat() (heat engine.Heat) {
+	b.locked(func() { b.heats++; heat = b.heat })
+	return heat
 }
 
 func (b *fakeBackend) Load(_ context.Context, ref string) error {

@@ -1,25 +1,19 @@
 package gui
 
 import (
-	"cmp"
+	"errors"
 	"log/slog"
-	"sync/atomic"
-
-	"shale/engine"
 )
 
-// loader starts and ends loads, and remembers what to load again after a failure.
+// loader starts and ends loads, and remembers which failure the user has dismissed.
 type loader struct {
-	window  *Window
-	ref     string       // what the latest load was asked for
-	running atomic.Int32 // loads that the window began and that have not returned
+	window    *Window
+	dismissed error
 }
 
 func (l *loader) load(ref string) {
-	l.ref = ref
-	l.running.Add(1)
+	l.dismissed = nil
 	l.window.work(func() {
-		defer l.running.Add(-1)
 		if err := l.window.backend.Load(l.window.ctx, ref); err != nil {
 			slog.Debug("load ended", "error", err) // the window shows it from the next snapshot
 		}
@@ -27,15 +21,26 @@ func (l *loader) load(ref string) {
 	l.window.requestFrame()
 }
 
-func (l *loader) retry()  { l.load(l.ref) }
+// retry leaves the name to the backend, since the load may have begun elsewhere and a model's id is not always a
+// name that can be loaded.
+func (l *loader) retry()  { l.load("") }
 func (l *loader) unload() { l.window.work(l.window.backend.Unload) }
 
-// observe learns of loads that were begun elsewhere, such as the one at launch.
+func (l *loader) dismiss() {
+	l.dismissed = l.window.latest.Err
+	l.window.redraw()
+}
+
 func (l *loader) observe(now snapshot) {
-	if now.Model.ID == "" || now.ownLoad {
-		return
+	if now.Err == nil || !now.loaded() {
+		l.dismissed = nil
 	}
-	if now.State != engine.Failed || l.ref == "" {
-		l.ref = cmp.Or(now.Model.Path, now.Model.ID)
+}
+
+// failure is the error to show, if any.
+func (l *loader) failure(now snapshot) error {
+	if errors.Is(now.Err, l.dismissed) {
+		return nil
 	}
+	return now.Err
 }

@@ -49,8 +49,7 @@ func newModelsPage(w *Window) *modelsPage {
 	p.scroller = look.NewScroller(body.Pad(pageMargin, pageMargin).Limit(columnWidth))
 	p.page = page{
 		title: "Models", icon: svg("layers", assets.LayersSVG), update: p.refresh,
-		content: look.Grow(look.Column(0,
-			header(look.Row(0, look.NewLabel("Models", look.Strong(15))).Pad(8, 0)), look.Grow(p.scroller))),
+		content: look.Grow(look.Column(0, titleBar("Models"), look.Grow(p.scroller))),
 	}
 	return p
 }

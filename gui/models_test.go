@@ -35,27 +35,46 @@ func TestStarterFromOfferToUnload(t *testing.T) {
 	})
 }
 
-func TestFailedLoadIsRetriedByWhatWasTyped(t *testing.T) {
+func TestFailedLoadIsRetriedAsLastAskedFor(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
 		h.click("Models")
 		h.window.Canvas().Focus(h.models.name)
 		h.press(fyne.KeyReturn)
 		h.say(` "owner/name" `)
-		failed := failedLoad()
-		failed.Model.ID = "name"
-		h.setStats(failed)
+		h.setStats(failedLoad())
 		h.wantShown("It does not fit.", "Choose a smaller model.")
 		h.click("Load again")
-		h.wantCalls("load owner/name", "load owner/name")
+		h.wantCalls("load owner/name", "load ")
 	})
 }
 
 func TestFailedLoadAtLaunchIsRetried(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
-		h.setStats(engine.Stats{State: engine.Loading, Model: engine.Model{ID: "other"}})
 		h.setStats(failedLoad())
+		h.wantAbsent("Dismiss")
 		h.click("Load again")
-		h.wantCalls("load other")
+		h.wantCalls("load ")
+	})
+}
+
+func TestFailedLoadBesideARunningModel(t *testing.T) {
+	survived := func() engine.Stats {
+		return engine.Stats{State: engine.Ready, Model: engine.Model{ID: "starter"}, Err: failedLoad().Err}
+	}
+	withWindow(t, Options{}, func(h *harness) {
+		pages := []string{"Models", "Monitor", "Chat"}
+		for _, page := range pages {
+			h.click(page)
+			h.setStats(survived()) // a new failure shows, though it reads like the one dismissed
+			h.wantShown("It does not fit.", "Choose a smaller model.", "Small One is still running.")
+			h.click("Load again")
+			h.click("Dismiss")
+			for _, other := range pages {
+				h.click(other)
+				h.wantAbsent("It does not fit.")
+			}
+		}
+		h.wantCalls("load ", "load ", "load ")
 	})
 }
 

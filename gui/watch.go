@@ -21,7 +21,7 @@ type snapshot struct {
 	engine.Stats
 	models   []installer.Model
 	listedAt time.Time
-	ownLoad  bool // a load that the window began was running
+	monitor  *monitorFrame // nil unless the Monitor is in front
 }
 
 // modelName is the name of the engine's model for people.
@@ -78,10 +78,13 @@ func (w *Window) await(event <-chan time.Time) {
 
 // poll lists the models only now and then, since that reads the disk.
 func (w *Window) poll(last snapshot) snapshot {
-	now := snapshot{ownLoad: w.loader.running.Load() > 0, models: last.models, listedAt: last.listedAt}
+	now := snapshot{models: last.models, listedAt: last.listedAt}
 	now.Stats = w.backend.Stats()
 	if now.State != last.State || now.Model.ID != last.Model.ID || time.Since(last.listedAt) > listInterval {
 		now.models, now.listedAt = w.backend.Models(), time.Now()
+	}
+	if w.monitoring.Load() {
+		now.monitor = pollMonitor(w.backend, now, last.monitor)
 	}
 	return now
 }

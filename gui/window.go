@@ -12,6 +12,7 @@ import (
 	"shale/engine"
 	"shale/gui/look"
 	"shale/installer"
+	"shale/telemetry"
 )
 
 // Sizes, in pixels.
@@ -27,6 +28,9 @@ type Backend interface {
 	Unload()
 	Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error)
 	Stats() engine.Stats
+	Telemetry() telemetry.Snapshot
+	TelemetryHistory() []telemetry.Snapshot
+	Heat() engine.Heat
 }
 
 // Options is what the window says about the rest of the app.
@@ -53,16 +57,19 @@ type Window struct {
 	working sync.Mutex    // keeps a worker from starting while Watch waits for the last
 	wake    chan struct{} // asks Watch for a frame
 	visible atomic.Bool
+	// monitoring tells Watch that the Monitor is the page in front.
+	monitoring atomic.Bool
 
-	window fyne.Window
-	root   *look.Box
-	rail   *rail
-	pages  []*page
-	front  *page
-	chat   *chatPage
-	models *modelsPage
-	loader loader
-	latest snapshot
+	window  fyne.Window
+	root    *look.Box
+	rail    *rail
+	pages   []*page
+	front   *page
+	chat    *chatPage
+	models  *modelsPage
+	monitor *monitorPage
+	loader  loader
+	latest  snapshot
 }
 
 // New builds the window, hidden, and gives app Shale's theme. The window's loads and replies end with ctx.
@@ -70,8 +77,8 @@ func New(ctx context.Context, app fyne.App, backend Backend, options Options) *W
 	app.Settings().SetTheme(look.Theme{})
 	w := &Window{ctx: ctx, backend: backend, wake: make(chan struct{}, 1), window: app.NewWindow("Shale")}
 	w.loader.window = w
-	w.chat, w.models = newChatPage(w), newModelsPage(w)
-	w.pages = []*page{&w.chat.page, &w.models.page}
+	w.chat, w.models, w.monitor = newChatPage(w), newModelsPage(w), newMonitorPage(w)
+	w.pages = []*page{&w.chat.page, &w.models.page, &w.monitor.page}
 	w.rail = newRail(w.pages, options, w.open)
 
 	parts := []fyne.CanvasObject{w.rail.content, look.Rule().Wide(1)}
@@ -108,6 +115,8 @@ func (w *Window) Hide() {
 
 func (w *Window) open(front *page) {
 	w.front = front
+	w.monitoring.Store(front == &w.monitor.page)
+	w.requestFrame()
 	for _, p := range w.pages {
 		look.SetVisible(p.content, p == front)
 	}
@@ -127,6 +136,9 @@ func (w *Window) focus() {
 func (w *Window) apply(now snapshot) {
 	w.loader.observe(now)
 	w.chat.seenLoad = w.chat.seenLoad && now.loaded() && now.Model.ID == w.latest.Model.ID
+	if now.loaded() && now.Err != nil {
+		w.chat.seenLoad = true // the model that outlived a failed load is no news
+	}
 	w.latest = now
 	w.redraw()
 	// Any click leaves Fyne with nothing in focus, and the next thing typed or pasted would be lost.
@@ -164,6 +176,11 @@ func logo(side float32) *look.Icon { return look.NewIcon(svg("shale", assets.Ico
 func header(children ...fyne.CanvasObject) *look.Box {
 	strut := look.Column(0).Pad(0, 17) // so that all pages' bars are equally high
 	return look.Column(0, look.Row(0, strut, look.Grow(look.Row(8, children...))).Pad(16, 10), look.Rule())
+}
+
+// titleBar is the header of a page that has only its title there.
+func titleBar(title string) *look.Box {
+	return header(look.Row(0, look.NewLabel(title, look.Strong(15))).Pad(8, 0))
 }
 
 func centred(child fyne.CanvasObject) *look.Box {

@@ -12,13 +12,16 @@ import (
 	"shale/units"
 )
 
-const maxLineRunes = 60
+const (
+	maxLineRunes = 60
+	starterID    = "starter"
+)
 
 // status is what the icon and its menu say.
 type status struct {
 	state                 engine.State
 	model, detail, action string
-	loadRef               string // what the action loads; empty if it unloads
+	loads                 bool // the action loads; otherwise it unloads
 }
 
 // reader turns the backend's snapshots into statuses.
@@ -26,7 +29,8 @@ type reader struct {
 	backend Backend
 	state   engine.State
 	models  []installer.Model // listed again only when the state changes, since listing reads the disk
-	last    engine.Model      // the model that "Load" brings back
+	last    string            // the name of the model that "Load" brings back
+	failed  bool              // the model last asked for did not load, so last may be that of an earlier one
 }
 
 func (r *reader) read() status {
@@ -34,13 +38,13 @@ func (r *reader) read() status {
 	if stats.State != r.state {
 		r.state, r.models = stats.State, r.backend.Models()
 	}
-	if stats.Model.ID != "" {
-		r.last = stats.Model
+	if stats.Model.ID != "" || stats.Err != nil {
+		r.last, r.failed = stats.Model.ID, stats.Err != nil
 	}
 	s := status{state: stats.State, model: "No model loaded", detail: line(detail(stats))}
 	switch stats.State {
 	case engine.Unloaded, engine.Failed:
-		s.action, s.loadRef = r.offer()
+		s.action, s.loads = r.offer(), true
 	case engine.Loading:
 		s.model, s.action = line(stats.Model.ID), "Cancel loading"
 	case engine.Ready, engine.Working:
@@ -49,23 +53,19 @@ func (r *reader) read() status {
 	return s
 }
 
-// offer picks the last model, else an installed one, else the first of the list.
-func (r *reader) offer() (action, ref string) {
-	at := slices.IndexFunc(r.models, func(m installer.Model) bool { return m.ID == r.last.ID })
-	if at < 0 && r.last.ID != "" {
-		return line("Load " + r.last.ID), cmp.Or(r.last.Path, r.last.ID)
+// offer words what the backend loads when it is given no name: the model last asked for, or else the starter.
+func (r *reader) offer() string {
+	switch {
+	case r.failed:
+		return "Try the failed load again"
+	case r.last != "":
+		return line("Load " + r.last)
 	}
-	if len(r.models) == 0 {
-		return "", ""
+	at := slices.IndexFunc(r.models, func(m installer.Model) bool { return m.ID == starterID })
+	if at >= 0 && !r.models[at].Installed {
+		return fmt.Sprintf("Download and load %s (%s)", starterID, units.Bytes(r.models[at].Bytes))
 	}
-	if at < 0 {
-		at = max(0, slices.IndexFunc(r.models, func(m installer.Model) bool { return m.Installed }))
-	}
-	m := r.models[at]
-	if !m.Installed {
-		return fmt.Sprintf("Download and load %s (%s)", line(m.ID), units.Bytes(m.Bytes)), m.ID
-	}
-	return line("Load " + m.ID), m.ID
+	return "Load " + starterID
 }
 
 func detail(stats engine.Stats) string {
@@ -77,6 +77,9 @@ func detail(stats engine.Stats) string {
 		}
 		return step
 	case engine.Ready:
+		if stats.Err != nil {
+			return "Ready · another model failed to load"
+		}
 		return "Ready"
 	case engine.Working:
 		if rate := stats.Active.ReplyRate(); rate > 0 {

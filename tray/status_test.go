@@ -28,7 +28,10 @@ func (b *fakeBackend) Models() []installer.Model {
 }
 
 func (b *fakeBackend) Load(_ context.Context, ref string) error {
-	b.set(engine.Stats{State: engine.Ready, Model: engine.Model{ID: ref}})
+	if ref != "" {
+		return fault.New(fault.NotFound, "The tray asked for %q and not for the last model.", ref)
+	}
+	b.set(engine.Stats{State: engine.Ready, Model: engine.Model{ID: "starter"}})
 	return nil
 }
 
@@ -41,13 +44,19 @@ func TestStatusThroughAModelsLife(t *testing.T) {
 		want  status
 	}{
 		{engine.Stats{State: engine.Unloaded},
-			status{engine.Unloaded, "No model loaded", "Idle", "Download and load starter (1.5 GiB)", "starter"}},
+			status{engine.Unloaded, "No model loaded", "Idle", "Download and load starter (1.5 GiB)", true}},
 		{engine.Stats{State: engine.Loading, Model: own, Progress: engine.Progress{Step: "Reading", DoneBytes: 1, TotalBytes: 4}},
-			status{engine.Loading, "own", "25% · Reading", "Cancel loading", ""}},
+			status{engine.Loading, "own", "25% · Reading", "Cancel loading", false}},
 		{engine.Stats{State: engine.Working, Model: own, Active: engine.Usage{ReplyTokens: 11, ReplyTime: time.Second}},
-			status{engine.Working, "own", "Working · 10.0 tokens/s", "Unload model", ""}},
+			status{engine.Working, "own", "Working · 10.0 tokens/s", "Unload model", false}},
+		{engine.Stats{State: engine.Unloaded},
+			status{engine.Unloaded, "No model loaded", "Idle", "Load own", true}},
+		{engine.Stats{State: engine.Ready, Model: own, Err: fault.NotFound},
+			status{engine.Ready, "own", "Ready · another model failed to load", "Unload model", false}},
+		{engine.Stats{State: engine.Unloaded},
+			status{engine.Unloaded, "No model loaded", "Idle", "Try the failed load again", true}},
 		{engine.Stats{State: engine.Failed, Err: fault.New(fault.Damaged, "It is\ncut \xff off.").Fix("Get it again.")},
-			status{engine.Failed, "No model loaded", "It is cut \ufffd off.", "Load own", "/models/own.gguf"}},
+			status{engine.Failed, "No model loaded", "It is cut \ufffd off.", "Try the failed load again", true}},
 	} {
 		backend.set(step.stats)
 		if got := r.read(); got != step.want {

@@ -117,11 +117,11 @@ func (i *Icon) serve(ctx context.Context) {
 
 // act does what the menu offered when it was clicked.
 func (i *Icon) act(ctx context.Context, shown status) {
-	if shown.loadRef == "" {
+	if !shown.loads {
 		i.backend.Unload()
 		return
 	}
-	if err := i.backend.Load(ctx, shown.loadRef); err != nil && !errors.Is(err, context.Canceled) {
+	if err := i.backend.Load(ctx, ""); err != nil && !errors.Is(err, context.Canceled) {
 		i.options.OnOpen() // the window has room for the cause and the remedy
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"shale/engine"
 	"shale/installer"
+	"shale/telemetry"
 )
 
 // Backend is the service behind the window and the tray. Its methods are called from several goroutines.
@@ -14,7 +15,7 @@ type Backend interface {
 	// Models lists the models on offer.
 	Models() []installer.Model
 	// Load replaces the loaded model with a catalog id, a path or a Hugging Face name. It blocks; its progress and
-	// its failure also appear in Stats.
+	// its failure also appear in Stats. An empty ref means the one last asked for, or else the starter.
 	Load(ctx context.Context, ref string) error
 	// Unload frees the model and cancels a load in progress.
 	Unload()
@@ -22,6 +23,12 @@ type Backend interface {
 	Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error)
 	// Stats is cheap enough to poll.
 	Stats() engine.Stats
+	// Telemetry is the latest sample of the machine. It is cheap enough to poll.
+	Telemetry() telemetry.Snapshot
+	// TelemetryHistory is the last minute's samples, oldest first.
+	TelemetryHistory() []telemetry.Snapshot
+	// Heat is the expert tier's map, or the zero Heat if the model does not use the tier.
+	Heat() engine.Heat
 }
 
 // Options is what the window and the tray say about the rest of the app.

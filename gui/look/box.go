@@ -23,7 +23,7 @@ type Box struct {
 
 	row, grows, stretches, still bool
 	gap, padX, padY              float32
-	width, limit                 float32
+	width, limit, cell           float32
 	least                        fyne.Size
 	fill, stroke                 fyne.ThemeColorName
 

@@ -37,11 +37,14 @@ func (b *Box) HeightFor(width float32) float32 {
 	}
 	children, inner := b.visible(), b.inner(width)
 	var height float32
-	if b.row {
+	switch {
+	case b.cell > 0:
+		height = b.gridHeight(children, inner)
+	case b.row:
 		for i, width := range b.widths(children, inner) {
 			height = max(height, heightOf(children[i], width))
 		}
-	} else {
+	default:
 		for _, child := range children {
 			height += heightOf(child, inner)
 		}
@@ -68,6 +71,10 @@ func (b *Box) arrange() {
 	children := b.visible()
 	inner := fyne.NewSize(b.inner(size.Width), size.Height-2*b.padY)
 	at := fyne.NewPos(whole((size.Width-inner.Width)/2), b.padY)
+	if b.cell > 0 {
+		b.arrangeGrid(children, at, inner)
+		return
+	}
 	if !b.row {
 		for i, height := range b.heights(children, inner) {
 			place(children[i], at, fyne.NewSize(inner.Width, height))

@@ -19,6 +19,9 @@ const (
 	Busy        fyne.ThemeColorName = "shaleBusy"    // the engine at work
 	PrimaryTint fyne.ThemeColorName = "shalePrimaryTint"
 	ErrorTint   fyne.ThemeColorName = "shaleErrorTint"
+	WarningTint fyne.ThemeColorName = "shaleWarningTint"
+	Violet      fyne.ThemeColorName = "shaleViolet" // in charts
+	Orange      fyne.ThemeColorName = "shaleOrange" // in charts
 )
 
 // Text sizes.
@@ -84,6 +87,12 @@ func palette(name fyne.ThemeColorName) (light, dark uint32, ok bool) {
 		return 0xbb2d25ff, 0xff8a80ff, true
 	case ErrorTint:
 		return 0xfdf0efff, 0x332125ff, true
+	case WarningTint:
+		return 0xfdf6e7ff, 0x2f2b24ff, true
+	case Violet:
+		return 0x9257d6ff, 0xbf9bf7ff, true
+	case Orange:
+		return 0xdd6b14ff, 0xf79a4dff, true
 	case Busy:
 		return 0x1f6fdbff, 0x6aaeffff, true
 	}

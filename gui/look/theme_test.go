@@ -17,7 +17,7 @@ func luminance(c color.Color) float64 {
 }
 
 func TestTextMeetsWCAGContrast(t *testing.T) {
-	grounds := []fyne.ThemeColorName{theme.ColorNameBackground, Rail, Surface, Inset, ErrorTint}
+	grounds := []fyne.ThemeColorName{theme.ColorNameBackground, Rail, Surface, Inset, ErrorTint, WarningTint}
 	for ink, grounds := range map[fyne.ThemeColorName][]fyne.ThemeColorName{
 		theme.ColorNameForeground:          grounds,
 		Muted:                              grounds,

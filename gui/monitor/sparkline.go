@@ -1,0 +1,88 @@
+package monitor
+
+import (
+	"image"
+	"math"
+
+	"fyne.io/fyne/v2"
+
+	"shale/gui/look"
+)
+
+const sparklineHeight = 28
+
+// sparkline draws a series from zero up. Where a reading is unknown there is only the axis.
+type sparkline struct {
+	picture
+	color  fyne.ThemeColorName
+	values series
+	top    float64
+}
+
+func newSparkline(color fyne.ThemeColorName) *sparkline {
+	s := &sparkline{color: color}
+	s.init(s, sparklineHeight, s.draw)
+	return s
+}
+
+// set puts top at the upper edge, or the highest value if that is more.
+func (s *sparkline) set(values series, top float64) {
+	for i, v := range values {
+		if !v.Known || math.IsNaN(v.Value) || math.IsInf(v.Value, 0) {
+			values[i] = reading{}
+		}
+		top = max(top, values[i].Value)
+	}
+	if values != s.values || top != s.top {
+		s.values, s.top = values, top
+		s.Refresh()
+	}
+}
+
+type point struct{ x, y float64 }
+
+func (s *sparkline) draw(img *image.NRGBA) {
+	width, height := float64(img.Rect.Dx()), float64(img.Rect.Dy())
+	radius := 0.8 * height / float64(max(sparklineHeight, s.Size().Height)) // half of the line's width
+	at := func(i int) point {
+		share := clamp(s.values[i].Value / max(s.top, math.SmallestNonzeroFloat64))
+		return point{radius + (width-2*radius)*float64(i)/float64(len(s.values)-1), radius + (height-2*radius)*(1-share)}
+	}
+	opacity := make([]float64, img.Rect.Dx()*img.Rect.Dy())
+	for i, v := range s.values {
+		switch {
+		case !v.Known:
+		case i > 0 && s.values[i-1].Known:
+			stroke(opacity, img.Rect.Dx(), at(i-1), at(i), radius)
+		default:
+			stroke(opacity, img.Rect.Dx(), at(i), at(i), radius)
+		}
+	}
+	line, axis := ink(s.color), ink(look.Line)
+	for i, o := range opacity {
+		x, y := i%img.Rect.Dx(), i/img.Rect.Dx()
+		switch {
+		case o > 0:
+			img.SetNRGBA(x, y, faded(line, o))
+		case y == img.Rect.Dy()-1 && x/2%2 == 0:
+			img.SetNRGBA(x, y, axis)
+		}
+	}
+}
+
+// stroke adds a smooth line from a to b, and a wash below it, to rows of opacities.
+func stroke(opacity []float64, width int, a, b point, radius float64) {
+	const wash = 0.16
+	dx, dy := b.x-a.x, b.y-a.y
+	for x := max(0, int(a.x-radius-1)); x < min(width, int(b.x+radius+2)); x++ {
+		for y := range len(opacity) / width {
+			px, py := float64(x)+0.5-a.x, float64(y)+0.5-a.y
+			along := clamp((px*dx + py*dy) / max(dx*dx+dy*dy, 1e-9))
+			o := radius + 0.5 - math.Hypot(px-along*dx, py-along*dy)
+			if px >= 0 && px < dx && py > px*dy/dx {
+				o = max(o, wash)
+			}
+			opacity[y*width+x] = max(opacity[y*width+x], o)
+		}
+	}
+}

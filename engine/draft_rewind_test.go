@@ -95,3 +95,33 @@ func TestRewindNeverRestoresAnOldSnapshot(t *testing.T) {
 		}
 	}
 }
+
+// Past 2,048 tokens qwen4exp attends by pooled keys of four tokens each, and a rejected draft may have completed one.
+func TestRejectedDraftsLeaveNoTraceInTheSparseIndex(t *testing.T) {
+	o := smallOnCPU()
+	o.ContextTokens = 2560
+	r := newDraftRig(t, enginetest.Generate(t, synth.TinyQwen4Exp()), o)
+	after := func(drafts string) (logits []float32) {
+		r.rewind(0)
+		for len(r.tokens) < 2304 {
+			pass := make([]llama.Token, 256)
+			for i := range pass {
+				pass[i] = llama.Token((len(r.tokens) + i) * i % 251)
+			}
+			r.logitsAfter(pass...)
+		}
+		for _, token := range "each token comes with three drafts" {
+			r.logitsAfter(append([]llama.Token{token}, []llama.Token(drafts)...)...)
+			row, err := r.runner.Logits(3)
+			if err != nil {
+				t.Fatal(err)
+			}
+			logits = append(logits, row...)
+			r.rewind(len(r.tokens) - 3)
+		}
+		return logits
+	}
+	if gap := largestGap(after("XYZ"), after("123")); gap != 0 {
+		t.Errorf("logits differ by %g with other rejected drafts", gap)
+	}
+}

@@ -24,6 +24,7 @@ const (
 type timing struct {
 	seconds float64
 	run     int
+	single  float64 // the cost of a single token at that time
 }
 
 // timings holds the latest few. Their median ignores a pass that a driver or the OS held up.
@@ -37,17 +38,14 @@ func (t *timings) add(x timing) {
 	t.count++
 }
 
-// extras are the seconds that each pass after a change of size takes longer.
-type extras [settling]float64
+// median is 0 without timings.
+func (t *timings) median() float64 { return t.medianOf(func(x timing) float64 { return x.seconds }) }
 
-// median takes from each timing the extra time of its place in a run. It is 0 without timings.
-func (t *timings) median(extra extras) float64 {
+func (t *timings) medianOf(value func(timing) float64) float64 {
 	var all [len(t.latest)]float64
 	n := min(t.count, len(all))
 	for i, x := range t.latest[:n] {
-		if all[i] = x.seconds; x.run < settling {
-			all[i] -= extra[x.run]
-		}
+		all[i] = value(x)
 	}
 	slices.Sort(all[:n])
 	return all[max(n-1, 0)/2]
@@ -72,7 +70,7 @@ func (c *costs) record(size int, took time.Duration) {
 	c.usedAt[i] = c.passes
 	switch {
 	case size > 1 || c.run >= settling:
-		c.bySize[i].add(timing{took.Seconds(), c.run})
+		c.bySize[i].add(timing{took.Seconds(), c.run, c.single()})
 	case c.known():
 		c.changes[c.run].add(timing{seconds: took.Seconds() - c.single()})
 	}
@@ -86,19 +84,29 @@ func (c *costs) record(size int, took time.Duration) {
 // known reports whether a single token's cost is known, against which all drafts are judged.
 func (c *costs) known() bool { return c.bySize[0].count >= trusted }
 
-func (c *costs) single() float64 { return c.bySize[0].median(extras{}) }
+func (c *costs) single() float64 { return c.bySize[0].median() }
 
 // estimate returns the seconds of a settled pass of each size, and those that a change of size adds.
 func (c *costs) estimate() (pass [passSizes]float64, change float64) {
-	var extra extras
+	var extra [settling]float64
 	for i := range extra {
-		extra[i] = max(c.changes[i].median(extras{}), 0)
+		extra[i] = max(c.changes[i].median(), 0)
 		change += extra[i]
 	}
 	pass[0] = c.single()
+	settled := func(x timing) float64 {
+		// If single tokens have become faster, as when the cache has filled, a size that lost out then deserves another try.
+		if x.single > pass[0] {
+			x.seconds *= pass[0] / x.single
+		}
+		if x.run < settling {
+			x.seconds -= extra[x.run]
+		}
+		return x.seconds
+	}
 	for i := 1; i < passSizes; i++ {
 		if pass[i] = hopedGrowth * pass[i-1]; c.bySize[i].count >= trusted {
-			pass[i] = max(c.bySize[i].median(extra), pass[0])
+			pass[i] = max(c.bySize[i].medianOf(settled), pass[0])
 		}
 	}
 	return pass, change

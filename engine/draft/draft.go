@@ -116,7 +116,7 @@ func (d *Drafter) Next(room int) ([]int32, error) {
 
 func (d *Drafter) probeDue() bool {
 	return d.head != nil && d.headIdle >= probeEvery &&
-		headDepth*d.headSteps.median(extras{}) <= probeShare*float64(d.headIdle)*d.costs.single()
+		headDepth*d.headSteps.median() <= probeShare*float64(d.headIdle)*d.costs.single()
 }
 
 // Ran records how long the model took over a pass of size tokens.
@@ -146,7 +146,7 @@ func (d *Drafter) choose(room int) (size int, fromHead bool) {
 	seconds, change := d.costs.estimate()
 	var step float64
 	if d.headSteps.count >= trusted {
-		step = d.headSteps.median(extras{})
+		step = d.headSteps.median()
 	}
 	size = 1
 	best := leastGain / seconds[0]

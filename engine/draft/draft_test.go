@@ -58,6 +58,7 @@ func TestLookupAgreesWithTryingEveryPlace(t *testing.T) {
 type machine struct {
 	perDraft, change float64
 	undo             int
+	cold             int // for so many tokens every pass takes five times as long
 	headStep         float64
 	headOdds         func(at int) float64 // nil without a head
 }
@@ -93,6 +94,9 @@ func (m machine) speedUp(t *testing.T, prompt, reply []int32) float64 {
 		if len(pass) != last {
 			cost, last = cost+m.change, len(pass)
 		}
+		if at < m.cold {
+			cost *= 5
+		}
 		took := time.Duration(cost * float64(unit))
 		now += took
 		d.Ran(len(pass), took)
@@ -101,7 +105,7 @@ func (m machine) speedUp(t *testing.T, prompt, reply []int32) float64 {
 			right = i < len(pass) && pass[i] == reply[at]
 		}
 	}
-	return float64(len(reply)-1) * float64(unit) / float64(now)
+	return float64(len(reply)-1+4*m.cold) * float64(unit) / float64(now)
 }
 
 // prose has frequent words and short repeated phrases, which seldom go on alike.
@@ -123,6 +127,7 @@ func TestDepthFollowsOddsAndCosts(t *testing.T) {
 	for i := 0; i < len(edited); i += 50 {
 		edited[i] = -2
 	}
+	mixed := slices.Concat(edited[:45], fresh[:100], edited[45:900])
 	always := func(share float64) func(int) float64 { return func(int) float64 { return share } }
 	recovers := func(at int) float64 { return min(float64(at/500), .95) }
 	cases := []struct {
@@ -134,6 +139,7 @@ func TestDepthFollowsOddsAndCosts(t *testing.T) {
 		{"an edit on the tier", machine{perDraft: .33, change: .15, undo: 3}, edited, 1.6},
 		{"an edit with cheap drafts", machine{perDraft: .05, change: .5, undo: 7}, edited, 3},
 		{"an edit where drafts cannot pay", machine{perDraft: 1.2, undo: 7}, edited, .97},
+		{"drafts first timed with a cold cache", machine{perDraft: .33, change: .15, undo: 3, cold: 45}, mixed, 1.5},
 		{"prose on the tier", machine{perDraft: .33, change: .15, undo: 3}, fresh, .97},
 		{"prose with dear changes", machine{perDraft: .05, change: 2, undo: 7}, fresh, .97},
 		{"a good head", machine{perDraft: .33, change: .15, undo: 3, headStep: .06, headOdds: always(.85)}, fresh, 1.3},

@@ -74,14 +74,6 @@ func (d Device) procedure(name string) function {
 	return function(d.lib.fn.regProc.call(d.lib.fn.devReg.call(d.ptr), uintptr(unsafe.Pointer(cString(name)))))
 }
 
-// Prefer sets an environment variable that a backend reads when it loads, unless the user has set it.
-func Prefer(name, value string) error {
-	if _, set := os.LookupEnv(name); set {
-		return nil
-	}
-	return setNativeEnv(name, value)
-}
-
 // BackendProblems explains, a sentence each, why a GPU backend that the pack holds offers no device. ggml itself
 // skips such a backend without a word.
 func (l *Library) BackendProblems() []string {

@@ -2,11 +2,7 @@
 
 package ggml
 
-import (
-	"os"
-
-	"github.com/ebitengine/purego"
-)
+import "github.com/ebitengine/purego"
 
 func libraryFile(name string) string { return "lib" + name + ".so" }
 
@@ -19,6 +15,3 @@ func (m Module) find(name string) function {
 	address, _ := purego.Dlsym(m.handle, name)
 	return function(address)
 }
-
-// setNativeEnv sets a variable where C's getenv finds it. With cgo or purego linked in, os.Setenv does that.
-func setNativeEnv(name, value string) error { return os.Setenv(name, value) }

@@ -40,8 +40,9 @@ type bufferTypeTable struct {
 // Interceptor takes over the graphs that llama.cpp sends to a Proxy. It is called on the goroutine that calls
 // llama.cpp.
 type Interceptor interface {
-	// Survey sees each new graph before it has memory. A context shows its graphs as it is created.
-	Survey(g *Graph)
+	// Prepare sees each new graph before it has memory, and may reorder its nodes. A context shows its graphs as it is
+	// created.
+	Prepare(g *Graph)
 	// Compute queues the graph's work on the context's own stream, and reports whether it could.
 	Compute(s Stream, g *Graph) bool
 }
@@ -168,7 +169,7 @@ func (p *Proxy) onOptimize(backend, graph, params uintptr) uintptr {
 		p.optimize.call(backend, graph, params)
 	}
 	if i := p.interceptor.Load(); i != nil {
-		(*i).Survey(at[Graph](graph))
+		(*i).Prepare(at[Graph](graph))
 	}
 	return 0
 }

@@ -71,6 +71,14 @@ func (t *Tensor) Computes() bool {
 // IsView reports whether the tensor shares another's memory.
 func (t *Tensor) IsView() bool { return t.viewSrc != nil }
 
+// Owner is the tensor whose memory t uses: itself, or the one that it views.
+func (t *Tensor) Owner() *Tensor {
+	if t.viewSrc != nil {
+		return t.viewSrc
+	}
+	return t
+}
+
 // ViewOffset is where a view starts in the tensor that it views, in bytes.
 func (t *Tensor) ViewOffset() int64 { return t.viewOffs }
 

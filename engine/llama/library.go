@@ -61,10 +61,6 @@ func open(dir string) (*Library, error) {
 	if err := yzma.Load(dir); err != nil {
 		return nil, fault.New(fault.Runtime, "llama.cpp in %s is incomplete: %w.", dir, err).Fix(remedy)
 	}
-	// Without a queue of their own, Vulkan's copies hold up its computing. ggml only does this by itself on AMD.
-	if err := ggml.Prefer("GGML_VK_ASYNC_USE_TRANSFER_QUEUE", "1"); err != nil {
-		return nil, fmt.Errorf("configuring Vulkan: %w", err)
-	}
 	l := &Library{Library: base, dir: dir, log: watchLog()}
 	if err := yzma.Init(); err != nil {
 		return nil, fault.New(fault.Runtime, "The backends in %s do not load: %w.", dir, err).Fix(remedy)

@@ -119,7 +119,7 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 		{"copies only", &tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: fast}, OverlapTokens: 64}, 2.3, copyTolerance, true, false},
 		{"copies ahead", &tier.Tuning{
 			Costs: cache.Costs{LinkBytesPerSecond: fast}, LinkShare: 1, Guess: 1, GuessMany: 1, Watch: time.Second, Pieces: []int{3, 9},
-			OverlapTokens: 33,
+			OverlapTokens: 33, SideDemand: true,
 		}, 3.2, copyTolerance, true, false},
 		{"one chunk", &tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: fast}}, 1.1, copyTolerance, true, false},
 		{"CPU only", &tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: slow, CPUBytesPerSecond: fast}, LinkShare: fast}, 2.3, cpuTolerance, false, true},

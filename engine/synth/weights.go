@@ -28,7 +28,7 @@ const (
 
 // gainSpread makes each layer's router see the residual stream differently. Random layers barely change that stream,
 // so with equal gains the next layer's experts could be guessed far better than a real model's.
-const gainSpread = 0.21
+const gainSpread = 0.25
 
 // Token t's embedding is part slow AR(1) walk and part noise. These two values give the flagship's routing about
 // the locality of real text.

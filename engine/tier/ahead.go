@@ -12,7 +12,8 @@ import (
 // The next layer starts only after those copies, so a slot is never used early, and no slot needs a lock or a flag.
 type ahead struct {
 	side         ggml.Stream
-	sent, landed ggml.Event // after a cut's downloads; after the side stream's copies
+	sent, scored ggml.Event // after a cut's ids and input; after its guess
+	landed       ggml.Event // after the side stream's copies
 	copying      bool       // since the last join
 	used         bool       // since the last recycle
 
@@ -32,11 +33,11 @@ type wish struct {
 const mostWishes = 256
 
 func (a *ahead) open(device ggml.Device) (err error) {
-	var sent, landed bool
-	a.sent, sent = device.NewEvent()
-	a.landed, landed = device.NewEvent()
-	if !sent || !landed {
-		return fault.New(fault.Unsupported, "The expert tier needs events, which the %s backend lacks here.", device.Backend)
+	for _, e := range []*ggml.Event{&a.sent, &a.scored, &a.landed} {
+		var ok bool
+		if *e, ok = device.NewEvent(); !ok {
+			return fault.New(fault.Unsupported, "The expert tier needs events, which the %s backend lacks here.", device.Backend)
+		}
 	}
 	a.side, err = device.NewStream()
 	return err
@@ -45,6 +46,7 @@ func (a *ahead) open(device ggml.Device) (err error) {
 func (a *ahead) close() {
 	a.side.Close()
 	a.sent.Close()
+	a.scored.Close()
 	a.landed.Close()
 }
 
@@ -70,7 +72,7 @@ func (t *Tier) copyAhead(c *cut, v *views) error {
 	budget := t.tuning.linkBytes(a.busy)
 	a.credit = min(a.credit+budget, budget+c.layer.expertBytes)
 	if c.own.guessing {
-		t.await(v.hostScores)
+		t.await(v.hostScores, a.scored.Synchronize)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -115,7 +117,7 @@ func (t *Tier) fetch(l *layer, expert int32, guessed bool) bool {
 	}
 	t.store.upload(t.ahead.side, l, expert, l.bank, slot, 1)
 	t.ahead.credit -= l.expertBytes
-	t.ahead.copying, t.ahead.used = true, true
+	t.ahead.copying = true
 	return true
 }
 
@@ -124,7 +126,7 @@ func (a *ahead) join(main ggml.Stream) {
 	if a.copying {
 		a.side.Record(a.landed)
 		main.After(a.landed)
-		a.copying = false
+		a.copying, a.used = false, true
 	}
 }
 
@@ -132,6 +134,7 @@ func (a *ahead) join(main ggml.Stream) {
 func (a *ahead) recycle() {
 	a.launched = time.Time{}
 	a.sent.Synchronize()
+	a.scored.Synchronize()
 	if a.used {
 		a.landed.Synchronize()
 		a.side.Synchronize()

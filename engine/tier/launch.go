@@ -12,13 +12,9 @@ type launcher struct {
 	piece int
 }
 
-// begin starts a run: an own node, some of the program's, and the guess of the cut that it leads up to, if any.
-func (t *Tier) begin(lead *ggml.Tensor, nodes []*ggml.Tensor, upTo *cut) {
-	l := &t.launch
+// begin starts a run: one of the tier's own nodes, and some of the program's.
+func (l *launcher) begin(lead *ggml.Tensor, nodes []*ggml.Tensor) {
 	l.nodes, l.next, l.piece = append(append(l.nodes[:0], lead), nodes...), 0, 0
-	if upTo != nil && upTo.own.guessing {
-		l.nodes = append(l.nodes, upTo.own.guess)
-	}
 }
 
 // launchPiece queues the run's next piece.

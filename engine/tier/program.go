@@ -19,12 +19,14 @@ type program struct {
 	short bool
 }
 
-// cut is a chain of a known layer. The nodes before first must have run before the tier knows which experts it needs.
+// cut is a chain of a known layer. Its ids are known once the nodes before aside have run; those from there to the
+// chain keep the card busy while the CPU answers.
 type cut struct {
 	chain
 	layer  *layer
 	tokens int
-	end    int // where the next cut begins, or the graph ends
+	aside  int
+	end    int // the next cut's aside, or the graph's end
 	own    *ownNodes
 }
 
@@ -32,11 +34,11 @@ type cut struct {
 // only while every node stays as it is.
 type ownNodes struct {
 	// CUDA files a graph under its first node, so each way of launching a layer starts with an empty node of its own.
-	head, whole, hits *ggml.Tensor
-	down              *ggml.Tensor // the down product, writing to the board, where the CPU's rows join it
-	gather            *ggml.Tensor // picks each route's row from the board into the real down's memory
-	guess             *ggml.Tensor // the next layer's router on this layer's input
-	guessing          bool
+	head, aside, whole, hits *ggml.Tensor
+	down                     *ggml.Tensor // the down product, writing to the board, where the CPU's rows join it
+	gather                   *ggml.Tensor // picks each route's row from the board into the real down's memory
+	guess                    *ggml.Tensor // the next layer's router on this layer's input
+	guessing                 bool
 }
 
 func (t *Tier) compile(g *ggml.Graph) (*program, error) {
@@ -59,11 +61,12 @@ func (t *Tier) compile(g *ggml.Graph) (*program, error) {
 		if l == nil {
 			return nil, errors.New("a graph has a layer of experts that the first graph lacked")
 		}
+		aside := asideStart(g.Nodes(), ch)
 		if n := len(p.cuts); n > 0 {
-			p.cuts[n-1].end = ch.first
+			p.cuts[n-1].end = aside
 		}
 		tokens := int(ch.ids.Shape[1])
-		p.cuts = append(p.cuts, cut{chain: ch, layer: l, tokens: tokens, end: len(g.Nodes())})
+		p.cuts = append(p.cuts, cut{chain: ch, layer: l, tokens: tokens, aside: aside, end: len(g.Nodes())})
 		p.short = p.short && tokens <= windowTokens && min(tokens*l.used, l.experts) <= l.bank.slots
 	}
 	for i := 0; p.short && i < len(p.cuts); i++ {
@@ -77,7 +80,7 @@ func (t *Tier) addOwnNodes(c *cut) {
 	l, ops := c.layer, t.lib.Ops
 	if c.own = l.nodes[c.tokens]; c.own == nil {
 		node := t.heap.Tensor
-		c.own = &ownNodes{head: node(), whole: node(), hits: node(), down: node(), gather: node(), guess: node()}
+		c.own = &ownNodes{head: node(), aside: node(), whole: node(), hits: node(), down: node(), gather: node(), guess: node()}
 		l.nodes[c.tokens] = c.own
 	}
 	width, used, tokens := int64(l.width), int64(l.used), int64(c.tokens)

@@ -9,10 +9,6 @@ import (
 	"shale/engine/tier/cache"
 )
 
-// overlapTokens is the shortest pass that borrows a second chunk to copy a layer ahead. A shorter one computes too
-// briefly to hide much, and is better off with the experts that the chunk holds.
-const overlapTokens = 256
-
 // prompt is the state of a long pass. Such a pass borrows a chunk of the cache as a stage for one whole layer, with
 // every expert at its own index, and fills in those that the layer's tokens need.
 type prompt struct {
@@ -37,7 +33,7 @@ func (t *Tier) runPrompt(p *program) error {
 	}
 	nodes := p.graph.Nodes()
 	launched := time.Now()
-	if err := t.queue(p, 0, nodes[:p.cuts[0].first]); err != nil {
+	if err := t.queue(p, 0, nodes[:p.cuts[0].aside]); err != nil {
 		return err
 	}
 	for i := range p.cuts {
@@ -54,14 +50,14 @@ func (t *Tier) runPrompt(p *program) error {
 		}
 		launched = time.Now()
 		weights := c.bind(s.bank, c.ids)
-		err = t.queue(p, 0, nodes[c.first:c.end])
+		err = t.queue(p, 0, nodes[c.aside:c.end])
 		c.unbind(weights)
 		if err != nil {
 			return err
 		}
 		if next := t.after(c.layer); next != nil && stages > 1 {
 			s := t.stage(next.index%stages, next)
-			t.wantLikeliest(s, t.tuning.linkBytes(busy))
+			t.wantLikeliest(s, int64(t.tuning.Costs.LinkBytesPerSecond*busy.Seconds()))
 			t.fill(s, t.ahead.side)
 			if err := t.flush(t.ahead.side); err != nil {
 				return err
@@ -75,27 +71,30 @@ func (t *Tier) runPrompt(p *program) error {
 // readIDs waits for both streams, wants the experts that the cut routes to, and says how long the card computed.
 func (t *Tier) readIDs(c *cut, launched time.Time) (busy time.Duration, err error) {
 	l, state := c.layer, &t.prompt
-	bytes := 4 * int64(c.tokens*l.used)
+	// The gaps between the ids come along, since Vulkan takes a microsecond for each piece of a copy.
+	bytes := int64(c.tokens-1)*c.ids.Stride[1] + 4*int64(l.used)
 	if state.ids.Size() < bytes {
 		state.ids.Close()
 		if state.ids, err = t.device.AllocatePinned(bytes); err != nil {
 			return 0, err
 		}
 	}
-	downloadIDs(t.launch.main, state.ids.Bytes()[:bytes], c.ids)
+	t.launch.main.Download(state.ids.Bytes()[:bytes], c.ids)
 	t.launch.main.Synchronize()
 	busy = time.Since(launched)
 	t.ahead.side.Synchronize()
-	ids := ggml.View[int32](state.ids.Bytes()[:bytes])
-	if err := checkIDs(ids, l); err != nil {
-		return 0, err
-	}
 	state.want = append(state.want[:0], make([]bool, l.experts)...)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, expert := range ids {
-		state.want[expert] = true
-		t.routes[l.index*l.experts+int(expert)]++
+	for token := range int64(c.tokens) {
+		ids := ggml.View[int32](state.ids.Bytes()[token*c.ids.Stride[1]:])[:l.used]
+		if err := checkIDs(ids, l); err != nil {
+			return 0, err
+		}
+		for _, expert := range ids {
+			state.want[expert] = true
+			t.routes[l.index*l.experts+int(expert)]++
+		}
 	}
 	return busy, nil
 }

@@ -24,9 +24,13 @@ func (t *Tier) route(c *cut, v *views) error {
 	defer t.mu.Unlock()
 	t.lookUp(l, ids, slots)
 	w.onCPU = w.misses[:t.tuning.Costs.OnCPU(w.counts, l.expertBytes)]
+	link := t.launch.main
+	if t.tuning.SideDemand {
+		link, t.ahead.copying = t.ahead.side, true
+	}
 	for _, m := range w.misses[len(w.onCPU):] {
 		slot := t.cache.Admit(l.index, m.expert, false) // a short program's pools have room for all its routes
-		t.store.upload(t.launch.main, l, m.expert, l.bank, slot, 1)
+		t.store.upload(link, l, m.expert, l.bank, slot, 1)
 		for _, route := range m.routes {
 			slots[route] = slot
 		}
@@ -35,11 +39,12 @@ func (t *Tier) route(c *cut, v *views) error {
 	if len(w.onCPU) > 0 {
 		t.detour(l, v, slots)
 	}
-	t.launch.main.Upload(v.slots, 0, v.hostSlots)
+	link.Upload(v.slots, 0, v.hostSlots)
 	if len(w.onCPU) > 0 {
-		t.await(v.hostX)
+		t.await(v.hostX, t.ahead.sent.Synchronize)
 		t.cpu.start(l, w.onCPU, ggml.View[float32](v.hostX))
 	}
+	t.ahead.join(t.launch.main)
 	return nil
 }
 

@@ -72,13 +72,18 @@ func (t *Tier) match(down *ggml.Tensor) (chain, bool) {
 	return c, c.x.Type == gguf.F32 && c.x.Shape[1] == 1 && c.x.Stride[2] == 4*c.x.Shape[0] && c.x.Shape[0] == down.Shape[0]
 }
 
-// Survey implements ggml.Interceptor. It learns the model's layers from the graphs that a new context reserves.
-func (t *Tier) Survey(g *ggml.Graph) {
-	if t.store != nil || t.unknown != nil {
-		return
+// Prepare implements ggml.Interceptor.
+func (t *Tier) Prepare(g *ggml.Graph) {
+	chains, err := t.chains(g) // Compute reports the error of a later graph
+	if t.store == nil && t.unknown == nil {
+		t.unknown = err
+		t.survey(chains)
 	}
-	var chains []chain
-	chains, t.unknown = t.chains(g)
+	t.hoist(g.Nodes(), chains)
+}
+
+// survey learns the model's layers from the graphs that a new context reserves.
+func (t *Tier) survey(chains []chain) {
 	for _, c := range chains {
 		if t.byDown[c.down().Src[0]] != nil {
 			continue

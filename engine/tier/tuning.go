@@ -23,8 +23,12 @@ type Tuning struct {
 	// Watch is how long to watch memory for a download before asking the driver.
 	Watch time.Duration
 	// Pieces are the numbers of operations to launch at once; the last repeats. None launches a layer whole.
-	Pieces        []int
+	Pieces []int
+	// OverlapTokens is the shortest pass that borrows a second chunk to copy a layer ahead. A shorter one computes too
+	// briefly to hide much, and is better off with the experts that the chunk holds.
 	OverlapTokens int
+	// SideDemand sends the copies that a layer waits for down the second stream too, beside the shared expert.
+	SideDemand bool
 }
 
 func (t Tuning) linkBytes(busy time.Duration) int64 {
@@ -42,22 +46,26 @@ func (t Tuning) guessRanks(tokens, used int) int {
 // The cache must be empty.
 func (t *Tier) calibrate(mostThreads int) (Tuning, error) {
 	tuning := Tuning{
-		Costs:     cache.Costs{Lead: 20 * time.Microsecond, Detour: 15 * time.Microsecond},
-		LinkShare: 0.8, Guess: 1, GuessMany: 0.6, Watch: 2 * time.Millisecond, OverlapTokens: overlapTokens,
+		Costs:     cache.Costs{Lead: 20 * time.Microsecond, Detour: 35 * time.Microsecond},
+		LinkShare: 0.8, Guess: 1, GuessMany: 0.7, Watch: 2 * time.Millisecond, OverlapTokens: 256, SideDemand: true,
 	}
 	switch {
 	case t.device.Backend == ggml.Vulkan:
-		tuning.Pieces = []int{10, 25}
+		tuning.Pieces, tuning.SideDemand, tuning.Costs.Detour = []int{10, 25}, false, 60*time.Microsecond
 	case runtime.GOOS == "windows":
 		tuning.Watch = 0 // its drivers may hold back queued work until someone waits for it
 	}
 	tuning.Costs.LinkBytesPerSecond, _ = t.medianRate(8, func(l *layer, misses []miss) error {
-		for _, m := range misses {
-			t.store.upload(t.ahead.side, l, m.expert, l.bank, m.expert%int32(l.bank.slots), 1)
-		}
+		t.uploadAny(l, misses)
 		t.ahead.side.Synchronize()
 		return nil
 	})
+	if overlaps, err := t.overlaps(tuning.Costs.LinkBytesPerSecond); err != nil {
+		return tuning, err
+	} else if !overlaps {
+		// A trickle of admissions keeps the cache fresh even if the CPU gets every miss.
+		tuning.LinkShare, tuning.Guess, tuning.GuessMany, tuning.OverlapTokens = 0.1, 0, 0, math.MaxInt
+	}
 	// Memory is full at a few threads on most PCs, and a thread that shares a core holds the others up.
 	const worthwhile = 1.1
 	for _, threads := range slices.Compact([]int{(mostThreads + 3) / 4, (mostThreads + 1) / 2, (3*mostThreads + 3) / 4, mostThreads}) {
@@ -70,6 +78,31 @@ func (t *Tier) calibrate(mostThreads int) (Tuning, error) {
 		}
 	}
 	return tuning, nil
+}
+
+// uploadAny copies experts to slots that the cache takes for empty.
+func (t *Tier) uploadAny(l *layer, misses []miss) {
+	for _, m := range misses {
+		t.store.upload(t.ahead.side, l, m.expert, l.bank, m.expert%int32(l.bank.slots), 1)
+	}
+}
+
+// overlaps reports whether copies on the side stream run by themselves. On Vulkan they do only where ggml gives them
+// a queue of their own, as it does on AMD cards; elsewhere they wait their turn among the kernels.
+func (t *Tier) overlaps(linkBytesPerSecond float64) (bool, error) {
+	if t.device.Backend != ggml.Vulkan {
+		return true, nil
+	}
+	const copyTime = 4 * time.Millisecond
+	l := t.layers[0]
+	t.uploadAny(l, make([]miss, 1+int(linkBytesPerSecond*copyTime.Seconds())/int(l.expertBytes)))
+	if err := t.flush(t.ahead.side); err != nil {
+		return false, err
+	}
+	time.Sleep(3 * copyTime)
+	began := t.lib.Clock()
+	t.ahead.side.Synchronize()
+	return t.lib.Clock()-began < copyTime/3, nil
 }
 
 func (t *Tier) cpuRate(threads int) (bytesPerSecond float64, err error) {

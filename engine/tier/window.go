@@ -25,11 +25,13 @@ func (t *Tier) runWindow(p *program) error {
 	t.reclaim()
 	t.ahead.recycle()
 	first := &p.cuts[0]
-	t.begin(first.own.head, p.graph.Nodes()[:first.first], first)
+	t.launch.begin(first.own.head, p.graph.Nodes()[:first.aside])
 	if err := t.launchRest(p); err != nil {
 		return err
 	}
-	t.request(first)
+	if err := t.request(p, first); err != nil {
+		return err
+	}
 	for i := range p.cuts {
 		var next *cut
 		if i+1 < len(p.cuts) {
@@ -50,19 +52,19 @@ func (t *Tier) runWindow(p *program) error {
 // step serves one cut, and launches the nodes up to the next.
 func (t *Tier) step(p *program, c, next *cut) error {
 	v := t.board.views(c.tokens)
-	t.await(v.hostIDs)
+	t.await(v.hostIDs, t.ahead.sent.Synchronize)
 	t.ahead.measure()
 	if err := t.route(c, v); err != nil {
 		return err
 	}
 	defer c.unbind(c.bind(c.layer.bank, v.slots))
 	if len(t.window.onCPU) == 0 {
-		t.begin(c.own.whole, p.graph.Nodes()[c.first:c.end], next)
+		t.launch.begin(c.own.whole, p.graph.Nodes()[c.first:c.end])
 	} else {
 		if err := t.share(p, c); err != nil {
 			return err
 		}
-		t.begin(c.own.gather, p.graph.Nodes()[c.last+1:c.end], next)
+		t.launch.begin(c.own.gather, p.graph.Nodes()[c.last+1:c.end])
 	}
 	t.seal()
 	if err := t.launchPiece(p); err != nil {
@@ -75,18 +77,22 @@ func (t *Tier) step(p *program, c, next *cut) error {
 		return err
 	}
 	if t.usesCPU() {
-		t.await(v.hostX) // it must have landed before its place is armed again
+		t.await(v.hostX, t.ahead.sent.Synchronize) // it must have landed before its place is armed again
 	}
 	if next != nil {
-		t.request(next)
+		if err := t.request(p, next); err != nil {
+			return err
+		}
 	}
-	t.ahead.join(t.launch.main)
+	if next == nil || !t.tuning.SideDemand {
+		t.ahead.join(t.launch.main)
+	}
 	return nil
 }
 
 // share has the card compute the routes that it has while the CPU computes the others, and sends up the CPU's rows.
 func (t *Tier) share(p *program, c *cut) error {
-	t.begin(c.own.hits, p.graph.Nodes()[c.first:c.last], nil)
+	t.launch.begin(c.own.hits, p.graph.Nodes()[c.first:c.last])
 	t.launch.nodes = append(t.launch.nodes, c.own.down)
 	t.seal()
 	launched := t.launchRest(p)
@@ -108,8 +114,8 @@ func (t *Tier) seal() {
 
 func (t *Tier) usesCPU() bool { return t.tuning.Costs.CPUBytesPerSecond > 0 }
 
-// request queues the downloads that a cut needs, most urgent first.
-func (t *Tier) request(c *cut) {
+// request queues the downloads that a cut needs, and behind them the work that needs no answer.
+func (t *Tier) request(p *program, c *cut) error {
 	v, main := t.board.views(c.tokens), t.launch.main
 	ggml.Arm(v.hostIDs)
 	downloadIDs(main, v.hostIDs, c.ids)
@@ -117,11 +123,23 @@ func (t *Tier) request(c *cut) {
 		ggml.Arm(v.hostX)
 		main.Download(v.hostX, c.x)
 	}
+	main.Record(t.ahead.sent)
+	t.launch.begin(c.own.aside, p.graph.Nodes()[c.aside:c.first])
+	if c.own.guessing {
+		t.launch.nodes = append(t.launch.nodes, c.own.guess)
+	}
+	if len(t.launch.nodes) == 1 {
+		return nil
+	}
+	if err := t.launchRest(p); err != nil {
+		return err
+	}
 	if c.own.guessing {
 		ggml.Arm(v.hostScores)
 		main.Download(v.hostScores, v.scores)
+		main.Record(t.ahead.scored)
 	}
-	main.Record(t.ahead.sent)
+	return nil
 }
 
 // downloadIDs packs the ids, which are the first few columns of a sorted matrix.
@@ -135,12 +153,12 @@ func downloadIDs(s ggml.Stream, to []byte, ids *ggml.Tensor) {
 }
 
 // await returns when a requested download has landed. Watching the memory saves a Vulkan submission and a wake-up in
-// every layer. The event covers a card that is slow, or that has failed.
-func (t *Tier) await(b []byte) {
+// every layer. The driver's own wait covers a card that is slow, or that has failed.
+func (t *Tier) await(b []byte, wait func()) {
 	began := time.Now()
 	for b = b[ggml.Arrived(b):]; len(b) > 0; b = b[ggml.Arrived(b):] {
 		if time.Since(began) >= t.tuning.Watch {
-			t.ahead.sent.Synchronize()
+			wait()
 			break
 		}
 	}

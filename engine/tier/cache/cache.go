@@ -51,14 +51,14 @@ func (c *Cache) Step() { c.step++ }
 // Slot returns where an expert is, or None.
 func (c *Cache) Slot(layer int, expert int32) int32 { return c.slotOf[layer*c.experts+int(expert)] }
 
-// Use is Slot for an expert that is routed to. guessed says that this is the first use since a guess brought it in.
+// Use is Slot for an expert that is routed to. guessed says that a guess brought it in for this very step.
 func (c *Cache) Use(layer int, expert int32) (index int32, guessed bool) {
 	index = c.Slot(layer, expert)
 	if index == None {
 		return None, false
 	}
 	p := c.poolOf[layer]
-	guessed, p.slots[index].guessed = p.slots[index].guessed, false
+	guessed, p.slots[index].guessed = p.slots[index].guessed && p.slots[index].step == c.step-1, false
 	p.renew(index, c.step)
 	return index, guessed
 }

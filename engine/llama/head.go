@@ -98,7 +98,8 @@ func (h *Head) Guess(next Token, guesses []Token) error {
 	if len(guesses) == 0 || known+len(guesses) > c.size {
 		return fmt.Errorf("guessing %d tokens after %d: out of the context's range", len(guesses), known)
 	}
-	tokens, states := append(h.tokens, next), h.states
+	tokens, states := h.tokens, h.states
+	tokens = append(tokens, next)
 	for i := range guesses {
 		if err := h.read(tokens, states, true); err != nil {
 			return err

@@ -11,7 +11,7 @@ import (
 
 const sparklineHeight = 28
 
-// sparkline draws a series from zero up. Where a reading is unknown there is only the axis.
+// sparkline draws a series from zero up. Where a reading is unknown there is no line.
 type sparkline struct {
 	picture
 	color  fyne.ThemeColorName
@@ -58,15 +58,9 @@ func (s *sparkline) draw(img *image.NRGBA) {
 			stroke(opacity, img.Rect.Dx(), at(i), at(i), radius)
 		}
 	}
-	line, axis := ink(s.color), ink(look.Line)
+	line, ground := ink(s.color), mix(ink(look.Surface), ink(look.Inset), 0.55)
 	for i, o := range opacity {
-		x, y := i%img.Rect.Dx(), i/img.Rect.Dx()
-		switch {
-		case o > 0:
-			img.SetNRGBA(x, y, faded(line, o))
-		case y == img.Rect.Dy()-1 && x/2%2 == 0:
-			img.SetNRGBA(x, y, axis)
-		}
+		img.SetNRGBA(i%img.Rect.Dx(), i/img.Rect.Dx(), mix(ground, line, clamp(o)))
 	}
 }
 

@@ -72,6 +72,8 @@ func (w wine) command(ctx context.Context, program string, args ...string) *exec
 	cmd.Dir = filepath.Join(w.prefix, "drive_c")
 	cmd.Env = append(os.Environ(), "WINEPREFIX="+w.prefix, "WINEDEBUG=-all,err+all", "DISPLAY=", `SHALE_HOME=C:\home`,
 		"WINEDLLOVERRIDES=dxgi,gdi32,pdh,cfgmgr32=n;wineboot.exe,winedbg.exe=d", fakesVariable+`=C:\fakes.dll`)
+	// Windows sets this, and an unbooted prefix does not. Package ffi unpacks its DLL there at start, or panics.
+	cmd.Env = append(cmd.Env, `LOCALAPPDATA=C:\local`)
 	cmd.WaitDelay = 5 * time.Second
 	return cmd
 }
@@ -119,7 +121,7 @@ func TestWine(t *testing.T) {
 		}
 		// A DLL beside the program, in its working folder, must not be loaded: its cards would show up.
 		w.install(t, filepath.Join(w.prefix, "drive_c/nvml.dll"))
-		out := w.run(t, w.build(t, "build", "./testdata/probe"))
+		out := w.run(t, w.build(t, "build", "-tags", "nogui", "shale"), "gpus", "--json")
 		var printed struct {
 			Cards []Card `json:"gpus"`
 		}

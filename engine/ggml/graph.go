@@ -20,20 +20,20 @@ func (g *Graph) Nodes() []*Tensor { return unsafe.Slice(g.nodes, g.length) }
 // Capacity is the number of nodes that a Heap's graph can hold.
 func (g *Graph) Capacity() int { return int(g.capacity) }
 
-// Reset empties a Heap's graph. Backends may fuse nodes taken from parent as they would in parent. A graph that has
-// no parent may only go to the CPU.
-func (g *Graph) Reset(parent *Graph, id uint64) {
-	g.length, g.ID, g.uses = 0, id, [4]uintptr{}
+// lookahead is how far past a graph's end its memory must hold nodes. CUDA's search for nodes to fuse looks there
+// unchecked, which goes unnoticed in llama.cpp because its graphs are parts of longer ones.
+const lookahead = 32
+
+// Set fills a Heap's graph. It panics past the capacity. Backends may fuse nodes taken from parent as they would in
+// parent; a graph without a parent may only go to the CPU.
+func (g *Graph) Set(parent *Graph, id uint64, nodes ...*Tensor) {
+	g.length, g.ID, g.uses = int32(len(nodes)), id, [4]uintptr{}
 	if parent != nil {
 		g.uses = parent.uses
 	}
-}
-
-// Add appends nodes to a Heap's graph. It panics past the capacity.
-func (g *Graph) Add(nodes ...*Tensor) {
-	end := int(g.length) + len(nodes)
-	copy(unsafe.Slice(g.nodes, g.capacity)[g.length:end], nodes)
-	g.length = int32(end)
+	all := unsafe.Slice(g.nodes, g.capacity+2*lookahead)
+	copy(all[:g.capacity:g.capacity][:len(nodes)], nodes)
+	copy(all[len(nodes):], all[g.capacity+lookahead:])
 }
 
 // Heap holds tensors and graphs in native memory, because backends keep their addresses.
@@ -66,7 +66,11 @@ func (h *Heap) Tensor() *Tensor { return (*Tensor)(h.take(int(unsafe.Sizeof(Tens
 // Graph returns an empty graph.
 func (h *Heap) Graph(capacity int) *Graph {
 	g := (*Graph)(h.take(int(unsafe.Sizeof(Graph{}))))
-	g.capacity, g.nodes = int32(capacity), (**Tensor)(h.take(8*max(capacity, 1)))
+	g.capacity, g.nodes = int32(capacity), (**Tensor)(h.take(8*(capacity+2*lookahead)))
+	idle, all := h.Tensor(), unsafe.Slice(g.nodes, capacity+2*lookahead)
+	for i := range all {
+		all[i] = idle // Set never changes the last of these, and copies them behind its nodes
+	}
 	return g
 }
 

@@ -117,8 +117,7 @@ func (w *graphWorker) start(l *layer, misses []miss, x []float32) {
 	glu := rows(4, l.gate.rows).Place(w.scratch, 4*w.area).Compute(w.ops.GLU, gate, up)
 	glu.Params = l.glu
 	down := rows(5, int64(l.width)).Place(w.board.host, w.board.cpuRows).Compute(w.ops.MulMatID, l.down.weights, glu, ids)
-	w.graph.Reset(nil, 0)
-	w.graph.Add(gate, up, glu, down)
+	w.graph.Set(nil, 0, gate, up, glu, down)
 }
 
 // view makes t the matrix's rows of every expert.

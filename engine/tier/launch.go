@@ -69,13 +69,12 @@ func (t *Tier) queue(p *program, id uint64, nodes []*ggml.Tensor) error {
 	if l.graph == nil || l.graph.Capacity() < len(nodes) {
 		l.graph = t.heap.Graph(2 * len(nodes))
 	}
-	l.graph.Reset(p.graph, id)
-	l.graph.Add(nodes...)
+	l.graph.Set(p.graph, id, nodes...)
 	return l.main.Compute(l.graph)
 }
 
-// flush computes an empty graph on a Vulkan stream. That submits the copies queued so far without making the card's
-// compute queue wait for them, and has the next graph go as a single submission.
+// flush computes an empty graph on a Vulkan stream. That submits the copies queued so far, and has the next graph go
+// as a single submission.
 func (t *Tier) flush(s ggml.Stream) error {
 	if t.device.Backend != ggml.Vulkan {
 		return nil

@@ -23,11 +23,11 @@ func (t *Tier) route(c *cut, v *views) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lookUp(l, ids, slots)
-	w.onCPU = w.misses[:t.tuning.Costs.OnCPU(w.counts, l.expertBytes)]
-	link := t.launch.main
-	if t.tuning.SideDemand {
-		link, t.ahead.copying = t.ahead.side, true
+	w.hitting += (1 - float64(len(w.misses))/float64(len(ids)) - w.hitting) / float64(2*len(t.layers))
+	if w.onCPU = nil; w.usesCPU {
+		w.onCPU = w.misses[:t.tuning.Costs.OnCPU(w.counts, l.expertBytes)]
 	}
+	link := t.demand()
 	for _, m := range w.misses[len(w.onCPU):] {
 		slot := t.cache.Admit(l.index, m.expert, false) // a short program's pools have room for all its routes
 		t.store.upload(link, l, m.expert, l.bank, slot, 1)
@@ -45,7 +45,19 @@ func (t *Tier) route(c *cut, v *views) error {
 		t.cpu.start(l, w.onCPU, ggml.View[float32](v.hostX))
 	}
 	t.ahead.join(t.launch.main)
+	if t.device.Backend == ggml.Vulkan && len(w.misses) > len(w.onCPU) {
+		t.launch.main.Record(t.ahead.sent) // submits the copies, which then run while the kernels are recorded
+	}
 	return nil
+}
+
+// demand returns the stream for copies that the layer waits for. A join must follow them.
+func (t *Tier) demand() ggml.Stream {
+	if !t.tuning.SideDemand {
+		return t.launch.main
+	}
+	t.ahead.copying = true
+	return t.ahead.side
 }
 
 // lookUp fills in the hits' slots and gathers the misses, those with the fewest routes first.

@@ -27,7 +27,8 @@ type Tuning struct {
 	// OverlapTokens is the shortest pass that borrows a second chunk to copy a layer ahead. A shorter one computes too
 	// briefly to hide much, and is better off with the experts that the chunk holds.
 	OverlapTokens int
-	// SideDemand sends the copies that a layer waits for down the second stream too, beside the shared expert.
+	// SideDemand sends the copies that a layer waits for down the second stream too: they then run beside the shared
+	// expert, and the copies ahead cannot get in front of them.
 	SideDemand bool
 }
 
@@ -47,11 +48,12 @@ func (t Tuning) guessRanks(tokens, used int) int {
 func (t *Tier) calibrate(mostThreads int) (Tuning, error) {
 	tuning := Tuning{
 		Costs:     cache.Costs{Lead: 20 * time.Microsecond, Detour: 35 * time.Microsecond},
-		LinkShare: 0.8, Guess: 1, GuessMany: 0.7, Watch: 2 * time.Millisecond, OverlapTokens: 256, SideDemand: true,
+		LinkShare: 0.8, Guess: 1, GuessMany: 0.8, Watch: 2 * time.Millisecond, OverlapTokens: 256, SideDemand: true,
 	}
 	switch {
 	case t.device.Backend == ggml.Vulkan:
-		tuning.Pieces, tuning.SideDemand, tuning.Costs.Detour = []int{10, 25}, false, 60*time.Microsecond
+		tuning.Pieces, tuning.SideDemand = []int{10, 25}, false
+		tuning.Costs.Lead, tuning.Costs.Detour = 60*time.Microsecond, 110*time.Microsecond
 	case runtime.GOOS == "windows":
 		tuning.Watch = 0 // its drivers may hold back queued work until someone waits for it
 	}
@@ -64,11 +66,13 @@ func (t *Tier) calibrate(mostThreads int) (Tuning, error) {
 		return tuning, err
 	} else if !overlaps {
 		// A trickle of admissions keeps the cache fresh even if the CPU gets every miss.
-		tuning.LinkShare, tuning.Guess, tuning.GuessMany, tuning.OverlapTokens = 0.1, 0, 0, math.MaxInt
+		tuning.LinkShare, tuning.Guess, tuning.GuessMany, tuning.OverlapTokens = 0.05, 0, 0, math.MaxInt
 	}
 	// Memory is full at a few threads on most PCs, and a thread that shares a core holds the others up.
-	const worthwhile = 1.1
-	for _, threads := range slices.Compact([]int{(mostThreads + 3) / 4, (mostThreads + 1) / 2, (3*mostThreads + 3) / 4, mostThreads}) {
+	// The driver's threads need cores too, and a call that returns from the driver needs a free one of Go's.
+	const worthwhile = 1.15
+	mostThreads = max(min(mostThreads, 3*runtime.GOMAXPROCS(0)/4), 1)
+	for _, threads := range slices.Compact([]int{(mostThreads + 2) / 3, (2*mostThreads + 2) / 3, mostThreads}) {
 		rate, err := t.cpuRate(threads)
 		if err != nil {
 			return tuning, err
@@ -87,22 +91,40 @@ func (t *Tier) uploadAny(l *layer, misses []miss) {
 	}
 }
 
-// overlaps reports whether copies on the side stream run by themselves. On Vulkan they do only where ggml gives them
-// a queue of their own, as it does on AMD cards; elsewhere they wait their turn among the kernels.
+// overlaps reports whether the card goes on working during the side stream's copies. On Vulkan it does only where
+// ggml gives copies a queue of their own, as it does on AMD cards; elsewhere they take turns with the kernels.
 func (t *Tier) overlaps(linkBytesPerSecond float64) (bool, error) {
 	if t.device.Backend != ggml.Vulkan {
 		return true, nil
 	}
-	const copyTime = 4 * time.Millisecond
-	l := t.layers[0]
-	t.uploadAny(l, make([]miss, 1+int(linkBytesPerSecond*copyTime.Seconds())/int(l.expertBytes)))
-	if err := t.flush(t.ahead.side); err != nil {
+	other, err := t.device.NewStream()
+	if err != nil {
 		return false, err
 	}
-	time.Sleep(3 * copyTime)
-	began := t.lib.Clock()
-	t.ahead.side.Synchronize()
-	return t.lib.Clock()-began < copyTime/3, nil
+	defer other.Close()
+	const copyTime = 6 * time.Millisecond
+	l := t.layers[0]
+	misses := make([]miss, 1+int(linkBytesPerSecond*copyTime.Seconds())/int(l.expertBytes))
+	for i := range misses {
+		misses[i].expert = int32(i % l.experts) // the card would read a single one from its own cache
+	}
+	for range 3 {
+		t.uploadAny(l, misses)
+		if err := t.flush(t.ahead.side); err != nil {
+			return false, err
+		}
+		began := t.lib.Clock()
+		other.Download(t.board.views(1).hostIDs, t.board.raw) // downloads share the kernels' queue
+		other.Synchronize()
+		waited := t.lib.Clock() - began
+		time.Sleep(2 * copyTime)
+		began = t.lib.Clock()
+		t.ahead.side.Synchronize()
+		if waited+t.lib.Clock()-began < copyTime/4 {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 func (t *Tier) cpuRate(threads int) (bytesPerSecond float64, err error) {

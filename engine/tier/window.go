@@ -2,6 +2,7 @@ package tier
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"shale/engine/ggml"
@@ -13,6 +14,8 @@ type window struct {
 	counts  []int  // of each miss's routes
 	onCPU   []miss // a prefix of misses
 	cpuRows int
+	usesCPU bool
+	hitting float64 // the share of routes that needed no miss of their own, on average
 	wait    time.Duration
 	cpu     time.Duration
 }
@@ -25,6 +28,9 @@ func (t *Tier) runWindow(p *program) error {
 	t.reclaim()
 	t.ahead.recycle()
 	first := &p.cuts[0]
+	// Waking the team for a rare layer costs more than it saves, so the usual layer decides for the whole pass.
+	usual := int(math.Round((1 - t.window.hitting) * float64(first.tokens*first.layer.used)))
+	t.window.usesCPU = t.tuning.Costs.Pays(max(usual, 1), first.layer.expertBytes)
 	t.launch.begin(first.own.head, p.graph.Nodes()[:first.aside])
 	if err := t.launchRest(p); err != nil {
 		return err
@@ -76,7 +82,7 @@ func (t *Tier) step(p *program, c, next *cut) error {
 	if err := t.launchRest(p); err != nil {
 		return err
 	}
-	if t.usesCPU() {
+	if t.window.usesCPU {
 		t.await(v.hostX, t.ahead.sent.Synchronize) // it must have landed before its place is armed again
 	}
 	if next != nil {
@@ -102,7 +108,8 @@ func (t *Tier) share(p *program, c *cut) error {
 	if launched != nil {
 		return launched
 	}
-	t.board.sendRows(t.launch.main, t.window.cpuRows)
+	t.board.sendRows(t.demand(), t.window.cpuRows)
+	t.ahead.join(t.launch.main)
 	return err
 }
 
@@ -112,14 +119,12 @@ func (t *Tier) seal() {
 	}
 }
 
-func (t *Tier) usesCPU() bool { return t.tuning.Costs.CPUBytesPerSecond > 0 }
-
 // request queues the downloads that a cut needs, and behind them the work that needs no answer.
 func (t *Tier) request(p *program, c *cut) error {
 	v, main := t.board.views(c.tokens), t.launch.main
 	ggml.Arm(v.hostIDs)
 	downloadIDs(main, v.hostIDs, c.ids)
-	if t.usesCPU() {
+	if t.window.usesCPU {
 		ggml.Arm(v.hostX)
 		main.Download(v.hostX, c.x)
 	}

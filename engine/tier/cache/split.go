@@ -1,6 +1,9 @@
 package cache
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Costs are what a layer's misses take on this PC.
 type Costs struct {
@@ -14,6 +17,11 @@ type Costs struct {
 
 // furtherToken is what each token after an expert's first adds to its time on the CPU, which reads the weights once.
 const furtherToken = 0.5
+
+// Pays reports whether the CPU would get any of that many misses of one token each.
+func (c Costs) Pays(misses int, expertBytes int64) bool {
+	return c.OnCPU(slices.Repeat([]int{1}, misses), expertBytes) > 0
+}
 
 // OnCPU returns how many of a layer's missed experts the CPU should compute while the link copies the others, so
 // that the later of the two ends soonest. tokens gives each miss's number of tokens, fewest first; the CPU takes

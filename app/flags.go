@@ -22,6 +22,8 @@ func addLoadFlags(flags *pflag.FlagSet, o *engine.Options) {
 	flags.IntVar(&o.ContextTokens, "context", 0, "context size in tokens (default: up to 32768, as memory allows)")
 	flags.StringVar(&o.KV, "kv", engine.KVF16, "format of the KV cache: f16 or int8")
 	flags.IntVar(&o.Threads, "threads", 0, "CPU threads (default: chosen for this PC)")
+	flags.StringVar(&o.Drafts, "drafts", engine.DraftsAuto, "guess tokens ahead where that measures faster: auto or off")
+	flags.StringVar(&o.DraftModel, "draft-model", "", "the GGUF file of the model's MTP head, if that is not inside the model")
 	flags.BoolVar(&o.CPUOnly, "cpu", false, "use no graphics card")
 	flags.Var((*sizeFlag)(&o.VRAMBytes), "vram", "use at most this much of the card, such as 12GiB (default: what is free)")
 	flags.Var((*sizeFlag)(&o.CacheBytes), "expert-cache", "use the expert tier with a cache of this size, even if the model would fit")

@@ -65,7 +65,7 @@ func serveCommand() *cobra.Command {
 func apiURL(l net.Listener) string { return "http://" + l.Addr().String() + "/v1" }
 
 func serveAPI(ctx context.Context, l net.Listener, s *service) error {
-	return api.Serve(ctx, l, api.Handler(s, api.Options{Key: strings.TrimSpace(os.Getenv("SHALE_API_KEY"))}))
+	return api.Serve(ctx, l, api.Handler(s, api.Options{Key: strings.TrimSpace(os.Getenv("SHALE_API_KEY")), Version: version}))
 }
 
 // serve runs the API until ctx ends. It listens before it loads, so that a busy port fails at once and early clients

@@ -35,7 +35,8 @@ func newService(options engine.Options) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &service{Engine: engine.New(engine.Config{FreeRAM: freeRAM}), store: store, options: options}, nil
+	config := engine.Config{FreeRAM: freeRAM, ProfileDir: filepath.Join(store.Dir(), "profiles")}
+	return &service{Engine: engine.New(config), store: store, options: options}, nil
 }
 
 func freeRAM() (int64, error) {

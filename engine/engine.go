@@ -16,6 +16,8 @@ import (
 type Config struct {
 	// FreeRAM reads how much RAM a model may take now.
 	FreeRAM func() (bytes int64, err error)
+	// ProfileDir is the folder for expert profiles; empty keeps none.
+	ProfileDir string
 	// Queue is how many requests may wait behind the running one; 0 means 16.
 	Queue int
 }
@@ -80,6 +82,9 @@ func (e *Engine) Load(ctx context.Context, source Source, o Options) error {
 		defer e.mu.Unlock()
 		c.progress = p
 	})
+	if err == nil {
+		e.warm(m)
+	}
 	e.end(c, m, err)
 	return err
 }
@@ -135,6 +140,7 @@ func (e *Engine) release() {
 	}
 	m.retire()
 	e.turn <- struct{}{}
+	e.remember(m)
 	m.close()
 	<-e.turn
 	debug.FreeOSMemory()

@@ -7,12 +7,13 @@ import (
 	"shale/engine/tier/cache"
 )
 
-// Warm fills the cache with the experts that an earlier run used most, given its Heat. Call it right after Start.
+// Warm fills the cache with the experts that an earlier run used most, given its Heat. The card must be idle.
 // It ignores counts of another shape.
 func (t *Tier) Warm(routes []uint32) {
 	if len(routes) != len(t.routes) {
 		return
 	}
+	t.reclaim()
 	experts := t.layers[0].experts
 	keys := make([]int, len(routes))
 	for i := range keys {

@@ -38,10 +38,6 @@ linters:
       # Closing something that was only read cannot lose data. Every other Close is checked.
       - linters: [errcheck]
         source: ^\s*defer .*\.Close\(\)( //.*)?$
-      # Native libraries hand back addresses as integers.
-      - linters: [govet]
-        text: "^unsafeptr:"
-        path: ^(engine/(ggml|llama)|telemetry/[^/]+)/
 
 issues:
   max-issues-per-linter: 0

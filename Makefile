@@ -31,9 +31,9 @@ lint: go
 	@scripts/packages.sh window windows
 	@scripts/linter.sh
 	GOFLAGS=-race .cache/bin/golangci-lint run $(PKG)
-	GOFLAGS=-race scripts/vet.sh $(PKG)
-	GOFLAGS=-tags=nogui CGO_ENABLED=0 scripts/vet.sh $(PKG)
-	CGO_ENABLED=1 $(WINDOWS) scripts/vet.sh $(PKG)
+	GOFLAGS=-race go vet $(PKG)
+	GOFLAGS=-tags=nogui CGO_ENABLED=0 go vet $(PKG)
+	CGO_ENABLED=1 $(WINDOWS) go vet $(PKG)
 
 windows: go
 	@$(if $(NOGUI),,scripts/packages.sh windows)

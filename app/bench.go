@@ -1,7 +1,9 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,26 +32,26 @@ func benchCommand() *cobra.Command {
 		Short: "Measure decoding and prompt reading, beside stock llama.cpp with --peer",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := o.Validate(); err != nil {
+			if err := cmp.Or(o.Validate(), spec.Validate()); err != nil {
 				return err
 			}
 			line := newProgressLine(cmd.ErrOrStderr())
 			report, err := measure(cmd.Context(), o, model, spec, line.show)
 			line.clear()
-			if err != nil {
+			switch {
+			case len(report.Rows) == 0:
 				return err
+			case asJSON:
+				return errors.Join(err, printJSON(cmd.OutOrStdout(), report))
 			}
-			if asJSON {
-				return printJSON(cmd.OutOrStdout(), report)
-			}
-			return report.Print(cmd.OutOrStdout())
+			return errors.Join(err, report.Print(cmd.OutOrStdout()))
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&model, "model", "", modelHelp)
 	flags.BoolVar(&synthetic, "synthetic", false, "measure a generated model of the flagship's shape, kept in Shale's folder (39 GB)")
 	flags.IntVar(&spec.Layers, "layers", spec.Layers, "layers of the generated model; fewer make it smaller")
-	flags.Var((*sizeFlag)(&o.VRAMBytes), "vram", "use at most this much of the card, such as 12GiB (default: what is free)")
+	flags.Var((*sizeFlag)(&o.VRAMBytes), "vram", "plan as if only this much of the card were free, such as 12GiB")
 	flags.IntVar(&o.Slots, "slots", 0, "give the expert cache room for this many experts, instead of --vram")
 	flags.BoolVar(&o.Peer, "peer", false, "also measure stock llama.cpp, interleaved")
 	flags.IntVar(&o.Rounds, "rounds", 3, "rounds to take the median of")

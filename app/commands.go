@@ -39,7 +39,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 	started := false
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
-		started = true
+		started = cmd.ValidateFlagGroups() == nil // cobra checks these only after this hook
 		if verbose, _ := cmd.Flags().GetBool("verbose"); verbose {
 			slog.SetDefault(slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelDebug})))
 		}

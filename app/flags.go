@@ -25,7 +25,7 @@ func addLoadFlags(flags *pflag.FlagSet, o *engine.Options) {
 	flags.StringVar(&o.Drafts, "drafts", engine.DraftsAuto, "guess tokens ahead where that measures faster: auto or off")
 	flags.StringVar(&o.DraftModel, "draft-model", "", "the GGUF file of the model's MTP head, if that is not inside the model")
 	flags.BoolVar(&o.CPUOnly, "cpu", false, "use no graphics card")
-	flags.Var((*sizeFlag)(&o.VRAMBytes), "vram", "use at most this much of the card, such as 12GiB (default: what is free)")
+	flags.Var((*sizeFlag)(&o.VRAMBytes), "vram", "plan as if only this much of the card were free, such as 12GiB")
 	flags.Var((*sizeFlag)(&o.CacheBytes), "expert-cache", "use the expert tier with a cache of this size, even if the model would fit")
 }
 

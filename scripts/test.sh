@@ -19,4 +19,12 @@ unset SHALE_HOME SHALE_RUNTIME
 
 # ggml passes over Mesa's software Vulkan device unless it is named.
 export GGML_VK_VISIBLE_DEVICES=0
-exec go test -race -timeout 15m "$@"
+# Debian 12's release of that driver corrupts its heap under ggml; lavapipe.c says how, and works around it.
+mesa=$(dpkg-query -W -f '${Version}' mesa-vulkan-drivers 2>/dev/null || true)
+if [[ $mesa ]] && dpkg --compare-versions "$mesa" lt 23; then
+	gcc -shared -fPIC -o .cache/lavapipe.so engine/enginetest/testdata/lavapipe.c
+	echo '{"file_format_version": "1.0.0", "ICD": {"api_version": "1.3.0", "library_path": "./lavapipe.so"}}' >.cache/lavapipe.json
+	export VK_DRIVER_FILES=$PWD/.cache/lavapipe.json
+fi
+# Packages that wait for the GPU device must not keep the others from running.
+exec go test -race -p 4 -timeout 30m "$@"

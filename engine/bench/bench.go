@@ -83,6 +83,7 @@ type bench struct {
 }
 
 // Run measures. Each round runs every contender once, so that a drift of the machine's speed hits all alike.
+// Beside an error, the report holds what was measured until then.
 func Run(ctx context.Context, o Options) (Report, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -91,16 +92,22 @@ func Run(ctx context.Context, o Options) (Report, error) {
 	if err := b.prepare(ctx); err != nil {
 		return Report{}, err
 	}
-	for round := range o.Rounds {
+	err := b.rounds(ctx)
+	b.report.summarise()
+	return b.report, err
+}
+
+func (b *bench) rounds(ctx context.Context) error {
+	for round := range b.Rounds {
 		for _, c := range b.contenders {
-			o.Progress(fmt.Sprintf("Round %d of %d: %s", round+1, o.Rounds, c.name), 0, 0)
+			b.Progress(fmt.Sprintf("Round %d of %d: %s", round+1, b.Rounds, c.name), 0, 0)
 			if err := b.measure(ctx, c); err != nil {
-				return Report{}, err
+				b.report.Notes = append(b.report.Notes, fmt.Sprintf("The run ended in round %d of %d, at %q.", round+1, b.Rounds, c.name))
+				return err
 			}
 		}
 	}
-	b.report.summarise()
-	return b.report, nil
+	return nil
 }
 
 func (b *bench) prepare(ctx context.Context) error {

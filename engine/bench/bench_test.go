@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -53,6 +54,28 @@ func TestRunMeasuresEveryContender(t *testing.T) {
 	const routes = 4 * 6 * 4 // tokens, layers, experts
 	if got := report.Rows[0].Routes.total(); got != routes {
 		t.Errorf("%d routes were counted, want the timed passes' %d", got, routes)
+	}
+}
+
+func TestAnInterruptedRunKeepsWhatItMeasured(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	report, err := Run(ctx, Options{
+		Runtime: enginetest.Runtime(t), Model: enginetest.Generate(t, synth.TinyDense()), FreeRAMBytes: 1 << 34, VRAMBytes: 1,
+		Rounds: 3, Tokens: 4, PromptTokens: []int{16, 600}, Chunks: []int{512, 1024}, Threads: 1,
+		Progress: func(step string, _, _ int64) {
+			if strings.HasPrefix(step, "Round 3") {
+				cancel()
+			}
+		},
+	})
+	if !errors.Is(err, context.Canceled) || len(report.Rows) != 4 || !strings.Contains(strings.Join(report.Notes, ""), "round 3 of 3") {
+		t.Fatalf("got %d rows, the notes %q and %v; want two decodes and two prompts of a cancelled run", len(report.Rows), report.Notes, err)
+	}
+	for _, row := range report.Rows {
+		if len(row.Rounds) != 2 {
+			t.Errorf("%s has the rounds %v, want the two that ended", row.Test, row.Rounds)
+		}
 	}
 }
 

@@ -102,6 +102,9 @@ func (b *bench) decode(ctx context.Context, c *contender, r *reader, width int) 
 		before = r.Tier.Stats()
 	}
 	rate, err := b.timed(ctx, r, tokens, width, false)
+	if err != nil {
+		return err
+	}
 	test := "decode, 1 token a pass"
 	if width > 1 {
 		test = fmt.Sprintf("decode, %d tokens a pass", width)
@@ -110,7 +113,7 @@ func (b *bench) decode(ctx context.Context, c *contender, r *reader, width int) 
 	if r.Tier != nil {
 		row.count(before, r.Tier.Stats())
 	}
-	return err
+	return nil
 }
 
 func promptTest(tokens int) string { return fmt.Sprintf("prompt of %s tokens", units.Count(tokens)) }
@@ -146,6 +149,8 @@ func (b *bench) longPrompt(ctx context.Context, c *contender, r *reader, tokens 
 	r.Rewind(0)
 	r.at = 0
 	rate, err := b.timed(ctx, r, tokens, r.Chunk(), true)
-	b.report.add(promptTest(tokens), c.name, r.Chunk(), rate)
+	if err == nil {
+		b.report.add(promptTest(tokens), c.name, r.Chunk(), rate)
+	}
 	return err
 }

@@ -78,7 +78,7 @@ func (r *Routes) profile() string {
 
 func percent(part, whole int64) string {
 	if whole == 0 {
-		return "none"
+		return "0%"
 	}
 	return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(whole))
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/gofrs/flock"
+
 	"shale/engine/llama"
 	"shale/engine/runner"
 	"shale/engine/synth"
@@ -40,6 +42,7 @@ func Library(t testing.TB) *llama.Library {
 }
 
 // Card is a GPU: a real one, or Mesa's software Vulkan. In CI its absence is a failure, lest the tier go untested.
+// The test has the card to itself until it ends, so it calls Card once.
 func Card(t testing.TB) *runner.Card {
 	t.Helper()
 	lib := Library(t)
@@ -50,6 +53,12 @@ func Card(t testing.TB) *runner.Card {
 	if card == nil {
 		t.Skip("no GPU device; for software Vulkan install Mesa and set GGML_VK_VISIBLE_DEVICES=0")
 	}
+	// Software Vulkan takes minutes to compile its shaders, once. Packages that take turns share that work.
+	turn := flock.New(filepath.Join(os.TempDir(), "shale-test-gpu.lock"))
+	if err := turn.Lock(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = turn.Unlock() })
 	return card
 }
 

@@ -14,9 +14,8 @@ import (
 
 // Options are what a runner needs beside its plan.
 type Options struct {
-	Threads    int          // 0 uses every physical core
-	Tuning     *tier.Tuning // nil has the tier measure this PC
-	ChunkBytes int64        // see tier.Options
+	Threads int          // 0 uses every physical core
+	Tuning  *tier.Tuning // nil has the tier measure this PC
 }
 
 // Runner is a context with its strategy at work. One goroutine at a time drives it, and a Weights has one at a time.
@@ -70,7 +69,7 @@ func (r *Runner) start(p plan.Plan, o Options) (err error) {
 		}
 	}
 	if p.Strategy == plan.Tier {
-		err = r.Tier.Start(tier.Options{CacheBytes: r.cacheBytes, ChunkBytes: o.ChunkBytes, Threads: o.Threads, Tuning: o.Tuning})
+		err = r.Tier.Start(tier.Options{CacheBytes: r.cacheBytes, Threads: o.Threads, Tuning: o.Tuning})
 		if err != nil {
 			return tierError{err}
 		}

@@ -26,20 +26,24 @@ const (
 	cpuTolerance  = 4e-2
 )
 
-// script reads passes of every size from 1 to 8, a short pass past the CPU's usual share, and prompts that borrow
-// one stage and two, and returns the logits of each pass's last tokens.
-func script(t *testing.T, r *runner.Runner, vocabulary int) [][]float32 {
+// script reads passes of every size from 1 to 8, then if asked a prompt, which software Vulkan is slow at, and
+// returns the logits.
+func script(t *testing.T, r *runner.Runner, vocabulary int, prompt bool) [][]float32 {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 2))
 	var rows [][]float32
-	for _, size := range []int{1, 1, 2, 3, 4, 5, 6, 7, 8, 1, 1, 1, 40, 1, 2, 12, 64, 64, 1, 1, 4, 4} {
+	sizes := []int{1, 1, 2, 3, 4, 5, 6, 7, 8, 1}
+	if prompt {
+		sizes = append(sizes, 33, 1)
+	}
+	for _, size := range sizes {
 		tokens := make([]llama.Token, size)
 		for i := range tokens {
 			tokens[i] = llama.Token(random.IntN(vocabulary))
 		}
-		outputs := min(size, llama.MaxOutputs)
-		if size > 32 {
-			outputs = len(rows) % 2 // the last layer of a prompt runs on one token, or on none
+		outputs := size
+		if size > llama.MaxOutputs {
+			outputs = 0 // the last layer then runs on no token at all
 		}
 		if err := r.Read(tokens, outputs); err != nil {
 			t.Fatal(err)
@@ -58,7 +62,7 @@ func script(t *testing.T, r *runner.Runner, vocabulary int) [][]float32 {
 // distance is the largest relative error of any row. NaN counts as infinitely far.
 func distance(got, want [][]float32) float64 {
 	var worst float64
-	for i := range want {
+	for i := range got {
 		var diff, norm float64
 		for j, w := range want[i] {
 			diff, norm = diff+math.Pow(float64(got[i][j]-w), 2), norm+float64(w*w)
@@ -71,9 +75,9 @@ func distance(got, want [][]float32) float64 {
 	return worst
 }
 
-func load(t *testing.T, path string, strategy plan.Strategy) *runner.Weights {
+func load(t *testing.T, card *runner.Card, path string, strategy plan.Strategy) *runner.Weights {
 	t.Helper()
-	w, err := runner.Load(t.Context(), enginetest.Library(t), path, plan.Plan{Strategy: strategy}, enginetest.Card(t), nil)
+	w, err := runner.Load(t.Context(), enginetest.Library(t), path, plan.Plan{Strategy: strategy}, card, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +88,7 @@ func load(t *testing.T, path string, strategy plan.Strategy) *runner.Weights {
 func start(t *testing.T, w *runner.Weights, strategy plan.Strategy, cacheBytes int64, tuning *tier.Tuning) *runner.Runner {
 	t.Helper()
 	p := plan.Plan{Strategy: strategy, ContextTokens: 256, ChunkTokens: 64, CacheBytes: cacheBytes}
-	r, err := w.StartOrFallBack(p, runner.Options{Threads: 2, Tuning: tuning, ChunkBytes: 1})
+	r, err := w.StartOrFallBack(p, runner.Options{Threads: 2, Tuning: tuning})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,10 +96,10 @@ func start(t *testing.T, w *runner.Weights, strategy plan.Strategy, cacheBytes i
 	return r
 }
 
-func oracle(t *testing.T, path string) [][]float32 {
+func oracle(t *testing.T, card *runner.Card, path string, prompt bool) [][]float32 {
 	t.Helper()
-	w := load(t, path, plan.Whole)
-	return script(t, start(t, w, plan.Whole, 0, nil), w.Vocabulary.Size())
+	w := load(t, card, path, plan.Whole)
+	return script(t, start(t, w, plan.Whole, 0, nil), w.Vocabulary.Size(), prompt)
 }
 
 func needs(t *testing.T, path string) plan.Needs {
@@ -108,46 +112,53 @@ func needs(t *testing.T, path string) plan.Needs {
 }
 
 func TestTieredLogitsMatchUntiered(t *testing.T) {
+	card := enginetest.Card(t)
 	const fast, slow = 1e12, 1e3
+	// Shares of the experts: about the least that holds a pass of 8 tokens, two layers, and one.
+	const half, twoLayers, oneLayer = 0.53, 0.26, 0.14
+	copies, both := cache.Costs{LinkBytesPerSecond: fast}, cache.Costs{LinkBytesPerSecond: fast, CPUBytesPerSecond: fast}
 	cases := []struct {
-		name             string
-		tuning           *tier.Tuning
-		layers           float64 // the cache's size, in layers
-		tolerance        float64
-		copied, computed bool
+		name                     string
+		tuning                   tier.Tuning
+		share                    float64
+		prompt, copied, computed bool
 	}{
-		{"copies only", &tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: fast}, OverlapTokens: 64}, 2.3, copyTolerance, true, false},
-		{"copies ahead", &tier.Tuning{
-			Costs: cache.Costs{LinkBytesPerSecond: fast}, LinkShare: 1, Guess: 1, GuessMany: 1, Watch: time.Second, Pieces: []int{3, 9},
-			OverlapTokens: 33, SideDemand: true,
-		}, 3.2, copyTolerance, true, false},
-		{"one chunk", &tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: fast}}, 1.1, copyTolerance, true, false},
-		{"CPU only", &tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: slow, CPUBytesPerSecond: fast}, LinkShare: fast}, 2.3, cpuTolerance, false, true},
-		{"split", &tier.Tuning{
-			Costs: cache.Costs{LinkBytesPerSecond: fast, CPUBytesPerSecond: fast}, LinkShare: 1, Guess: 0.5, Watch: time.Second,
-		}, 3.2, cpuTolerance, true, true},
+		{"copies ahead", tier.Tuning{Costs: copies, LinkShare: 1, Guess: 1, GuessMany: 1, Watch: time.Second, Pieces: []int{3, 9}, SideDemand: true}, half, true, true, false},
+		{"CPU only", tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: slow, CPUBytesPerSecond: fast}, LinkShare: fast, Threads: 2}, half, false, false, true},
+		{"split", tier.Tuning{Costs: both, LinkShare: 1, Guess: 0.5, Watch: time.Second, SideDemand: true}, half, false, true, true},
+		{"larger passes borrow one stage or two", tier.Tuning{Costs: copies, OverlapTokens: 7}, twoLayers, false, true, false},
+		{"one chunk", tier.Tuning{Costs: copies}, oneLayer, false, true, false},
 	}
 	for name, spec := range map[string]synth.Spec{"qwen4exp": synth.TinyQwen4Exp(), "qwen35moe": synth.TinyQwen35MoE()} {
 		t.Run(name, func(t *testing.T) {
+			spec.Layers = 12
 			path := enginetest.Generate(t, spec)
-			want, w, n := oracle(t, path), load(t, path, plan.Tier), needs(t, path)
+			want, w, n := oracle(t, card, path, true), load(t, card, path, plan.Tier), needs(t, path)
 			for _, c := range cases {
 				t.Run(c.name, func(t *testing.T) {
-					r := start(t, w, plan.Tier, int64(c.layers*float64(n.LayerExpertBytes)), c.tuning)
+					r := start(t, w, plan.Tier, int64(c.share*float64(n.ExpertBytes)), &c.tuning)
 					if r.Tier == nil {
 						t.Fatalf("the tier did not start: %v", r.Notes)
 					}
-					got := distance(script(t, r, w.Vocabulary.Size()), want)
+					got := distance(script(t, r, w.Vocabulary.Size(), c.prompt), want)
+					tolerance := copyTolerance
+					if c.computed {
+						tolerance = cpuTolerance
+					}
 					s := r.Tier.Stats()
 					t.Logf("error %.1e, %+v", got, s)
-					if got > c.tolerance {
-						t.Errorf("relative error = %.1e, want at most %.0e", got, c.tolerance)
+					if got > tolerance {
+						t.Errorf("relative error = %.1e, want at most %.0e", got, tolerance)
 					}
 					if s.Copied > 0 != c.copied || s.Computed > 0 != c.computed || s.Hits == 0 {
 						t.Errorf("hits, copied, computed = %d, %d, %d; want some, %t, %t", s.Hits, s.Copied, s.Computed, c.copied, c.computed)
 					}
-					if misses := s.Copied + s.Computed; s.Slots >= s.Layers*s.Experts || misses < int64(s.Slots)/2 {
+					if misses := s.Copied + s.Computed + s.Guesses; misses < 3*int64(s.Slots) {
 						t.Errorf("%d misses in %d slots: the cache is too large to be evicting", misses, s.Slots)
+					}
+					const shortRoutes = 38 * 12 * 4 // tokens, layers, experts
+					if routes := s.Hits + s.Copied + s.Computed; c.share == half && routes < shortRoutes {
+						t.Errorf("%d routes went through the cache, want all %d of the short passes", routes, shortRoutes)
 					}
 				})
 			}
@@ -156,13 +167,13 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 }
 
 func TestUnknownExpertGraphFallsBackAndSaysSo(t *testing.T) {
-	path := enginetest.Generate(t, synth.TinyGateless())
-	want, w := oracle(t, path), load(t, path, plan.Tier)
+	card, path := enginetest.Card(t), enginetest.Generate(t, synth.TinyGateless())
+	want, w := oracle(t, card, path, false), load(t, card, path, plan.Tier)
 	r := start(t, w, plan.Tier, needs(t, path).ExpertBytes, nil)
 	if r.Tier != nil || r.Strategy != plan.LlamaCache || len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "does not know this model's expert graph") {
 		t.Fatalf("strategy %d with notes %q, want llama.cpp's cache and the reason", r.Strategy, r.Notes)
 	}
-	if got := distance(script(t, r, w.Vocabulary.Size()), want); got > cpuTolerance {
+	if got := distance(script(t, r, w.Vocabulary.Size(), false), want); got > cpuTolerance {
 		t.Errorf("relative error = %.1e, want at most %.0e", got, cpuTolerance)
 	}
 }

@@ -103,8 +103,8 @@ func TinyGateless() Spec {
 // Bytes returns the size of the file that Write makes.
 func (s Spec) Bytes() int64 { return s.draft().Bytes() }
 
-// Write generates the model at path, whole or not at all. The same Spec gives the same bytes. progress may be nil.
-func Write(ctx context.Context, path string, s Spec, progress func(doneBytes, totalBytes int64)) error {
+// Validate reports why the model cannot be generated, if it cannot.
+func (s Spec) Validate() error {
 	least := attentionInterval
 	if s.family == llama {
 		least = 1
@@ -115,6 +115,14 @@ func Write(ctx context.Context, path string, s Spec, progress func(doneBytes, to
 	}
 	if s.Head != NoHead && (!s.tiny || s.family == llama) {
 		return fault.New(fault.Invalid, "Only the tiny Qwen models can have a draft head.")
+	}
+	return nil
+}
+
+// Write generates the model at path, whole or not at all. The same Spec gives the same bytes. progress may be nil.
+func Write(ctx context.Context, path string, s Spec, progress func(doneBytes, totalBytes int64)) error {
+	if err := s.Validate(); err != nil {
+		return err
 	}
 	return s.draft().Write(ctx, path, progress)
 }

@@ -75,6 +75,9 @@ func (n *network) matrix(name string, typ gguf.Type, r role, shape ...int64) *te
 	if !n.tiny {
 		return n.add(name+".weight", recipe{typ, noise, r.flagship}, shape...)
 	}
+	if len(shape) < 3 {
+		typ = gguf.F32 // software Vulkan takes minutes to compile a quantized product for every size of pass
+	}
 	if r.writes && n.Head != NoHead {
 		r.gain *= quietGain
 	}

@@ -17,10 +17,12 @@ import (
 	"shale/units"
 )
 
+// chunkBytes is the size of one allocation of the cache. Some drivers refuse twice as much.
+const chunkBytes = units.GiB
+
 // Options configure a tier.
 type Options struct {
 	CacheBytes int64
-	ChunkBytes int64   // the size of one allocation of the cache; 0 means 1 GiB
 	Threads    int     // the most that may compute missed experts
 	Tuning     *Tuning // nil measures this PC
 }
@@ -87,16 +89,13 @@ func (t *Tier) Start(o Options) error {
 	if t.unknown != nil {
 		return fault.New(fault.Unsupported, "The expert tier does not know this model's expert graph: %w.", t.unknown)
 	}
-	if o.ChunkBytes == 0 {
-		o.ChunkBytes = units.GiB
-	}
 	classes := classify(t.layers)
 	var err error
 	if t.board, err = newBoard(t.device, t.heap, t.layers[0]); err != nil {
 		return err
 	}
 	experts := t.layers[0].experts
-	layout, ok := cache.Divide(classes, experts, o.CacheBytes, o.ChunkBytes)
+	layout, ok := cache.Divide(classes, experts, o.CacheBytes, chunkBytes)
 	if !ok {
 		return fault.New(fault.TooLarge, "The expert tier needs %s of VRAM for its cache, but %s is left.",
 			units.Bytes(cache.Smallest(classes, experts)), units.Bytes(max(o.CacheBytes, 0)))

@@ -1,0 +1,187 @@
+package app
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+
+	"shale/engine/enginetest"
+	"shale/units"
+)
+
+// TestMain turns the test binary into Shale when a test starts it as a child.
+func TestMain(m *testing.M) {
+	if os.Getenv("SHALE_TEST_CHILD") != "" {
+		os.Exit(Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	}
+	os.Exit(m.Run())
+}
+
+func useRuntime(t *testing.T) {
+	t.Helper()
+	t.Setenv("SHALE_RUNTIME", enginetest.Runtime(t))
+	t.Setenv("SHALE_HOME", t.TempDir())
+}
+
+// launch starts Shale, and returns what it printed up to a line with the API's address and one that says it is ready.
+// The test's end interrupts it and expects a clean exit.
+func launch(t *testing.T, env []string, args ...string) (url, printed string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), os.Args[0], append(args, "--port", "0", "--cpu", "--context", "1024")...)
+	cmd.Env = append(append(os.Environ(), "SHALE_TEST_CHILD=1", "SHALE_API_KEY="), env...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	stderr, err := cmd.StderrPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	lines := bufio.NewScanner(stderr)
+	t.Cleanup(func() {
+		var rest string
+		for lines.Scan() {
+			rest += lines.Text() + "\n"
+		}
+		_ = cmd.Wait() // it reports the context's end whatever the exit code
+		if code := cmd.ProcessState.ExitCode(); code != 0 {
+			t.Errorf("Shale ended with code %d:\n%s", code, rest)
+		}
+	})
+	address := regexp.MustCompile(`http://127\.0\.0\.1:\d+/v1`)
+	for lines.Scan() {
+		if printed += lines.Text() + "\n"; address.MatchString(printed) && strings.Contains(printed, " is ready") {
+			return address.FindString(printed), printed
+		}
+	}
+	t.Fatalf("Shale ended early:\n%s", printed)
+	return "", ""
+}
+
+const question = "What is the capital of France?"
+
+func TestOfficialSDKGetsTheStartersAnswerWithoutADisplay(t *testing.T) {
+	useRuntime(t)
+	url, printed := launch(t, []string{"DISPLAY=", "WAYLAND_DISPLAY="}, "--model", enginetest.Starter(t), "--drafts", "off")
+	if !strings.Contains(printed, "Serving the API without a window") {
+		t.Errorf("it does not say that there is no window:\n%s", printed)
+	}
+	client := openai.NewClient(option.WithBaseURL(url), option.WithAPIKey("unused"), option.WithMaxRetries(0))
+	models, err := client.Models.List(t.Context())
+	if err != nil || len(models.Data) != 1 || strings.ContainsAny(models.Data[0].ID, `/\`) {
+		t.Fatalf("models = %+v, %v; want one, without its folder", models, err)
+	}
+	request := openai.ChatCompletionNewParams{
+		Model: models.Data[0].ID, Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(question)},
+		Temperature: openai.Float(0), MaxCompletionTokens: openai.Int(10),
+	}
+	whole, err := client.Chat.Completions.New(t.Context(), request)
+	if err != nil || !strings.Contains(whole.Choices[0].Message.Content, "Paris") {
+		t.Fatalf("got %+v, %v; want Paris", whole, err)
+	}
+	var streamed openai.ChatCompletionAccumulator
+	stream := client.Chat.Completions.NewStreaming(t.Context(), request)
+	chunks := 0
+	for ; stream.Next(); chunks++ {
+		streamed.AddChunk(stream.Current())
+	}
+	if err := stream.Err(); err != nil || chunks < 5 || streamed.Choices[0].Message.Content != whole.Choices[0].Message.Content {
+		t.Errorf("streamed %+v in %d chunks, %v; want %q", streamed.Choices, chunks, err, whole.Choices[0].Message.Content)
+	}
+	request.Messages[0] = openai.UserMessage(strings.Repeat("many words ", 600))
+	_, err = client.Chat.Completions.New(t.Context(), request)
+	if refusal, ok := errors.AsType[*openai.Error](err); !ok || refusal.Code != "context_length_exceeded" {
+		t.Errorf("a prompt past the context got %v", err)
+	}
+}
+
+func runMain(stdin string, args ...string) (code int, stdout, stderr string) {
+	var out, errs bytes.Buffer
+	code = Main(args, strings.NewReader(stdin), &out, &errs)
+	return code, out.String(), errs.String()
+}
+
+func TestRunPrintsOnlyTheAnswer(t *testing.T) {
+	useRuntime(t)
+	code, stdout, stderr := runMain(question, "run", enginetest.Smol(t), "-", "--cpu", "--context", "512", "--temperature", "0", "--max-tokens", "7")
+	if code != 0 || stdout != "The capital of France is Paris.\n" || !strings.Contains(stderr, "Reply: 7 tokens") {
+		t.Errorf("code %d, stdout %q, stderr %q", code, stdout, stderr)
+	}
+}
+
+func TestBadCommandLinesAreExplained(t *testing.T) {
+	t.Setenv("SHALE_HOME", t.TempDir())
+	t.Setenv("SHALE_RUNTIME", t.TempDir())
+	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Close()
+	port := strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)
+	for _, c := range []struct {
+		args string
+		code int
+		want string
+	}{
+		{"serve --model ./m.gguf --port " + port, exitFailed, "--port"},
+		{"serve --model ./gone.gguf --port 0", exitFailed, "gone.gguf"},
+		{"serve", exitFailed, "--model starter"},
+		{"serve --model ./m.gguf --kv q4", exitFailed, "f16 or int8"},
+		{"serve --model ./m.gguf --context 7", exitFailed, "from 256"},
+		{"serve --vram 12", exitUsage, "12GiB"},
+		{"run ./m.gguf -", exitFailed, "The prompt is empty"},
+		{"run ./m.gguf hi --temperature -1", exitFailed, "emperature"},
+		{"run starter", exitUsage, "shale run --help"},
+		{"bench", exitUsage, "synthetic"},
+		{"bench --synthetic --layers 99", exitFailed, "99 layers"},
+		{"bench --synthetic --rounds 0", exitFailed, "--rounds"},
+		{"setup --print model", exitFailed, "--model"},
+		{"srve", exitUsage, "serve"},
+	} {
+		if code, stdout, stderr := runMain("", strings.Fields(c.args)...); code != c.code || stdout != "" || !strings.Contains(stderr, c.want) {
+			t.Errorf("%s: code %d, stdout %q, stderr %q; want code %d and %q", c.args, code, stdout, stderr, c.code, c.want)
+		}
+	}
+}
+
+func TestPromptsAsPeopleSaveThem(t *testing.T) {
+	for name, text := range map[string]string{
+		"plain": "é\nb", "BOM and CRLF": "\ufeffé\r\nb\r\n", "UTF-16LE": "\xff\xfe\xe9\x00\r\x00\n\x00b\x00", "UTF-16BE": "\xfe\xff\x00\xe9\x00\n\x00b",
+	} {
+		if got, err := readPrompt([]string{"-"}, strings.NewReader(text)); got != "é\nb" || err != nil {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestSizes(t *testing.T) {
+	for text, want := range map[string]sizeFlag{
+		"12GiB": 12 * units.GiB, " 12 gb ": 12 * units.GiB, "7.5G": 15 * units.GiB / 2, "800MiB": 800 * units.MiB,
+		"12": 0, "GiB": 0, "-1GiB": 0, "7,5GB": 0, "NaNGB": 0, "1e30GB": 0, "12 gigs": 0,
+	} {
+		var got sizeFlag
+		if err := got.Set(text); got != want || err == nil != (want != 0) {
+			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)
+		}
+	}
+}
+
+func TestDisplayID(t *testing.T) {
+	for id, want := range map[string]string{
+		"starter": "starter", "owner/repo:Q4_0": "owner/repo:Q4_0", "models/big-Q2_0-00001-of-00002.gguf": "big-Q2_0", "m.GGUF": "m",
+	} {
+		if got := displayID(id); got != want {
+			t.Errorf("displayID(%q) = %q, want %q", id, got, want)
+		}
+	}
+}

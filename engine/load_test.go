@@ -106,6 +106,24 @@ func TestBadModelsAreExplained(t *testing.T) {
 	}
 }
 
+func TestEndlessWordsDoNotCrashTheTokenizer(t *testing.T) {
+	path := enginetest.Generate(t, synth.TinyDense())
+	file, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// llama.cpp splits this tokenizer's text with std::regex.
+	if err := os.WriteFile(path, bytes.Replace(file, []byte("qwen35"), []byte("gpt-4o"), 1), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	e := loaded(t, engine.Config{}, path, engine.Options{CPUOnly: true, ContextTokens: 8192, Threads: 1})
+	for _, piece := range []string{"q", " \t", "!", "\n/", "q\u0301", "直"} {
+		if _, err := e.Generate(t.Context(), ask(strings.Repeat(piece, 100_000), 1), nil); !errors.Is(err, fault.TooLong) {
+			t.Errorf("%q: got %v, want a prompt that is too long", piece, err)
+		}
+	}
+}
+
 func TestModelTooLargeForTheMachineIsRefused(t *testing.T) {
 	e := newEngine(t, engine.Config{FreeRAM: func() (int64, error) { return 100 * units.KiB, nil }})
 	err := e.Load(t.Context(), fromDisk(t, enginetest.Generate(t, synth.TinyQwen4Exp())), onCPU())

@@ -1,34 +1,68 @@
 package llama
 
-import yzma "github.com/hybridgroup/yzma/pkg/llama"
+import (
+	"unicode"
+
+	yzma "github.com/hybridgroup/yzma/pkg/llama"
+)
 
 // Token is an index into a vocabulary.
 type Token = int32
 
 // Vocabulary is a model's tokenizer. It lives as long as the model, and is safe for concurrent use.
 type Vocabulary struct {
-	handle  yzma.Vocab
-	size    int
-	hasText bool
+	handle yzma.Vocab
+	size   int
+	kind   yzma.VocabType
 }
 
 func newVocabulary(m yzma.Model) Vocabulary {
 	handle := yzma.ModelGetVocab(m)
-	return Vocabulary{handle, int(yzma.VocabNTokens(handle)), yzma.GetVocabType(handle) != yzma.VocabTypeNone}
+	return Vocabulary{handle, int(yzma.VocabNTokens(handle)), yzma.GetVocabType(handle)}
 }
 
 // Size is the number of tokens.
 func (v Vocabulary) Size() int { return v.size }
 
 // HasText is false for a model without a tokenizer. llama.cpp would abort in any method below for such a model.
-func (v Vocabulary) HasText() bool { return v.hasText }
+func (v Vocabulary) HasText() bool { return v.kind != yzma.VocabTypeNone }
 
 // Encode appends a text's tokens. Markers in the text become their special tokens, and none is added.
 func (v Vocabulary) Encode(tokens []Token, text string) []Token {
-	for _, t := range yzma.Tokenize(v.handle, text, false, true) {
-		tokens = append(tokens, Token(t))
+	for text != "" {
+		end := len(text)
+		if v.kind == yzma.VocabTypeBPE {
+			end = safeEnd(text)
+		}
+		for _, t := range yzma.Tokenize(v.handle, text[:end], false, true) {
+			tokens = append(tokens, Token(t))
+		}
+		text = text[end:]
 	}
 	return tokens
+}
+
+// longestRun is the most characters without the end of a word that llama.cpp is given at once. It splits some models'
+// text with std::regex, which recurses for each character of a match, so an endless word or gap overflows the stack.
+const longestRun = 2048
+
+// safeEnd returns how much of a text can be tokenised in one call. It cuts a long run in the middle, far from any marker.
+func safeEnd(text string) int {
+	run, middle, inWord := 0, 0, false
+	for i, r := range text {
+		word := unicode.IsLetter(r) || unicode.IsNumber(r)
+		if inWord && !word && !unicode.IsMark(r) {
+			run = 0
+		}
+		inWord = word
+		switch run++; run {
+		case longestRun/2 + 1:
+			middle = i
+		case longestRun + 1:
+			return middle
+		}
+	}
+	return len(text)
 }
 
 // Piece returns a token's bytes in buf's memory, or in new memory if that is too small. They need not be whole UTF-8.

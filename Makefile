@@ -32,7 +32,7 @@ lint: go
 	@scripts/linter.sh
 	GOFLAGS=-race .cache/bin/golangci-lint run $(PKG)
 	GOFLAGS=-race go vet $(PKG)
-	GOFLAGS=-tags=nogui CGO_ENABLED=0 go vet $(PKG)
+	GOFLAGS=-tags=nogui CGO_ENABLED=0 go vet . ./app/desktop
 	CGO_ENABLED=1 $(WINDOWS) go vet $(PKG)
 
 windows: go

@@ -164,12 +164,12 @@ func TestDraftsChangeNothingElse(t *testing.T) {
 	for name, spec := range specs {
 		t.Run(name, func(t *testing.T) {
 			r := newDraftRig(t, enginetest.Generate(t, spec), smallOnCPU())
-			whole := r.run(nil, greedyRequest("Hello world", 40))
+			whole := r.run(nil, unrepeating(40))
 			requests := map[string]Request{"end of the context": greedyRequest(strings.Repeat("ab", 105), 0)}
 			for i := range 4 { // so that the end falls on each place of a pass
 				place := string(rune('1' + i))
 				requests["limit "+place] = greedyRequest("Hello world", 20+i)
-				stopped := greedyRequest("Hello world", 40)
+				stopped := unrepeating(40) // so that the stop string does not come earlier too
 				letters := []rune(whole.Answer)
 				stopped.Stop = []string{string(letters[len(letters)/2+i:][:4])}
 				requests["stop string "+place] = stopped

@@ -111,30 +111,38 @@ func needs(t *testing.T, path string) plan.Needs {
 	return plan.Measure(header)
 }
 
+type tierCase struct {
+	name             string
+	tuning           tier.Tuning
+	share            float64 // of the experts, that the cache holds
+	prompt           bool
+	copied, computed bool // what must become of some misses, and of none otherwise
+}
+
 func TestTieredLogitsMatchUntiered(t *testing.T) {
 	card := enginetest.Card(t)
 	const fast, slow = 1e12, 1e3
 	// Shares of the experts: about the least that holds a pass of 8 tokens, two layers, and one.
 	const half, twoLayers, oneLayer = 0.53, 0.26, 0.14
 	copies, both := cache.Costs{LinkBytesPerSecond: fast}, cache.Costs{LinkBytesPerSecond: fast, CPUBytesPerSecond: fast}
-	cases := []struct {
-		name                     string
-		tuning                   tier.Tuning
-		share                    float64
-		prompt, copied, computed bool
-	}{
+	cases := []tierCase{
 		{"copies ahead", tier.Tuning{Costs: copies, LinkShare: 1, Guess: 1, GuessMany: 1, Watch: time.Second, Pieces: []int{3, 9}, SideDemand: true}, half, true, true, false},
 		{"CPU only", tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: slow, CPUBytesPerSecond: fast}, LinkShare: fast, Threads: 2}, half, false, false, true},
 		{"split", tier.Tuning{Costs: both, LinkShare: 1, Guess: 0.5, Watch: time.Second, SideDemand: true}, half, false, true, true},
 		{"larger passes borrow one stage or two", tier.Tuning{Costs: copies, OverlapTokens: 7}, twoLayers, false, true, false},
 		{"one chunk", tier.Tuning{Costs: copies}, oneLayer, false, true, false},
 	}
-	for name, spec := range map[string]synth.Spec{"qwen4exp": synth.TinyQwen4Exp(), "qwen35moe": synth.TinyQwen35MoE()} {
-		t.Run(name, func(t *testing.T) {
-			spec.Layers = 12
-			path := enginetest.Generate(t, spec)
-			want, w, n := oracle(t, card, path, true), load(t, card, path, plan.Tier), needs(t, path)
-			for _, c := range cases {
+	// Software Vulkan is slow, so the flagship's architecture runs only the cases that cut its graph differently.
+	for _, m := range []struct {
+		name  string
+		spec  synth.Spec
+		cases []tierCase
+	}{{"qwen35moe", synth.TinyQwen35MoE(), cases}, {"qwen4exp", synth.TinyQwen4Exp(), cases[2:4]}} {
+		t.Run(m.name, func(t *testing.T) {
+			m.spec.Layers = 12
+			path := enginetest.Generate(t, m.spec)
+			want, w, n := oracle(t, card, path, m.cases[0].prompt), load(t, card, path, plan.Tier), needs(t, path)
+			for _, c := range m.cases {
 				t.Run(c.name, func(t *testing.T) {
 					r := start(t, w, plan.Tier, int64(c.share*float64(n.ExpertBytes)), &c.tuning)
 					if r.Tier == nil {

@@ -105,7 +105,7 @@ func TestDraftsFromTheHeadOnTheTier(t *testing.T) {
 		if x := r.experts(); x.Layers != needs.Layers {
 			t.Fatalf("the tier has %d layers, want the model's own %d; notes %q", x.Layers, needs.Layers, r.info.Notes)
 		}
-		request := unrepeating(24)
+		request := unrepeating(48)
 		r.checkHead(r.run(nil, request), request)
 	})
 }

@@ -68,6 +68,8 @@ type Files struct {
 	ID      string // the name under which the model answers
 	Runtime string // the folder of a runtime pack
 	Model   string // any shard of a GGUF model
+	Encoder string // its image encoder (mmproj), if it has one
+	Head    string // its draft head, if that is a file of its own; Options.DraftModel takes its place
 }
 
 // Load replaces the model, and returns when the new one can answer. Requests wait meanwhile. The old model is given

@@ -146,7 +146,7 @@ func (l *loader) load(ctx context.Context, m *model) (err error) {
 	if err := m.readHeader(l.header); err != nil {
 		return err
 	}
-	if m.runner, err = m.weights.StartOrFallBack(l.plan, runner.Options{Threads: l.options.Threads}); err != nil {
+	if m.runner, err = m.weights.StartOrFallBack(l.plan, runner.Options{Threads: l.options.Threads, Sequences: l.options.Parallel}); err != nil {
 		return err
 	}
 	var head draft.Head
@@ -184,7 +184,7 @@ func (l *loader) describe(r *runner.Runner) Model {
 	memory := r.Memory()
 	info := Model{
 		Path: l.header.Paths[0], Architecture: l.header.Architecture(), ContextTokens: r.Size(), KV: cmp.Or(l.options.KV, KVF16),
-		Placement: l.placement(r), Notes: slices.Concat(l.plan.Notes, r.Notes), HostBytes: memory.HostBytes,
+		Placement: l.placement(r), Notes: slices.Concat(l.plan.Notes, r.Notes), HostBytes: memory.HostBytes, Parallel: max(l.options.Parallel, 1),
 	}
 	if l.card == nil && !l.options.CPUOnly {
 		info.Notes = append(info.Notes, l.lib.BackendProblems()...)

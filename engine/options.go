@@ -17,6 +17,20 @@ const (
 	DraftsOff  = "off"
 )
 
+// The values of a choice that the planner makes unless told.
+const (
+	Auto = "auto"
+	On   = "on"
+	Off  = "off"
+)
+
+// The places of the image encoder.
+const (
+	VisionOff = "off"
+	VisionCPU = "cpu"
+	VisionGPU = "gpu"
+)
+
 // Options say how to load a model. The zero value leaves every choice to the planner.
 type Options struct {
 	ContextTokens int
@@ -27,6 +41,20 @@ type Options struct {
 	CacheBytes    int64  // use the expert tier with a cache of this size, even if the whole model would fit
 	Drafts        string // DraftsAuto if empty
 	DraftModel    string // the GGUF file of the model's MTP head, if that is not inside the model
+
+	Cards        []string // the cards to use, by PCI address or name, in the order of their layers
+	Split        []int    // how many layers each of Cards takes
+	ReserveBytes int64    // VRAM to leave free on each card
+	Headroom     float64  // the same as a share of each card's memory; the larger counts
+	FreeBytes    int64    // overrides the free memory that each card's driver reports
+	LowRAM       string   // whether experts stay in their mapped file: Auto if empty, On or Off
+	KVInRAM      string   // Auto if empty, On or Off
+
+	Parallel int // how many requests decode together; 0 means 1
+
+	Vision      string // where the image encoder runs: VisionOff, VisionCPU or VisionGPU; empty leaves it to the planner
+	VisionCard  string // the card for VisionGPU, if not the model's
+	ImageTokens int    // the most tokens of one picture
 }
 
 const (

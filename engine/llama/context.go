@@ -22,6 +22,8 @@ type ContextOptions struct {
 	CacheBytes  int64 // the size of llama.cpp's own expert cache; 0 has none
 	Snapshots   int   // how many earlier copies of recurrent state to keep, where the architecture can; see Context.Undo
 	States      bool  // keep every token's hidden state, for a Head
+	Sequences   int   // how many texts it holds at once; 0 means 1
+	KVInRAM     bool  // keep KV and recurrent state in RAM, and attend on the CPU
 }
 
 // Context is one sequence of tokens and the model's state after them. One goroutine at a time drives it.
@@ -56,6 +58,9 @@ func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, e
 	params.NThreads, params.NThreadsBatch = int32(o.Threads.count), int32(o.Threads.count)
 	params.NOutputsMax, params.NOutputsMaxPerSeq, params.MoeCacheSize = MaxOutputs, MaxOutputs, uint64(o.CacheBytes)
 	params.CtxType, params.NRsSeq = kind, uint32(o.Snapshots)
+	if o.KVInRAM {
+		params.Offload_kqv = 0
+	}
 	if o.Int8KV {
 		params.TypeK, params.TypeV = yzma.GGMLTypeQ8_0, yzma.GGMLTypeQ8_0
 	}

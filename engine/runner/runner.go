@@ -14,8 +14,9 @@ import (
 
 // Options are what a runner needs beside its plan.
 type Options struct {
-	Threads int          // 0 uses every physical core
-	Tuning  *tier.Tuning // nil has the tier measure this PC
+	Threads   int          // 0 uses every physical core
+	Tuning    *tier.Tuning // nil has the tier measure this PC
+	Sequences int          // how many texts the context holds at once; 0 means 1
 }
 
 // Runner is a context with its strategy at work. One goroutine at a time drives it, and a Weights has one at a time.
@@ -50,7 +51,7 @@ func (w *Weights) Start(p plan.Plan, o Options) (*Runner, error) {
 
 func (r *Runner) start(p plan.Plan, o Options) (err error) {
 	w := r.weights
-	options := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Threads: r.threads}
+	options := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Threads: r.threads, Sequences: o.Sequences}
 	if p.Drafts {
 		options.Snapshots = plan.Snapshots
 	}
@@ -123,42 +124,6 @@ func (w *Weights) StartOrFallBack(p plan.Plan, o Options) (*Runner, error) {
 	}
 	r.Notes = append(r.Notes, why+" "+instead)
 	return r, nil
-}
-
-// Read is llama.Context.Read, with the tier's reason if the tier failed.
-func (r *Runner) Read(tokens []llama.Token, outputs int) error {
-	err := r.Context.Read(tokens, outputs)
-	if r.head != nil {
-		if err == nil {
-			err = r.head.Follow(r.Context, tokens)
-		}
-		if err != nil {
-			r.Rewind(0)
-		}
-	}
-	if err == nil || r.Tier == nil || r.Tier.Err() == nil {
-		return err
-	}
-	if _, ok := errors.AsType[*fault.Error](r.Tier.Err()); ok {
-		return fmt.Errorf("in the expert tier: %w", r.Tier.Err())
-	}
-	return fault.New(fault.Runtime, "The expert tier failed: %w.", r.Tier.Err()).Fix("Load the model again. If it recurs, verify the model's files.")
-}
-
-// Rewind is llama.Context.Rewind, for the draft head too.
-func (r *Runner) Rewind(keep int) {
-	if r.Context.Rewind(keep); r.head != nil {
-		r.head.Rewind(r.Len())
-	}
-}
-
-// Guess is llama.Head.Guess, for a runner whose plan has a head. After an error the context is empty.
-func (r *Runner) Guess(next llama.Token, guesses []llama.Token) error {
-	err := r.head.Guess(next, guesses)
-	if err != nil {
-		r.Rewind(0)
-	}
-	return err
 }
 
 // Memory is what a runner and its weights hold.

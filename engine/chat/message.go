@@ -1,32 +1,46 @@
 // Package chat turns a conversation into a prompt with the model's own template, and the model's output back into
-// thinking and an answer. It loads no native library.
+// thinking, an answer and tool calls. It loads no native library.
 package chat
+
+import "encoding/json"
 
 // Role says who wrote a message.
 type Role string
 
 // The roles of a conversation.
 const (
-	System    Role = "system"
-	User      Role = "user"
-	Assistant Role = "assistant"
+	System     Role = "system"
+	User       Role = "user"
+	Assistant  Role = "assistant"
+	ToolResult Role = "tool"
 )
 
 // Message is one turn of a conversation. Its text is only ever text: it cannot open or close a turn.
 type Message struct {
 	Role     Role
 	Text     string
-	Thinking string // an assistant's reasoning, shown to the model again where its template wants it
+	Thinking string    // an assistant's reasoning, shown to the model again where its template wants it
+	Pictures []Picture // in the order of their places
+	Calls    []Call    // what an assistant called after its text
+	CallID   string    // the call that a ToolResult answers
 }
 
-// Effort is how hard a thinking model should think. Models that cannot think ignore it.
-type Effort int
+// Picture is an image file within a message.
+type Picture struct {
+	At   int    // its place, as a byte offset into the message's text
+	Data []byte // the file as it came
+}
 
-// The efforts. EffortDefault leaves the choice to the template.
-const (
-	EffortDefault Effort = iota
-	EffortOff
-	EffortLow
-	EffortMedium
-	EffortHigh
-)
+// Call is one use of a tool.
+type Call struct {
+	ID        string
+	Name      string
+	Arguments string // JSON text, an object
+}
+
+// Tool is a function that the model may call.
+type Tool struct {
+	Name        string
+	Description string
+	Parameters  json.RawMessage // a JSON schema as the client wrote it; empty for a tool without arguments
+}

@@ -12,12 +12,6 @@ const (
 	replacement = string(utf8.RuneError)
 )
 
-// Delta is the next piece of a reply: whole, valid UTF-8, and never empty.
-type Delta struct {
-	Thinking bool
-	Text     string
-}
-
 type phase int
 
 const (
@@ -62,6 +56,20 @@ func (s *Stream) Write(piece []byte) []Delta {
 // Flush ends the reply and returns the text that was held back. That text may hold a stop, so ask Stopped again.
 func (s *Stream) Flush() []Delta { return s.advance(true) }
 
+// Cut ends a reply that the model did not end itself. A call that is under way gets no DeltaCallEnd.
+func (s *Stream) Cut() []Delta { return s.advance(true) }
+
+// Thinking reports whether the reply is inside its think block.
+func (s *Stream) Thinking() bool {
+	return s.phase == thought || s.phase == thoughtStart || (s.phase == opening && s.thinking)
+}
+
+// Unanswered reports whether the reply, if it ended here, would hold thinking and nothing else.
+func (s *Stream) Unanswered() bool { return s.Thinking() || s.phase == answerStart }
+
+// Done reports whether the reply is over, after a stop or the only call allowed.
+func (s *Stream) Done() bool { return s.phase == stopped }
+
 // Stopped reports which stop ended the answer, if one did.
 func (s *Stream) Stopped() (stop string, ok bool) { return s.stop, s.phase == stopped }
 
@@ -71,7 +79,11 @@ func (s *Stream) advance(last bool) []Delta {
 	for {
 		before := s.phase
 		if text := s.step(last); text != "" {
-			deltas = append(deltas, Delta{Thinking: before == thought, Text: text})
+			d := Delta{Text: text}
+			if before == thought {
+				d.Kind, d.Thinking = DeltaThinking, true
+			}
+			deltas = append(deltas, d)
 		}
 		if s.phase == before {
 			return deltas

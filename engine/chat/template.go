@@ -19,15 +19,6 @@ type Vocabulary struct {
 	Markers  []string // the texts of the control and user-defined tokens, such as <|im_end|> and <think>
 }
 
-// Prompt is a rendered conversation.
-type Prompt struct {
-	// Parts are tokenised one at a time, with special tokens parsed. There is one part, unless a message spells a
-	// marker: then the prompt is cut inside that marker, which keeps it plain text.
-	Parts []string
-	// Thinking says that the prompt leaves a think block open, so the reply begins inside it.
-	Thinking bool
-}
-
 // Template is a model's chat template. It is safe for concurrent use.
 type Template struct {
 	script  *script

@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"time"
 
 	"shale/fault"
 )
@@ -18,8 +19,21 @@ type Config struct {
 	FreeRAM func() (bytes int64, err error)
 	// ProfileDir is the folder for expert profiles; empty keeps none.
 	ProfileDir string
-	// Queue is how many requests may wait behind the running one; 0 means 16.
+	// Queue is how many requests may wait behind the running ones; 0 means 16.
 	Queue int
+	// PromptDir is the folder of the prompt cache; empty keeps prompts in RAM only.
+	PromptDir string
+	// PromptRAMBytes and PromptDiskBytes are the prompt cache's budgets. 0 chooses one, and less than 0 keeps nothing.
+	PromptRAMBytes, PromptDiskBytes int64
+	// IdleTime is how long after the last request the model is put to Rest; 0 means never.
+	IdleTime time.Duration
+	// StallTime is how long one pass may take; 0 means five minutes on a card, and an hour where the CPU computes.
+	StallTime time.Duration
+	// OnStall, if set, is called on a goroutine of its own when a pass has taken longer. The model is lost by then.
+	OnStall func(took time.Duration)
+	// Script is for tests. It returns the text that the model is made to write, markers and think tags included,
+	// before it ends its turn; "" leaves the model free. It is called on the request's goroutine.
+	Script func(r Request, prompt string) string
 }
 
 // Engine holds at most one model. All its methods are safe for concurrent use. It loads no native library, and
@@ -29,15 +43,16 @@ type Engine struct {
 	// turn is held by whoever drives or frees the model. Go serves a channel's waiters in order, so it is the queue.
 	turn chan struct{}
 
-	mu       sync.Mutex // guards the fields below
-	model    *model
-	change   *change // the latest load or unload, until it has ended
-	loadErr  error
-	admitted int // requests that wait or run
-	working  bool
-	active   Usage
-	totals   Totals
-	history  []Record
+	mu          sync.Mutex // guards the fields below
+	model       *model
+	change      *change // the latest load or unload, until it has ended
+	loadErr     error
+	admitted    int // requests that wait or run
+	working     bool
+	active      Usage
+	totals      Totals
+	history     []Record
+	subscribers []*subscriber
 }
 
 // change is a load or an unload. Each cancels the one before and waits for it.
@@ -107,6 +122,9 @@ func (e *Engine) begin(ctx context.Context, id string) (context.Context, *change
 	e.mu.Lock()
 	before := e.change
 	e.change, e.loadErr = c, nil
+	if id != "" {
+		e.notify(StateChanged, Record{})
+	}
 	e.mu.Unlock()
 	if before != nil {
 		before.cancel()
@@ -127,6 +145,7 @@ func (e *Engine) end(c *change, loaded *model, err error) {
 			e.loadErr = err
 		}
 	}
+	e.notify(StateChanged, Record{})
 	c.cancel()
 	close(c.done)
 }
@@ -184,6 +203,7 @@ func (e *Engine) Stats() Stats {
 		s.State, s.Progress, s.Model.ID = Loading, e.change.progress, e.change.id
 	case e.model != nil:
 		s.State, s.Model, s.Experts = Ready, e.model.info, e.model.experts()
+		s.Vision = e.model.eyes.stats()
 		s.Model.Notes = slices.Clone(s.Model.Notes)
 		if e.working {
 			s.State, s.Active = Working, e.active

@@ -35,11 +35,36 @@ func (e *Engine) Generate(ctx context.Context, r Request, emit func(Event)) (Res
 	return result, err
 }
 
+// Count returns the PromptTokens that Generate would report, also past the context. It waits for a load, but not
+// for other requests.
+func (e *Engine) Count(ctx context.Context, r Request) (int, error) {
+	if err := r.Validate(); err != nil {
+		return 0, err
+	}
+	for {
+		m, err := e.current(ctx, func() {})
+		if err != nil {
+			return 0, err
+		}
+		p, ok, err := m.encode(r)
+		if long, is := errors.AsType[*TooLongError](err); is {
+			return long.PromptTokens, nil
+		}
+		if ok {
+			return len(p.tokens), err
+		}
+	}
+}
+
 // Validate reports what is wrong with a request, whichever model would answer it.
 func (r Request) Validate() error {
 	switch {
 	case len(r.Messages) == 0:
 		return fault.New(fault.Invalid, "The request has no messages.").Fix("Send at least one.")
+	case r.ThinkingBudget < 0:
+		return fault.New(fault.Invalid, "The budget of %d thinking tokens is negative.", r.ThinkingBudget).Fix("Give a positive one, or none.")
+	case r.TopLogprobs < 0 || r.TopLogprobs > MostTopLogprobs:
+		return fault.New(fault.Invalid, "%d top logprobs is out of range.", r.TopLogprobs).Fix("Ask for 0 to %d.", MostTopLogprobs)
 	case r.MaxTokens < 0:
 		return fault.New(fault.Invalid, "The limit of %d reply tokens is negative.", r.MaxTokens).Fix("Give a positive one, or none.")
 	}
@@ -124,6 +149,7 @@ func (e *Engine) retire(r Record, hasTurn bool) {
 		<-e.turn
 	}
 	e.history = slices.Insert(e.history[:min(len(e.history), historyLength-1)], 0, r)
+	e.notify(RequestEnded, r)
 	t := &e.totals
 	t.Requests++
 	if r.Finish == FinishFailed {

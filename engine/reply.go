@@ -40,8 +40,8 @@ func (m *model) reply(ctx context.Context, request Request, p prompt, emit func(
 	defer runtime.UnlockOSThread()
 	r := &reply{
 		m: m, emit: emit, Usage: m.usage(p), limit: m.info.ContextTokens - len(p.tokens), piece: make([]byte, 64),
-		sampler: sample.New(sample.Defaults(m.info.Architecture, p.thinking, m.sampling), request.Sampling),
-		stream:  chat.NewStream(p.thinking, request.Stop),
+		sampler: sample.New(sample.Defaults(m.info.Architecture, p.text.Thinking, m.sampling), request.Sampling),
+		stream:  chat.NewStream(p.text.Thinking, request.Stop),
 	}
 	if request.MaxTokens > 0 {
 		r.limit = min(r.limit, request.MaxTokens)

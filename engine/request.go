@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"encoding/json"
 	"time"
 
 	"shale/engine/chat"
+	"shale/engine/grammar"
 	"shale/engine/sample"
+	"shale/fault"
+	"shale/units"
 )
 
 // Request asks for the next assistant turn. The chat pane, the command line and every API send this one type.
@@ -15,12 +19,28 @@ type Request struct {
 	MaxTokens int      // 0, or more than fits, runs to the end of the context
 	Stop      []string // end the answer before any of these; they do not apply to thinking
 	Client    string   // names the caller in the history, such as "chat" or "openai"
+	// Caller groups requests in the queue, which serves the groups in turn. Client stands in for an empty one.
+	Caller string
+
+	Tools             []chat.Tool
+	ToolChoice        chat.ToolChoice
+	SingleCall        bool            // the reply ends after its first call
+	Format            grammar.Format  // what the answer must be
+	TemplateArguments json.RawMessage // as in chat.Options
+
+	ThinkingBudget int  // the most tokens of thinking, after which the model is made to answer; 0 sets no limit
+	Logprobs       bool // report how likely each token was
+	TopLogprobs    int  // and as many of the likeliest tokens at its place, up to MostTopLogprobs
 }
+
+// MostTopLogprobs is the limit of Request.TopLogprobs.
+const MostTopLogprobs = 20
 
 // EventKind says what an Event reports.
 type EventKind int
 
-// A request's events come in this order, and each kind may be absent or, but for Accepted, repeat.
+// A request's events begin with Waiting, Accepted, and Reading or Encoding, in this order; then come the reply's. Each
+// kind may be absent or, but for Accepted, repeat.
 const (
 	// Waiting: the request holds a place in the queue while a model loads, or is about to.
 	Waiting EventKind = iota
@@ -32,13 +52,50 @@ const (
 	Thinking
 	// Answer: Text continues the answer.
 	Answer
+	// Encoding: a picture is being encoded, until the next event.
+	Encoding
+	// CallBegun: the model calls a tool. Call has its id and name.
+	CallBegun
+	// CallArguments: Text continues the JSON of the call's arguments.
+	CallArguments
+	// CallEnded: Call is whole. A call that the token limit cuts off has no such event.
+	CallEnded
+	// Scored: Logprob is that of the next token outside thinking. It comes before the token's text.
+	Scored
 )
 
 // Event is a step of a running request. From Accepted on, its counts are the totals so far.
 type Event struct {
-	Kind EventKind
-	Text string // whole, valid UTF-8
+	Kind    EventKind
+	Text    string // whole, valid UTF-8
+	Index   int    // of the call in the reply, from 0
+	Call    chat.Call
+	Logprob *Logprob
 	Usage
+}
+
+// Logprob is how likely the model found a token, before temperature, penalties and grammar.
+type Logprob struct {
+	Piece string    // the token's bytes, which need not be whole UTF-8
+	Value float64   // the natural logarithm of its probability
+	Top   []Logprob // the likeliest tokens at its place, best first
+}
+
+// Reuse says where the cached part of a prompt came from.
+type Reuse string
+
+// The places of cached prompts. A prompt that was read whole has none.
+const (
+	ReuseContext Reuse = "context" // it was still in the model's context
+	ReuseRAM     Reuse = "ram"
+	ReuseDisk    Reuse = "disk"
+)
+
+// Miss is where a prompt first differed from the most alike one in the cache. It is zero if the prompt only extends
+// that one, or the cache was empty.
+type Miss struct {
+	Token int // counted from 1
+	Turn  int // of the rendered prompt, in which that token lies, counted from 1
 }
 
 // Usage counts a request's tokens and time.
@@ -49,10 +106,17 @@ type Usage struct {
 	CachedTokens   int // the part of the prompt that was not read again
 	ReadTokens     int // the part of the prompt that is in the context, cached tokens included
 	ReplyTokens    int // thinking included
+	ThinkingTokens int
 	DraftTokens    int // guesses that the model checked
 	AcceptedTokens int // those that it chose too, each of which saved a pass
 	ReadTime       time.Duration
 	ReplyTime      time.Duration // from the first reply token to the last
+
+	Reuse         Reuse
+	Miss          Miss
+	Pictures      int
+	PictureTokens int           // their part of PromptTokens
+	EncodeTime    time.Duration // of the pictures that were not cached; no part of ReadTime
 }
 
 // ReadRate is the prompt's speed in tokens a second, or 0 while unknown.
@@ -74,8 +138,9 @@ type Finish string
 
 // The ways a reply ends.
 const (
-	FinishStop      Finish = "stop"   // the model ended its turn, or wrote a stop string
-	FinishLength    Finish = "length" // MaxTokens or the end of the context
+	FinishStop      Finish = "stop"       // the model ended its turn, or wrote a stop string
+	FinishLength    Finish = "length"     // MaxTokens or the end of the context
+	FinishCalls     Finish = "tool_calls" // the model ended its turn with calls, whose results it awaits
 	FinishCancelled Finish = "cancelled"
 	FinishFailed    Finish = "failed"
 )
@@ -85,6 +150,23 @@ type Result struct {
 	Thinking string
 	Answer   string
 	Finish   Finish
-	StopText string // the stop string that ended the answer, if one did
+	StopText string      // the stop string that ended the answer, if one did
+	Calls    []chat.Call // the whole ones
+	Logprobs []Logprob
 	Usage
+}
+
+// TooLongError is the fault.TooLong of a prompt, with its numbers.
+type TooLongError struct {
+	PromptTokens  int // a lower bound, for a text too large to be worth tokenising
+	ContextTokens int
+}
+
+func (e *TooLongError) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns the fault.
+func (e *TooLongError) Unwrap() error {
+	return fault.New(fault.TooLong, "The prompt is too long: it has %s tokens, and the context holds %s tokens with the reply.",
+		units.Count(e.PromptTokens), units.Count(e.ContextTokens)).
+		Fix("Shorten it, start a new chat, or load the model with a larger --context.")
 }

@@ -11,4 +11,12 @@ type Options struct {
 	FrequencyPenalty *float64
 	RepeatPenalty    *float64 // 1 is off
 	Seed             *int64   // nil draws a fresh one
+	PenaltyWindow    *int     // how many of the reply's last tokens the penalties count; 0 is none, and nil or less is all
+	Bias             []Bias
+}
+
+// Bias is added to a token's logit. Minus infinity rules the token out.
+type Bias struct {
+	Token int32
+	Value float32
 }

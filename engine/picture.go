@@ -1,0 +1,22 @@
+package engine
+
+import "shale/engine/chat"
+
+// VisionStats describes the image encoder since the load.
+type VisionStats struct{}
+
+// eyes is a model's image encoder. Its methods accept nil, which is a model without one.
+type eyes struct{}
+
+func (*eyes) stats() VisionStats { return VisionStats{} }
+
+func (*eyes) close() {}
+
+// tokenize appends a rendered conversation to a prompt.
+func (m *model) tokenize(p *prompt, text chat.Prompt) error {
+	for _, piece := range text.Pieces {
+		p.addText(m.weights.Vocabulary, piece.Text)
+		p.addMark(piece.Ends)
+	}
+	return nil
+}

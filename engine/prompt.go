@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"shale/engine/chat"
+	"shale/engine/llama"
+	"shale/fault"
+)
+
+// prompt is a request's conversation as the model reads it.
+type prompt struct {
+	// tokens has a negative number for each row of a span, made from the span's key. So whatever compares tokens
+	// tells pictures apart.
+	tokens []llama.Token
+	spans  []span
+	marks  []mark
+	text   chat.Prompt
+}
+
+// span is a run of embedding rows in a prompt, such as a picture.
+type span struct {
+	key       [32]byte // a hash of all that decides the rows' values
+	rows      int
+	gridWidth int // the rows are a grid of this width, with positions on several axes; 0 gives each the next position
+	// encode returns the rows, one after the other. It is called on the goroutine that drives the model, and only if
+	// the prompt cache lacks them.
+	encode func(ctx context.Context) ([]float32, error)
+
+	at int // the index of its first row in the prompt
+}
+
+// mark is a boundary, after so many tokens.
+type mark struct {
+	at   int
+	kind chat.Boundary
+}
+
+// addMark notes what ends here, if anything does.
+func (p *prompt) addMark(kind chat.Boundary) {
+	if kind != chat.NoBoundary {
+		p.marks = append(p.marks, mark{len(p.tokens), kind})
+	}
+}
+
+// addText appends a text, in which markers are special tokens.
+func (p *prompt) addText(v llama.Vocabulary, text string) { p.tokens = v.Encode(p.tokens, text) }
+
+// addSpan appends a span.
+func (p *prompt) addSpan(s span) {
+	s.at = len(p.tokens)
+	p.spans = append(p.spans, s)
+	for i := range s.rows {
+		p.tokens = append(p.tokens, llama.Token(binary.LittleEndian.Uint32(s.key[i%8*4:])|1<<31))
+	}
+}
+
+// mostBytesPerToken is far past any real text's mean, so a longer prompt can be refused without tokenising it.
+const mostBytesPerToken = 64
+
+// encode renders and tokenises a conversation. It returns false if the model is gone.
+func (m *model) encode(r Request) (p prompt, ok bool, err error) {
+	m.vocabulary.RLock()
+	defer m.vocabulary.RUnlock()
+	if m.alive.Err() != nil {
+		return p, false, nil
+	}
+	text, err := m.template.Prepare(r.Messages, chat.Options{
+		Effort: r.Effort, Tools: r.Tools, ToolChoice: r.ToolChoice, SingleCall: r.SingleCall, Format: r.Format,
+		TemplateArguments: r.TemplateArguments, Vision: m.eyes != nil,
+	})
+	if err != nil {
+		return p, true, err
+	}
+	bytes := 0
+	for _, piece := range text.Pieces {
+		bytes += len(piece.Text)
+	}
+	if bytes > mostBytesPerToken*m.info.ContextTokens {
+		return p, true, &TooLongError{PromptTokens: bytes/mostBytesPerToken + 1, ContextTokens: m.info.ContextTokens}
+	}
+	p.text = text
+	if err := m.tokenize(&p, text); err != nil {
+		return p, true, err
+	}
+	// Some templates write the opener themselves.
+	if opener, needed := m.weights.Vocabulary.Opener(); needed && (len(p.tokens) == 0 || p.tokens[0] != opener) {
+		p.tokens = slices.Insert(p.tokens, 0, opener)
+		for i := range p.spans {
+			p.spans[i].at++
+		}
+		for i := range p.marks {
+			p.marks[i].at++
+		}
+	}
+	switch {
+	case len(p.tokens) == 0:
+		err = fault.New(fault.Invalid, "The model's chat template made an empty prompt of these messages.").Fix("Send a message with some text.")
+	case len(p.tokens) >= m.info.ContextTokens:
+		err = &TooLongError{PromptTokens: len(p.tokens), ContextTokens: m.info.ContextTokens}
+	}
+	return p, true, err
+}

@@ -1,0 +1,163 @@
+package picture
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"image"
+	"image/gif"
+	"image/jpeg"
+	"image/png"
+	"io"
+	"strings"
+
+	bmp "github.com/jsummers/gobmp"
+	"golang.org/x/image/tiff"
+	"golang.org/x/image/webp"
+
+	"shale/fault"
+	"shale/units"
+)
+
+const saveAgain = "Save it again as PNG or JPEG."
+
+// format is a kind of file that Shale reads.
+type format struct {
+	name, mime string
+	config     func(io.Reader) (image.Config, error)
+	decode     func(io.Reader) (image.Image, error)
+	exif       func(file []byte) []byte // nil if the format has none
+}
+
+// starts reports whether data begins with a pattern, in which ? is any byte.
+func starts(data []byte, patterns ...string) bool {
+next:
+	for _, pattern := range patterns {
+		for i := range len(pattern) {
+			if i >= len(data) || pattern[i] != '?' && pattern[i] != data[i] {
+				continue next
+			}
+		}
+		return true
+	}
+	return false
+}
+
+// identify goes by the bytes alone: names and media types are often wrong.
+func identify(name string, data []byte) (format, error) {
+	switch {
+	case len(data) == 0:
+		return format{}, fault.New(fault.Damaged, "%s is empty.", name).Fix("Save or download it again.")
+	case len(data) > MaxBytes:
+		return format{}, tooManyBytes(name)
+	case starts(data, "\xff\xd8\xff"):
+		return format{"JPEG", "image/jpeg", jpeg.DecodeConfig, jpeg.Decode, jpegExif}, nil
+	case starts(data, "\x89PNG"):
+		return format{"PNG", "image/png", png.DecodeConfig, png.Decode, pngExif}, nil
+	case starts(data, "RIFF????WEBP"):
+		return format{"WebP", "image/webp", webp.DecodeConfig, decodeWebP, webpExif}, nil
+	case starts(data, "GIF8"):
+		return format{"GIF", "image/gif", gif.DecodeConfig, decodeGIF, nil}, nil
+	case starts(data, "BM?????????????\x00"):
+		return format{"BMP", "image/bmp", bmp.DecodeConfig, bmp.Decode, nil}, nil
+	case starts(data, "II*\x00", "MM\x00*"):
+		return format{"TIFF", "image/tiff", tiff.DecodeConfig, tiff.Decode, func(file []byte) []byte { return file }}, nil
+	}
+	if other := otherFormat(data); other != "" {
+		return format{}, fault.New(fault.Unsupported, "%s is %s, which Shale cannot read.", name, other).Fix("Save it as %s.", Formats)
+	}
+	return format{}, fault.New(fault.Unsupported, "%s is not in a picture format that Shale knows.", name).Fix("Choose a %s file.", Formats)
+}
+
+// otherFormat names what people often take for a picture that any program reads.
+func otherFormat(data []byte) string {
+	head := data[:min(len(data), 1024)]
+	text := strings.ToLower(strings.ReplaceAll(string(head), "\x00", "")) // of UTF-16 too
+	box := starts(data, "????ftyp")
+	brands := text[:min(len(text), 48)]
+	switch {
+	case box && strings.Contains(brands, "avi"):
+		return "an AVIF file"
+	case box && (strings.Contains(brands, "hei") || strings.Contains(brands, "mif1") || strings.Contains(brands, "msf1")):
+		return "a HEIC file"
+	case box, starts(data, "\x1a\x45\xdf\xa3", "RIFF????AVI "):
+		return "a video"
+	case starts(data, "\xff\x0a", "????JXL "):
+		return "a JPEG XL file"
+	case starts(data, "????jP  ", "\xff\x4f\xff\x51"):
+		return "a JPEG 2000 file"
+	case starts(data, "8BPS"):
+		return "a Photoshop file"
+	case starts(data, "\x00\x00\x01\x00"):
+		return "an icon (ICO) file"
+	case starts(data, "II+\x00", "MM\x00+"):
+		return "a BigTIFF file"
+	case strings.Contains(text, "%pdf-"):
+		return "a PDF file"
+	case strings.Contains(text, "<!doctype html"), strings.Contains(text, "<html"):
+		return "a web page"
+	case strings.Contains(text, "<svg"):
+		return "an SVG file"
+	}
+	return ""
+}
+
+func tooManyBytes(name string) error {
+	return fault.New(fault.Invalid, "%s is larger than the limit of %s.", name, units.Bytes(MaxBytes)).Fix("Scale it down, or save it as JPEG.")
+}
+
+// read decodes a file into upright, opaque pixels.
+func (f format) read(name string, data []byte) (pixels *image.RGBA, err error) {
+	defer func() { // a decoder's slip on a damaged file must not end the app
+		if cause := recover(); cause != nil {
+			pixels, err = nil, f.explain(name, fmt.Errorf("%v", cause))
+		}
+	}()
+	config, err := f.config(bytes.NewReader(data))
+	switch {
+	case err != nil:
+		return nil, f.explain(name, err)
+	case config.Width <= 0 || config.Height <= 0:
+		return nil, fault.New(fault.Damaged, "%s has no pixels.", name).Fix(saveAgain)
+	case config.Width > MaxPixels/config.Height:
+		return nil, fault.New(fault.Invalid, "%s has %s x %s pixels, and the limit is %s in all.", name,
+			units.Count(config.Width), units.Count(config.Height), units.Count(MaxPixels)).Fix("Scale it down or crop it.")
+	}
+	decoded, err := f.decode(bytes.NewReader(data))
+	if err != nil {
+		return nil, f.explain(name, err)
+	}
+	pixels = flatten(decoded)
+	if f.exif != nil {
+		pixels = turn(pixels, orientation(f.exif(data)))
+	}
+	return pixels, nil
+}
+
+func (f format) explain(name string, err error) error {
+	// The decoders give most of their reasons as plain strings.
+	has := func(words string) bool { return strings.Contains(err.Error(), words) }
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), has("EOF"), has("not enough"), has("short "):
+		return fault.New(fault.Damaged, "%s is a %s file that is cut off.", name, f.name).Fix("Save or download it again.")
+	case has("APP14"):
+		return fault.New(fault.Unsupported, "%s is a CMYK JPEG file that does not say how its colours are stored.", name).Fix("Save it again in RGB.")
+	case has("unsupported"):
+		return fault.New(fault.Unsupported, "%s is a kind of %s file that Shale cannot read (%w).", name, f.name, err).Fix(saveAgain)
+	}
+	return fault.New(fault.Damaged, "%s is a damaged %s file (%w).", name, f.name, err).Fix(saveAgain)
+}
+
+// decodeGIF puts the first frame, which may be smaller, on the file's canvas.
+func decodeGIF(r io.Reader) (image.Image, error) {
+	var head bytes.Buffer
+	config, err := gif.DecodeConfig(io.TeeReader(r, &head))
+	if err != nil {
+		return nil, err
+	}
+	frame, err := gif.Decode(io.MultiReader(&head, r))
+	if err != nil {
+		return nil, err
+	}
+	return onWhite(image.Pt(config.Width, config.Height), frame, frame.Bounds().Min), nil
+}

@@ -1,0 +1,41 @@
+package picture
+
+import (
+	"crypto/sha256"
+	"sync"
+)
+
+const memoEntries = 4096
+
+// Memo spares decoding the same file twice: an agent sends all its screenshots again with every turn. It keeps
+// hashes and sizes, never a picture. The zero Memo is ready, and safe for concurrent use.
+type Memo struct {
+	mu    sync.Mutex
+	known map[[sha256.Size]byte]facts
+}
+
+// Decode gives what the function Decode would.
+func (m *Memo) Decode(data []byte) (*Picture, error) {
+	f, err := identify("The picture", data)
+	if err != nil {
+		return nil, err
+	}
+	key := sha256.Sum256(data)
+	m.mu.Lock()
+	known, ok := m.known[key]
+	m.mu.Unlock()
+	if ok {
+		return &Picture{facts: known, format: f, data: data}, nil
+	}
+	p, err := Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.known == nil || len(m.known) == memoEntries {
+		m.known = map[[sha256.Size]byte]facts{}
+	}
+	m.known[key] = p.facts
+	return p, nil
+}

@@ -5,15 +5,6 @@ import (
 	"strings"
 )
 
-// Model is one entry in the list of models that a person can pick.
-type Model struct {
-	ID          string // what Fetch takes
-	Name        string
-	Description string
-	Bytes       int64 // size on disk if installed, else the size of the download
-	Installed   bool
-}
-
 // entry is a catalog model. Its files are pinned, so fetching it asks the hub for nothing else.
 type entry struct {
 	name, description string

@@ -1,0 +1,81 @@
+// Package atomicfile replaces files in one step: after a crash or a power cut, a file is its old self or its new one.
+package atomicfile
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// Write replaces the file at path with data, and creates its folder if need be. Of several writers at once, one wins
+// whole. A symbolic link is followed, not replaced.
+func Write(path string, data []byte, perm os.FileMode) error {
+	return Stream(path, perm, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// Stream is Write for contents that fill produces. If fill fails, the old file stays.
+func Stream(path string, perm os.FileMode, fill func(io.Writer) error) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
+	if err != nil {
+		return err
+	}
+	_ = f.Chmod(perm) // FAT has no modes; the file then stays as private as it can be
+	err = fill(f)
+	if err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name()) // the first error is the one to report
+	}
+	return err
+}
+
+// Publish gives a finished file its name, once its bytes would survive a power cut.
+func Publish(from, to string) error {
+	f, err := os.OpenFile(from, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return rename(from, to)
+}
+
+func rename(from, to string) error {
+	err := os.Rename(from, to)
+	for pause := time.Millisecond; held(err) && pause < 2*time.Second; pause *= 2 {
+		time.Sleep(pause)
+		err = os.Rename(from, to)
+	}
+	if err != nil {
+		return err
+	}
+	if dir, err := os.Open(filepath.Dir(to)); err == nil {
+		_ = dir.Sync() // makes the new name last; Windows and some network disks cannot
+		_ = dir.Close()
+	}
+	return nil
+}
+
+// held reports whether Windows refused because a reader, an indexer or a virus scanner has the file open for a moment.
+func held(err error) bool {
+	const accessDenied, sharingViolation = syscall.Errno(5), syscall.Errno(32)
+	return runtime.GOOS == "windows" && (errors.Is(err, accessDenied) || errors.Is(err, sharingViolation))
+}

@@ -1,0 +1,190 @@
+package settings
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"shale/fault"
+)
+
+// field is one value of a Settings, under the name that the file gives it: "model", "api.port".
+type field struct {
+	key   string
+	value reflect.Value
+}
+
+func (s *Settings) fields() []field { return fieldsOf("", reflect.ValueOf(s).Elem()) }
+
+func fieldsOf(prefix string, section reflect.Value) (all []field) {
+	for i := range section.NumField() {
+		key := prefix + section.Type().Field(i).Tag.Get("json")
+		if value := section.Field(i); value.Kind() == reflect.Struct {
+			all = append(all, fieldsOf(key+".", value)...)
+		} else {
+			all = append(all, field{key, value})
+		}
+	}
+	return all
+}
+
+func (s *Settings) field(key string) (field, bool) {
+	all := s.fields()
+	if i := slices.IndexFunc(all, func(f field) bool { return strings.EqualFold(f.key, key) }); i >= 0 {
+		return all[i], true
+	}
+	return field{}, false
+}
+
+// Keys names every setting, in the order of the file.
+func Keys() (keys []string) {
+	for _, f := range new(Settings).fields() {
+		keys = append(keys, f.key)
+	}
+	return keys
+}
+
+// Get writes a setting as Set reads it. A choice that is left to Shale is empty.
+func (s Settings) Get(key string) string {
+	f, ok := s.field(key)
+	if !ok {
+		return ""
+	}
+	switch v := f.value.Interface().(type) {
+	case []string:
+		return strings.Join(v, f.separator())
+	case []int:
+		return strings.ReplaceAll(strings.Trim(fmt.Sprint(v), "[]"), " ", ",")
+	case int:
+		if v == 0 && f.key != "api.port" {
+			return ""
+		}
+	}
+	return fmt.Sprint(f.value.Interface())
+}
+
+// separator parts a list that is written as text. Folders have commas in their names, so they are parted as in PATH.
+func (f field) separator() string {
+	if f.key == "model_folders" {
+		return string(os.PathListSeparator)
+	}
+	return ","
+}
+
+// Set reads a setting as a person types it. Empty text restores the default. Whether the value is in range is for
+// File.Change to say.
+func (s *Settings) Set(key, text string) error {
+	f, ok := s.field(key)
+	if !ok {
+		return fault.New(fault.Invalid, "There is no setting %q.", key).Fix("`shale settings` lists them.")
+	}
+	if err := f.set(text); err != nil {
+		return fault.New(fault.Invalid, "%s cannot be %q.", f.key, text).Fix("%s", sentence(err))
+	}
+	return nil
+}
+
+func sentence(err error) string { return strings.ToUpper(err.Error()[:1]) + err.Error()[1:] + "." }
+
+func (f field) set(text string) error {
+	if f.key == "system_prompt" {
+		f.value.SetString(text)
+		return nil
+	}
+	if text = strings.TrimSpace(text); text == "" {
+		usual := Default()
+		d, _ := usual.field(f.key)
+		f.value.Set(d.value)
+		return nil
+	}
+	if f.value.Kind() == reflect.Slice {
+		return f.setList(strings.Split(text, f.separator()))
+	}
+	if slices.Contains([]string{"pack", "engine.kv", "engine.drafts", "engine.low_ram", "engine.kv_in_ram", "engine.vision"}, f.key) {
+		text = strings.ToLower(text)
+		if word, ok := map[string]string{"true": "on", "false": "off"}[text]; ok {
+			text = word
+		}
+	}
+	return setOne(f.value, text)
+}
+
+func (f field) setList(items []string) error {
+	list := reflect.Zero(f.value.Type())
+	for _, item := range items {
+		if item = strings.TrimSpace(item); item != "" {
+			value := reflect.New(list.Type().Elem()).Elem()
+			if err := setOne(value, item); err != nil {
+				return err
+			}
+			list = reflect.Append(list, value)
+		}
+	}
+	f.value.Set(list)
+	return nil
+}
+
+func setOne(value reflect.Value, text string) error {
+	switch v := value.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		return v.UnmarshalText([]byte(text))
+	case *int:
+		return setCount(v, text)
+	case *bool:
+		on, ok := map[string]bool{"true": true, "on": true, "yes": true, "1": true, "false": false, "off": false, "no": false, "0": false}[strings.ToLower(text)]
+		if !ok {
+			return errors.New("write true or false")
+		}
+		*v = on
+	case *string:
+		if strings.ContainsFunc(text, unicode.IsControl) {
+			return errors.New(`leave out tabs and line breaks; in the settings file, write each \ of a path as \\`)
+		}
+		*v = text
+	}
+	return nil
+}
+
+// setCount takes "128k" to be 131,072, as contexts are spoken of.
+func setCount(count *int, text string) error {
+	if strings.EqualFold(text, "auto") {
+		text = "0"
+	}
+	digits, thousands := strings.CutSuffix(strings.ToLower(text), "k")
+	n, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil {
+		return errors.New("write a whole number, without separators")
+	}
+	if *count = int(n); thousands {
+		*count *= 1024
+	}
+	return nil
+}
+
+// Packs names the backends of llama.cpp that a pack can have.
+func Packs() []string { return []string{"cuda", "rocm", "sycl", "vulkan", "cpu"} }
+
+const mostIdleMinutes = 366 * 24 * 60
+
+// Validate reports the first setting that is out of range, of those that need neither engine nor API to judge.
+func (s Settings) Validate() error {
+	endpoint, err := url.Parse(s.Downloads.HFEndpoint)
+	switch {
+	case s.Pack != "" && s.Pack != "auto" && !slices.Contains(Packs(), s.Pack):
+		return fault.New(fault.Invalid, "%q is not a pack.", s.Pack).Fix("Choose auto, %s.", strings.Join(Packs(), ", "))
+	case s.API.Port < 0 || s.API.Port > 65535:
+		return fault.New(fault.Invalid, "There is no port %d.", s.API.Port).Fix("Give --port, or the setting, a number from 1 to 65535.")
+	case s.IdleUnloadMinutes < 0 || s.IdleUnloadMinutes > mostIdleMinutes:
+		return fault.New(fault.Invalid, "%d idle minutes is out of range.", s.IdleUnloadMinutes).Fix("Choose up to a year, or 0 to keep the model loaded.")
+	case s.Downloads.HFEndpoint != "" && (err != nil || endpoint.Host == "" || endpoint.Scheme != "https" && endpoint.Scheme != "http"):
+		return fault.New(fault.Invalid, "The mirror %q is not a web address.", s.Downloads.HFEndpoint).Fix("Give one that starts with https://.")
+	}
+	return nil
+}

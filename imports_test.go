@@ -21,8 +21,8 @@ func row(folder string) int {
 		{"."},
 		{"app"},
 		{"gui", "tray"},
-		{"engine", "telemetry", "installer", "assets"},
-		{"fault", "units"},
+		{"engine", "telemetry", "installer", "chats", "assets"},
+		{"fault", "units", "atomicfile", "textfile"},
 	}
 	return slices.IndexFunc(rows, func(folders []string) bool { return slices.Contains(folders, folder) })
 }

@@ -1,9 +1,12 @@
 package engine
 
-import "shale/engine/chat"
+import (
+	"shale/engine/chat"
+	"shale/engine/vision"
+)
 
 // VisionStats describes the image encoder since the load.
-type VisionStats struct{}
+type VisionStats = vision.Stats
 
 // eyes is a model's image encoder. Its methods accept nil, which is a model without one.
 type eyes struct{}

@@ -13,9 +13,10 @@ const (
 // Hint is what to tell a user whose cap is below GPUTokens.
 const Hint = "Pointing at things in a picture needs 1,024 image tokens."
 
-// Stats is a snapshot of an encoder. The zero value stands for a model that takes no pictures.
+// Stats is a snapshot of an encoder. For a model that takes no pictures, only Why is set.
 type Stats struct {
 	Enabled   bool
+	Why       string // why not, with the remedy; whole sentences
 	File      string // the mmproj file's path
 	FileBytes int64
 	Projector string // "qwen3vl_merger" or "idefics3"

@@ -13,8 +13,8 @@ import (
 
 // Head is a multi-token prediction head: a layer after the model's own that drafts tokens. The zero Head is none.
 type Head struct {
-	Layer int    // its number, which is the count of the model's own layers
-	Path  string // its file; empty if it is in the model's
+	Layer int    `json:"layer"`          // its number, which is the count of the model's own layers
+	Path  string `json:"path,omitempty"` // its file; empty if it is in the model's
 
 	weightBytes int64 // its experts included: all go where the dense weights do
 	inputBytes  int64
@@ -23,13 +23,13 @@ type Head struct {
 // Exists reports whether there is a head.
 func (h Head) Exists() bool { return h.Layer > 0 }
 
-// HostPattern matches the weights that the tier keeps in RAM: the routed experts, but not a head's.
+// HostPattern matches the weights that stay in RAM: the routed experts, but not those of a head or of CardExpertLayers.
 func (p Plan) HostPattern() string {
-	if !p.Head.Exists() {
+	if !p.Head.Exists() && p.CardExpertLayers == 0 {
 		return ExpertPattern
 	}
 	var layers []string
-	for layer := range p.Head.Layer {
+	for layer := range max(p.Layers, p.Head.Layer) - p.CardExpertLayers {
 		layers = append(layers, strconv.Itoa(layer))
 	}
 	return `^blk\.(` + strings.Join(layers, "|") + `)` + ExpertPattern

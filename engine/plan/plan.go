@@ -3,160 +3,182 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"shale/fault"
-	"shale/units"
 )
 
-// Strategy is a way of dividing a model between card and host.
+// Strategy is a way of dividing a model between cards and host.
 type Strategy int
 
-// The strategies. Choose returns the first four; the last two are llama.cpp's own, for a model that the tier cannot
-// run and for comparison.
+// The strategies. Choose never returns LlamaCache, which is for a model that the tier cannot run and for comparison.
 const (
 	OnCPU        Strategy = iota
-	Whole                 // everything on the card
-	Tier                  // dense weights on the card, experts in RAM behind the expert tier
-	SomeLayers            // the last GPULayers layers on the card, the others on the CPU
+	Whole                 // everything on the cards
+	Tier                  // dense weights on the cards, experts in RAM behind the expert tier
+	SomeLayers            // the last layers on the cards, the others on the CPU
 	LlamaCache            // like Tier, with llama.cpp's expert cache
 	ExpertsOnCPU          // like Tier, with no cache
 )
 
-// ReserveBytes is the VRAM left free for the desktop, and for the scratch memory that drivers take as they go.
-const ReserveBytes = 700 * units.MiB
-
-// Machine is what is free now.
-type Machine struct {
-	GPU          string // its name; empty without one
-	Unified      bool   // the GPU's memory is the host's
-	FreeGPUBytes int64
-	FreeRAMBytes int64
+func strategyNames() []string {
+	return []string{"cpu", "whole", "tier", "some_layers", "llama_cache", "experts_on_cpu"}
 }
 
-// Wishes are the user's choices. The zero value leaves all to the planner.
-type Wishes struct {
-	ContextTokens int
-	Int8KV        bool
-	CacheBytes    int64 // use the expert tier with a cache of this size, even if the whole model would fit
-	Drafts        bool  // make room for draft tokens, unless that costs more than they gain
+// MarshalText writes the strategy's name.
+func (s Strategy) MarshalText() ([]byte, error) { return []byte(strategyNames()[s]), nil }
+
+// UnmarshalText reads a strategy's name.
+func (s *Strategy) UnmarshalText(name []byte) error {
+	i := slices.Index(strategyNames(), string(name))
+	if i < 0 {
+		return fmt.Errorf("unknown strategy %q", name)
+	}
+	*s = Strategy(i)
+	return nil
+}
+
+// Home is where the routed experts live. It is empty for a dense model.
+type Home string
+
+// The homes of experts. The engine runs Mapped and OnDisk alike: the OS keeps the pages that are read.
+const (
+	OnCards Home = "cards"
+	InRAM   Home = "ram"    // all of them, and pinned if a card reads them
+	Mapped  Home = "mapped" // in their file, with RAM enough for those that the cards do not hold
+	OnDisk  Home = "disk"   // in their file, with less RAM than that
+)
+
+// Verdict says whether a model runs on a machine.
+type Verdict string
+
+// The verdicts.
+const (
+	Fits       Verdict = "fits"
+	FitsLowRAM Verdict = "low_ram"
+	TooLarge   Verdict = "too_large"
+)
+
+// Phrase is the verdict as people read it.
+func (v Verdict) Phrase() string {
+	return map[Verdict]string{Fits: "fits", FitsLowRAM: "fits in low-RAM mode", TooLarge: "too large"}[v]
 }
 
 // Plan is a placement.
 type Plan struct {
-	Strategy      Strategy
-	GPULayers     int
-	ContextTokens int
-	ChunkTokens   int // the most tokens of a prompt that one pass reads
-	Int8KV        bool
-	CacheBytes    int64    // 0 takes what is free once everything else is loaded
-	Drafts        bool     // keep Snapshots of any recurrent state
-	Head          Head     // the draft head to load, if any
-	Notes         []string // sentences for the user
+	Verdict Verdict `json:"verdict"`
+	Problem string  `json:"problem,omitempty"` // with TooLarge: what does not fit
+	Remedy  string  `json:"remedy,omitempty"`  // and what to lower
+
+	Strategy Strategy `json:"strategy"`
+	Parts    []Part   `json:"parts"` // in the order of their layers; empty on the CPU
+	// GPULayers is for SomeLayers: the layers of all parts, and one more for the output layer, as llama.cpp counts.
+	GPULayers int `json:"-"`
+	// CardExpertLayers is for ExpertsOnCPU: this many last layers have their experts on the card. HostPattern leaves them out.
+	CardExpertLayers int     `json:"card_expert_layers,omitempty"`
+	Layers           int     `json:"layers"` // of the model
+	Experts          Home    `json:"experts,omitempty"`
+	Encoder          Encoder `json:"encoder"`
+	RAM              RAM     `json:"ram"`
+	Disk             Disk    `json:"disk"`
+
+	ContextTokens int   `json:"context_tokens"` // shared by all parallel requests
+	ChunkTokens   int   `json:"chunk_tokens"`   // the most tokens of a prompt that one pass reads
+	Parallel      int   `json:"parallel"`
+	Int8KV        bool  `json:"int8_kv"`
+	KVInRAM       bool  `json:"kv_in_ram"` // recurrent state too; the CPU then attends
+	CacheBytes    int64 `json:"-"`         // Wishes.CacheBytes. With 0, each card's cache takes what is free once all else is loaded
+	Drafts        bool  `json:"drafts"`    // keep Snapshots of any recurrent state
+	Head          Head  `json:"draft_head,omitzero"`
+
+	Reasons []Reason `json:"reasons"`
+	Notes   []string `json:"warnings"` // sentences that the user should see without asking
 }
 
-const (
-	leastContext = 4096
-	usualContext = 32768
-	usualKVBytes = units.GiB + 256*units.MiB
-	leastChunk   = 512
-	mostChunk    = 4096
-)
+// Part is one card's share of a model. The last part also has the output layer and any draft head.
+type Part struct {
+	Card       string `json:"card"` // its key
+	Name       string `json:"name"`
+	FirstLayer int    `json:"first_layer"`
+	Layers     int    `json:"layers"`
 
-// Choose places a model. Unless the context is a wish, it is lowered until the model fits.
-func Choose(n Needs, m Machine, w Wishes) (Plan, error) {
-	p, err := choose(n, m, w)
-	if err != nil || !w.Drafts {
-		return p, err
-	}
-	return p.withDrafts(n, m), nil
+	WeightBytes  int64 `json:"weight_bytes"`
+	KVBytes      int64 `json:"kv_bytes"` // recurrent state included
+	ComputeBytes int64 `json:"compute_bytes"`
+	EncoderBytes int64 `json:"encoder_bytes"`
+	CacheBytes   int64 `json:"cache_bytes"`   // an estimate, unless Plan.CacheBytes is set
+	ReserveBytes int64 `json:"reserve_bytes"` // left free
+	BudgetBytes  int64 `json:"budget_bytes"`  // the most that all of the above may add up to
 }
 
-func choose(n Needs, m Machine, w Wishes) (Plan, error) {
-	if w.CacheBytes > 0 && (m.GPU == "" || n.ExpertBytes == 0) {
-		return Plan{}, fault.New(fault.Invalid, "An expert cache needs a graphics card and a mixture-of-experts model.").
-			Fix("Leave out --expert-cache.")
-	}
-	p := Plan{ContextTokens: w.ContextTokens, Int8KV: w.Int8KV, CacheBytes: w.CacheBytes}
-	if w.ContextTokens == 0 {
-		p.ContextTokens = n.usualContext(w.Int8KV)
-	} else if n.TrainedTokens > 0 && w.ContextTokens > n.TrainedTokens {
-		p.Notes = append(p.Notes, fmt.Sprintf("The model was made for %s tokens of context; answers get worse past that.", units.Count(n.TrainedTokens)))
-	}
-	for {
-		p.place(n, m)
-		hostBytes := p.hostBytes(n, m)
-		tight := hostBytes > m.FreeRAMBytes || p.Strategy == SomeLayers && n.ExpertBytes > 0
-		switch {
-		case tight && w.ContextTokens == 0 && p.ContextTokens >= 2*leastContext:
-			p.ContextTokens /= 2
-		case hostBytes > m.FreeRAMBytes:
-			return Plan{}, tooLarge(hostBytes, n.stateFor(p.ContextTokens, p.Int8KV), m)
-		default:
-			return p, nil
+// UsedBytes is what the part allocates.
+func (p Part) UsedBytes() int64 {
+	return p.WeightBytes + p.KVBytes + p.ComputeBytes + p.EncoderBytes + p.CacheBytes
+}
+
+func (p Part) spareBytes() int64 { return p.BudgetBytes - p.ReserveBytes - p.UsedBytes() }
+
+// Encoder says where the image encoder runs.
+type Encoder struct {
+	Place string `json:"place"`          // VisionOff, VisionCPU or VisionGPU
+	Card  string `json:"card,omitempty"` // for VisionGPU: a card's key, which need not be that of a part
+	Bytes int64  `json:"bytes"`
+}
+
+// RAM is the host's memory by use.
+type RAM struct {
+	WeightBytes  int64 `json:"weight_bytes"` // lookup tables, and the dense weights of layers on the CPU
+	ExpertBytes  int64 `json:"expert_bytes"` // for mapped experts, the pages that the OS is expected to keep
+	KVBytes      int64 `json:"kv_bytes"`
+	ComputeBytes int64 `json:"compute_bytes"`
+	EncoderBytes int64 `json:"encoder_bytes"`
+	CardBytes    int64 `json:"card_bytes"`   // what cards with unified memory take of it
+	BudgetBytes  int64 `json:"budget_bytes"` // the free RAM, less a margin for the system
+}
+
+// UsedBytes is the sum of the uses.
+func (r RAM) UsedBytes() int64 {
+	return r.WeightBytes + r.ExpertBytes + r.KVBytes + r.ComputeBytes + r.EncoderBytes + r.CardBytes
+}
+
+// Disk is what is read from the model's files while it runs.
+type Disk struct {
+	ExpertBytes int64 `json:"expert_bytes"` // that neither a card nor RAM has room for
+	TableBytes  int64 `json:"table_bytes"`  // the n-gram table, of which a token reads a few rows
+}
+
+// Reason explains one choice.
+type Reason struct {
+	About string `json:"about"` // "cards", "placement", "experts", "context", "kv", "reserve", "drafts", "images" or "table"
+	Text  string `json:"text"`
+}
+
+// Mapped reports whether the experts in RAM must be mapped from their file, neither pinned nor repacked.
+func (p Plan) Mapped() bool { return p.Experts == Mapped || p.Experts == OnDisk }
+
+// Why returns the reasons on one subject, as running text.
+func (p Plan) Why(about string) (text string) {
+	for _, r := range p.Reasons {
+		if r.About == about && text != "" {
+			text += " "
+		}
+		if r.About == about {
+			text += r.Text
 		}
 	}
+	return text
 }
 
-func tooLarge(hostBytes, stateBytes int64, m Machine) error {
-	e := fault.New(fault.TooLarge, "The model needs %s of RAM, but %s is free.", units.Bytes(hostBytes), units.Bytes(m.FreeRAMBytes))
-	if hostBytes-stateBytes < m.FreeRAMBytes {
-		return e.Fix("Lower the context with --context, close other programs or choose a smaller model.")
+func (p Plan) cacheBytes() (sum int64) {
+	for _, part := range p.Parts {
+		sum += part.CacheBytes
 	}
-	return e.Fix("Close other programs or choose a smaller model.")
+	return sum
 }
 
-func (n Needs) usualContext(int8KV bool) int {
-	tokens := usualContext
-	for tokens > leastContext && n.stateFor(tokens, int8KV) > usualKVBytes {
-		tokens /= 2
+func (p Plan) err() error {
+	if p.Verdict != TooLarge {
+		return nil
 	}
-	if n.TrainedTokens > 0 {
-		tokens = min(tokens, n.TrainedTokens)
-	}
-	return tokens
-}
-
-func (p *Plan) place(n Needs, m Machine) {
-	p.Strategy, p.GPULayers, p.ChunkTokens = OnCPU, 0, leastChunk
-	if m.GPU == "" {
-		return
-	}
-	state := n.stateFor(p.ContextTokens, p.Int8KV)
-	left := p.leftBytes(n, m)
-	room := left + n.DenseBytes + state
-	switch {
-	case p.CacheBytes == 0 && left >= n.ExpertBytes:
-		p.Strategy = Whole
-	case p.CacheBytes > 0 || n.ExpertBytes > 0 && left >= 0 && !m.Unified:
-		p.Strategy = Tier
-		// Every chunk of a prompt pulls most experts over the link, so longer ones are worth a fifth of the cache.
-		for p.ChunkTokens < min(mostChunk, p.ContextTokens) && n.workFor(2*p.ChunkTokens, p.ContextTokens) < (left-n.LayerExpertBytes)/5 {
-			p.ChunkTokens *= 2
-		}
-	case room > 0:
-		// llama.cpp counts the output layer as one, and it can be as large as several.
-		perLayer := (n.DenseBytes + n.ExpertBytes + state) / int64(max(n.Layers, 1))
-		if p.GPULayers = int((room - n.InputBytes) / max(perLayer, 1)); p.GPULayers > 0 {
-			p.Strategy = SomeLayers
-		}
-	}
-}
-
-// leftBytes is the VRAM that remains for experts.
-func (p *Plan) leftBytes(n Needs, m Machine) int64 {
-	return m.FreeGPUBytes - ReserveBytes - n.workFor(leastChunk, p.ContextTokens) - n.DenseBytes - n.stateFor(p.ContextTokens, p.Int8KV)
-}
-
-// hostBytes is the RAM that the plan takes.
-func (p *Plan) hostBytes(n Needs, m Machine) int64 {
-	all := n.DenseBytes + n.ExpertBytes + n.stateFor(p.ContextTokens, p.Int8KV)
-	switch {
-	case p.Strategy == OnCPU || m.Unified:
-		return n.InputBytes + all
-	case p.Strategy == Whole:
-		return n.InputBytes
-	case p.Strategy == SomeLayers:
-		return n.InputBytes + all/int64(max(n.Layers, 1))*int64(max(n.Layers-p.GPULayers+1, 0))
-	}
-	return n.InputBytes + n.ExpertBytes
+	return fault.New(fault.TooLarge, "%s", p.Problem).Fix("%s", p.Remedy)
 }

@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"shale/units"
+)
+
+const (
+	// ReserveBytes is the usual VRAM left free for the desktop, and for the scratch memory that drivers take as they go.
+	ReserveBytes = 700 * units.MiB
+	// windowsAMDReserveBytes is larger because AMD's driver there moves buffers to RAM well before the card is full.
+	windowsAMDReserveBytes = 2560 * units.MiB
+	// encoderReserveBytes is for the image encoder's compute buffer, which exists only while it reads a picture.
+	encoderReserveBytes = 700 * units.MiB
+	leastReserveBytes   = 256 * units.MiB
+)
+
+// find returns the card that a key or a name stands for. Of twins, it takes the first that is not taken.
+func (m Machine) find(wanted string, taken []Card) (Card, bool) {
+	for _, c := range m.Cards {
+		if (strings.EqualFold(c.Key, wanted) || strings.EqualFold(c.Name, wanted)) && !slices.Contains(taken, c) {
+			return c, true
+		}
+	}
+	return Card{}, false
+}
+
+// pickCards sets the cards that may run the model, in the order of their layers.
+func (pl *planner) pickCards() {
+	if pl.w.CPUOnly {
+		return
+	}
+	if pl.pickWished(); pl.wishedCards {
+		return
+	}
+	cards := slices.Clone(pl.m.Cards)
+	slices.SortStableFunc(cards, func(a, b Card) int { return cmp.Compare(pl.freeBytes(b), pl.freeBytes(a)) })
+	discrete := slices.ContainsFunc(cards, func(c Card) bool { return !c.Unified && pl.holdsALayer(c) })
+	for _, c := range cards {
+		switch {
+		case !pl.holdsALayer(c):
+			pl.explain("cards", "%s is left out: it has only %s free.", c.Name, units.Bytes(pl.freeBytes(c)))
+		case c.Unified && (discrete || len(pl.cards) > 0):
+			pl.explain("cards", "%s is left out: an integrated GPU would slow the others down. Name it among the cards to use it.", c.Name)
+		default:
+			pl.cards = append(pl.cards, c)
+		}
+	}
+}
+
+// pickWished takes those of the user's cards that are there, and their split if all are.
+func (pl *planner) pickWished() {
+	w := pl.w
+	for _, wanted := range w.Cards {
+		switch c, ok := pl.m.find(wanted, pl.cards); {
+		case !ok:
+			pl.warn("The card %s, which was chosen, is not there now or not usable, so the layers are divided anew.", wanted)
+		case !pl.holdsALayer(c):
+			pl.warn("%s, which was chosen, has only %s free, so the layers are divided anew.", c.Name, units.Bytes(pl.freeBytes(c)))
+		case len(pl.cards) == pl.n.Layers:
+			pl.warn("%s is left out, since the model has fewer layers than there are cards.", c.Name)
+		default:
+			pl.cards = append(pl.cards, c)
+		}
+	}
+	pl.wishedCards = len(pl.cards) > 0
+	switch {
+	case len(w.Split) == 0 || len(pl.cards) < len(w.Cards):
+	case len(w.Split) != len(w.Cards) || slices.Min(w.Split) < 1:
+		pl.warn("The split does not give each chosen card a number of layers, so the layers are divided anew.")
+	default:
+		if pl.split = scaled(w.Split, pl.n.Layers); !slices.Equal(pl.split, w.Split) {
+			pl.explain("cards", "The split does not add up to this model's %d layers, so it is taken as shares.", pl.n.Layers)
+		}
+	}
+}
+
+// scaled divides total in the proportions of shares, with at least one for each.
+func scaled(shares []int, total int) []int {
+	var sum, running float64
+	for _, share := range shares {
+		sum += float64(share)
+	}
+	counts, given := make([]int, len(shares)), 0
+	for i, share := range shares {
+		running += float64(share)
+		end := min(max(int(running/sum*float64(total)+0.5), given+1), total-(len(shares)-1-i))
+		counts[i], given = end-given, end
+	}
+	return counts
+}
+
+func (pl *planner) holdsALayer(c Card) bool {
+	reserve, _ := pl.reserve(c)
+	layer := (pl.n.DenseBytes - pl.n.OutputBytes) / int64(max(pl.n.Layers, 1))
+	// A wished cache is kept even where it does not fit.
+	return pl.w.CacheBytes > 0 || pl.freeBytes(c)-reserve > layer+pl.n.shape.computeBytes(leastChunk, leastContext)
+}
+
+// freeBytes is the card's free memory as the user would have it.
+func (pl *planner) freeBytes(c Card) int64 {
+	free := cmp.Or(pl.w.FreeBytes, c.FreeBytes)
+	if pl.w.VRAMBytes > 0 {
+		free = min(free, pl.w.VRAMBytes)
+	}
+	return max(free, 0)
+}
+
+// ownBytes is how much of the card's memory is not the host's RAM. The user's word on what is free is taken whole.
+func (pl *planner) ownBytes(c Card) int64 {
+	if c.Unified && pl.w.FreeBytes == 0 {
+		return c.OwnBytes
+	}
+	return pl.freeBytes(c)
+}
+
+// reserve returns the memory to leave free on a card, without the encoder's, and the reason as a clause.
+func (pl *planner) reserve(c Card) (bytes int64, why string) {
+	total := max(c.TotalBytes, c.FreeBytes)
+	if w := pl.w; w.ReserveBytes > 0 || w.Headroom > 0 {
+		return max(w.ReserveBytes, int64(w.Headroom*float64(total))), "as you asked"
+	}
+	bytes, most, why := int64(ReserveBytes), total/11, "for the desktop and the driver"
+	if pl.m.OS == "windows" && c.Vendor == "AMD" {
+		bytes, most, why = windowsAMDReserveBytes, total/4, "since AMD's Windows driver slows down well before the card is full"
+	}
+	if most < bytes {
+		return max(most, leastReserveBytes), why + ", which is less than usual because the card is small"
+	}
+	return bytes, why
+}

@@ -1,0 +1,227 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"shale/fault"
+	"shale/units"
+)
+
+// Snapshots is how many earlier copies of its recurrent state a model keeps for drafts, and so how many drafts a pass
+// can check. Each is as large as the state: 113 MiB in the flagship.
+const Snapshots = 3
+
+const (
+	leastContext = 4096
+	usualContext = 32768
+	usualKVBytes = units.GiB + 256*units.MiB
+	leastChunk   = 512
+	mostChunk    = 4096
+	headChunk    = 256 // of a draft head's context
+)
+
+// planner holds what the steps of one choice share.
+type planner struct {
+	n Needs
+	m Machine
+	w Wishes
+
+	cards       []Card // those that may get layers, in order
+	wishedCards bool   // the user named them, so all get layers
+	split       []int  // the user's; nil has the planner balance them
+
+	reasons []Reason
+	notes   []string
+}
+
+// Choose places a model. If it is too large, the error says what to lower, and the plan shows what was tried.
+func Choose(n Needs, m Machine, w Wishes) (Plan, error) {
+	if m.GPU != "" {
+		m.Cards = []Card{{Key: m.GPU, Name: m.GPU, Unified: m.Unified, FreeBytes: m.FreeGPUBytes, TotalBytes: max(m.FreeGPUBytes, 8*units.GiB)}}
+	}
+	if n.Layers == 0 {
+		return Plan{}, fault.New(fault.Unsupported, "The model's header names no layers.").Fix("Choose the file of a language model.")
+	}
+	if w.CacheBytes > 0 && (len(m.Cards) == 0 || w.CPUOnly || n.ExpertBytes == 0) {
+		return Plan{}, fault.New(fault.Invalid, "An expert cache needs a graphics card and a mixture-of-experts model.").
+			Fix("Leave out --expert-cache.")
+	}
+	p := decide(n, m, w)
+	if p.Verdict == TooLarge {
+		p.Remedy = remedy(n, m, w)
+	}
+	return p, p.err()
+}
+
+// decide makes the choices in the order of their worth: what comes later gets only memory that can be spared.
+func decide(n Needs, m Machine, w Wishes) Plan {
+	pl := &planner{n: n, m: m, w: w, notes: []string{}}
+	pl.pickCards()
+	pl.cards = pl.cards[:min(len(pl.cards), n.Layers)]
+	t := trial{kvInRAM: w.KVInRAM == On, encoder: pl.firstEncoder()}
+	t = pl.chooseContext(t)
+	t = pl.chooseKV(t)
+	t = pl.chooseDrafts(t)
+	t = pl.chooseEncoder(t)
+	p := pl.place(t)
+	pl.describe(p)
+	p.Reasons, p.Notes = pl.reasons, pl.notes
+	return p
+}
+
+func (pl *planner) explain(about, format string, args ...any) {
+	pl.reasons = append(pl.reasons, Reason{about, fmt.Sprintf(format, args...)})
+}
+
+func (pl *planner) warn(format string, args ...any) {
+	pl.notes = append(pl.notes, fmt.Sprintf(format, args...))
+}
+
+// starved reports whether the cards have too little room left for a mixture-of-experts model to run well.
+func (pl *planner) starved(p Plan) bool {
+	if len(pl.cards) == 0 || pl.n.ExpertBytes == 0 || p.Strategy == Whole || pl.w.CacheBytes > 0 {
+		return false
+	}
+	if pl.unified() {
+		return p.Strategy != ExpertsOnCPU
+	}
+	// With less than two layers' worth, a prompt's experts cannot be copied ahead.
+	return p.Strategy != Tier || slices.ContainsFunc(p.Parts, func(part Part) bool {
+		return part.CacheBytes < min(2*pl.n.LayerExpertBytes, pl.n.Span(part.FirstLayer, part.Layers).ExpertBytes)
+	})
+}
+
+func (pl *planner) chooseContext(t trial) trial {
+	n := pl.n
+	if t.tokens = pl.w.ContextTokens; t.tokens > 0 {
+		pl.explain("context", "The context is %s tokens, as you asked.", units.Count(t.tokens))
+		if n.TrainedTokens > 0 && t.tokens > n.TrainedTokens {
+			pl.warn("The model was made for %s tokens of context; answers get worse past that.", units.Count(n.TrainedTokens))
+		}
+		return t
+	}
+	why := "which is usual"
+	for t.tokens = usualContext; t.tokens > leastContext && n.Span(0, n.Layers).attending*n.shape.kvBytes(t.tokens, pl.w.Int8KV) > usualKVBytes; t.tokens /= 2 {
+		why = "since this model's KV is large"
+	}
+	if n.TrainedTokens > 0 && n.TrainedTokens <= t.tokens {
+		t.tokens, why = n.TrainedTokens, "all that the model was made for"
+	}
+	for t.tokens >= 2*leastContext {
+		if p := pl.place(t); p.Verdict != TooLarge && !pl.starved(p) {
+			break
+		}
+		t.tokens, why = t.tokens/2, "since memory is tight"
+	}
+	pl.explain("context", "The context is %s tokens, %s. Set another with --context.", units.Count(t.tokens), why)
+	return t
+}
+
+// chooseKV moves the KV to RAM only if that saves the cache, because the CPU then attends, which is slow.
+func (pl *planner) chooseKV(t trial) trial {
+	here := pl.place(t)
+	if here.Strategy == OnCPU && len(pl.cards) == 0 {
+		return t
+	}
+	moved := t
+	moved.kvInRAM = true
+	size, there := units.Bytes(pl.kvBytes(&here, pl.n.Span(0, pl.n.Layers))), pl.place(moved)
+	helps := pl.starved(here) && !pl.unified() && there.Verdict != TooLarge && there.Strategy == Tier && there.cacheBytes() >= 2*here.cacheBytes()
+	switch {
+	case here.KVInRAM:
+		pl.explain("kv", "The KV is in RAM, as you asked.")
+		pl.warn("With the KV in RAM the CPU attends, which slows long conversations.")
+	case helps && pl.w.KVInRAM == Off:
+		pl.explain("kv", "The KV stays on the card, as you asked.")
+		pl.warn("The KV takes %s of the card and starves the expert cache. A shorter context or --kv int8 would be faster.", size)
+	case helps:
+		pl.explain("kv", "The KV is in RAM, because its %s would starve the expert cache.", size)
+		pl.warn("The KV of %s tokens is in RAM, so the CPU attends, which is slow. A shorter context or --kv int8 may keep it on the card.", units.Count(t.tokens))
+		return moved
+	case here.Strategy != OnCPU:
+		pl.explain("kv", "Each layer's KV is beside its weights, where attention is fastest.")
+	}
+	return t
+}
+
+// affords reports whether a larger trial keeps the strategy, the cards and the experts' home, and most of the cache.
+func (pl *planner) affords(base Plan, larger trial) bool {
+	p := pl.place(larger)
+	switch {
+	case p.Verdict == TooLarge || p.Strategy != base.Strategy || p.Experts != base.Experts || len(p.Parts) < len(base.Parts):
+		return false
+	case p.Strategy != Tier || pl.w.CacheBytes > 0 || p.cacheBytes() >= base.cacheBytes():
+		return true
+	}
+	return !pl.starved(p) && p.cacheBytes() >= base.cacheBytes()*3/5
+}
+
+func (pl *planner) chooseDrafts(t trial) trial {
+	base := pl.place(t)
+	if !pl.w.Drafts || base.Verdict == TooLarge {
+		return t
+	}
+	drafting := t
+	if drafting.drafts = true; !pl.affords(base, drafting) {
+		pl.warn("Memory is too tight for drafts, so the model runs without them.")
+		return t
+	}
+	if !pl.n.Head.Exists() {
+		pl.explain("drafts", "Drafts come from earlier text, since there is no draft head.")
+		return drafting
+	}
+	// The head works on every token, so it is of use only beside all the dense weights.
+	headed, size := drafting, units.Bytes(pl.n.Head.weightBytes)
+	if headed.head = true; base.Strategy == SomeLayers || !pl.affords(base, headed) {
+		pl.warn("There is no room for the draft head's %s, so drafts come from earlier text only.", size)
+		return drafting
+	}
+	pl.explain("drafts", "The draft head's %s can be spared, so it is loaded.", size)
+	return headed
+}
+
+// firstEncoder is the encoder's place while the other choices are made: the user's, or else the CPU.
+func (pl *planner) firstEncoder() Encoder {
+	w := pl.w
+	if w.EncoderBytes == 0 || w.Vision == VisionOff {
+		return Encoder{Place: VisionOff}
+	}
+	if w.Vision == VisionGPU || w.Vision == "" && w.VisionCard != "" {
+		c, ok := pl.m.find(w.VisionCard, nil)
+		if !ok && len(pl.cards) > 0 {
+			if c, ok = pl.cards[0], true; w.VisionCard != "" {
+				pl.warn("The card %s, which was chosen for images, is not there now or not usable.", w.VisionCard)
+			}
+		}
+		if ok {
+			return Encoder{VisionGPU, c.Key, w.EncoderBytes}
+		}
+		pl.warn("No graphics card is in use, so the CPU reads images.")
+	}
+	return Encoder{Place: VisionCPU, Bytes: w.EncoderBytes}
+}
+
+func (pl *planner) chooseEncoder(t trial) trial {
+	size, base := units.Bytes(t.encoder.Bytes), pl.place(t)
+	switch {
+	case t.encoder.Place == VisionOff:
+		return t
+	case t.encoder.Place == VisionGPU:
+		c, _ := pl.m.find(t.encoder.Card, nil)
+		pl.explain("images", "The image encoder (%s) runs on %s, as you asked.", size, c.Name)
+		return t
+	case pl.w.Vision == VisionCPU || len(base.Parts) == 0:
+		pl.explain("images", "The image encoder (%s) runs on the CPU, %s.", size, cmp.Or(map[string]string{VisionCPU: "as you asked"}[pl.w.Vision], "like the model"))
+		return t
+	}
+	onCard, first := t, base.Parts[0]
+	onCard.encoder.Place, onCard.encoder.Card = VisionGPU, first.Card
+	if base.Strategy == SomeLayers || !pl.affords(base, onCard) {
+		pl.explain("images", "The image encoder (%s) runs on the CPU, since the model needs the card's memory more.", size)
+		return t
+	}
+	pl.explain("images", "The image encoder (%s) runs on %s, which has the memory to spare.", size, first.Name)
+	return onCard
+}

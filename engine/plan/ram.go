@@ -1,0 +1,75 @@
+package plan
+
+import (
+	"slices"
+
+	"shale/units"
+)
+
+// ramMarginBytes is the most RAM that is left for the system and for Shale itself.
+const ramMarginBytes = 2 * units.GiB
+
+// hostNeeds is the RAM of a plan whose first cpuLayers run on the CPU, without experts and cards.
+func (pl *planner) hostNeeds(p *Plan, cpuLayers int) RAM {
+	n, free := pl.n, max(pl.m.FreeRAMBytes, 0)
+	span := n.Span(0, cpuLayers)
+	r := RAM{
+		WeightBytes: n.InputBytes + p.Head.inputBytes + span.DenseBytes, KVBytes: pl.kvBytes(p, span),
+		ComputeBytes: n.shape.inputBytes(p.ChunkTokens, p.ContextTokens), BudgetBytes: free - min(ramMarginBytes, free/16),
+	}
+	if p.KVInRAM {
+		r.KVBytes = pl.kvBytes(p, n.Span(0, n.Layers))
+	}
+	if p.KVInRAM || cpuLayers > 0 {
+		r.ComputeBytes = n.shape.computeBytes(p.ChunkTokens, p.ContextTokens)
+	}
+	if p.Encoder.Place == VisionCPU {
+		r.EncoderBytes = p.Encoder.Bytes
+	}
+	return r
+}
+
+// fillRAM counts what the cards leave to the host, and finds the experts their home.
+func (pl *planner) fillRAM(p *Plan) {
+	cpuLayers := pl.n.Layers
+	if len(p.Parts) > 0 {
+		cpuLayers = p.Parts[0].FirstLayer
+	}
+	p.RAM, p.Disk = pl.hostNeeds(p, cpuLayers), Disk{TableBytes: pl.n.TableBytes}
+	if p.Strategy == OnCPU {
+		weights, kv, compute := pl.outputBytes(p)
+		p.RAM.WeightBytes, p.RAM.KVBytes, p.RAM.ComputeBytes = p.RAM.WeightBytes+weights, p.RAM.KVBytes+kv, p.RAM.ComputeBytes+compute
+	}
+	for _, part := range pl.occupied(p) {
+		if c, _ := pl.m.find(part.Card, nil); c.Unified {
+			p.RAM.CardBytes += max(part.UsedBytes()-pl.ownBytes(c), 0)
+		}
+	}
+	experts := pl.n.Span(0, cpuLayers).ExpertBytes
+	if p.Strategy == Tier || p.Strategy == ExpertsOnCPU {
+		experts = pl.n.Span(0, pl.n.Layers-p.CardExpertLayers).ExpertBytes
+	}
+	room, uncached := max(p.RAM.BudgetBytes-p.RAM.UsedBytes(), 0), max(experts-p.cacheBytes(), 0)
+	switch {
+	case pl.n.ExpertBytes == 0:
+	case p.Strategy == Whole:
+		p.Experts = OnCards
+	case experts <= room && pl.unified() && p.Strategy == ExpertsOnCPU:
+		p.Experts, p.RAM.ExpertBytes = Mapped, experts // pinned memory would count against the card's limit
+	case pl.w.LowRAM == Off || experts <= room && pl.w.LowRAM != On:
+		p.Experts, p.RAM.ExpertBytes = InRAM, experts
+	case uncached <= room:
+		p.Experts, p.RAM.ExpertBytes = Mapped, uncached
+	default:
+		p.Experts, p.RAM.ExpertBytes, p.Disk.ExpertBytes = OnDisk, room, uncached-room
+	}
+}
+
+// occupied returns the parts, and one without layers for a card that has only the encoder.
+func (pl *planner) occupied(p *Plan) []Part {
+	if p.Encoder.Place != VisionGPU || slices.ContainsFunc(p.Parts, func(part Part) bool { return part.Card == p.Encoder.Card }) {
+		return p.Parts
+	}
+	c, _ := pl.m.find(p.Encoder.Card, nil)
+	return append(slices.Clip(p.Parts), pl.emptyPart(p, c))
+}

@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"shale/fault"
+)
+
+// Card is a graphics card that the runtime can use.
+type Card struct {
+	Key        string `json:"key"` // its PCI address, else its name
+	Name       string `json:"name"`
+	Vendor     string `json:"vendor"`  // "NVIDIA", "AMD", "Intel" or "other"
+	Backend    string `json:"backend"` // "CUDA", "Vulkan"; empty before a runtime is installed
+	Unified    bool   `json:"unified"` // its memory is the host's
+	FreeBytes  int64  `json:"free_bytes"`
+	TotalBytes int64  `json:"total_bytes"`
+	// OwnBytes is the part of a unified card's FreeBytes that the firmware has set aside, which is not counted as RAM.
+	OwnBytes int64 `json:"own_bytes,omitempty"`
+}
+
+// Machine is what is free now.
+type Machine struct {
+	OS            string `json:"os"`    // as runtime.GOOS
+	Cards         []Card `json:"cards"` // each card once
+	FreeRAMBytes  int64  `json:"free_ram_bytes"`
+	TotalRAMBytes int64  `json:"total_ram_bytes"`
+
+	// Deprecated: these describe a single card. Use Cards.
+	GPU          string `json:"-"`
+	Unified      bool   `json:"-"`
+	FreeGPUBytes int64  `json:"-"`
+}
+
+// The values of Wishes.LowRAM and Wishes.KVInRAM that bind the planner. Any other leaves the choice to it.
+const (
+	On  = "on"
+	Off = "off"
+)
+
+// The places of the image encoder.
+const (
+	VisionOff = "off"
+	VisionCPU = "cpu"
+	VisionGPU = "gpu"
+)
+
+// Wishes are the user's choices. The zero value leaves all to the planner.
+type Wishes struct {
+	ContextTokens int
+	Int8KV        bool
+	Parallel      int   // requests that share the context, each with its own recurrent state; 0 means 1
+	CacheBytes    int64 // use the expert tier with this much cache on all cards together, even if the whole model would fit
+	Drafts        bool  // make room for draft tokens, unless that costs more than they gain
+
+	CPUOnly      bool
+	Cards        []string // by key or name, in the order of their layers
+	Split        []int    // the layers of each of Cards; taken as shares if they do not add up to the model's
+	ReserveBytes int64    // VRAM to leave free on each card
+	Headroom     float64  // the same as a share of each card's memory; the larger counts
+	FreeBytes    int64    // overrides each card's free memory
+	VRAMBytes    int64    // caps each card's free memory
+	LowRAM       string   // whether experts stay in their mapped file
+	KVInRAM      string
+
+	EncoderBytes int64  // the image encoder's weights; 0 without one
+	Vision       string // where it runs; empty leaves that to the planner
+	VisionCard   string // the card for VisionGPU, if not the model's first
+}
+
+// mostHeadroom leaves a tenth of a card to the model.
+const mostHeadroom = 0.9
+
+// ParseHeadroom reads a share of a card's memory: "1/6", "0.17" or "17%". Empty text is 0.
+func ParseHeadroom(text string) (float64, error) {
+	plain := strings.ReplaceAll(strings.TrimSpace(text), ",", ".")
+	if plain == "" {
+		return 0, nil
+	}
+	above, below, isFraction := strings.Cut(plain, "/")
+	if !isFraction {
+		below = "1"
+		if number, isPercent := strings.CutSuffix(above, "%"); isPercent {
+			above, below = number, "100"
+		}
+	}
+	share := decimal(above) / decimal(below)
+	if !(share >= 0 && share <= mostHeadroom) {
+		return 0, fault.New(fault.Invalid, "%q is not a share of a card's memory from 0 to %.0f%%.", text, 100*mostHeadroom).
+			Fix("Write it as 1/6, 0.17 or 17%%.")
+	}
+	return share, nil
+}
+
+// decimal returns NaN for anything but digits and a point.
+func decimal(text string) float64 {
+	text = strings.TrimSpace(text)
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || strings.Trim(text, "0123456789.") != "" {
+		return math.NaN()
+	}
+	return number
+}

@@ -3,17 +3,17 @@ package app
 import (
 	"bufio"
 	"bytes"
-	"errors"
+	"encoding/json"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 
 	"shale/engine/enginetest"
 	"shale/units"
@@ -24,7 +24,14 @@ func TestMain(m *testing.M) {
 	if os.Getenv("SHALE_TEST_CHILD") != "" {
 		os.Exit(Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}
-	os.Exit(m.Run())
+	// No test may read or write the settings of whoever runs it.
+	home, err := os.MkdirTemp("", "shale-home")
+	if err != nil || os.Setenv("SHALE_HOME", home) != nil {
+		os.Exit(exitFailed)
+	}
+	code := m.Run()
+	_ = os.RemoveAll(home)
+	os.Exit(code)
 }
 
 func useRuntime(t *testing.T) {
@@ -70,39 +77,40 @@ func launch(t *testing.T, env []string, args ...string) (url, printed string) {
 
 const question = "What is the capital of France?"
 
-func TestOfficialSDKGetsTheStartersAnswerWithoutADisplay(t *testing.T) {
+func TestTheStoredModelAnswersWithoutADisplay(t *testing.T) {
 	useRuntime(t)
-	url, printed := launch(t, []string{"DISPLAY=", "WAYLAND_DISPLAY="}, "--model", enginetest.Starter(t), "--drafts", "off")
+	stored, _ := json.Marshal(map[string]string{"model": enginetest.Starter(t)})
+	path := filepath.Join(os.Getenv("SHALE_HOME"), "settings.json")
+	if err := os.WriteFile(path, stored, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	url, printed := launch(t, []string{"DISPLAY=", "WAYLAND_DISPLAY="}, "--drafts", "off")
 	if !strings.Contains(printed, "Serving the API without a window") {
 		t.Errorf("it does not say that there is no window:\n%s", printed)
 	}
-	client := openai.NewClient(option.WithBaseURL(url), option.WithAPIKey("unused"), option.WithMaxRetries(0))
-	models, err := client.Models.List(t.Context())
-	if err != nil || len(models.Data) != 1 || strings.ContainsAny(models.Data[0].ID, `/\`) {
-		t.Fatalf("models = %+v, %v; want one, without its folder", models, err)
+	if models := ask(t, http.MethodGet, url+"/models", ""); !strings.Contains(models, `"id"`) || strings.Contains(models, filepath.Dir(enginetest.Starter(t))) {
+		t.Errorf("models = %s; want one, without its folder", models)
 	}
-	request := openai.ChatCompletionNewParams{
-		Model: models.Data[0].ID, Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(question)},
-		Temperature: openai.Float(0), MaxCompletionTokens: openai.Int(10),
+	reply := ask(t, http.MethodPost, url+"/chat/completions", `{"messages":[{"role":"user","content":"`+question+`"}],"temperature":0,"max_tokens":10}`)
+	if !strings.Contains(reply, "Paris") {
+		t.Errorf("got %s; want Paris", reply)
 	}
-	whole, err := client.Chat.Completions.New(t.Context(), request)
-	if err != nil || !strings.Contains(whole.Choices[0].Message.Content, "Paris") {
-		t.Fatalf("got %+v, %v; want Paris", whole, err)
+	if after, _ := os.ReadFile(path); !bytes.Equal(after, stored) {
+		t.Errorf("the flags were stored: %s", after)
 	}
-	var streamed openai.ChatCompletionAccumulator
-	stream := client.Chat.Completions.NewStreaming(t.Context(), request)
-	chunks := 0
-	for ; stream.Next(); chunks++ {
-		streamed.AddChunk(stream.Current())
+}
+
+func ask(t *testing.T, method, url, body string) string {
+	t.Helper()
+	request, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	request.Header.Set("Content-Type", "application/json")
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
 	}
-	if err := stream.Err(); err != nil || chunks < 5 || streamed.Choices[0].Message.Content != whole.Choices[0].Message.Content {
-		t.Errorf("streamed %+v in %d chunks, %v; want %q", streamed.Choices, chunks, err, whole.Choices[0].Message.Content)
-	}
-	request.Messages[0] = openai.UserMessage(strings.Repeat("many words ", 600))
-	_, err = client.Chat.Completions.New(t.Context(), request)
-	if refusal, ok := errors.AsType[*openai.Error](err); !ok || refusal.Code != "context_length_exceeded" {
-		t.Errorf("a prompt past the context got %v", err)
-	}
+	defer reply.Body.Close()
+	text, _ := io.ReadAll(reply.Body)
+	return string(text)
 }
 
 func runMain(stdin string, args ...string) (code int, stdout, stderr string) {

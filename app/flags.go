@@ -1,21 +1,123 @@
 package app
 
 import (
-	"errors"
-	"math"
-	"strconv"
+	"maps"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"shale/engine"
-	"shale/units"
+	"shale/installer/settings"
 )
 
-// defaultPort is where the API listens.
-const defaultPort = 8080
+const defaultPort = settings.DefaultPort
 
 const modelHelp = "a catalog id such as starter, a GGUF file, a folder, or a Hugging Face name"
+
+// overrides are the settings that flags give for one run, as text by key.
+type overrides map[string]string
+
+// addModel adds --model.
+func (o overrides) addModel(flags *pflag.FlagSet) { o.add(flags, "model", "model", "string", modelHelp) }
+
+// addLoad adds the flags of every command that loads a model to answer with.
+func (o overrides) addLoad(flags *pflag.FlagSet) {
+	for _, f := range []struct{ name, key, kind, help string }{
+		{"context", "engine.context", "int", "context size in tokens, such as 32768 or 128k (default: as memory allows)"},
+		{"kv", "engine.kv", "string", "format of the KV cache: f16 or int8"},
+		{"threads", "engine.threads", "int", "CPU threads (default: chosen for this PC)"},
+		{"drafts", "engine.drafts", "string", "guess tokens ahead where that measures faster: auto or off"},
+		{"draft-model", "engine.draft_model", "file", "the GGUF file of the model's MTP head, if that is not inside the model"},
+		{"cpu", "engine.cpu_only", "bool", "use no graphics card"},
+		{"vram", "engine.vram", "size", "plan as if only this much of the card were free, such as 12GiB"},
+		{"expert-cache", "engine.expert_cache", "size", "use the expert tier with a cache of this size, even if the model would fit"},
+		{"gpus", "engine.gpus", "list", "the cards to use, by number, PCI address or name, in the order of their layers"},
+		{"split", "engine.split", "list", "how many layers each card takes, such as 30,18"},
+		{"reserve", "engine.reserve", "size", "VRAM to leave free on each card"},
+		{"headroom", "engine.headroom", "fraction", "the same as a share of the card, such as 1/6 or 0.17"},
+		{"free-vram", "engine.free_vram", "size", "the free memory of each card, where its driver reports it wrongly"},
+		{"low-ram", "engine.low_ram", "string", "leave experts in their file: auto, on or off"},
+		{"kv-in-ram", "engine.kv_in_ram", "string", "keep the KV cache in RAM: auto, on or off"},
+		{"parallel", "engine.parallel", "int", "how many requests decode together"},
+		{"vision", "engine.vision", "string", "where the image encoder runs: off, cpu or gpu"},
+		{"vision-gpu", "engine.vision_gpu", "string", "the card for the image encoder, if not the model's"},
+		{"image-tokens", "engine.image_tokens", "int", "the most tokens of one picture"},
+		{"mmproj", "mmproj", "file", "the model's image encoder, if not the one that Shale finds"},
+		{"pack", "pack", "string", "llama.cpp's backend: auto, " + strings.Join(settings.Packs(), ", ")},
+		{"speed-cap", "downloads.speed_cap", "size", "the most to download in a second, such as 5MiB"},
+	} {
+		o.add(flags, f.name, f.key, f.kind, f.help)
+	}
+}
+
+// addServing adds the flags that the window and `shale serve` share.
+func (o overrides) addServing(flags *pflag.FlagSet) {
+	o.addModel(flags)
+	o.addLoad(flags)
+	o.add(flags, "port", "api.port", "int", "the API's port (default 8080); 0 takes a free one")
+	o.add(flags, "lan", "api.lan", "bool", "serve other computers too; needs a key")
+	o.add(flags, "idle-unload", "idle_unload_minutes", "minutes", "free the model's memory after this long without a request")
+}
+
+func (o overrides) add(flags *pflag.FlagSet, name, key, kind, help string) {
+	if f := flags.VarPF(override{o, key, kind}, name, "", help); kind == "bool" {
+		f.NoOptDefVal = "true"
+	}
+}
+
+// override is one flag.
+type override struct {
+	of        overrides
+	key, kind string
+}
+
+func (f override) Type() string   { return f.kind }
+func (f override) String() string { return f.of[f.key] }
+
+func (f override) Set(text string) error {
+	f.of[f.key] = text
+	return new(settings.Settings).Set(f.key, text)
+}
+
+// onto returns the stored settings as the flags change them.
+func (o overrides) onto(s settings.Settings) settings.Settings {
+	s = s.Clone()
+	if model := strings.TrimSpace(o["model"]); model != "" {
+		s = s.For(model)
+	}
+	// A flag also lifts the stored choices that it contradicts.
+	if _, ok := o["engine.gpus"]; ok {
+		s.Engine.Split, s.Engine.CPUOnly = nil, false
+	}
+	for _, key := range slices.Sorted(maps.Keys(o)) {
+		if key != "model" {
+			_ = s.Set(key, o[key]) // override.Set has tried it
+		}
+	}
+	if _, ok := o["engine.cpu_only"]; ok && s.Engine.CPUOnly && o["engine.gpus"] == "" {
+		s.Engine.Cards, s.Engine.Split = nil, nil
+		if s.Engine.Vision == engine.VisionGPU && o["engine.vision"] == "" {
+			s.Engine.Vision, s.Engine.VisionCard = engine.VisionCPU, ""
+		}
+	}
+	if s.Engine.Drafts == engine.DraftsOff && o["engine.draft_model"] == "" {
+		s.Engine.DraftModel = ""
+	}
+	return s
+}
+
+// withEnvironment applies SHALE_API_KEY, which is never stored.
+func withEnvironment(s settings.Settings) settings.Settings {
+	if key := strings.TrimSpace(os.Getenv("SHALE_API_KEY")); key != "" {
+		s.API.Key = key
+	}
+	return s
+}
+
+// sizeFlag is an amount of memory.
+type sizeFlag = settings.Size
 
 // addLoadFlags adds the flags of every command that loads a model to answer with.
 func addLoadFlags(flags *pflag.FlagSet, o *engine.Options) {
@@ -27,36 +129,4 @@ func addLoadFlags(flags *pflag.FlagSet, o *engine.Options) {
 	flags.BoolVar(&o.CPUOnly, "cpu", false, "use no graphics card")
 	flags.Var((*sizeFlag)(&o.VRAMBytes), "vram", "plan as if only this much of the card were free, such as 12GiB")
 	flags.Var((*sizeFlag)(&o.CacheBytes), "expert-cache", "use the expert tier with a cache of this size, even if the model would fit")
-}
-
-// sizeFlag is an amount of memory. Like the makers of cards, it takes a GB to be a GiB.
-type sizeFlag int64
-
-func (s *sizeFlag) Type() string { return "size" }
-
-func (s *sizeFlag) String() string {
-	if *s == 0 {
-		return ""
-	}
-	return units.Bytes(int64(*s))
-}
-
-func (s *sizeFlag) Set(text string) error {
-	text = strings.ToLower(strings.TrimSpace(text))
-	number := strings.TrimRight(text, "kmgib ")
-	var unit float64
-	switch strings.TrimSpace(text[len(number):]) {
-	case "k", "kb", "kib":
-		unit = units.KiB
-	case "m", "mb", "mib":
-		unit = units.MiB
-	case "g", "gb", "gib":
-		unit = units.GiB
-	}
-	value, err := strconv.ParseFloat(number, 64)
-	if bytes := math.Round(value * unit); err == nil && bytes >= 1 && bytes < 1<<50 {
-		*s = sizeFlag(bytes)
-		return nil
-	}
-	return errors.New("write a size with its unit, such as 12GiB, 7.5GB or 800MiB")
 }

@@ -15,7 +15,7 @@ import (
 // startLoad begins a load, and returns once the engine knows of it, so that requests from then on wait for it.
 func (s *service) startLoad(ctx context.Context, ref string) <-chan error {
 	ended := make(chan error, 1)
-	go func() { ended <- s.Load(ctx, ref) }()
+	go func() { ended <- s.load(ctx, attempt{ref: ref}) }()
 	for len(ended) == 0 && s.Stats().State != engine.Loading {
 		time.Sleep(time.Millisecond)
 	}

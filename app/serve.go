@@ -6,33 +6,17 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"shale/app/api"
 	"shale/app/desktop"
-	"shale/engine"
 	"shale/fault"
 )
 
-// serving holds the flags that the window and `shale serve` share.
-type serving struct {
-	model   string
-	port    int
-	options engine.Options
-}
-
-func (f *serving) addTo(cmd *cobra.Command, model string) {
-	cmd.Flags().StringVar(&f.model, "model", model, modelHelp)
-	cmd.Flags().IntVar(&f.port, "port", defaultPort, "the API's port on 127.0.0.1; 0 takes a free one")
-	addLoadFlags(cmd.Flags(), &f.options)
-}
-
 func windowCommand() *cobra.Command {
-	var f serving
+	f := overrides{}
 	cmd := &cobra.Command{
 		Use:   "shale",
 		Short: "Run mixture-of-experts models far larger than the graphics card",
@@ -41,52 +25,53 @@ func windowCommand() *cobra.Command {
 			if err := desktop.Available(); err != nil {
 				cause, _ := fault.Explain(err)
 				fmt.Fprintf(cmd.ErrOrStderr(), "%s Serving the API without a window.\n", cause)
-				return f.serve(cmd.Context(), cmd.ErrOrStderr())
+				return serve(cmd.Context(), f, cmd.ErrOrStderr())
 			}
-			return f.open(cmd.Context(), cmd.ErrOrStderr())
+			return openWindow(cmd.Context(), f, cmd.ErrOrStderr())
 		},
 	}
-	f.addTo(cmd, "")
+	f.addServing(cmd.Flags())
 	return cmd
 }
 
 func serveCommand() *cobra.Command {
-	var f serving
+	f := overrides{}
 	cmd := &cobra.Command{
-		Use:   "serve --model M",
+		Use:   "serve [--model M]",
 		Short: "Serve the API without a window",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return f.serve(cmd.Context(), cmd.ErrOrStderr()) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), f, cmd.ErrOrStderr()) },
 	}
-	f.addTo(cmd, "")
+	f.addServing(cmd.Flags())
 	return cmd
 }
 
 func apiURL(l net.Listener) string { return "http://" + l.Addr().String() + "/v1" }
 
 func serveAPI(ctx context.Context, l net.Listener, s *service) error {
-	return api.Serve(ctx, l, api.Handler(s, api.Options{Key: strings.TrimSpace(os.Getenv("SHALE_API_KEY")), Version: version}))
+	return api.Serve(ctx, l, api.Handler(s, api.Options{Key: s.InEffect().API.Key, Version: version}))
 }
 
 // serve runs the API until ctx ends. It listens before it loads, so that a busy port fails at once and early clients
 // wait rather than fail.
-func (f *serving) serve(ctx context.Context, stderr io.Writer) error {
-	if strings.TrimSpace(f.model) == "" {
-		return fault.New(fault.Invalid, "Without a window, Shale needs to be told which model to serve.").
-			Fix("Add --model; `--model starter` is a small one.")
-	}
-	s, err := newService(f.options)
+func serve(ctx context.Context, flags overrides, stderr io.Writer) error {
+	s, err := openService(flags, stderr)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	l, err := api.Listen(f.port)
+	now := s.InEffect()
+	if now.Model == "" {
+		return fault.New(fault.Invalid, "Without a window, Shale needs to be told which model to serve.").
+			Fix("Run `shale setup`, or add --model; `--model starter` is a small one.")
+	}
+	l, err := api.Listen(now.API.Port)
 	if err != nil {
 		return err
 	}
 	s.watch()
 	group, running := errgroup.WithContext(ctx)
-	load := s.startLoad(running, f.model)
+	load := s.startLoad(running, now.Model)
 	group.Go(func() error { return serveAPI(running, l, s) })
 	group.Go(func() error {
 		if err := s.showLoad(stderr, load); err != nil {
@@ -101,9 +86,9 @@ func (f *serving) serve(ctx context.Context, stderr io.Writer) error {
 	return nil
 }
 
-// open runs the window until the user quits. A busy port or a failed load is shown there, and ends nothing.
-func (f *serving) open(ctx context.Context, stderr io.Writer) error {
-	s, err := newService(f.options)
+// openWindow runs the window until the user quits. A busy port or a failed load is shown there, and ends nothing.
+func openWindow(ctx context.Context, flags overrides, stderr io.Writer) error {
+	s, err := openService(flags, stderr)
 	if err != nil {
 		return err
 	}
@@ -112,8 +97,9 @@ func (f *serving) open(ctx context.Context, stderr io.Writer) error {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
 	var group errgroup.Group
-	if f.model != "" {
-		load := s.startLoad(ctx, f.model)
+	now := s.InEffect()
+	if now.Model != "" {
+		load := s.startLoad(ctx, now.Model)
 		group.Go(func() error {
 			if err := s.showLoad(stderr, load); err != nil && !errors.Is(err, context.Canceled) {
 				report(stderr, err)
@@ -122,7 +108,7 @@ func (f *serving) open(ctx context.Context, stderr io.Writer) error {
 		})
 	}
 	options := desktop.Options{Version: version}
-	if l, err := api.Listen(f.port); err != nil {
+	if l, err := api.Listen(now.API.Port); err != nil {
 		options.APIErr = err
 		report(stderr, err)
 	} else {

@@ -3,13 +3,14 @@ package app
 import (
 	"cmp"
 	"context"
+	"io"
 	"path/filepath"
-	"regexp"
 	"sync"
+	"time"
 
 	"shale/engine"
-	"shale/engine/convert"
 	"shale/installer"
+	"shale/installer/settings"
 	"shale/telemetry"
 )
 
@@ -19,24 +20,50 @@ const starter = "starter"
 // service is the one way in: the window, the tray, the command line and the API all call it.
 type service struct {
 	*engine.Engine
+	*choices
 	store   *installer.Store
-	options engine.Options
+	options *engine.Options
 	monitor *telemetry.Monitor // nil until watch
 
-	mu      sync.Mutex // guards lastRef
-	lastRef string
+	mu      sync.Mutex // guards the fields below
+	last    attempt
+	reserve *settings.Size // asked for over the API, until Shale exits
+}
+
+// openService starts no goroutine and loads nothing. It tells warnings if the settings file has a mistake.
+func openService(flags overrides, warnings io.Writer) (*service, error) {
+	store, err := installer.Open()
+	if err != nil {
+		return nil, err
+	}
+	s := &service{choices: openChoices(store.Dir(), flags), store: store}
+	if err := s.SettingsErr(); err != nil {
+		report(warnings, err)
+	}
+	now := s.InEffect()
+	if err := cmp.Or(now.Validate(), checkSettings(now)); err != nil {
+		return nil, err
+	}
+	s.Engine = engine.New(engine.Config{
+		FreeRAM:         freeRAM,
+		ProfileDir:      filepath.Join(store.Dir(), "profiles"),
+		PromptDir:       filepath.Join(store.Dir(), "prompts"),
+		PromptRAMBytes:  int64(now.PromptCache.RAMBytes),
+		PromptDiskBytes: int64(now.PromptCache.DiskBytes),
+		IdleTime:        time.Duration(now.IdleUnloadMinutes) * time.Minute,
+	})
+	return s, nil
 }
 
 func newService(options engine.Options) (*service, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	store, err := installer.Open()
-	if err != nil {
-		return nil, err
+	s, err := openService(nil, io.Discard)
+	if err == nil {
+		s.options = &options
 	}
-	config := engine.Config{FreeRAM: freeRAM, ProfileDir: filepath.Join(store.Dir(), "profiles")}
-	return &service{Engine: engine.New(config), store: store, options: options}, nil
+	return s, err
 }
 
 func freeRAM() (int64, error) {
@@ -63,48 +90,30 @@ func (s *service) TelemetryHistory() []telemetry.Snapshot { return s.monitor.His
 // Models lists the catalog and what was downloaded before.
 func (s *service) Models() []installer.Model { return s.store.Models() }
 
-// Load gets a model and the runtime if need be, and loads them. An empty ref is the one last asked for.
-func (s *service) Load(ctx context.Context, ref string) error {
+// ChangeSettings saves a change, unless it is out of range. The engine's settings count from the next load.
+func (s *service) ChangeSettings(change func(*settings.Settings)) error {
+	return s.change(func(to *settings.Settings) error {
+		change(to)
+		return nil
+	})
+}
+
+// SetSetting is ChangeSettings for one value as a person types it. settings.Keys lists the keys.
+func (s *service) SetSetting(key, text string) error {
+	return s.change(func(to *settings.Settings) error { return to.Set(key, text) })
+}
+
+// SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting.
+func (s *service) SetReserve(ctx context.Context, bytes int64) error {
 	s.mu.Lock()
-	ref = cmp.Or(ref, s.lastRef, starter)
-	s.lastRef = ref
+	if s.reserve = nil; bytes >= 0 {
+		s.reserve = new(settings.Size(bytes))
+	}
 	s.mu.Unlock()
-	return s.Engine.Load(ctx, engine.Source{
-		ID: displayID(ref),
-		Fetch: func(ctx context.Context, p func(engine.Progress)) (engine.Files, error) {
-			return fetch(ctx, s.store, ref, p)
-		},
-	}, s.options)
-}
-
-// fetch brings a model and the runtime to the disk. The model goes first, so that a mistyped name fails at once.
-func fetch(ctx context.Context, store *installer.Store, ref string, progress func(engine.Progress)) (engine.Files, error) {
-	local, err := fetchModel(ctx, store, ref, progress)
-	if err != nil {
-		return engine.Files{}, err
+	if state := s.Stats(); state.State == engine.Unloaded || state.State == engine.Failed {
+		return nil
 	}
-	runtime, err := store.Runtime(ctx, steps(progress))
-	return engine.Files{ID: displayID(local.ID), Runtime: runtime, Model: local.Path}, err
-}
-
-func fetchModel(ctx context.Context, store *installer.Store, ref string, progress func(engine.Progress)) (installer.Local, error) {
-	converter := installer.Converter{Version: convert.Version, Check: convert.Check, Convert: convert.Convert}
-	return store.Fetch(ctx, ref, converter, steps(progress))
-}
-
-func steps(progress func(engine.Progress)) installer.Progress {
-	return func(step string, doneBytes, totalBytes int64) {
-		progress(engine.Progress{Step: step, DoneBytes: doneBytes, TotalBytes: totalBytes})
-	}
-}
-
-// displayID names a user's own file without its folders, which API clients have no business knowing.
-func displayID(id string) string {
-	ending := regexp.MustCompile(`(?i)(-\d{5}-of-\d{5})?\.gguf$`)
-	if !filepath.IsAbs(id) && !ending.MatchString(id) {
-		return id
-	}
-	return cmp.Or(ending.ReplaceAllString(filepath.Base(id), ""), id)
+	return s.Load(ctx, "")
 }
 
 // Close stops everything and frees the model.

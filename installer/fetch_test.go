@@ -159,8 +159,8 @@ func TestCatalogAndModelList(t *testing.T) {
 	h.files = ggufRepo()
 	fetch(t, s, testRepo+":BF16", c)
 	want := [2]Model{
-		{"tiny", "Tiny", "Small.", 17, true},
-		{"owner/Tiny:BF16", "Tiny BF16", "From huggingface.co/owner/Tiny.", 14, true},
+		{ID: "tiny", Name: "Tiny", Description: "Small.", Bytes: 17, Installed: true},
+		{ID: "owner/Tiny:BF16", Name: "Tiny BF16", Description: "From huggingface.co/owner/Tiny.", Bytes: 14, Installed: true},
 	}
 	if got := s.Models(); len(got) != 2 || [2]Model(got) != want {
 		t.Errorf("Models = %+v, want %+v", got, want)

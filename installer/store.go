@@ -46,7 +46,7 @@ type Store struct {
 // Open returns the store in SHALE_HOME, or else in the user's data folder, and creates that folder. It also reads
 // SHALE_RUNTIME, HF_ENDPOINT and HF_TOKEN.
 func Open() (*Store, error) {
-	dir, err := homeDir(runtime.GOOS, setting)
+	dir, err := Home()
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +70,9 @@ func Open() (*Store, error) {
 		freeBytes:  freeBytes,
 	}, nil
 }
+
+// Home returns where the Shale home is, or will be.
+func Home() (string, error) { return homeDir(runtime.GOOS, setting) }
 
 // Dir returns the absolute path of the Shale home, where settings and logs belong too.
 func (s *Store) Dir() string { return s.dir }

@@ -1,0 +1,114 @@
+package app
+
+import (
+	"log/slog"
+	"maps"
+	"os"
+	"sync"
+
+	"shale/engine"
+	"shale/installer"
+	"shale/installer/settings"
+)
+
+// choices are the stored settings, and the flags that override them for this run.
+type choices struct {
+	file settings.File
+
+	mu     sync.Mutex // guards the fields below
+	flags  overrides
+	stored settings.Settings
+	err    error       // what is wrong with the file
+	read   os.FileInfo // the file when stored was read from it; nil if there was none
+}
+
+func openChoices(home string, flags overrides) *choices {
+	return &choices{file: settings.In(home, checkSettings), flags: maps.Clone(flags), stored: settings.Default()}
+}
+
+func checkSettings(s settings.Settings) error { return engineOptions(s.Engine).Validate() }
+
+func engineOptions(e settings.Engine) engine.Options {
+	return engine.Options{
+		ContextTokens: e.ContextTokens, KV: e.KV, Threads: e.Threads, CPUOnly: e.CPUOnly,
+		VRAMBytes: int64(e.VRAMBytes), CacheBytes: int64(e.CacheBytes), Drafts: e.Drafts, DraftModel: e.DraftModel,
+		Cards: e.Cards, Split: e.Split, ReserveBytes: int64(e.ReserveBytes), Headroom: float64(e.Headroom),
+		FreeBytes: int64(e.FreeBytes), LowRAM: e.LowRAM, KVInRAM: e.KVInRAM, Parallel: e.Parallel,
+		Vision: e.Vision, VisionCard: e.VisionCard, ImageTokens: e.ImageTokens,
+	}
+}
+
+// refresh reads the file again if an editor or another Shale has changed it. The caller holds mu.
+func (c *choices) refresh() {
+	now, _ := os.Stat(c.file.Path())
+	if now == nil && c.read == nil ||
+		now != nil && c.read != nil && os.SameFile(now, c.read) && now.ModTime().Equal(c.read.ModTime()) && now.Size() == c.read.Size() {
+		return
+	}
+	c.read = now
+	c.stored, c.err = c.file.Read()
+}
+
+// Settings returns the stored settings. It is cheap enough to poll.
+func (c *choices) Settings() settings.Settings {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refresh()
+	return c.stored.Clone()
+}
+
+// SettingsErr says what is wrong with the settings file, which is not written until it is mended.
+func (c *choices) SettingsErr() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refresh()
+	return c.err
+}
+
+// SettingsPath is where the settings are stored.
+func (c *choices) SettingsPath() string { return c.file.Path() }
+
+// InEffect returns the settings that this run goes by: the stored ones, under the flags and the environment.
+func (c *choices) InEffect() settings.Settings {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refresh()
+	return withEnvironment(c.flags.onto(c.stored))
+}
+
+// change saves a change. It also ends the flags that would hide it, since it is the user's later wish.
+func (c *choices) change(change func(*settings.Settings) error) error {
+	var was settings.Settings
+	now, err := c.file.Change(func(s *settings.Settings) error {
+		was = s.Clone()
+		return change(s)
+	})
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.flags, func(key, _ string) bool { return was.Get(key) != now.Get(key) })
+	c.read, _ = os.Stat(c.file.Path())
+	c.stored, c.err = c.file.Read()
+	return nil
+}
+
+// leaveModel ends --model and the flags that belong to that model alone.
+func (c *choices) leaveModel() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	with := c.flags.onto(c.stored)
+	without := with.For("")
+	maps.DeleteFunc(c.flags, func(key, _ string) bool { return with.Get(key) != without.Get(key) })
+}
+
+// storedAPI says how to reach the running Shale, for the commands that are its clients. It creates nothing.
+func storedAPI() settings.API {
+	home, err := installer.Home()
+	if err != nil {
+		slog.Debug("no settings", "error", err)
+		return withEnvironment(settings.Default()).API
+	}
+	return openChoices(home, nil).InEffect().API
+}

@@ -172,17 +172,25 @@ func textOf(object fyne.CanvasObject) string {
 	return strings.Join(words, " ")
 }
 
+// top is what the user can reach: the sheet or the menu that is open, or else the window's content.
+func (h *harness) top() fyne.CanvasObject {
+	if overlay := h.window.Canvas().Overlays().Top(); overlay != nil {
+		return overlay
+	}
+	return h.root
+}
+
 // click taps the middle of the last button with a caption, through the canvas, so the button must be in reach.
 func (h *harness) click(caption string) {
 	h.t.Helper()
 	var found fyne.CanvasObject
-	walk(h.root, func(o fyne.CanvasObject) {
+	walk(h.top(), func(o fyne.CanvasObject) {
 		if _, ok := o.(*look.Button); ok && textOf(o) == caption {
 			found = o
 		}
 	})
 	if found == nil {
-		h.t.Fatalf("no button %q in %q", caption, textOf(h.root))
+		h.t.Fatalf("no button %q in %q", caption, textOf(h.top()))
 	}
 	at := fyne.CurrentApp().Driver().AbsolutePositionForObject(found)
 	test.TapCanvas(h.window.Canvas(), at.AddXY(found.Size().Width/2, found.Size().Height/2))
@@ -192,7 +200,7 @@ func (h *harness) click(caption string) {
 func (h *harness) wantShown(texts ...string) {
 	h.t.Helper()
 	for _, want := range texts {
-		if got := textOf(h.root); !strings.Contains(got, want) {
+		if got := textOf(h.top()); !strings.Contains(got, want) {
 			h.t.Errorf("got %q, want it to show %q", got, want)
 		}
 	}
@@ -200,7 +208,7 @@ func (h *harness) wantShown(texts ...string) {
 
 func (h *harness) wantAbsent(text string) {
 	h.t.Helper()
-	if got := textOf(h.root); strings.Contains(got, text) {
+	if got := textOf(h.top()); strings.Contains(got, text) {
 		h.t.Errorf("got %q, want it without %q", got, text)
 	}
 }

@@ -31,7 +31,11 @@ func newRail(pages []*page, options Options, open func(*page)) *rail {
 		model:   look.NewLabel("", look.Small()),
 	}
 	var entries []fyne.CanvasObject
+	aside := look.Column(0)
 	for _, p := range pages {
+		if p.aside != nil {
+			aside = p.aside
+		}
 		r.entries[p] = look.NewButton(look.Quiet, p.title, p.icon, func() { open(p) }).Inset(12, 10)
 		entries = append(entries, r.entries[p])
 	}
@@ -42,7 +46,7 @@ func newRail(pages []*page, options Options, open func(*page)) *rail {
 		look.Rule(),
 		apiStatus(options).Pad(12, 10),
 	).Card().Pad(0, 0)
-	r.content = look.Column(14, brand.Pad(4, 0), look.Column(2, entries...), look.Spacer(), status).
+	r.content = look.Column(14, brand.Pad(4, 0), look.Column(2, entries...), look.Grow(aside), status).
 		Pad(12, 12).Wide(railWidth).Paint(look.Rail, "", 0)
 	return r
 }

@@ -9,10 +9,8 @@ import (
 	"fyne.io/fyne/v2"
 
 	"shale/assets"
-	"shale/engine"
+	"shale/gui/backend"
 	"shale/gui/look"
-	"shale/installer"
-	"shale/telemetry"
 )
 
 // Sizes, in pixels.
@@ -21,38 +19,28 @@ const (
 	pageMargin  = 24
 )
 
-// Backend is what the window needs of the service. The window calls it on goroutines of its own.
-type Backend interface {
-	Models() []installer.Model
-	Load(ctx context.Context, ref string) error
-	Unload()
-	Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error)
-	Stats() engine.Stats
-	Telemetry() telemetry.Snapshot
-	TelemetryHistory() []telemetry.Snapshot
-	Heat() engine.Heat
-}
+// Backend is what the window needs of the service.
+type Backend = backend.Service
 
-// Options is what the window says about the rest of the app.
-type Options struct {
-	APIURL  string
-	APIErr  error // why the API is not running, if it is not
-	Version string
-}
+// Options is the rest of the app, as the window sees it.
+type Options = backend.Options
 
 // page is an entry of the rail with what it shows.
 type page struct {
 	title   string
 	icon    fyne.Resource
 	content *look.Box
-	update  func(snapshot) // called for each frame while the page is in front
-	focus   fyne.Focusable // gets the keyboard when the page comes to the front; may be nil
+	update  func(snapshot)   // called for each frame while the page is in front
+	focus   fyne.Focusable   // gets the keyboard when the page comes to the front; may be nil
+	aside   *look.Box        // stands in the rail, whichever page is in front; may be nil
+	drop    func([]fyne.URI) // takes files dropped on the page; may be nil
 }
 
 // Window is the main window. All its methods but Watch belong to Fyne's goroutine.
 type Window struct {
 	ctx     context.Context
 	backend Backend
+	options Options
 	workers sync.WaitGroup
 	working sync.Mutex    // keeps a worker from starting while Watch waits for the last
 	wake    chan struct{} // asks Watch for a frame
@@ -70,12 +58,17 @@ type Window struct {
 	monitor *monitorPage
 	loader  loader
 	latest  snapshot
+
+	shortcuts map[string]func() // by the shortcut's name
 }
 
 // New builds the window, hidden, and gives app Shale's theme. The window's loads and replies end with ctx.
-func New(ctx context.Context, app fyne.App, backend Backend, options Options) *Window {
+func New(ctx context.Context, app fyne.App, service Backend, options Options) *Window {
 	app.Settings().SetTheme(look.Theme{})
-	w := &Window{ctx: ctx, backend: backend, wake: make(chan struct{}, 1), window: app.NewWindow("Shale")}
+	w := &Window{
+		ctx: ctx, backend: service, options: options, wake: make(chan struct{}, 1), window: app.NewWindow("Shale"),
+		shortcuts: map[string]func(){},
+	}
 	w.loader.window = w
 	w.chat, w.models, w.monitor = newChatPage(w), newModelsPage(w), newMonitorPage(w)
 	w.pages = []*page{&w.chat.page, &w.models.page, &w.monitor.page}
@@ -90,6 +83,7 @@ func New(ctx context.Context, app fyne.App, backend Backend, options Options) *W
 	w.window.SetContent(w.root)
 	w.window.Resize(fyne.NewSize(1080, 740))
 	w.window.SetMaster()
+	w.window.SetOnDropped(func(_ fyne.Position, files []fyne.URI) { w.dropped(files) })
 	w.open(&w.chat.page)
 	return w
 }
@@ -125,7 +119,16 @@ func (w *Window) open(front *page) {
 	w.focus()
 }
 
+func (w *Window) dropped(files []fyne.URI) {
+	if w.front.drop != nil && w.window.Canvas().Overlays().Top() == nil {
+		w.front.drop(files)
+	}
+}
+
 func (w *Window) focus() {
+	if w.window.Canvas().Overlays().Top() != nil {
+		return
+	}
 	if w.front.focus == nil {
 		w.window.Canvas().Unfocus()
 		return

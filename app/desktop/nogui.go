@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"shale/fault"
+	"shale/gui/backend"
 )
 
 // Available says that this build cannot open a window.
@@ -15,4 +16,4 @@ func Available() error {
 }
 
 // Run returns the fault of Available.
-func Run(context.Context, Backend, Options) error { return Available() }
+func Run(context.Context, backend.Service, Options) error { return Available() }

@@ -11,6 +11,7 @@ import (
 
 	"shale/assets"
 	"shale/gui"
+	"shale/gui/backend"
 	"shale/tray"
 )
 
@@ -18,14 +19,14 @@ const appID = "app.shale.desktop"
 
 // Run shows the window and the tray icon until the user quits or ctx ends, and then waits for its goroutines. Call
 // it once, on the main goroutine, after Available has returned nil.
-func Run(ctx context.Context, backend Backend, options Options) error {
+func Run(ctx context.Context, service backend.Service, options Options) error {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
 	if options.APIErr != nil {
 		options.APIURL = ""
 	}
 	app := newApp(options.Version)
-	window := gui.New(ctx, app, backend, gui.Options(options))
+	window := gui.New(ctx, app, service, options)
 
 	// Once its loop has ended, Fyne would run the function on the calling goroutine.
 	do := func(f func()) {
@@ -33,7 +34,7 @@ func Run(ctx context.Context, backend Backend, options Options) error {
 			fyne.Do(f)
 		}
 	}
-	icon := tray.New(backend, tray.Options{
+	icon := tray.New(service, tray.Options{
 		APIURL: options.APIURL,
 		OnOpen: func() { do(window.Show) },
 		OnCopy: func(text string) { do(func() { app.Clipboard().SetContent(text) }) },

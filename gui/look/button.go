@@ -17,11 +17,15 @@ const (
 	Primary       // the one thing to do next
 	Quiet         // no background until the pointer is on it
 	Selected      // the current one of several quiet buttons
+	Danger        // destroys something
 )
 
 // Button is a Box that can be clicked, or reached with Tab and pressed with Space or Enter.
 type Button struct {
 	Box
+	// OnEscape, if set, hears the Escape key while the button has the focus.
+	OnEscape func()
+
 	onTapped, onLeft           func()
 	face                       *Box // lies over the background and shows the hover
 	icon                       *Icon
@@ -98,6 +102,8 @@ func (b *Button) colors() (fill, stroke, ink fyne.ThemeColorName) {
 		return Inset, "", theme.ColorNameDisabled
 	case b.kind == Primary:
 		return theme.ColorNamePrimary, "", theme.ColorNameForegroundOnPrimary
+	case b.kind == Danger:
+		return theme.ColorNameError, "", theme.ColorNameForegroundOnPrimary
 	case b.kind == Selected:
 		return PrimaryTint, "", theme.ColorNamePrimary
 	case b.kind == Quiet:
@@ -162,5 +168,7 @@ func (b *Button) TypedRune(rune) {}
 func (b *Button) TypedKey(key *fyne.KeyEvent) {
 	if key.Name == fyne.KeySpace || key.Name == fyne.KeyReturn || key.Name == fyne.KeyEnter {
 		b.Tapped(nil)
+	} else if key.Name == fyne.KeyEscape && b.OnEscape != nil {
+		b.OnEscape()
 	}
 }

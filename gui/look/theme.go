@@ -20,6 +20,7 @@ const (
 	PrimaryTint fyne.ThemeColorName = "shalePrimaryTint"
 	ErrorTint   fyne.ThemeColorName = "shaleErrorTint"
 	WarningTint fyne.ThemeColorName = "shaleWarningTint"
+	Scrim       fyne.ThemeColorName = "shaleScrim"  // dims the window behind a sheet
 	Violet      fyne.ThemeColorName = "shaleViolet" // in charts
 	Orange      fyne.ThemeColorName = "shaleOrange" // in charts
 )
@@ -89,6 +90,8 @@ func palette(name fyne.ThemeColorName) (light, dark uint32, ok bool) {
 		return 0xfdf0efff, 0x332125ff, true
 	case WarningTint:
 		return 0xfdf6e7ff, 0x2f2b24ff, true
+	case Scrim:
+		return 0x1b253066, 0x000000a0, true
 	case Violet:
 		return 0x9257d6ff, 0xbf9bf7ff, true
 	case Orange:

@@ -1,0 +1,53 @@
+// Package backend says what the window asks of the rest of the app. It links no toolkit, so that a build without a
+// window can name these types too.
+//
+// The window calls every interface here on goroutines of its own, several at a time.
+package backend
+
+import (
+	"context"
+
+	"shale/engine"
+	"shale/installer"
+	"shale/telemetry"
+)
+
+// Service is the engine with its models and the machine that it runs on.
+type Service interface {
+	// Models lists the models on offer.
+	Models() []installer.Model
+	// Load replaces the loaded model with a catalog id, a path or a Hugging Face name. It blocks; its progress and
+	// its failure also appear in Stats. An empty ref means the one last asked for, or else the starter.
+	Load(ctx context.Context, ref string) error
+	// Unload frees the model and cancels a load in progress.
+	Unload()
+	// Generate blocks until the reply ends. When ctx ends it returns the partial result and ctx's error.
+	Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error)
+	// Stats is cheap enough to poll.
+	Stats() engine.Stats
+	// Telemetry is the latest sample of the machine. It is cheap enough to poll.
+	Telemetry() telemetry.Snapshot
+	// TelemetryHistory is the last minute's samples, oldest first.
+	TelemetryHistory() []telemetry.Snapshot
+	// Heat is the expert tier's map, or the zero Heat if the model does not use the tier.
+	Heat() engine.Heat
+}
+
+// Options is the rest of the app, as the window and the tray see it.
+type Options struct {
+	APIURL  string // the address that clients use
+	APIErr  error  // why the API is not running, if it is not
+	Version string
+
+	// Hidden starts the app in the tray. The window opens all the same if no tray shows the icon.
+	Hidden bool
+	// Raise brings the window to the front for each value received. It may be nil.
+	Raise <-chan struct{}
+	// Notices are shown above every page until they are dismissed.
+	Notices []Notice
+}
+
+// Notice is news that belongs to no page, such as a restart after a crash.
+type Notice struct {
+	Title, Text string
+}

@@ -94,6 +94,9 @@ type harness struct {
 func withWindow(t *testing.T, options Options, f func(*harness)) {
 	t.Helper()
 	app := test.NewTempApp(t)
+	if options.ChatsDir == "" {
+		options.ChatsDir = t.TempDir()
+	}
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		backend := &fakeBackend{events: make(chan engine.Event), endings: make(chan error), stats: engine.Stats{State: engine.Unloaded}}

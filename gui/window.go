@@ -34,6 +34,7 @@ type page struct {
 	focus   fyne.Focusable   // gets the keyboard when the page comes to the front; may be nil
 	aside   *look.Box        // stands in the rail, whichever page is in front; may be nil
 	drop    func([]fyne.URI) // takes files dropped on the page; may be nil
+	tick    func()           // called for each frame, whichever page is in front; may be nil
 }
 
 // Window is the main window. All its methods but Watch belong to Fyne's goroutine.
@@ -154,6 +155,11 @@ func (w *Window) apply(now snapshot) {
 func (w *Window) redraw() {
 	w.rail.update(w.latest)
 	w.front.update(w.latest)
+	for _, p := range w.pages {
+		if p.tick != nil {
+			p.tick()
+		}
+	}
 	w.root.Relayout()
 }
 

@@ -35,9 +35,10 @@ type Service interface {
 
 // Options is the rest of the app, as the window and the tray see it.
 type Options struct {
-	APIURL  string // the address that clients use
-	APIErr  error  // why the API is not running, if it is not
-	Version string
+	APIURL   string // the address that clients use
+	APIErr   error  // why the API is not running, if it is not
+	Version  string
+	ChatsDir string // the folder of the stored chats
 
 	// Hidden starts the app in the tray. The window opens all the same if no tray shows the icon.
 	Hidden bool

@@ -43,7 +43,7 @@ func (s *sampler) cards() []Card {
 		used := slices.ContainsFunc(inUse, func(device string) bool {
 			return strings.EqualFold(device, pci) || sameName(d.identity.Name, device)
 		})
-		if used || d.gpu && (!d.identity.Integrated.Value || !besideDiscrete) {
+		if used || d.gpu && (!d.identity.Integrated.Value || !besideDiscrete || s.allCards) {
 			cards = append(cards, s.card(d))
 		}
 	}
@@ -63,6 +63,7 @@ func discreteFirst(a, b Card) int {
 
 func (d *draft) add(reader string, f *feed) {
 	d.identity.Name = cmp.Or(d.identity.Name, f.identity.Name)
+	d.identity.Driver = cmp.Or(d.identity.Driver, f.identity.Driver)
 	d.identity.Integrated = d.identity.Integrated.Or(f.identity.Integrated)
 	d.present = d.present || f.device != nil
 	d.gpu = d.gpu || reader != busReader || sensor.VendorName(f.identity.Vendor) != ""
@@ -105,6 +106,7 @@ func (s *sampler) card(d *draft) Card {
 		PCI:                id.PCI,
 		Name:               cmp.Or(id.Name, strings.TrimSpace(vendor+" GPU")),
 		Vendor:             cmp.Or(vendor, "other"),
+		Driver:             id.Driver,
 		Integrated:         id.Integrated.Value,
 		Readers:            d.readers,
 		LoadPercent:        sample.LoadPercent,

@@ -14,10 +14,11 @@ const closePatience = 2 * time.Second
 
 // sampler makes snapshots. One goroutine drives it; whatever can block runs in a call.
 type sampler struct {
-	inUse   func() []string
-	sources []*source // in order of trust
-	host    []*hostPart
-	links   map[string]*linkWatch // by PCI address
+	inUse    func() []string
+	allCards bool      // an idle integrated GPU is listed too
+	sources  []*source // in order of trust
+	host     []*hostPart
+	links    map[string]*linkWatch // by PCI address
 }
 
 func newSampler(opts Options, readers []reader, host []*hostPart) *sampler {

@@ -26,6 +26,7 @@ type Card struct {
 	PCI        string   `json:"pci"` // the card's key: "0000:01:00.0"
 	Name       string   `json:"name"`
 	Vendor     string   `json:"vendor"` // "NVIDIA", "AMD", "Intel" or "other"
+	Driver     string   `json:"driver"` // "580.95.05", "amdgpu, Linux 6.14.0"; empty if unknown
 	Integrated bool     `json:"integrated"`
 	Readers    []string `json:"readers"` // those that answered: "nvml", "adl", "sysman", "sysfs", "dxgi", "pdh", "pcie"
 

@@ -18,6 +18,7 @@ const (
 	enumAdapters   = 12 // IDXGIFactory1::EnumAdapters1(UINT, IDXGIAdapter1**)
 	isCurrent      = 13 // IDXGIFactory1::IsCurrent()
 	getDescription = 10 // IDXGIAdapter1::GetDesc1(DXGI_ADAPTER_DESC1*)
+	checkSupport   = 9  // IDXGIAdapter::CheckInterfaceSupport(GUID*, LARGE_INTEGER* driverVersion)
 	queryMemory    = 14 // IDXGIAdapter3::QueryVideoMemoryInfo(UINT node, group, DXGI_QUERY_VIDEO_MEMORY_INFO*)
 )
 
@@ -31,6 +32,16 @@ func factory1ID() *native.GUID {
 
 func adapter3ID() *native.GUID {
 	return &native.GUID{A: 0x645967a4, B: 0x1392, C: 0x4310, D: [8]byte{0xa7, 0x98, 0x80, 0x53, 0xce, 0x3e, 0x93, 0xfd}}
+}
+
+// driverVersion asks as Microsoft documents it: the support for IDXGIDevice comes with the user-mode driver's version.
+func (o *object) driverVersion() string {
+	device := &native.GUID{A: 0x54ec77fa, B: 0x1377, C: 0x44e6, D: [8]byte{0x8c, 0x32, 0x88, 0xfd, 0x5f, 0x44, 0xc8, 0x4c}}
+	var parts [4]uint16
+	if o.methods[checkSupport].Call(o.this(), uintptr(unsafe.Pointer(device)), uintptr(unsafe.Pointer(&parts))) < 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d.%d.%d.%d", parts[3], parts[2], parts[1], parts[0])
 }
 
 const (

@@ -70,8 +70,9 @@ func (d *driver) Scan() ([]sensor.Device, error) {
 			return nil, err
 		}
 		d.listing = factory
-		eachAdapter(factory, func(_ *object, desc *description) {
+		eachAdapter(factory, func(a *object, desc *description) {
 			if identity, ok := locate(d.gdi, desc); ok {
+				identity.Driver = a.driverVersion()
 				d.adapters = append(d.adapters, adapter{d, identity, *desc})
 			}
 		})

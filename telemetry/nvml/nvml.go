@@ -49,6 +49,8 @@ func (d *driver) Scan() ([]sensor.Device, error) {
 	if code := d.count.Call(uintptr(unsafe.Pointer(&count))); code != success {
 		return nil, failure(code)
 	}
+	var version [80]byte
+	d.lib.Func("nvmlSystemGetDriverVersion").Call(uintptr(unsafe.Pointer(&version)), uintptr(len(version))) // (char*, unsigned)
 	var devices []sensor.Device
 	for index := range uintptr(count) {
 		var handle uintptr
@@ -61,7 +63,7 @@ func (d *driver) Scan() ([]sensor.Device, error) {
 		var name [96]byte
 		d.name.Call(handle, uintptr(unsafe.Pointer(&name)), uintptr(len(name)))
 		devices = append(devices, &device{api: &d.api, card: handle, identity: sensor.Identity{
-			PCI: pci.address(), Name: sensor.CString(name[:]), Vendor: sensor.NVIDIA,
+			PCI: pci.address(), Name: sensor.CString(name[:]), Vendor: sensor.NVIDIA, Driver: sensor.CString(version[:]),
 		}})
 	}
 	return devices, nil

@@ -6,7 +6,7 @@ type radeon struct{ card }
 
 func (r *radeon) Identity() sensor.Identity {
 	return sensor.Identity{
-		PCI: r.dir.Name(), Name: r.dir.Text("product_name"), Vendor: sensor.AMD,
+		PCI: r.dir.Name(), Name: r.dir.Text("product_name"), Vendor: sensor.AMD, Driver: r.driver(),
 		// Only APUs have a northbridge voltage.
 		Integrated: sensor.If(true, r.sensors().Has("in1_input")),
 	}

@@ -18,7 +18,7 @@ type arc struct {
 }
 
 func (a *arc) Identity() sensor.Identity {
-	return sensor.Identity{PCI: a.dir.Name(), Vendor: sensor.Intel}
+	return sensor.Identity{PCI: a.dir.Name(), Vendor: sensor.Intel, Driver: a.driver()}
 }
 
 func (a *arc) Close() {

@@ -3,6 +3,8 @@ package sysfs
 
 import (
 	"fmt"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"shale/telemetry/internal/pcifs"
@@ -23,7 +25,7 @@ func (d *driver) Scan() ([]sensor.Device, error) {
 	dirs, err := d.bus.Cards()
 	var devices []sensor.Device
 	for _, dir := range dirs {
-		c := card{dir: dir, module: dir.Driver()}
+		c := card{dir: dir, module: dir.Driver(), kernel: pcifs.Dir(filepath.Join(d.root, "proc/sys/kernel")).Text("osrelease")}
 		switch c.module {
 		case "amdgpu":
 			devices = append(devices, &radeon{c})
@@ -38,8 +40,11 @@ func (d *driver) Scan() ([]sensor.Device, error) {
 type card struct {
 	dir    pcifs.Dir
 	module string
+	kernel string // its release, which is the module's version
 	hwmon  pcifs.Dir
 }
+
+func (c *card) driver() string { return strings.TrimSuffix(c.module+", Linux "+c.kernel, ", Linux ") }
 
 // sensors returns the card's hwmon folder, or "". It may appear after the driver does.
 func (c *card) sensors() pcifs.Dir {

@@ -30,6 +30,7 @@ type Identity struct {
 	PCI        string
 	Name       string // empty if the reader has none
 	Vendor     uint16
+	Driver     string // its version, or its name; empty if the reader has neither
 	Integrated Reading[bool]
 }
 

@@ -56,8 +56,14 @@ static HRESULT memory(IDXGIAdapter3 *self, UINT node, DXGI_MEMORY_SEGMENT_GROUP 
     return S_OK;
 }
 
+static HRESULT support(IDXGIAdapter3 *self, REFGUID id, LARGE_INTEGER *version) {
+    if (!fake_expect(IsEqualGUID(id, &IID_IDXGIDevice))) return DXGI_ERROR_UNSUPPORTED;
+    version->HighPart = MAKELONG(0, 32), version->LowPart = MAKELONG(1019, 21025);
+    return S_OK;
+}
+
 static IDXGIAdapter3Vtbl adapter_methods = {
-    .QueryInterface = query_interface, .Release = (void *)release, .GetDesc1 = describe, .QueryVideoMemoryInfo = memory};
+    .CheckInterfaceSupport = support, .QueryInterface = query_interface, .Release = (void *)release, .GetDesc1 = describe, .QueryVideoMemoryInfo = memory};
 
 static HRESULT enumerate(IDXGIFactory1 *self, UINT index, IDXGIAdapter1 **out) {
     if (index >= COUNT(adapters)) return DXGI_ERROR_NOT_FOUND;

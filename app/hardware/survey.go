@@ -1,0 +1,202 @@
+// Package hardware finds the graphics cards, says which are usable and what is free on them, and picks a runtime pack.
+// It loads drivers only in a child process, so the app holds no GPU context without a model and outlives a crash.
+package hardware
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"shale/engine/plan"
+	"shale/fault"
+	"shale/telemetry"
+)
+
+// Card is a graphics card, usable or not.
+type Card struct {
+	plan.Card
+	PCI     string         `json:"pci"`    // empty if unknown
+	Driver  string         `json:"driver"` // empty if unknown
+	Link    telemetry.Link `json:"link"`
+	Usable  bool           `json:"usable"`
+	Problem string         `json:"problem,omitempty"` // why it is not usable, and the remedy
+
+	device string // ggml's name for it
+}
+
+// Survey is the PC at one time.
+type Survey struct {
+	OS string `json:"os"`
+	// Cards are numbered by their place here: discrete ones first, then by PCI address. It is never nil.
+	Cards         []Card `json:"cards"`
+	FreeRAMBytes  int64  `json:"free_ram_bytes"`
+	TotalRAMBytes int64  `json:"total_ram_bytes"`
+	Runtime       string `json:"runtime"` // the pack's folder; empty if none was asked, and then Usable means "has a driver"
+	CPU           string `json:"cpu"`     // its name, if the pack runs on it
+	// Problems are those of no one card, such as a library that does not load.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// Find surveys the PC with the pack in runtimeDir, or without any if that is "".
+func Find(ctx context.Context, runtimeDir string) Survey {
+	gauge := telemetry.NewGauge()
+	defer gauge.Close()
+	pc := read(ctx, gauge) // before the child, whose driver takes memory and may be slow to give it back
+	if runtimeDir == "" {
+		return pc.survey("", listing{})
+	}
+	found, err := list(ctx, runtimeDir)
+	if err != nil {
+		found.Problems = []string{err.Error()}
+	}
+	return pc.survey(runtimeDir, found)
+}
+
+// survey joins the cards that the OS shows with the devices that a pack offers.
+func (pc readings) survey(runtimeDir string, found listing) Survey {
+	s := Survey{
+		OS: runtime.GOOS, Cards: []Card{}, FreeRAMBytes: pc.freeRAM, TotalRAMBytes: pc.totalRAM,
+		Runtime: runtimeDir, CPU: found.CPU, Problems: append(found.Problems, pc.problems...),
+	}
+	var offered []plan.Card
+	for _, d := range found.Devices {
+		offered = append(offered, d.Card)
+	}
+	seen := pc.match(offered)
+	for i, sensed := range pc.Cards {
+		c := Card{PCI: sensed.PCI, Driver: sensed.Driver, Link: sensed.Link}
+		switch d := slices.Index(seen, i); {
+		case d >= 0:
+			c.Card, c.Usable, c.device = pc.correct(offered[d], i), true, found.Devices[d].Name
+		case pc.hasNamesake(sensed, offered, seen):
+			continue
+		default:
+			c.Card = pc.correct(plan.Card{Name: sensed.Name}, i)
+			c.Problem = whyUnusable(sensed, runtimeDir, found)
+			c.Usable = c.Problem == ""
+		}
+		s.Cards = append(s.Cards, c)
+	}
+	for d, i := range seen {
+		if i < 0 {
+			s.Cards = append(s.Cards, Card{Card: pc.correct(offered[d], i), Usable: true, device: found.Devices[d].Name})
+		}
+	}
+	return s
+}
+
+// hasNamesake reports whether the pack offers this card, but as one of twins that no address tells apart.
+func (pc readings) hasNamesake(sensed telemetry.Card, offered []plan.Card, seen []int) bool {
+	alone := telemetry.Snapshot{Cards: []telemetry.Card{sensed}}
+	for d, c := range offered {
+		if seen[d] < 0 && alone.Find("", c.Name) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// whyUnusable explains a card that no pack offers. Before there is a pack, a driver is all that it needs.
+func whyUnusable(c telemetry.Card, runtimeDir string, found listing) string {
+	driven := slices.ContainsFunc(c.Readers, func(reader string) bool { return reader != "pcie" })
+	switch {
+	case !driven && c.Problem != "":
+		return c.Problem
+	case runtimeDir == "":
+		return ""
+	case len(found.Problems) > 0:
+		return strings.Join(found.Problems, " ")
+	case len(found.Devices) == 0:
+		return "The installed runtime is for the CPU only. Run `shale setup` to get one for this card."
+	}
+	backend := found.Devices[0].Card.Backend
+	if backend != "Vulkan" {
+		return fmt.Sprintf("The %s runtime does not offer this card. Run `shale setup` with the Vulkan runtime, which drives every make.", backend)
+	}
+	return "No Vulkan driver offers this card. Install or update its driver; on Linux, also its Vulkan package (mesa-vulkan-drivers for AMD and Intel)."
+}
+
+// Machine is the usable cards and the RAM, for the planner.
+func (s Survey) Machine() plan.Machine {
+	m := plan.Machine{OS: s.OS, Cards: []plan.Card{}, FreeRAMBytes: s.FreeRAMBytes, TotalRAMBytes: s.TotalRAMBytes}
+	for _, c := range s.Cards {
+		if c.Usable {
+			m.Cards = append(m.Cards, c.Card)
+		}
+	}
+	return m
+}
+
+// Resolve turns cards as people name them into keys. A card goes by its number in Cards, its PCI address with or
+// without the domain, or a part of its name that no other has. "all" is every usable card.
+func (s Survey) Resolve(wanted []string) ([]string, error) {
+	var keys []string
+	for _, text := range wanted {
+		text = strings.TrimSpace(text)
+		cards, err := s.named(text)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range cards {
+			if slices.Contains(keys, c.Key) {
+				return nil, fault.New(fault.Invalid, "%s is named twice among the cards.", c.Name).Fix("Name each card once.")
+			}
+			keys = append(keys, c.Key)
+		}
+	}
+	return keys, nil
+}
+
+func (s Survey) named(text string) ([]Card, error) {
+	where := func(matches func(Card) bool) []Card {
+		return slices.DeleteFunc(slices.Clone(s.Cards), func(c Card) bool { return !matches(c) })
+	}
+	lower := strings.ToLower(text)
+	if lower == "all" {
+		return where(func(c Card) bool { return c.Usable }), nil
+	}
+	cards := where(func(c Card) bool {
+		return strings.EqualFold(c.Key, text) || c.PCI != "" && c.PCI[len("0000:"):] == lower
+	})
+	// One or two digits are a card's number; more are part of a name, such as 9070.
+	if number, err := strconv.ParseUint(text, 10, 8); err == nil && len(text) <= 2 {
+		cards = s.Cards[min(int(number), len(s.Cards)):min(int(number)+1, len(s.Cards))]
+	} else if len(cards) == 0 && text != "" {
+		cards = where(func(c Card) bool { return strings.Contains(strings.ToLower(c.Name), lower) })
+	}
+	switch {
+	case len(cards) == 0:
+		return nil, fault.New(fault.NotFound, "There is no card %q.", text).Fix("%s", s.choices())
+	case len(cards) > 1:
+		return nil, fault.New(fault.Invalid, "%q could mean %d cards.", text, len(cards)).Fix("%s", s.choices())
+	case !cards[0].Usable:
+		return nil, fault.New(fault.Runtime, "%s is not usable.", cards[0].Name).Fix("%s", cards[0].Problem)
+	}
+	return cards, nil
+}
+
+func (s Survey) choices() string {
+	var names []string
+	for i, c := range s.Cards {
+		names = append(names, fmt.Sprintf("%d (%s)", i, c.Name))
+	}
+	if len(names) == 0 {
+		return "This PC has no graphics card that Shale can find, so leave the choice out."
+	}
+	return "Choose by number: " + strings.Join(names, ", ") + "."
+}
+
+// vendorOf guesses from a name, for a card that only the pack sees.
+func vendorOf(c plan.Card) string {
+	name := strings.ToLower(c.Name)
+	for _, known := range [][2]string{{"nvidia", "NVIDIA"}, {"geforce", "NVIDIA"}, {"radeon", "AMD"}, {"amd", "AMD"}, {"intel", "Intel"}} {
+		if strings.Contains(name, known[0]) {
+			return known[1]
+		}
+	}
+	return cmp.Or(map[string]string{"CUDA": "NVIDIA", "ROCm": "AMD", "SYCL": "Intel"}[c.Backend], "other")
+}

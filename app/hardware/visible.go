@@ -1,0 +1,57 @@
+package hardware
+
+import (
+	"os"
+	"strings"
+)
+
+const (
+	// vulkanDevices is Shale's own way to GGML_VK_VISIBLE_DEVICES, which alone makes ggml accept a software device.
+	vulkanDevices = "SHALE_VULKAN_DEVICES"
+	// ignoredVariables remembers what ShowAllCards removed, for this process and those that it starts.
+	ignoredVariables = "SHALE_IGNORED_VARIABLES"
+)
+
+func hidingVariables() []string {
+	return []string{
+		"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
+		"ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_FILTER", "SYCL_DEVICE_ALLOWLIST", "ZE_AFFINITY_MASK",
+		"GGML_VK_VISIBLE_DEVICES", "MESA_VK_DEVICE_SELECT", "MESA_VK_DEVICE_SELECT_FORCE_DEFAULT_DEVICE", "__VK_LAYER_NV_optimus",
+		"VK_LOADER_DEVICE_SELECT", "VK_LOADER_DEVICE_ID_FILTER", "VK_LOADER_VENDOR_ID_FILTER", "VK_LOADER_DRIVER_ID_FILTER",
+	}
+}
+
+// ShowAllCards removes the variables that make drivers hide or renumber cards, from Go's environment and from C's.
+// Call it before any driver is loaded, and before other threads read the environment.
+func ShowAllCards() {
+	ignored, own := Ignored(), os.Getenv(vulkanDevices)
+	for _, name := range hidingVariables() {
+		if _, set := os.LookupEnv(name); set && (own == "" || name != "GGML_VK_VISIBLE_DEVICES") {
+			setVariable(name, "")
+			ignored = append(ignored, name)
+		}
+	}
+	// A final "!" has Mesa hide the other cards. The rest picks the card that draws the window.
+	if card, hides := strings.CutSuffix(os.Getenv("DRI_PRIME"), "!"); hides {
+		setVariable("DRI_PRIME", card)
+	}
+	if own != "" {
+		setVariable("GGML_VK_VISIBLE_DEVICES", own)
+	}
+	if len(ignored) > 0 {
+		setVariable(ignoredVariables, strings.Join(ignored, " "))
+	}
+}
+
+// Ignored names the variables that ShowAllCards found set.
+func Ignored() []string { return strings.Fields(os.Getenv(ignoredVariables)) }
+
+// setVariable removes the variable if value is empty. Both calls fail only for a name that no variable can have.
+func setVariable(name, value string) {
+	if value == "" {
+		_ = os.Unsetenv(name)
+	} else {
+		_ = os.Setenv(name, value)
+	}
+	setCVariable(name, value)
+}

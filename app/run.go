@@ -1,17 +1,18 @@
 package app
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"shale/engine"
 	"shale/engine/chat"
+	"shale/engine/picture"
 	"shale/fault"
+	"shale/textfile"
 	"shale/units"
 )
 
@@ -20,7 +21,8 @@ const mostPromptBytes = 32 * units.MiB
 
 func runCommand() *cobra.Command {
 	var (
-		options     engine.Options
+		flags       = overrides{}
+		images      []string
 		request     = engine.Request{Client: "run"}
 		system      string
 		temperature float64
@@ -40,21 +42,30 @@ func runCommand() *cobra.Command {
 			if system != "" {
 				request.Messages = append(request.Messages, chat.Message{Role: chat.System, Text: system})
 			}
-			request.Messages = append(request.Messages, chat.Message{Role: chat.User, Text: prompt})
+			message := chat.Message{Role: chat.User, Text: prompt}
+			for _, path := range images {
+				p, err := picture.Open(path)
+				if err != nil {
+					return err
+				}
+				message.Pictures = append(message.Pictures, chat.Picture{Data: p.Bytes()})
+			}
+			request.Messages = append(request.Messages, message)
 			if cmd.Flags().Changed("temperature") {
 				request.Sampling.Temperature = &temperature
 			}
 			if cmd.Flags().Changed("seed") {
 				request.Sampling.Seed = &seed
 			}
-			return answer(cmd, args[0], options, request)
+			return answer(cmd, args[0], flags, request)
 		},
 	}
 	cmd.Flags().StringVar(&system, "system", "", "a system prompt")
 	cmd.Flags().IntVar(&request.MaxTokens, "max-tokens", 0, "end the reply after this many tokens")
 	cmd.Flags().Float64Var(&temperature, "temperature", 0, "0 always takes the likeliest token (default: the model's own)")
 	cmd.Flags().Int64Var(&seed, "seed", 0, "repeat a sampled reply")
-	addLoadFlags(cmd.Flags(), &options)
+	cmd.Flags().StringArrayVar(&images, "image", nil, "show the model the picture in this `file` before the prompt; may be repeated")
+	flags.addLoad(cmd.Flags())
 	return cmd
 }
 
@@ -62,14 +73,14 @@ func runCommand() *cobra.Command {
 func readPrompt(words []string, stdin io.Reader) (string, error) {
 	prompt := strings.Join(words, " ")
 	if prompt == "-" {
-		text, err := io.ReadAll(io.LimitReader(transform.NewReader(stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder())), mostPromptBytes+1))
+		text, err := textfile.ReadAll(stdin, mostPromptBytes)
+		if errors.Is(err, textfile.ErrTooLarge) {
+			return "", fault.New(fault.TooLong, "The prompt is longer than %s.", units.Bytes(mostPromptBytes)).Fix("Shorten it.")
+		}
 		if err != nil {
 			return "", fault.New(fault.Invalid, "Standard input cannot be read: %w.", err).Fix("Give the prompt as an argument.")
 		}
-		if len(text) > mostPromptBytes {
-			return "", fault.New(fault.TooLong, "The prompt is longer than %s.", units.Bytes(mostPromptBytes)).Fix("Shorten it.")
-		}
-		prompt = strings.TrimRight(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+		prompt = strings.TrimRight(text, "\n")
 	}
 	if strings.TrimSpace(prompt) == "" {
 		return "", fault.New(fault.Invalid, "The prompt is empty.").Fix(`Write one, as in: shale run starter "Why is the sky blue?"`)
@@ -77,11 +88,12 @@ func readPrompt(words []string, stdin io.Reader) (string, error) {
 	return prompt, nil
 }
 
-func answer(cmd *cobra.Command, model string, options engine.Options, request engine.Request) error {
+func answer(cmd *cobra.Command, model string, flags overrides, request engine.Request) error {
 	if err := request.Validate(); err != nil {
 		return err
 	}
-	s, err := newService(options)
+	flags["model"] = model
+	s, err := openService(flags, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
@@ -121,6 +133,9 @@ func summary(r engine.Result) string {
 	}
 	if r.Finish == engine.FinishLength {
 		text += ", cut off by --max-tokens or the end of the context"
+	}
+	if r.Pictures > 0 {
+		text += fmt.Sprintf(". Pictures: %s of the prompt's tokens, encoded in %.1f s", units.Count(r.PictureTokens), r.EncodeTime.Seconds())
 	}
 	return text + "."
 }

@@ -23,3 +23,9 @@ func (m *model) tokenize(p *prompt, text chat.Prompt) error {
 	}
 	return nil
 }
+
+// sighting is one picture of one request.
+type sighting struct{}
+
+// watchPictures tells the encoder's statistics of a prompt that is about to be read from the given token on.
+func (p *prompt) watchPictures(cachedTokens int) (done func()) { return func() {} }

@@ -74,6 +74,7 @@ func describeText(m *gguf.Metadata, dir string, c config) error {
 		optional(readJSON(filepath.Join(dir, "special_tokens_map.json"), &settings)),
 		optional(readJSON(filepath.Join(dir, "tokenizer_config.json"), &settings)),
 		optional(readJSON(filepath.Join(dir, "generation_config.json"), &g)),
+		optional(readJSON(filepath.Join(dir, "chat_template.json"), &settings)),
 		readTemplate(filepath.Join(dir, "chat_template.jinja"), &settings.Template),
 	); err != nil {
 		return err

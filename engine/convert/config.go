@@ -60,6 +60,8 @@ type config struct {
 
 	BOS tokenIDs `json:"bos_token_id"`
 	EOS tokenIDs `json:"eos_token_id"`
+
+	pair *pair // nil without an image encoder
 }
 
 // factor is a number for which null means 0, and so is refused, instead of silently meaning the default.
@@ -98,6 +100,9 @@ func parseConfig(path string, data []byte) (config, error) {
 	if err := id.check(path); err != nil {
 		return config{}, err
 	}
+	if id.ModelType == idefics3 {
+		return parsePair(path, data)
+	}
 	c := config{
 		Context: 2048, Epsilon: 1e-6, Activation: "silu", RopeBase: 10000,
 		EmbeddingScale: 1, AttentionScale: 1, ResidualScale: 1, LogitScale: 1,
@@ -117,12 +122,14 @@ func parseConfig(path string, data []byte) (config, error) {
 }
 
 func (id identity) check(path string) error {
-	generates := func(class string) bool { return strings.HasSuffix(class, "ForCausalLM") }
+	generates := func(class string) bool {
+		return strings.HasSuffix(class, "ForCausalLM") || strings.HasSuffix(class, "ForConditionalGeneration")
+	}
 	switch {
 	case id.ModelType == "":
 		return fault.New(fault.Unsupported, "%s names no model_type, so this is not a transformers model.", path).Fix(useGGUF)
-	case id.ModelType != llama && id.ModelType != graniteMoE:
-		return fault.New(fault.Unsupported, "The model has the architecture %q, and Shale converts only %s and %s.", id.ModelType, llama, graniteMoE).
+	case id.ModelType != llama && id.ModelType != graniteMoE && id.ModelType != idefics3:
+		return fault.New(fault.Unsupported, "The model has the architecture %q, and Shale converts only %s, %s and %s.", id.ModelType, llama, graniteMoE, idefics3).
 			Fix(useGGUF)
 	case len(id.Architectures) > 0 && !slices.ContainsFunc(id.Architectures, generates):
 		return fault.New(fault.Unsupported, "The model is a %q, which does not write text.", id.Architectures[0]).Fix("Choose a chat model.")

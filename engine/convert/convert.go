@@ -1,4 +1,4 @@
-// Package convert turns a Hugging Face model folder into one GGUF file, with no Python and no loss of precision.
+// Package convert turns a Hugging Face model folder into GGUF, with no Python and no loss of precision.
 // docs/conversion.md lists what it takes.
 package convert
 
@@ -27,37 +27,50 @@ func Check(configJSON []byte) error {
 	return err
 }
 
-// Convert writes the model in the folder dir to the file out. It checks all its input before it starts, and holds
+// Convert writes the language model in the folder dir to the file out. It checks all its input before it starts, and holds
 // about a mebibyte of weights at a time. out appears whole or not at all. progress may be nil.
 func Convert(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return fault.New(fault.NotFound, "There is no folder %s.", dir).Fix("Choose the folder that holds the model's config.json.")
-	}
-	c, err := readConfig(dir)
+	c, stored, err := readFolder(dir)
 	if err != nil {
 		return err
 	}
-	stored, err := readWeights(dir)
-	if err != nil {
-		return err
+	if c.pair != nil {
+		stored, _ = splitWeights(stored)
 	}
 	steps, err := planTensors(c, stored)
 	if err != nil {
 		return err
 	}
-
-	buffer := make([]byte, units.MiB)
-	draft := gguf.Draft{Weights: func(i int, w io.Writer) error { return steps[i].write(w, buffer) }}
-	for _, s := range steps {
-		draft.Tensors = append(draft.Tensors, s.Tensor)
-	}
+	draft := newDraft(steps)
 	c.describe(&draft.Metadata)
-	gguf.Set(&draft.Metadata, "general.file_type", fileType(steps[0].Type))
-	gguf.Set(&draft.Metadata, "shale.convert.version", uint32(Version))
 	if err := describeText(&draft.Metadata, dir, c); err != nil {
 		return err
 	}
 	return draft.Write(ctx, out, progress)
+}
+
+func readFolder(dir string) (config, map[string]source, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return config{}, nil, fault.New(fault.NotFound, "There is no folder %s.", dir).Fix("Choose the folder that holds the model's config.json.")
+	}
+	c, err := readConfig(dir)
+	if err != nil {
+		return c, nil, err
+	}
+	stored, err := readWeights(dir)
+	return c, stored, err
+}
+
+// newDraft starts a file whose first tensor is a typical matrix.
+func newDraft(steps []step) *gguf.Draft {
+	buffer := make([]byte, units.MiB)
+	draft := &gguf.Draft{Weights: func(i int, w io.Writer) error { return steps[i].write(w, buffer) }}
+	for _, s := range steps {
+		draft.Tensors = append(draft.Tensors, s.Tensor)
+	}
+	gguf.Set(&draft.Metadata, "general.file_type", fileType(steps[0].Type))
+	gguf.Set(&draft.Metadata, "shale.convert.version", uint32(Version))
+	return draft
 }
 
 // fileType returns the value of enum llama_ftype for a file whose matrices have the given type.

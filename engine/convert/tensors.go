@@ -41,8 +41,7 @@ func planTensors(c config, stored map[string]source) ([]step, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.unused)) {
 		if name != head && !strings.HasSuffix(name, ".rotary_emb.inv_freq") { // both follow from other data
-			return nil, fault.New(fault.Unsupported, "The model has the tensor %q, which is no part of a plain %s model.", name, c.ModelType).
-				Fix(useGGUF)
+			return nil, foreign(name, c.ModelType)
 		}
 	}
 	if c.Rope.Type == "llama3" {
@@ -50,6 +49,10 @@ func planTensors(c config, stored map[string]source) ([]step, error) {
 		p.steps = append(p.steps, step{Tensor: tensor, computed: c.Rope.divisors(c.HeadSize)})
 	}
 	return p.steps, nil
+}
+
+func foreign(tensor, architecture string) error {
+	return fault.New(fault.Unsupported, "The model has the tensor %q, which is no part of a plain %s model.", tensor, architecture).Fix(useGGUF)
 }
 
 func (p *planner) layer(to, from string) {

@@ -153,6 +153,19 @@ func (m Metadata) Ints(key string) ([]int64, bool) {
 	return list, true
 }
 
+// Floats returns an array of 32-bit floats. Each call decodes it afresh.
+func (m Metadata) Floats(key string) ([]float64, bool) {
+	v := m.values[key]
+	if !v.array || v.kind != kindFloat32 {
+		return nil, false
+	}
+	list := make([]float64, v.count)
+	for i := range list {
+		list[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(v.data[4*i:])))
+	}
+	return list, true
+}
+
 // Value lists the types that Set stores. llama.cpp insists on an exact type for each key.
 type Value interface {
 	uint16 | uint32 | int32 | float32 | bool | string | []int32 | []float32 | []string

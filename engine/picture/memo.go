@@ -16,7 +16,7 @@ type Memo struct {
 
 // Decode gives what the function Decode would.
 func (m *Memo) Decode(data []byte) (*Picture, error) {
-	f, err := identify("The picture", data)
+	f, err := identify(Unnamed, data)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,9 @@ const (
 // Formats names what Decode takes, for messages and hints.
 const Formats = "JPEG, PNG, WebP, GIF, BMP or TIFF"
 
+// Unnamed is how the faults of Decode begin.
+const Unnamed = "The picture"
+
 // Extensions lists the file name endings of Formats, for a file dialog. Decode itself goes by the bytes.
 func Extensions() []string {
 	return []string{".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
@@ -48,7 +51,7 @@ type facts struct {
 }
 
 // Decode reads a picture from a file's bytes, which it keeps. Every error is a fault that names the cause.
-func Decode(data []byte) (*Picture, error) { return decode("The picture", data) }
+func Decode(data []byte) (*Picture, error) { return decode(Unnamed, data) }
 
 func decode(name string, data []byte) (*Picture, error) {
 	f, err := identify(name, data)
@@ -121,7 +124,7 @@ func (p *Picture) Resize(size image.Point, f Filter) *image.RGBA {
 	if pixels == nil {
 		pixels, _ = p.format.read("", p.data) // it has decoded before
 	}
-	return resize(pixels, size, f)
+	return f.Resize(pixels, size)
 }
 
 // Thumbnail returns the picture scaled down, if need be, to fit a square.

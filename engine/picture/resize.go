@@ -66,7 +66,8 @@ func (f Filter) taps(from, to int) []taps {
 
 func level(sum int32) byte { return byte(min(max((sum+1<<(fractionBits-1))>>fractionBits, 0), 255)) }
 
-func resize(m *image.RGBA, size image.Point, f Filter) *image.RGBA {
+// Resize returns new pixels of exactly the given size, which must be positive. m must be opaque, and no sub-image.
+func (f Filter) Resize(m *image.RGBA, size image.Point) *image.RGBA {
 	from := m.Rect.Size()
 	switch {
 	case from == size:

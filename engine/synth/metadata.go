@@ -61,7 +61,7 @@ func (s Spec) metadata() gguf.Metadata {
 		gguf.Set(&m, prefix+"attention.compress_ratios", s.compressRatios())
 	}
 	if s.tiny {
-		setTokenizer(&m)
+		setTokenizer(&m, s.Pictures)
 	} else {
 		gguf.Set(&m, "tokenizer.ggml.model", "no_vocab")
 	}

@@ -17,6 +17,8 @@ import (
 type Spec struct {
 	Layers int  // may be lowered; the Qwen models need 4 to have a layer of each kind
 	Head   Head // for the tiny Qwen models only
+	// Pictures gives a tiny Qwen model the tokens and the template for TinyEncoder.
+	Pictures bool
 
 	name   string
 	family family

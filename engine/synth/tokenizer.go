@@ -27,13 +27,27 @@ const chatTemplate = `{%- for message in messages -%}
 {%- endif -%}
 {%- endif -%}`
 
-func setTokenizer(m *gguf.Metadata) {
+// withPictures takes the place of a message's content in a template for pictures.
+const withPictures = `' }}
+{%- if message.content is string -%}{{ message.content }}{%- else -%}
+{%- for part in message.content -%}
+{{ '<|vision_start|><|image_pad|><|vision_end|>' if part.type == 'image' else part.text }}
+{%- endfor -%}
+{%- endif -%}
+{{ '`
+
+func setTokenizer(m *gguf.Metadata, pictures bool) {
 	tokens, merges := bytePairs()
 	types := slices.Repeat([]int32{gguf.TokenNormal}, len(tokens))
 	add := func(kind int32, texts ...string) {
 		for _, text := range texts {
 			tokens, types = append(tokens, text), append(types, kind)
 		}
+	}
+	template := chatTemplate
+	if pictures {
+		add(gguf.TokenControl, "<|vision_start|>", "<|vision_end|>", "<|image_pad|>")
+		template = strings.Replace(template, "' + message.content + '", withPictures, 1)
 	}
 	for len(tokens) < firstSpecial {
 		add(gguf.TokenUnused, fmt.Sprintf("[PAD%d]", len(tokens)))
@@ -49,7 +63,7 @@ func setTokenizer(m *gguf.Metadata) {
 	gguf.Set(m, "tokenizer.ggml.bos_token_id", uint32(slices.Index(tokens, "<|endoftext|>")))
 	gguf.Set(m, "tokenizer.ggml.eos_token_id", uint32(slices.Index(tokens, "<|im_end|>")))
 	gguf.Set(m, "tokenizer.ggml.add_bos_token", false)
-	gguf.Set(m, "tokenizer.chat_template", chatTemplate)
+	gguf.Set(m, "tokenizer.chat_template", template)
 }
 
 // bytePairs returns the ordinary tokens, of which token b is the byte b, and the merges that build them.

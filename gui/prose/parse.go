@@ -15,6 +15,9 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
+// codeMarginSpace stands on either side of inline code: a narrow space that does not break, for the shading to reach into.
+const codeMarginSpace = "\u202f"
+
 type blockKind int
 
 const (
@@ -161,7 +164,7 @@ func (f *flattener) inline(spans []span, parent ast.Node, outer span) []span {
 			s.text = f.text(n, s.mono)
 		case *ast.CodeSpan:
 			s.mono = true
-			margin := span{text: "\u202f"} // a narrow space that does not break, for the shading to reach into
+			margin := span{text: codeMarginSpace}
 			spans = append(f.inline(append(spans, margin), n, s), margin)
 			continue
 		case *ast.Emphasis:

@@ -31,6 +31,7 @@ const (
 	textMark markKind = iota
 	fillMark
 	copyMark // the button of a code block
+	pointerMark
 )
 
 // mark is one thing to draw. Equal marks look the same, so a mark is the key of its canvas object.
@@ -42,13 +43,17 @@ type mark struct {
 	radius float32
 	text   string
 	link   string
-	block  int // of a copy button
+	block  int // of a copy button, or of a text that is selectable
+
+	selectable bool
+	offset     int // of such a text in its block's
 }
 
 // setBlock is a block with its place on the page.
 type setBlock struct {
 	marks  []mark
 	bottom float32
+	text   string // as a selection copies it
 }
 
 // typesetter turns one block into marks, from y downwards and between left and right.
@@ -56,12 +61,14 @@ type typesetter struct {
 	style          look.Style
 	left, right, y float32
 	marks          []mark
+	block          int
+	text           []byte
 }
 
 // typeset sets blocks[i] below top.
 func typeset(blocks []block, i int, style look.Style, width, top float32) setBlock {
 	b := blocks[i]
-	t := typesetter{style: style, right: width, y: top}
+	t := typesetter{style: style, right: width, y: top, block: i}
 	t.left = min(width/2, float32(b.lists*listIndent+b.quotes*quoteIndent))
 	if i > 0 {
 		t.y += gap(blocks[i-1], b)
@@ -74,6 +81,8 @@ func typeset(blocks []block, i int, style look.Style, width, top float32) setBlo
 	}
 	if b.marker != "" {
 		t.label(b.marker, t.style, max(0, t.left-8-t.style.Measure(b.marker).Width), t.y, lineHeight(t.style))
+		t.record()
+		t.text = append(t.text, ' ')
 	}
 	switch b.kind {
 	case paragraph, plainLine:
@@ -92,7 +101,7 @@ func typeset(blocks []block, i int, style look.Style, width, top float32) setBlo
 	if b.quotes > 0 {
 		t.fill(look.Line, max(0, min(t.left-quoteIndent, float32((b.quotes-1)*quoteIndent))), top, 3, t.y-top, 0)
 	}
-	return setBlock{t.marks, t.y}
+	return setBlock{t.marks, t.y, string(t.text)}
 }
 
 func gap(above, b block) float32 {
@@ -118,6 +127,20 @@ func (t *typesetter) fill(color fyne.ThemeColorName, x, y, width, height, radius
 func (t *typesetter) label(text string, style look.Style, x, y, height float32) {
 	own := style.Measure(" ").Height
 	t.marks = append(t.marks, mark{at: fyne.NewPos(round(x), y+round((height-own)/2)), size: fyne.NewSize(0, own), style: style, text: text})
+}
+
+// record makes the last label a part of the block's text.
+func (t *typesetter) record() {
+	last := &t.marks[len(t.marks)-1]
+	last.selectable, last.block, last.offset = true, t.block, len(t.text)
+	t.text = append(t.text, last.text...)
+}
+
+// separate puts a separator before each part of the block's text but the first.
+func (t *typesetter) separate(part int, separator byte) {
+	if part > 0 {
+		t.text = append(t.text, separator)
+	}
 }
 
 func (t *typesetter) paragraph(spans []span) {
@@ -146,6 +169,10 @@ func (t *typesetter) line(l line, left, y float32, shadeCode bool) {
 		t.label(p.text, style, x, y, height)
 		last := &t.marks[len(t.marks)-1]
 		last.link, last.size.Width = p.link, p.width
+		t.record()
+	}
+	if l.broken {
+		t.text = append(t.text, '\n')
 	}
 }
 
@@ -160,7 +187,8 @@ func (t *typesetter) code(b block, index int) {
 	t.marks = append(t.marks, mark{kind: copyMark, at: fyne.NewPos(t.right-6, top+4), size: fyne.NewSize(0, codeHead-8), block: index})
 
 	t.y += codeHead + 10
-	for source := range strings.SplitSeq(printable(b.code), "\n") {
+	for i, source := range strings.Split(printable(b.code), "\n") {
+		t.separate(i, '\n')
 		for _, l := range wrapCode(source, t.style, width-2*codeMargin) {
 			t.line(l, t.left+codeMargin, t.y, false)
 			t.y += lineHeight(t.style)
@@ -186,6 +214,7 @@ func (t *typesetter) table(rows [][]cell) {
 		total += width
 	}
 	for i, row := range rows {
+		t.separate(i, '\n')
 		back := len(t.marks)
 		if i == 0 {
 			t.fill(look.Inset, t.left, t.y, total, 0, 0)
@@ -203,6 +232,7 @@ func (t *typesetter) table(rows [][]cell) {
 func (t *typesetter) row(row []cell, widths []float32) (height float32) {
 	x := t.left
 	for i, c := range row {
+		t.separate(i, '\t')
 		room, y := widths[i]-2*cellMarginX, t.y+cellMarginY
 		for _, l := range wrap(c.spans, t.style, room) {
 			var shift float32

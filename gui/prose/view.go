@@ -26,6 +26,7 @@ type View struct {
 	marks       []mark
 	objects     []fyne.CanvasObject // one for each mark
 	clipped     bool
+	pointer     *pointer // nil unless the text can be selected
 }
 
 // NewPlain returns a View that shows text as it is.
@@ -100,6 +101,12 @@ func (v *View) draw() {
 	}
 	v.doc.heightFor(v.Size().Width)
 	marks := v.doc.marksIn(v.top, v.bottom)
+	if p := v.pointer; p != nil {
+		marks = append([]mark{{kind: pointerMark, size: v.Size()}}, marks...)
+		if p.selection.view == v {
+			marks = append(marks, p.selection.highlights(marks)...)
+		}
+	}
 	if slices.Equal(marks, v.marks) {
 		return
 	}
@@ -129,6 +136,8 @@ func (v *View) object(m mark) fyne.CanvasObject {
 		}
 	case fillMark:
 		object = &canvas.Rectangle{FillColor: look.Color(m.style.Color), CornerRadius: m.radius}
+	case pointerMark:
+		object = v.pointer
 	case copyMark:
 		button := look.NewCopyButton("Copy code", func() string { return v.doc.blocks[m.block].code })
 		m.size.Width = button.NaturalWidth()

@@ -26,6 +26,7 @@ type piece struct {
 type line struct {
 	pieces []piece
 	width  float32 // without the spaces at the end
+	broken bool    // the text has a line break here
 }
 
 func (s span) style(base look.Style) look.Style {
@@ -79,6 +80,7 @@ func wrap(spans []span, style look.Style, width float32) []line {
 		}
 		w.addWord(word)
 		if next.Text[len(next.Text)-1] == '\n' {
+			w.lines[len(w.lines)-1].broken = true
 			w.newLine()
 		}
 	}

@@ -1,0 +1,125 @@
+package chats
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"shale/atomicfile"
+	"shale/fault"
+)
+
+const ending = ".json"
+
+// Store is a folder of chats. Its methods read and write the disk, and may be called from several goroutines.
+type Store struct {
+	dir string
+	// mu is held while files change, so that no picture is pruned between its own write and its chat's.
+	mu sync.Mutex
+}
+
+// Open returns the store in dir, which is made by the first Save.
+func Open(dir string) *Store { return &Store{dir: dir} }
+
+func (s *Store) path(id string) (string, error) {
+	if id == "" || filepath.Base(id) != id {
+		return "", fault.New(fault.Invalid, "%q is not the id of a chat.", id)
+	}
+	return filepath.Join(s.dir, id+ending), nil
+}
+
+// Load reads a chat, without the data of its pictures.
+func (s *Store) Load(id string) (Chat, error) {
+	path, err := s.path(id)
+	if err != nil {
+		return Chat{}, err
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Chat{}, fault.New(fault.NotFound, "The chat %s is gone.", path).Fix("Put the file back to open it again.")
+	}
+	if err != nil {
+		return Chat{}, fault.New(fault.Runtime, "A chat cannot be read: %w.", err).Fix("Check the permissions of the file and its folder.")
+	}
+	c, err := decode(path, data)
+	c.ID = id
+	return c, err
+}
+
+// Save writes a chat and those of its pictures that hold their data. Once it has returned nil, they survive a crash.
+// It does not replace a file that it cannot read.
+func (s *Store) Save(c Chat) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, err := s.Load(c.ID); err != nil && !errors.Is(err, fault.NotFound) {
+		return err
+	}
+	if err := s.write(c); err != nil {
+		return fault.New(fault.Runtime, "The chat could not be saved: %w.", err).
+			Fix("Free some disk space, or check the permissions of %s. Shale tries again with the next message.", s.dir)
+	}
+	return nil
+}
+
+// write puts the pictures first, so that no chat on the disk names one that is not there.
+func (s *Store) write(c Chat) error {
+	for _, turn := range c.Turns {
+		for _, picture := range turn.Pictures {
+			if err := s.writePicture(picture); err != nil {
+				return err
+			}
+		}
+	}
+	data, err := encode(c)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(s.dir, c.ID+ending), data, 0o600)
+}
+
+// Delete removes a chat, and the pictures that no other chat shows.
+func (s *Store) Delete(id string) error {
+	path, err := s.path(id)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fault.New(fault.Runtime, "The chat could not be deleted: %w.", err).Fix("Check the permissions of %s.", s.dir)
+	}
+	s.removeUnfinished(id)
+	s.prunePictures()
+	return nil
+}
+
+// removeUnfinished removes what writes of a chat left behind when they were killed, since it holds the chat's text.
+func (s *Store) removeUnfinished(id string) {
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, "."+id+ending+".") && strings.HasSuffix(name, ".tmp") {
+			_ = os.Remove(filepath.Join(s.dir, name)) // the chat itself is gone either way
+		}
+	}
+}
+
+// each yields every chat, or why it cannot be read.
+func (s *Store) each(yield func(Chat, error) bool) {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		yield(Chat{}, fault.New(fault.Runtime, "The chats cannot be listed: %w.", err).Fix("Check the permissions of the folder."))
+		return
+	}
+	for _, entry := range entries {
+		id, isChat := strings.CutSuffix(entry.Name(), ending)
+		if !isChat || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		if c, err := s.Load(id); !errors.Is(err, fault.NotFound) && !yield(c, err) {
+			return
+		}
+	}
+}

@@ -98,6 +98,9 @@ func stateText(stats engine.Stats) string {
 	case engine.Ready:
 		return "Ready"
 	case engine.Working:
+		if stats.Vision.Reading > 0 {
+			return "Reading pictures"
+		}
 		if stats.Queued > 0 {
 			return fmt.Sprintf("Working · %d waiting", stats.Queued)
 		}

@@ -1,27 +1,34 @@
 package gui
 
 import (
+	"fyne.io/fyne/v2"
+
 	"shale/gui/look"
 	"shale/gui/prose"
 )
 
 const sheetWidth = 440
 
-// confirm asks before something that cannot be undone. Cancel has the keyboard, so a stray Enter does no harm.
-func (w *Window) confirm(title, text, action string, confirmed func()) {
+// sheet shows a card in the middle of the dimmed window, and gives focus the keyboard until it is dismissed.
+func (w *Window) sheet(card *look.Box, focus fyne.Focusable) (dismiss func()) {
 	canvas := w.window.Canvas()
-	sheet := look.Column(0).Pad(pageMargin, pageMargin).Limit(sheetWidth).Paint(look.Scrim, "", 0)
-	dismiss := func() {
-		canvas.Overlays().Remove(sheet)
+	scrim := look.Column(0, look.Spacer(), card, look.Spacer()).Pad(pageMargin, pageMargin).Limit(sheetWidth).Paint(look.Scrim, "", 0)
+	canvas.Overlays().Add(scrim)
+	scrim.Resize(canvas.Size())
+	canvas.Focus(focus)
+	return func() {
+		canvas.Overlays().Remove(scrim)
 		w.focus()
 	}
-	cancel := look.NewButton(look.Outlined, "Cancel", nil, dismiss)
+}
+
+// confirm asks before something that cannot be undone. Cancel has the keyboard, so a stray Enter does no harm.
+func (w *Window) confirm(title, text, action string, confirmed func()) {
+	var dismiss func()
+	decline := func() { dismiss() }
+	cancel := look.NewButton(look.Outlined, "Cancel", nil, decline)
 	accept := look.NewButton(look.Danger, action, nil, func() { dismiss(); confirmed() })
-	cancel.OnEscape, accept.OnEscape = dismiss, dismiss
+	cancel.OnEscape, accept.OnEscape = decline, decline
 	question := look.Column(6, prose.NewPlain(title, look.Strong(15)), prose.NewPlain(text, detailStyle()))
-	card := look.Column(18, question, look.Row(8, look.Spacer(), cancel, accept)).Card().Pad(20, 18)
-	sheet.SetChildren(look.Spacer(), card, look.Spacer())
-	canvas.Overlays().Add(sheet)
-	sheet.Resize(canvas.Size())
-	canvas.Focus(cancel)
+	dismiss = w.sheet(look.Column(18, question, look.Row(8, look.Spacer(), cancel, accept)).Card().Pad(20, 18), cancel)
 }

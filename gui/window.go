@@ -161,6 +161,9 @@ func (w *Window) redraw() {
 		}
 	}
 	w.root.Relayout()
+	if sheet, ok := w.window.Canvas().Overlays().Top().(*look.Box); ok {
+		sheet.Relayout()
+	}
 }
 
 // work runs f, which may block, on a goroutine that Watch waits for.

@@ -31,7 +31,10 @@ func Strong(size float32) Style { return Style{Size: size, Font: fyne.TextStyle{
 func (s Style) TextSize() float32 { return cmp.Or(s.Size, SizeBody) }
 
 // Measure returns the size of one line of text.
-func (s Style) Measure(text string) fyne.Size { return fyne.MeasureText(text, s.TextSize(), s.Font) }
+func (s Style) Measure(text string) fyne.Size {
+	s.ChooseFont(text)
+	return fyne.MeasureText(text, s.TextSize(), s.Font)
+}
 
 // Apply styles a text object.
 func (s Style) Apply(text *canvas.Text) {

@@ -9,7 +9,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 	"unicode"
@@ -41,7 +40,11 @@ func statusCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, cancel := context.WithTimeout(cmd.Context(), statusPatience)
 			defer cancel()
-			m, body, err := askStatus(ctx, port, strings.TrimSpace(os.Getenv("SHALE_API_KEY")))
+			stored := storedAPI()
+			if !cmd.Flags().Changed("port") {
+				port = stored.Port
+			}
+			m, body, err := askStatus(ctx, port, strings.TrimSpace(stored.Key))
 			if err != nil {
 				return err
 			}
@@ -52,7 +55,7 @@ func statusCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().IntVar(&port, "port", defaultPort, "the running Shale's port on 127.0.0.1")
+	cmd.Flags().IntVar(&port, "port", 0, "the running Shale's port on 127.0.0.1, if not the one in the settings")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print its /metrics as JSON")
 	return cmd
 }
@@ -134,6 +137,9 @@ func printStatus(w io.Writer, port int, m status.Metrics) {
 	if e.ExpertHitRate.Known {
 		printRow(w, "Expert hits", fmt.Sprintf("%.0f%%", 100*e.ExpertHitRate.Value))
 	}
+	if v := m.Vision; v != nil {
+		printRow(w, "Pictures", fmt.Sprintf("%s read on %s", units.Count(int(v.Images)), v.Device.Value))
+	}
 	printRow(w, "Requests", fmt.Sprintf("%s finished, %d waiting", units.Count(int(m.Totals.Requests)), m.Live.Queued))
 	if len(m.Requests) > 0 && m.Requests[0].DecodeTokS.Known {
 		printRow(w, "Last reply", units.Count(m.Requests[0].OutputTokens)+" tokens"+atSpeed(m.Requests[0].DecodeTokS))
@@ -159,9 +165,11 @@ func describeWork(m status.Metrics) string {
 	case l.PromptRead.Known:
 		return fmt.Sprintf("reading a prompt: %s of %s tokens%s",
 			units.Count(l.PromptRead.Value), units.Count(l.PromptTotal.Value), atSpeed(l.PrefillTokSMean))
+	case l.Running > 1:
+		return fmt.Sprintf("answering %d requests%s", l.Running, atSpeed(m.Hardware.TokS))
 	case l.Generated.Known:
 		return fmt.Sprintf("writing a reply: %s tokens%s", units.Count(l.Generated.Value), atSpeed(l.TokS))
-	case m.Engine.State == engine.Ready:
+	case m.Engine.State == engine.Ready || m.Engine.State == engine.Working:
 		return "idle"
 	}
 	return "no model is loaded"

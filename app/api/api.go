@@ -1,5 +1,5 @@
-// Package api serves the engine over HTTP on the loopback interface. Each dialect is a subpackage that translates
-// to and from the engine's one request type; this package routes to them and decides who may ask.
+// Package api serves the engine over HTTP and WebSocket. Each dialect is a subpackage that translates to and from
+// the engine's one request type; this package routes to them and decides who may ask.
 package api
 
 import (
@@ -8,9 +8,12 @@ import (
 	"path"
 	"strings"
 
+	"shale/app/api/anthropic"
 	"shale/app/api/internal/wire"
 	"shale/app/api/openai"
+	"shale/app/api/responses"
 	"shale/app/api/status"
+	"shale/app/api/ws"
 	"shale/engine"
 	"shale/telemetry"
 )
@@ -20,67 +23,144 @@ type Backend interface {
 	// Generate blocks until the reply has ended, and calls onEvent on the caller's goroutine. It returns a fault or
 	// the context's error.
 	Generate(ctx context.Context, r engine.Request, onEvent func(engine.Event)) (engine.Result, error)
+	// Count returns the length of a request's prompt. Like Generate, it waits for a load and wakes a resting model.
+	Count(ctx context.Context, r engine.Request) (int, error)
 	Stats() engine.Stats
+	Subscribe(ctx context.Context) <-chan engine.Notice
 	// Telemetry returns the machine's latest sample, without waiting for a driver.
 	Telemetry() telemetry.Snapshot
 	// TelemetryHistory returns the last minute's samples, oldest first.
 	TelemetryHistory() []telemetry.Snapshot
+
+	// Standby names the model that the user has chosen, loaded or not, and its context if that is known.
+	Standby() (id string, contextTokens int)
+	// Load is only ever given "", for that model: no request chooses a file or a download.
+	Load(ctx context.Context, ref string) error
+	// Unload frees the model's memory until the next request.
+	Unload()
+	// SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting.
+	SetReserve(ctx context.Context, bytes int64) error
 }
 
-// Options configure a Handler.
-type Options struct {
-	// Key, if set, must come with every request but those for health, as a Bearer token or in X-Api-Key.
-	Key string
-	// Version is the program's, for the status routes. If it is empty, they give it as unknown.
-	Version string
+// Handler returns all routes, behind the Host, Origin and key checks. Server puts them on a port.
+func Handler(b Backend, o Options) http.Handler { return newRoutes(b, o) }
+
+// routes is the whole API.
+type routes struct {
+	guard *guard
+	mux   *http.ServeMux
 }
 
-// Handler returns all routes, behind the Host, Origin and key checks.
-func Handler(b Backend, o Options) http.Handler {
-	key := strings.TrimSpace(o.Key)
+func newRoutes(backend Backend, o Options) *routes {
 	mux := http.NewServeMux()
-	open := func(method, route string, h http.HandlerFunc) { mux.Handle(route, only(method, h)) }
-	keyed := func(method, route string, h http.HandlerFunc) { mux.Handle(route, requireKey(key, only(method, h))) }
+	r := &routes{mux: mux, guard: &guard{next: mux, running: map[*http.Request]context.CancelCauseFunc{}}}
+	r.apply(o)
+	report := status.New(backend, o.Version)
+	b := counted{backend, report}
 
-	for _, route := range []string{"/health", "/api/health"} {
-		open(http.MethodGet, route, health(b, key != ""))
-	}
-	for _, route := range []string{"/v1/models", "/models"} {
-		keyed(http.MethodGet, route, openai.Models(b))
-		keyed(http.MethodGet, route+"/{id...}", openai.Model(b))
-	}
-	report := status.New(b, o.Version)
+	r.get(health(b, r.guard.keyed), "/health", "/api/health")
+	models := openai.NewModels(b)
+	r.get(models.List, "/v1/models", "/models")
+	r.add(http.MethodGet, models.Describe, "/v1/models/{id...}", "/models/{id...}")
 	for route, h := range report.Routes() {
-		keyed(http.MethodGet, route, h)
+		r.get(h, route)
 	}
-	keyed(http.MethodPost, "/v1/chat/completions", report.Counting(openai.Chat(b)))
-	mux.HandleFunc("/", unknownRoute)
-	return requireLocal(cleanPath(mux))
+	for route, dialect := range map[string]func(wire.Backend, http.ResponseWriter, *http.Request) error{
+		"/v1/chat/completions":       openai.Chat,
+		"/v1/messages":               anthropic.Messages,
+		"/v1/messages/count_tokens":  anthropic.CountTokens,
+		"/v1/responses":              responses.Create,
+		"/v1/responses/input_tokens": responses.InputTokens,
+	} {
+		r.add(http.MethodPost, func(w http.ResponseWriter, request *http.Request) error { return dialect(b, w, request) }, route)
+	}
+	r.add(http.MethodGet, ws.New(b, report).Serve, socketRoute)
+	control{b, report}.addTo(r)
+	mux.HandleFunc("/", func(w http.ResponseWriter, request *http.Request) { refuse(w, request, unknownRoute(request)) })
+	return r
 }
 
-// cleanPath ignores trailing and doubled slashes, which come from joining a base URL to a route. The mux would
-// redirect, and many clients do not repeat a POST.
-func cleanPath(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r = r.Clone(r.Context())
-		r.URL.Path, r.URL.RawPath = path.Clean("/"+r.URL.Path), ""
-		next.ServeHTTP(w, r)
-	})
+func (r *routes) apply(o Options) { r.guard.setRules(newRules(o)) }
+
+// ServeHTTP ignores trailing and doubled slashes and a doubled /v1, which come from joining a base URL to a route.
+// The mux would redirect, and many clients do not repeat a POST.
+func (r *routes) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	request = request.Clone(request.Context())
+	route := path.Clean("/" + request.URL.Path)
+	if strings.HasPrefix(route, "/v1/v1/") {
+		route = strings.TrimPrefix(route, "/v1")
+	}
+	request.URL.Path, request.URL.RawPath = route, ""
+	r.guard.ServeHTTP(w, request)
 }
 
-func only(method string, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == method || (r.Method == http.MethodHead && method == http.MethodGet) {
-			next.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("Allow", method)
-		openai.WriteError(w, wire.Refuse(http.StatusMethodNotAllowed, "method_not_allowed",
-			"%s does not take %s. Use %s.", r.URL.Path, r.Method, method))
-	})
+const socketRoute = "/v1/ws"
+
+// add routes one method to a handler, which returns an error only if it has sent nothing.
+func (r *routes) add(method string, h func(http.ResponseWriter, *http.Request) error, paths ...string) {
+	for _, route := range paths {
+		r.mux.HandleFunc(route, func(w http.ResponseWriter, request *http.Request) {
+			var err error
+			switch {
+			case route != socketRoute && ws.IsUpgrade(request):
+				// On this status, Codex falls back to HTTP at once.
+				err = wire.Refuse(http.StatusUpgradeRequired, "no_websocket",
+					"%s is not a WebSocket. Send a plain %s, or connect to %s.", request.URL.Path, method, socketRoute)
+			case request.Method == method || (request.Method == http.MethodHead && method == http.MethodGet):
+				err = h(w, request)
+			default:
+				w.Header().Set("Allow", method)
+				err = wire.Refuse(http.StatusMethodNotAllowed, "method_not_allowed",
+					"%s does not take %s. Use %s.", request.URL.Path, request.Method, method)
+			}
+			if err != nil {
+				refuse(w, request, err)
+			}
+		})
+	}
 }
 
-func unknownRoute(w http.ResponseWriter, r *http.Request) {
-	openai.WriteError(w, wire.Refuse(http.StatusNotFound, "unknown_route",
-		"There is no route %s. Chat is at /v1/chat/completions, so a client's base URL ends in /v1.", r.URL.Path))
+// get adds a report, which cannot fail.
+func (r *routes) get(h http.HandlerFunc, paths ...string) {
+	r.add(http.MethodGet, func(w http.ResponseWriter, request *http.Request) error {
+		h(w, request)
+		return nil
+	}, paths...)
+}
+
+// refuse answers with an error in the shape that the caller's dialect reads.
+func refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if strings.HasPrefix(r.URL.Path, "/v1/messages") || r.Header.Get("Anthropic-Version") != "" {
+		anthropic.WriteError(w, err)
+	} else {
+		openai.WriteError(w, err)
+	}
+}
+
+// unknownRoute says what to do in place of the routes that other servers have.
+func unknownRoute(r *http.Request) error {
+	remedy := "Give an OpenAI client a base URL that ends in /v1, and an Anthropic client one without it."
+	switch route := r.URL.Path; {
+	case strings.HasPrefix(route, "/v1/responses/"):
+		remedy = "Shale stores no responses: keep the conversation in the client."
+	case strings.HasPrefix(route, "/slots/"):
+		remedy = "Shale saves and restores conversations by itself: send the prompt again."
+	case route == "/settings" || route == "/config":
+		remedy = "Change settings in the window or with `shale settings`."
+	case route == "/v1/completions" || route == "/v1/embeddings" || strings.HasPrefix(route, "/v1/images/"):
+		remedy = "Shale only chats: use /v1/chat/completions, /v1/responses or /v1/messages."
+	}
+	return wire.Refuse(http.StatusNotFound, "unknown_route", "There is no route %s. %s", r.URL.Path, remedy)
+}
+
+// counted has each request taken into the histograms as it ends. The engine keeps only the latest ones, and scrapes
+// may be far apart.
+type counted struct {
+	Backend
+	report *status.Reporter
+}
+
+func (c counted) Generate(ctx context.Context, r engine.Request, onEvent func(engine.Event)) (engine.Result, error) {
+	defer c.report.CatchUp()
+	return c.Backend.Generate(ctx, r, onEvent)
 }

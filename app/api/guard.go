@@ -1,73 +1,161 @@
 package api
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
 	"net/netip"
-	"net/url"
+	"os"
+	"slices"
 	"strings"
+	"sync"
 
 	"shale/app/api/internal/wire"
-	"shale/app/api/openai"
+	"shale/app/api/ws"
 )
 
-// requireLocal keeps out web pages, which can reach loopback through the user's browser. It checks every method,
-// since a WebSocket upgrade is a GET.
-func requireLocal(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case !allowedHost(r.Host):
-			openai.WriteError(w, wire.Refuse(http.StatusForbidden, "forbidden_host",
-				"Shale does not answer to this host name. Use localhost or 127.0.0.1."))
-		case !allowedOrigins(r.Header.Values("Origin")):
-			openai.WriteError(w, wire.Refuse(http.StatusForbidden, "forbidden_origin",
-				"Shale does not answer web pages from other computers. Call it from a program on this one."))
-		default:
-			next.ServeHTTP(w, r)
-		}
-	})
+// rules decide who may ask. They do not change once made.
+type rules struct {
+	keys    [][sha256.Size]byte
+	hosts   []string
+	origins []string
 }
 
-// allowedHost refuses names, whose owner can point them at loopback. Any address passes, so forwarded ports work.
-func allowedHost(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	_, err := netip.ParseAddr(name)
-	return err == nil || isLoopback(name)
-}
-
-func allowedOrigins(origins []string) bool {
-	for _, origin := range origins {
-		if u, err := url.Parse(origin); err != nil || !isLoopback(u.Hostname()) {
-			return false
-		}
+func newRules(o Options) *rules {
+	r := &rules{}
+	for _, key := range o.keys() {
+		r.keys = append(r.keys, sha256.Sum256([]byte(key)))
 	}
-	return true
+	for _, host := range trimmed(o.Hosts) {
+		r.hosts = append(r.hosts, hostName(host))
+	}
+	if own, err := os.Hostname(); err == nil && o.LAN {
+		r.hosts = append(r.hosts, hostName(own), hostName(own+".local"))
+	}
+	for _, origin := range trimmed(o.Origins) {
+		r.origins = append(r.origins, originOf(origin))
+	}
+	return r
+}
+
+// check keeps out web pages, which can reach loopback through the user's browser, and callers without a key. It
+// looks at every method, since a WebSocket upgrade is a GET.
+func (r *rules) check(request *http.Request) error {
+	switch {
+	case !r.allowsHost(hostName(request.Host)):
+		return wire.Refuse(http.StatusForbidden, "forbidden_host",
+			"Shale does not answer to this host name. Use localhost or an IP address, or add the name to its allowed hosts.")
+	case slices.ContainsFunc(request.Header.Values("Origin"), r.foreign):
+		return wire.Refuse(http.StatusForbidden, "forbidden_origin",
+			"Shale does not answer this web page. Call it from a program, or add the page to its allowed origins.")
+	case len(r.keys) > 0 && !isHealth(request.URL.Path) && !isPreflight(request) && !slices.ContainsFunc(givenKeys(request), r.knows):
+		return wire.Refuse(http.StatusUnauthorized, "invalid_api_key",
+			"The API key is missing or wrong. Send the key of Shale's settings, or SHALE_API_KEY, as a Bearer token or in x-api-key.")
+	}
+	return nil
+}
+
+// allowsHost refuses unknown names, whose owner can point them at loopback. Any address passes, so forwarded ports
+// work.
+func (r *rules) allowsHost(name string) bool {
+	_, err := netip.ParseAddr(name)
+	return err == nil || isLoopback(name) || (name != "" && slices.Contains(r.hosts, name))
+}
+
+func (r *rules) foreign(origin string) bool {
+	page := originOf(origin)
+	return page == "" || (!isLoopback(hostName(page)) && !slices.Contains(r.origins, page))
 }
 
 func isLoopback(name string) bool {
 	address, err := netip.ParseAddr(name)
-	return strings.EqualFold(name, "localhost") || (err == nil && address.IsLoopback())
+	return name == "localhost" || (err == nil && address.IsLoopback())
 }
 
-// requireKey takes the key from either header: some clients send both, one of them with a placeholder.
-func requireKey(key string, next http.Handler) http.Handler {
-	if key == "" {
-		return next
+// givenKeys looks everywhere: some clients send two headers, one of them with a placeholder.
+func givenKeys(request *http.Request) []string {
+	keys := []string{request.Header.Get("X-Api-Key"), ws.Key(request)}
+	if scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		keys = append(keys, token)
 	}
-	want := sha256.Sum256([]byte(key))
-	matches := func(given string) bool {
-		got := sha256.Sum256([]byte(strings.TrimSpace(given)))
-		return subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	return keys
+}
+
+func (r *rules) knows(key string) bool {
+	given := sha256.Sum256([]byte(strings.TrimSpace(key)))
+	return slices.ContainsFunc(r.keys, func(known [sha256.Size]byte) bool { return subtle.ConstantTimeCompare(given[:], known[:]) == 1 })
+}
+
+// isPreflight tells a browser's question whether it may send a request. That never carries a key.
+func isPreflight(r *http.Request) bool {
+	return r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != ""
+}
+
+// share lets a listed page read the reply.
+func (r *rules) share(header http.Header, request *http.Request) {
+	if len(r.origins) > 0 {
+		header.Add("Vary", "Origin")
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if (strings.EqualFold(scheme, "Bearer") && matches(token)) || matches(r.Header.Get("X-Api-Key")) {
-			next.ServeHTTP(w, r)
-			return
+	page := originOf(request.Header.Get("Origin"))
+	if page == "" || !slices.Contains(r.origins, page) {
+		return
+	}
+	header.Set("Access-Control-Allow-Origin", page)
+	if isPreflight(request) {
+		header.Set("Access-Control-Allow-Methods", "GET, POST")
+		header.Set("Access-Control-Allow-Headers", request.Header.Get("Access-Control-Request-Headers"))
+		header.Set("Access-Control-Allow-Private-Network", "true")
+	}
+}
+
+// guard applies the rules to each request for as long as it runs, so that a key that is taken back also ends the
+// streams and sockets that it opened.
+type guard struct {
+	next http.Handler
+
+	mu      sync.Mutex // guards the fields below
+	rules   *rules
+	running map[*http.Request]context.CancelCauseFunc
+}
+
+func (g *guard) setRules(r *rules) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.rules = r
+	for request, cancel := range g.running {
+		if err := r.check(request); err != nil {
+			cancel(err)
 		}
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		openai.WriteError(w, wire.Refuse(http.StatusUnauthorized, "invalid_api_key",
-			"The API key is missing or wrong. Send the value of SHALE_API_KEY as a Bearer token or in x-api-key."))
-	})
+	}
+}
+
+func (g *guard) keyed() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.rules.keys) > 0
+}
+
+func (g *guard) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	defer cancel(nil)
+	g.mu.Lock()
+	r := g.rules
+	g.running[request] = cancel
+	g.mu.Unlock()
+	defer func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.running, request)
+	}()
+
+	r.share(w.Header(), request)
+	switch err := r.check(request); {
+	case err != nil:
+		refuse(w, request, err)
+	case isPreflight(request):
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		g.next.ServeHTTP(w, request.WithContext(ctx))
+	}
 }

@@ -10,23 +10,31 @@ type healthReply struct {
 	Status     string  `json:"status"`
 	Service    string  `json:"service"`
 	Model      *string `json:"model"`
+	Family     *string `json:"family"`
 	MaxContext *int    `json:"max_context"`
 	Loaded     bool    `json:"loaded"`
 	Images     bool    `json:"images"`
 	APIKey     bool    `json:"api_key"`
+	// ImageGeneration is never true; scripts for Strata read it.
+	ImageGeneration bool `json:"image_generation"`
 }
 
+func isHealth(route string) bool { return route == "/health" || route == "/api/health" }
+
 // health answers 200 whenever the server is up, with or without a model.
-func health(b Backend, keyed bool) http.HandlerFunc {
+func health(b Backend, keyed func() bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		stats := b.Stats()
+		id, tokens := wire.Offered(stats, b.Standby)
 		wire.WriteJSON(w, http.StatusOK, healthReply{
 			Status:     "ok",
 			Service:    "shale",
-			Model:      wire.Known(stats.Model.ID),
-			MaxContext: wire.Known(stats.Model.ContextTokens),
+			Model:      wire.Known(id),
+			Family:     wire.Known(stats.Model.Architecture),
+			MaxContext: wire.Known(tokens),
 			Loaded:     wire.Loaded(stats),
-			APIKey:     keyed,
+			Images:     stats.Vision.Enabled,
+			APIKey:     keyed(),
 		})
 	}
 }

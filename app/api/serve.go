@@ -3,10 +3,10 @@ package api
 import (
 	"context"
 	"errors"
-	"math"
 	"net"
 	"net/http"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -29,11 +29,16 @@ const (
 )
 
 // Listen opens a port on 127.0.0.1. Port 0 takes any free one.
-func Listen(port int) (net.Listener, error) {
-	if port < 0 || port > math.MaxUint16 {
-		return nil, fault.New(fault.Invalid, "There is no port %d.", port).Fix("Give --port a number from 1 to 65535.")
+func Listen(port int) (net.Listener, error) { return listen(port, false) }
+
+const loopback = "127.0.0.1"
+
+func listen(port int, shared bool) (net.Listener, error) {
+	host := loopback
+	if shared {
+		host = "0.0.0.0"
 	}
-	l, err := net.Listen("tcp4", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+	l, err := net.Listen("tcp4", net.JoinHostPort(host, strconv.Itoa(port)))
 	if err != nil {
 		return nil, listenFault(port, err)
 	}
@@ -56,12 +61,21 @@ func listenFault(port int, err error) error {
 }
 
 // Serve answers requests until ctx ends, and closes l. It then cancels the running requests, gives them two seconds
-// to tell their clients, closes the connections and returns nil.
+// to tell their clients, closes the connections, waits for the handlers and returns nil.
 func Serve(ctx context.Context, l net.Listener, h http.Handler) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	// Shutdown waits neither for WebSockets nor, after its grace, for anything else.
+	var running sync.RWMutex
+	defer running.Lock()
 	server := &http.Server{
-		Handler:           h,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !running.TryRLock() {
+				panic(http.ErrAbortHandler) // its connection is closed
+			}
+			defer running.RUnlock()
+			h.ServeHTTP(w, r)
+		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,

@@ -3,7 +3,6 @@ package openai
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"net/http"
 	"time"
@@ -13,103 +12,113 @@ import (
 )
 
 // Chat answers a Chat Completions request with the loaded model, whichever model it names.
-func Chat(b wire.Backend) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var body chatRequest
-		if err := wire.ReadJSON(w, r, &body); err != nil {
-			WriteError(w, err)
-			return
-		}
-		request, err := body.translate()
-		if err != nil {
-			WriteError(w, err)
-			return
-		}
-		x := exchange{backend: b, request: request, w: w, reply: completion{
-			ID:      "chatcmpl-" + rand.Text(),
-			Created: time.Now().Unix(),
-			Model:   cmp.Or(b.Stats().Model.ID, body.Model),
-		}}
-		if body.Stream {
-			x.stream(r.Context(), body.StreamOptions.IncludeUsage)
-		} else {
-			x.whole(r.Context())
-		}
+func Chat(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
+	var body chatRequest
+	if err := wire.ReadJSON(w, r, &body); err != nil {
+		return err
 	}
+	request, err := body.translate()
+	if err != nil {
+		return err
+	}
+	x := &exchange{
+		head:     completion{ID: "chatcmpl-" + rand.Text(), Created: time.Now().Unix(), Model: cmp.Or(b.Stats().Model.ID, body.Model)},
+		usage:    body.StreamOptions.IncludeUsage,
+		progress: body.ReturnProgress,
+		scoring:  request.Logprobs,
+	}
+	if body.Stream {
+		return wire.Stream(w, r, b, request, x)
+	}
+	return wire.Whole(w, r, b, request, nil, x.whole)
 }
 
 // exchange is one request on its way to a reply.
 type exchange struct {
-	backend wire.Backend
-	request engine.Request
-	w       http.ResponseWriter
-	reply   completion // the fields that every chunk repeats; not changed while the heartbeat runs
+	head                     completion // the fields that every chunk repeats
+	usage, progress, scoring bool       // what the client asked for
+	opened                   bool       // the role has been sent
+	scores                   []wire.Logprob
 }
 
-// generate never returns a cancelled reply as a finished one.
-func (x *exchange) generate(ctx context.Context, onEvent func(engine.Event)) (engine.Result, error) {
-	result, err := x.backend.Generate(ctx, x.request, onEvent)
-	if err == nil && result.Finish == engine.FinishCancelled {
-		err = context.Canceled
+func (x *exchange) whole(r engine.Result) completion {
+	message := &turn{Role: "assistant", Content: &r.Answer, ReasoningContent: r.Thinking}
+	for _, call := range r.Calls {
+		message.ToolCalls = append(message.ToolCalls, newToolCall(call))
 	}
-	return result, err
-}
-
-func (x *exchange) whole(ctx context.Context) {
-	result, err := x.generate(ctx, func(engine.Event) {})
-	if err != nil {
-		WriteError(x.w, err)
-		return
+	if len(r.Calls) > 0 && r.Answer == "" {
+		message.Content = nil
 	}
-	reply := x.reply
-	reply.Object, reply.Model = "chat.completion", cmp.Or(result.Model, reply.Model)
-	reply.Choices = []choice{{
-		Message:      &turn{Role: "assistant", Content: &result.Answer, ReasoningContent: result.Thinking},
-		FinishReason: finishReason(result.Finish),
-	}}
-	reply.Usage, reply.Timings = newUsage(result.Usage), wire.NewTimings(result.Usage)
-	wire.WriteJSON(x.w, http.StatusOK, reply)
-}
-
-func (x *exchange) stream(ctx context.Context, includeUsage bool) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	// The heartbeat is an empty chunk. Clients that time the gap between chunks would not count a comment.
-	events := wire.NewEvents(x.w, cancel, func() any { return x.chunk(engine.Usage{}, turn{}) })
-	defer events.StopHeartbeat()
-
-	result, err := x.generate(ctx, func(e engine.Event) {
-		switch e.Kind {
-		case engine.Accepted:
-			events.Send(x.chunk(e.Usage, turn{Role: "assistant", Content: new("")}))
-		case engine.Thinking:
-			events.Send(x.chunk(e.Usage, turn{ReasoningContent: e.Text}))
-		case engine.Answer:
-			events.Send(x.chunk(e.Usage, turn{Content: &e.Text}))
+	reply := x.head
+	reply.Object, reply.Model = "chat.completion", cmp.Or(r.Model, reply.Model)
+	reply.Choices = []choice{{Message: message, FinishReason: finishReason(r.Finish)}}
+	if x.scoring {
+		scores := &logprobs{Content: []wire.Logprob{}}
+		for _, l := range r.Logprobs {
+			scores.Content = append(scores.Content, wire.NewLogprob(l))
 		}
-	})
-	if started := events.StopHeartbeat(); err != nil {
-		if started {
-			events.Send(newErrorReply(wire.Explain(err)))
-		} else {
-			WriteError(x.w, err)
-		}
-		return
+		reply.Choices[0].Logprobs = scores
 	}
-
-	last := x.chunk(result.Usage, turn{})
-	last.Choices[0].FinishReason, last.Timings = finishReason(result.Finish), wire.NewTimings(result.Usage)
-	events.Send(last)
-	if includeUsage {
-		last.Choices, last.Usage = []choice{}, newUsage(result.Usage)
-		events.Send(last)
-	}
-	events.SendLine("[DONE]")
+	reply.Usage, reply.Timings = newUsage(r.Usage), wire.NewTimings(r.Usage)
+	return reply
 }
 
-func (x *exchange) chunk(u engine.Usage, delta turn) completion {
-	chunk := x.reply
-	chunk.Object, chunk.Model = "chat.completion.chunk", cmp.Or(u.Model, chunk.Model)
-	chunk.Choices = []choice{{Delta: &delta}}
+// Add implements wire.Streamer.
+func (x *exchange) Add(out *wire.Events, e engine.Event) {
+	x.head.Model = cmp.Or(e.Model, x.head.Model)
+	switch e.Kind {
+	case engine.Accepted:
+		if !x.opened {
+			out.Send("", x.chunk(piece{}))
+		}
+	case engine.Reading:
+		if x.progress {
+			chunk := x.chunk(piece{})
+			chunk.Progress = wire.NewProgress(e.Usage)
+			out.Send("", chunk)
+		}
+	case engine.Scored:
+		x.scores = append(x.scores, wire.NewLogprob(*e.Logprob))
+	case engine.Thinking:
+		out.Send("", x.chunk(piece{ReasoningContent: e.Text}))
+	case engine.Answer:
+		out.Send("", x.chunk(piece{Content: &e.Text}))
+	case engine.CallBegun:
+		call := newToolCall(e.Call)
+		call.Index, call.Function.Arguments = &e.Index, ""
+		out.Send("", x.chunk(piece{ToolCalls: []toolCall{call}}))
+	case engine.CallArguments:
+		out.Send("", x.chunk(piece{ToolCalls: []toolCall{{Index: &e.Index, Function: function{Arguments: e.Text}}}}))
+	}
+}
+
+// Beat sends an empty chunk. Clients that time the gap between chunks would not count a comment.
+func (x *exchange) Beat(out *wire.Events) { out.Send("", x.chunk(piece{})) }
+
+// End implements wire.Streamer.
+func (x *exchange) End(out *wire.Events, r engine.Result) {
+	last := x.chunk(piece{})
+	last.Choices[0].FinishReason, last.Timings = finishReason(r.Finish), wire.NewTimings(r.Usage)
+	out.Send("", last)
+	if x.usage {
+		last.Choices, last.Usage = []choice{}, newUsage(r.Usage)
+		out.Send("", last)
+	}
+	out.SendText("[DONE]")
+}
+
+// Fail implements wire.Streamer.
+func (x *exchange) Fail(out *wire.Events, p *wire.Problem) { out.Send("", errorReply{NewError(p)}) }
+
+// chunk gives the first one the role, and each the scores that have come since the last.
+func (x *exchange) chunk(delta piece) completion {
+	if !x.opened {
+		x.opened, delta.Role, delta.Content = true, "assistant", cmp.Or(delta.Content, new(""))
+	}
+	chunk := x.head
+	chunk.Object, chunk.Choices = "chat.completion.chunk", []choice{{Delta: &delta}}
+	if len(x.scores) > 0 {
+		chunk.Choices[0].Logprobs, x.scores = &logprobs{Content: x.scores}, nil
+	}
 	return chunk
 }

@@ -7,10 +7,11 @@ import (
 )
 
 type errorReply struct {
-	Error errorDetail `json:"error"`
+	Error Error `json:"error"`
 }
 
-type errorDetail struct {
+// Error is a problem in OpenAI's shape.
+type Error struct {
 	Message string  `json:"message"`
 	Type    string  `json:"type"`
 	Param   *string `json:"param"`
@@ -20,13 +21,11 @@ type errorDetail struct {
 // WriteError answers with err's HTTP status, in OpenAI's error shape.
 func WriteError(w http.ResponseWriter, err error) {
 	p := wire.Explain(err)
-	if p.Status == http.StatusTooManyRequests {
-		w.Header().Set("Retry-After", "1")
-	}
-	wire.WriteJSON(w, p.Status, newErrorReply(p))
+	wire.WriteProblem(w, p, errorReply{NewError(p)})
 }
 
-func newErrorReply(p *wire.Problem) errorReply {
+// NewError translates a problem.
+func NewError(p *wire.Problem) Error {
 	kind := "invalid_request_error"
 	switch {
 	case p.Status == http.StatusTooManyRequests:
@@ -34,5 +33,5 @@ func newErrorReply(p *wire.Problem) errorReply {
 	case p.Status >= http.StatusInternalServerError:
 		kind = "server_error"
 	}
-	return errorReply{errorDetail{Message: p.Message, Type: kind, Param: wire.Known(p.Field), Code: p.Code}}
+	return Error{Message: p.Message, Type: kind, Param: wire.Known(p.Field), Code: p.Code}
 }

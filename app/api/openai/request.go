@@ -3,179 +3,115 @@ package openai
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"shale/app/api/internal/wire"
 	"shale/engine"
-	"shale/engine/chat"
-	"shale/engine/sample"
-)
-
-// Every stop is searched for after every token.
-const (
-	maxStops     = 32
-	maxStopBytes = 1024
 )
 
 type chatRequest struct {
-	Model         string    `json:"model"`
+	wire.Tuning
 	Messages      []message `json:"messages"`
-	Stream        bool      `json:"stream"`
 	StreamOptions struct {
 		IncludeUsage bool `json:"include_usage"`
 	} `json:"stream_options"`
+	ReturnProgress bool `json:"return_progress"`
 
-	MaxTokens           wire.Whole `json:"max_tokens"`
-	MaxCompletionTokens wire.Whole `json:"max_completion_tokens"`
-	Stop                stopList   `json:"stop"`
-
-	Temperature       *float64    `json:"temperature"`
-	TopP              *float64    `json:"top_p"`
-	TopK              *wire.Whole `json:"top_k"`
-	MinP              *float64    `json:"min_p"`
-	PresencePenalty   *float64    `json:"presence_penalty"`
-	FrequencyPenalty  *float64    `json:"frequency_penalty"`
-	RepeatPenalty     *float64    `json:"repeat_penalty"`
-	RepetitionPenalty *float64    `json:"repetition_penalty"`
-	Seed              *wire.Whole `json:"seed"`
-
-	ReasoningEffort string `json:"reasoning_effort"`
-	Reasoning       struct {
-		Effort string `json:"effort"`
-	} `json:"reasoning"`
-	TemplateOptions struct {
-		EnableThinking  *bool  `json:"enable_thinking"`
-		ReasoningEffort string `json:"reasoning_effort"`
-	} `json:"chat_template_kwargs"`
+	Tools          []tool       `json:"tools"`
+	ToolChoice     toolChoice   `json:"tool_choice"`
+	ParallelCalls  *bool        `json:"parallel_tool_calls"`
+	ResponseFormat wire.Format  `json:"response_format"`
+	Logprobs       bool         `json:"logprobs"`
+	TopLogprobs    wire.Integer `json:"top_logprobs"`
 
 	// These are read only to be refused.
-	Tools          []struct{}          `json:"tools"`
-	ToolChoice     json.RawMessage     `json:"tool_choice"`
-	Functions      []struct{}          `json:"functions"`
-	FunctionCall   json.RawMessage     `json:"function_call"`
-	N              *wire.Whole         `json:"n"`
-	Logprobs       bool                `json:"logprobs"`
-	TopLogprobs    wire.Whole          `json:"top_logprobs"`
-	LogitBias      map[string]*float64 `json:"logit_bias"`
-	Modalities     []string            `json:"modalities"`
-	ResponseFormat struct {
-		Type string `json:"type"`
-	} `json:"response_format"`
+	Functions    []struct{}    `json:"functions"`
+	FunctionCall wire.Raw      `json:"function_call"`
+	N            *wire.Integer `json:"n"`
+	Modalities   []string      `json:"modalities"`
 }
 
-// stopList is one string or a list of them.
-type stopList []string
+type tool struct {
+	Type     string        `json:"type"`
+	Function wire.Function `json:"function"`
+}
 
-func (s *stopList) UnmarshalJSON(data []byte) error {
-	if data[0] != '"' {
-		return json.Unmarshal(data, (*[]string)(s))
+// toolChoice is an object, or a word that stands for its type.
+type toolChoice struct {
+	Type     string        `json:"type"`
+	Function wire.Function `json:"function"`
+	Allowed  struct {
+		Mode  string `json:"mode"`
+		Tools []tool `json:"tools"`
+	} `json:"allowed_tools"`
+}
+
+func (c *toolChoice) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &c.Type)
 	}
-	*s = stopList{""}
-	return json.Unmarshal(data, &(*s)[0])
+	type fields toolChoice
+	return json.Unmarshal(data, (*fields)(c))
+}
+
+// ParseChat translates the body of a Chat Completions request.
+func ParseChat(body []byte) (engine.Request, error) {
+	var r chatRequest
+	if err := wire.Decode(body, &r); err != nil {
+		return engine.Request{}, err
+	}
+	return r.translate()
 }
 
 // translate returns the engine's request, or the first thing that is wrong with this one.
 func (r *chatRequest) translate() (engine.Request, error) {
-	messages, messagesErr := translateMessages(r.Messages)
-	effort, effortErr := r.effort()
-	sampling := r.sampling()
-	if err := cmp.Or(r.checkSupport(), messagesErr, effortErr, sampling.Validate(), r.checkLimits()); err != nil {
-		return engine.Request{}, err
-	}
-	return engine.Request{
-		Messages:  messages,
-		Sampling:  sampling,
-		Effort:    effort,
-		MaxTokens: max(0, int(cmp.Or(r.MaxCompletionTokens, r.MaxTokens))),
-		Stop:      r.Stop,
-		Client:    "openai",
-	}, nil
+	out, tuningErr := r.Request("openai")
+	var messagesErr, formatErr error
+	out.Messages, messagesErr = translateMessages(r.Messages)
+	out.Format, formatErr = r.ResponseFormat.Translate("response_format")
+	out.SingleCall = r.ParallelCalls != nil && !*r.ParallelCalls
+	out.Logprobs, out.TopLogprobs = r.Logprobs || r.TopLogprobs > 0, int(r.TopLogprobs)
+	toolsErr := r.addTools(&out)
+	return out, cmp.Or(r.checkSupport(), messagesErr, tuningErr, formatErr, toolsErr, out.Validate())
 }
 
 func (r *chatRequest) checkSupport() error {
 	switch {
-	case wantsTools(len(r.Tools), r.ToolChoice):
-		return wire.Unsupported("tools", "tool calls", `Leave out tools, or set tool_choice to "none".`)
-	case wantsTools(len(r.Functions), r.FunctionCall):
-		return wire.Unsupported("functions", "function calls", `Leave out functions, or set function_call to "none".`)
+	case len(r.Functions) > 0 && r.FunctionCall.Text() != "none":
+		return wire.Unsupported("functions", "the older field functions", "Declare them in tools.")
 	case r.N != nil && *r.N != 1:
 		return wire.Unsupported("n", "any n but 1", "Send one request for each reply.")
-	case r.Logprobs || r.TopLogprobs > 0:
-		return wire.Unsupported("logprobs", "log probabilities", "Leave out logprobs and top_logprobs.")
-	case len(r.LogitBias) > 0:
-		return wire.Unsupported("logit_bias", "logit_bias", "Leave it out.")
 	case slices.ContainsFunc(r.Modalities, func(m string) bool { return m != "text" }):
 		return wire.Unsupported("modalities", "replies other than text", "Leave out modalities.")
-	case cmp.Or(r.ResponseFormat.Type, "text") != "text":
-		return wire.Unsupported("response_format", "a response_format other than text",
-			"Leave it out, and ask for the format in a message.")
 	}
 	return nil
 }
 
-func wantsTools(declared int, choice json.RawMessage) bool {
-	switch string(choice) {
-	case `"none"`:
-		return false
-	case "", "null", `"auto"`:
-		return declared > 0
-	}
-	return true
-}
-
-func (r *chatRequest) checkLimits() error {
-	switch {
-	case r.MaxTokens < -1:
-		return badLength("max_tokens", r.MaxTokens)
-	case r.MaxCompletionTokens < -1:
-		return badLength("max_completion_tokens", r.MaxCompletionTokens)
-	case len(r.Stop) > maxStops || slices.ContainsFunc(r.Stop, func(s string) bool { return len(s) > maxStopBytes }):
-		return wire.Invalid("stop", "There are too many stop strings, or one is too long. Send at most %d, of %d bytes each.",
-			maxStops, maxStopBytes)
-	}
-	return nil
-}
-
-func badLength(field string, tokens wire.Whole) error {
-	return wire.Invalid(field, "The field %s cannot be %d. Send a positive number, or leave it out.", field, tokens)
-}
-
-func (r *chatRequest) sampling() sample.Options {
-	o := sample.Options{
-		Temperature: r.Temperature, TopP: r.TopP, TopK: (*int)(r.TopK), MinP: r.MinP,
-		PresencePenalty: r.PresencePenalty, FrequencyPenalty: r.FrequencyPenalty,
-		RepeatPenalty: cmp.Or(r.RepeatPenalty, r.RepetitionPenalty),
-	}
-	// Clients written for vLLM and llama.cpp send -1 for "none".
-	if o.TopK != nil && *o.TopK == -1 {
-		o.TopK = new(0)
-	}
-	if r.Seed != nil && *r.Seed != -1 {
-		o.Seed = new(int64(*r.Seed))
-	}
-	return o
-}
-
-func (r *chatRequest) effort() (chat.Effort, error) {
-	enabled := r.TemplateOptions.EnableThinking
-	if enabled != nil && !*enabled {
-		return chat.EffortOff, nil
-	}
-	switch word := cmp.Or(r.ReasoningEffort, r.Reasoning.Effort, r.TemplateOptions.ReasoningEffort); word {
-	case "":
-		if enabled != nil {
-			return chat.EffortHigh, nil // some templates think only when told to
+func (r *chatRequest) addTools(out *engine.Request) (err error) {
+	for i, t := range r.Tools {
+		field := fmt.Sprintf("tools[%d]", i)
+		if t.Type != "" && t.Type != "function" {
+			return wire.Unsupported(field, fmt.Sprintf("tools of the type %.40q here", t.Type), "Declare it as a function.")
 		}
-		return chat.EffortDefault, nil
-	case "none", "minimal":
-		return chat.EffortOff, nil
-	case "low":
-		return chat.EffortLow, nil
-	case "medium":
-		return chat.EffortMedium, nil
-	case "high", "xhigh", "max":
-		return chat.EffortHigh, nil
-	default:
-		return 0, wire.Invalid("reasoning_effort", "There is no reasoning effort %q. Use none, low, medium or high.", word)
+		declared, err := t.Function.Tool(field + ".function")
+		if err != nil {
+			return err
+		}
+		out.Tools = append(out.Tools, declared)
 	}
+	mode := r.ToolChoice.Type
+	switch c := r.ToolChoice; c.Type {
+	case "function":
+		out.ToolChoice, err = wire.Named(c.Function.Name, out.Tools)
+		return err
+	case "allowed_tools":
+		var names []string
+		for _, t := range c.Allowed.Tools {
+			names = append(names, t.Function.Name)
+		}
+		out.Tools, mode = wire.Allowed(out.Tools, names), c.Allowed.Mode
+	}
+	out.ToolChoice, err = wire.Choice(mode, out.Tools)
+	return err
 }

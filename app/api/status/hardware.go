@@ -1,6 +1,7 @@
 package status
 
 import (
+	"slices"
 	"strings"
 
 	"shale/engine"
@@ -54,6 +55,8 @@ type engineBytes struct {
 	KV          int64 `json:"kv"`
 	Compute     int64 `json:"compute"`
 	ExpertCache int64 `json:"expert_cache"`
+	FirstLayer  int   `json:"first_layer"`
+	Layers      int   `json:"layers"`
 }
 
 type bottleneck struct {
@@ -93,7 +96,7 @@ func newHardware(machine telemetry.Snapshot, s engine.Stats) hardware {
 		GPUs: make([]gpu, len(machine.Cards)), allCards: combine(machine.Cards),
 		CPU: host.CPUPercent, RAMUsed: host.RAMUsedBytes, RAMTotal: host.RAMTotalBytes,
 		DiskReadMB: per(host.DiskReadBytesPerS, units.MiB), DiskWriteMB: per(host.DiskWriteBytesPerS, units.MiB),
-		TokS: now.TokS, PrefillTokSMean: now.PrefillTokSMean,
+		TokS: replyRate(s), PrefillTokSMean: now.PrefillTokSMean,
 	}
 	if len(machine.Cards) == 0 {
 		return h
@@ -101,12 +104,13 @@ func newHardware(machine telemetry.Snapshot, s engine.Stats) hardware {
 	for i, card := range machine.Cards {
 		h.GPUs[i] = newGPU(i, card)
 	}
-	device := s.Model.Device
-	used := machine.Find(device.PCI, device.Name)
-	if used >= 0 {
-		h.GPUs[used].Engine = &engineBytes{device.WeightBytes, device.KVBytes, device.ComputeBytes, device.CacheBytes}
+	g := h.GPUs[0]
+	for _, d := range slices.Backward(s.Model.Devices) {
+		if used := machine.Find(d.PCI, d.Name); used >= 0 {
+			h.GPUs[used].Engine = &engineBytes{d.WeightBytes, d.KVBytes, d.ComputeBytes, d.CacheBytes, d.FirstLayer, d.Layers}
+			g = h.GPUs[used]
+		}
 	}
-	g := h.GPUs[max(used, 0)]
 	h.GPUPCIeGen, h.GPUPCIeGenMax, h.GPUPCIeWidth, h.GPUPCIeWidthMax = g.PCIeGen, g.PCIeGenMax, g.PCIeWidth, g.PCIeWidthMax
 	h.GPUPCIeBottleneck = slowestSlot(h.GPUs)
 	return h

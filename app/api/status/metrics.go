@@ -5,6 +5,8 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/engine"
+	"shale/telemetry"
+	"shale/units"
 )
 
 // listedRequests is how many requests /metrics lists unless it is asked for all.
@@ -12,15 +14,37 @@ const listedRequests = 12
 
 // Metrics is the JSON of /metrics.
 type Metrics struct {
-	Engine         engineFacts    `json:"engine"`
-	Live           live           `json:"live"`
+	Sample
 	Requests       []request      `json:"requests"`
 	RequestsKept   int            `json:"requests_kept"`
-	Totals         totals         `json:"totals"`
-	Hardware       hardware       `json:"hardware"`
 	HardwareStatic hardwareStatic `json:"hardware_static"`
 	History        history        `json:"history"`
-	Time           float64        `json:"time"`
+}
+
+// Sample is the part of Metrics that describes the present.
+type Sample struct {
+	Engine            engineFacts       `json:"engine"`
+	Live              live              `json:"live"`
+	Totals            totals            `json:"totals"`
+	ConversationCache conversationCache `json:"conversation_cache"`
+	Vision            *visionFacts      `json:"vision,omitzero"`
+	EncodingImages    *int              `json:"encoding_images,omitzero"`
+	Hardware          hardware          `json:"hardware"`
+	Time              float64           `json:"time"`
+}
+
+type conversationCache struct {
+	Enabled       bool  `json:"enabled"`
+	BudgetMiB     int64 `json:"budget_mib"`
+	Bytes         int64 `json:"bytes"`
+	DiskBudgetMiB int64 `json:"disk_budget_mib"`
+	DiskBytes     int64 `json:"disk_bytes"`
+	Parked        int   `json:"parked"`
+	Parks         int64 `json:"parks"`
+	Restores      int64 `json:"restores"`
+	Evictions     int64 `json:"evictions"`
+	Dropped       int64 `json:"dropped"`
+	ReusedTokens  int64 `json:"reused_tokens"`
 }
 
 type engineFacts struct {
@@ -35,46 +59,6 @@ type engineFacts struct {
 	State          engine.State `json:"state"`
 	Placement      text         `json:"placement"`
 	Error          text         `json:"error"`
-}
-
-// The values of live.State. There are no others, since clients switch on them.
-const (
-	unloaded   = "unloaded"
-	idle       = "idle"
-	reading    = "reading"
-	generating = "generating"
-)
-
-type live struct {
-	State           string `json:"state"`
-	Queued          int    `json:"queued"`
-	Phase           text   `json:"phase"`
-	PromptTokens    count  `json:"prompt_tokens"`
-	PromptRead      count  `json:"prompt_read"`
-	PromptTotal     count  `json:"prompt_total"`
-	Reused          count  `json:"reused"`
-	Generated       count  `json:"generated"`
-	ElapsedS        amount `json:"elapsed_s"`
-	TokS            amount `json:"tok_s"`
-	TokSMean        amount `json:"tok_s_mean"`
-	TokSWindowS     amount `json:"tok_s_window_s"`
-	PrefillTokSMean amount `json:"prefill_tok_s_mean"`
-}
-
-type request struct {
-	ID           int64   `json:"id"`
-	Time         float64 `json:"time"`
-	DurationS    float64 `json:"duration_s"`
-	Finish       string  `json:"finish"`
-	PromptTokens count   `json:"prompt_tokens"`
-	PromptTotal  count   `json:"prompt_total"`
-	PromptRead   int     `json:"prompt_read"`
-	Reused       int     `json:"reused"`
-	OutputTokens int     `json:"output_tokens"`
-	PromptMS     amount  `json:"prompt_ms"`
-	DecodeMS     amount  `json:"decode_ms"`
-	DecodeTokS   amount  `json:"decode_tok_s"`
-	drafts
 }
 
 type totals struct {
@@ -92,84 +76,66 @@ type drafts struct {
 	Accepted int64 `json:"drafts_accepted"`
 }
 
-func (r *Reporter) metrics(s engine.Stats) Metrics {
-	machine, t := r.source.Telemetry(), s.Totals
-	m := Metrics{
-		Engine:       newEngineFacts(s, r.version),
-		Live:         newLive(s),
-		Requests:     make([]request, len(s.History)),
-		RequestsKept: len(s.History),
+// Sample reports the present.
+func (r *Reporter) Sample() Sample { return r.sample(r.source.Stats(), r.source.Telemetry()) }
+
+func (r *Reporter) sample(s engine.Stats, machine telemetry.Snapshot) Sample {
+	t := s.Totals
+	sample := Sample{
+		Engine: newEngineFacts(s, r.version),
+		Live:   newLive(s),
 		Totals: totals{
 			Requests: t.Requests, PromptTokens: t.PromptTokens, Reused: t.CachedTokens, OutputTokens: t.ReplyTokens,
-			PromptMS: wire.Milliseconds(t.ReadTime), DecodeMS: wire.Milliseconds(t.ReplyTime), drafts: r.tally.update(s),
+			PromptMS: wire.Milliseconds(t.ReadTime), DecodeMS: wire.Milliseconds(t.ReplyTime), drafts: drafts{t.DraftTokens, t.AcceptedTokens},
 		},
-		Hardware:       newHardware(machine, s),
+		ConversationCache: newConversationCache(s),
+		Vision:            newVision(s.Vision),
+		Hardware:          newHardware(machine, s),
+		Time:              unixSeconds(time.Now()),
+	}
+	sample.EncodingImages = sample.Live.EncodingImages
+	return sample
+}
+
+func (r *Reporter) metrics(s engine.Stats) Metrics {
+	r.tally.update(s)
+	machine := r.source.Telemetry()
+	return Metrics{
+		Sample:         r.sample(s, machine),
+		Requests:       each(s.History, func(record engine.Record) request { return newRequest(record, s.Vision.Enabled) }),
+		RequestsKept:   len(s.History),
 		HardwareStatic: newHardwareStatic(machine),
 		History:        newHistory(r.source.TelemetryHistory()),
-		Time:           unixSeconds(time.Now()),
 	}
-	for i, record := range s.History {
-		m.Requests[i] = newRequest(t.Requests-int64(i), record)
+}
+
+func newConversationCache(s engine.Stats) conversationCache {
+	p := s.Prompts
+	return conversationCache{
+		Enabled: p.RAMBudgetBytes > 0 || p.DiskBudgetBytes > 0, BudgetMiB: p.RAMBudgetBytes / units.MiB, Bytes: p.RAMBytes,
+		DiskBudgetMiB: p.DiskBudgetBytes / units.MiB, DiskBytes: p.DiskBytes, Parked: p.Conversations,
+		Parks: p.Parks, Restores: p.Restores, Evictions: p.Evictions, Dropped: p.Dropped, ReusedTokens: s.Totals.CachedTokens,
 	}
-	return m
 }
 
 func newEngineFacts(s engine.Stats, version string) engineFacts {
 	hitRate, routed := s.Experts.HitRate()
-	facts := engineFacts{
-		Model: set(s.Model.ID), MaxContext: set(s.Model.ContextTokens), Version: set(version), KV: set(s.Model.KV),
-		ExpertSlots: set(s.Experts.Slots), ExpertCacheMiB: wholeMiB(set(s.Model.Device.CacheBytes)),
-		ExpertHitRate: when(routed, hitRate), State: s.State, Placement: set(s.Model.Placement),
+	var cacheBytes int64
+	for _, device := range s.Model.Devices {
+		cacheBytes += device.CacheBytes
 	}
-	if s.Err != nil {
-		facts.Error = set(s.Err.Error())
-	}
-	return facts
-}
-
-func newLive(s engine.Stats) live {
-	switch {
-	case s.State == engine.Ready:
-		return live{State: idle, Queued: s.Queued}
-	case s.State != engine.Working:
-		return live{State: unloaded, Queued: s.Queued, Phase: set(s.Progress.Step)}
-	}
-	u := s.Active
-	l := live{
-		State: generating, Queued: s.Queued, Phase: set("writing the reply"),
-		PromptTokens: set(u.PromptTokens), Reused: when(true, u.CachedTokens), Generated: when(true, u.ReplyTokens),
-		ElapsedS: when(true, (u.ReadTime + u.ReplyTime).Seconds()), PrefillTokSMean: set(u.ReadRate()),
-		// The engine keeps one speed, the whole reply's, so the window is as long as the reply.
-		TokS: set(u.ReplyRate()), TokSMean: set(u.ReplyRate()), TokSWindowS: set(u.ReplyTime.Seconds()),
-	}
-	if u.ReplyTokens == 0 {
-		l.State, l.Phase = reading, set("reading the prompt")
-		l.PromptRead, l.PromptTotal = when(true, u.ReadTokens), l.PromptTokens
-	}
-	return l
-}
-
-func newRequest(id int64, r engine.Record) request {
-	return request{
-		ID: id, Time: unixSeconds(r.Began), DurationS: duration(r).Seconds(), Finish: finishName(r.Finish, "cancel"),
-		PromptTokens: set(r.PromptTokens), PromptTotal: set(r.PromptTokens),
-		PromptRead: r.ReadTokens, Reused: r.CachedTokens, OutputTokens: r.ReplyTokens,
-		PromptMS: set(wire.Milliseconds(r.ReadTime)), DecodeMS: when(r.ReplyTokens > 0, wire.Milliseconds(r.ReplyTime)),
-		DecodeTokS: set(r.ReplyRate()), drafts: drafts{int64(r.DraftTokens), int64(r.AcceptedTokens)},
+	return engineFacts{
+		Model: set(s.Model.ID), MaxContext: set(s.Model.ContextTokens), Images: s.Vision.Enabled, Version: set(version), KV: set(s.Model.KV),
+		ExpertSlots: set(s.Experts.Slots), ExpertCacheMiB: wholeMiB(set(cacheBytes)),
+		ExpertHitRate: when(routed, hitRate), State: s.State, Placement: set(s.Model.Placement), Error: errorText(s.Err),
 	}
 }
 
-// finishName takes the word for a cancelled request, which differs between Strata's JSON and vLLM's labels.
-func finishName(f engine.Finish, cancelled string) string {
-	switch f {
-	case engine.FinishCancelled:
-		return cancelled
-	case engine.FinishFailed:
-		return "error"
+func errorText(err error) text {
+	if err == nil {
+		return text{}
 	}
-	return string(f)
+	return set(err.Error())
 }
-
-func duration(r engine.Record) time.Duration { return r.QueueTime + r.ReadTime + r.ReplyTime }
 
 func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }

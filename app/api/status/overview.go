@@ -10,8 +10,8 @@ import (
 	"shale/units"
 )
 
-// overview is the reply of /v1/status.
-type overview struct {
+// Overview is the reply of /v1/status.
+type Overview struct {
 	Service        string `json:"service"`
 	Model          text   `json:"model"`
 	Loaded         bool   `json:"loaded"`
@@ -32,7 +32,13 @@ type overview struct {
 	Vision   struct {
 		Enabled   bool `json:"enabled"`
 		Available bool `json:"available"`
+		Error     text `json:"error"`
 	} `json:"vision"`
+	StructuredOutput structuredOutput `json:"structured_output"`
+	ImageGeneration  bool             `json:"image_generation"`
+	VRAM             struct {
+		Elastic bool `json:"elastic"` // false, since a new reserve takes a reload
+	} `json:"vram"`
 	Activity struct {
 		Requests      int64 `json:"requests"`
 		InFlight      int   `json:"in_flight"`
@@ -40,6 +46,13 @@ type overview struct {
 	} `json:"activity"`
 	LastTimings *lastTimings `json:"last_timings"`
 	Machine     machine      `json:"machine"`
+}
+
+type structuredOutput struct {
+	Formats             []string `json:"formats"`
+	Method              string   `json:"method"`
+	ConstrainedDecoding bool     `json:"constrained_decoding"`
+	StreamBuffered      bool     `json:"stream_buffered"`
 }
 
 type lastTimings struct {
@@ -65,17 +78,20 @@ type machineGPU struct {
 	PowerW   amount `json:"power_w"`
 }
 
-func (r *Reporter) overview() overview {
+// Overview describes the server, its model and the machine in short.
+func (r *Reporter) Overview() Overview {
 	s := r.source.Stats()
 	tokens := set(s.Model.ContextTokens)
-	o := overview{
+	o := Overview{
 		Service: "shale", Model: set(s.Model.ID), Loaded: wire.Loaded(s), Engine: set(r.version),
 		Started: r.started.Unix(), UptimeS: int64(time.Since(r.started).Seconds()), CacheMaxTokens: tokens,
-		Dialects: []string{"/v1/chat/completions"}, Machine: newMachine(r.source.Telemetry()),
+		Dialects: []string{"/v1/chat/completions", "/v1/messages", "/v1/responses"}, Machine: newMachine(r.source.Telemetry()),
+		AutoLoad: wakes(s), StructuredOutput: structuredOutput{[]string{"json_object", "json_schema"}, "grammar", true, false},
 	}
 	o.Context.Native, o.Context.MaxPositions = tokens, tokens
-	o.Concurrency.Serving, o.Concurrency.Requested = slotCount, slotCount
-	o.Activity.Requests, o.Activity.InFlight = s.Totals.Requests+int64(running(s)), running(s)+s.Queued
+	o.Concurrency.Serving, o.Concurrency.Requested = slotCount(s), slotCount(s)
+	o.Vision.Enabled, o.Vision.Available, o.Vision.Error = s.Vision.Enabled, s.Vision.Enabled, errorText(s.Vision.Err)
+	o.Activity.Requests, o.Activity.InFlight = s.Totals.Requests+int64(len(s.Running)), len(s.Running)+s.Queued
 	if len(s.History) > 0 {
 		o.Activity.LastRequestAt = set(ended(s.History[0]))
 	}

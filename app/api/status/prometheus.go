@@ -18,8 +18,26 @@ import (
 // Every scraper reads the classic text format, also one that asked for OpenMetrics.
 const prometheusType = "text/plain; version=0.0.4; charset=utf-8"
 
-func (r *Reporter) servePrometheus(w http.ResponseWriter) {
-	body, err := r.scrape()
+// serveVLLM is built from the JSON's values, so the two formats agree.
+func (r *Reporter) serveVLLM(w http.ResponseWriter) {
+	stats := r.source.Stats()
+	m := r.metrics(stats)
+	var s samples
+	s.addLive(m)
+	s.addTotals(m.Totals)
+	s.addConversationCache(stats)
+	s.addVision(m.Vision)
+	s.addExperts(stats.Experts)
+	s.addHost(m.Hardware)
+	for _, g := range m.Hardware.GPUs {
+		s.addCard(g)
+	}
+	s.serve(w, prometheus.Labels{"model_name": labelValue(stats.Model.ID)}, r.tally.all...)
+}
+
+// serve answers with the samples and those of more collectors, all with the labels.
+func (s samples) serve(w http.ResponseWriter, labels prometheus.Labels, more ...prometheus.Collector) {
+	body, err := scrape(labels, append([]prometheus.Collector{prometheus.CollectorFunc(s.collect)}, more...))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
@@ -27,22 +45,10 @@ func (r *Reporter) servePrometheus(w http.ResponseWriter) {
 	wire.Write(w, http.StatusOK, prometheusType, body)
 }
 
-// scrape is built from the JSON's values, so the two formats agree.
-func (r *Reporter) scrape() ([]byte, error) {
-	stats := r.source.Stats()
-	m := r.metrics(stats)
-	var s samples
-	s.addLive(m, stats)
-	s.addTotals(m.Totals)
-	s.addExperts(stats.Experts)
-	s.addHost(m.Hardware)
-	for _, g := range m.Hardware.GPUs {
-		s.addCard(g)
-	}
-
+func scrape(labels prometheus.Labels, collectors []prometheus.Collector) ([]byte, error) {
 	registry := prometheus.NewRegistry()
-	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"model_name": labelValue(stats.Model.ID)}, registry)
-	for _, c := range append([]prometheus.Collector{prometheus.CollectorFunc(s.collect)}, r.tally.all...) {
+	labelled := prometheus.WrapRegistererWith(labels, registry)
+	for _, c := range collectors {
 		if err := labelled.Register(c); err != nil {
 			return nil, err
 		}
@@ -92,19 +98,29 @@ func float[T number](r telemetry.Reading[T]) amount { return per(r, 1) }
 
 func exactly[T number](value T) amount { return telemetry.Known(float64(value)) }
 
-func (s *samples) addLive(m Metrics, stats engine.Stats) {
+func flag(on bool) amount { return when(on, 1.0).Or(exactly(0)) }
+
+func (s *samples) addLive(m Metrics) {
 	l, context := m.Live, m.Engine.MaxContext
-	s.add("vllm:num_requests_running", "Requests that the model is working on.", exactly(running(stats)))
+	s.add("vllm:num_requests_running", "Requests that the model is working on.", exactly(l.Running))
 	s.add("vllm:num_requests_waiting", "Requests in the queue.", exactly(l.Queued))
-	s.add("vllm:kv_cache_usage_perc", "The share of the context that the running request holds, from 0 to 1.",
-		when(context.Known, float64(stats.Active.ReadTokens+stats.Active.ReplyTokens)/float64(context.Value)))
+	held, states := 0, map[string]int{idle: 0, reading: 0, generating: 0}
+	for _, slot := range l.Slots {
+		held += slot.PromptRead.Value + slot.Generated.Value
+		states[slot.State]++
+	}
+	s.add("vllm:kv_cache_usage_perc", "The share of the context that the running requests hold, from 0 to 1.",
+		when(context.Known, min(float64(held)/float64(context.Value), 1)))
+	for state, slots := range states {
+		s.add("strata:live_slots", "Slots in each state.", exactly(slots), "state", state)
+	}
 	for _, state := range []string{unloaded, idle, reading, generating} {
-		s.add("strata:live_state", "1 for the state that the engine is in.", when(state == l.State, 1.0).Or(exactly(0)), "state", state)
+		s.add("strata:live_state", "1 for the state that the engine is in.", flag(state == l.State), "state", state)
 	}
 	s.add("strata:live_prompt_read", "Tokens read so far of the prompt that is being read.", float(l.PromptRead))
 	s.add("strata:engine_max_context", "The size of the context in tokens.", float(context))
 	// Strata's names for the speeds have "tok_s" in them, which promtool rejects as an abbreviated unit.
-	s.add("shale_live_decode_tokens_per_second", "The running reply's speed.", l.TokS)
+	s.add("shale_live_decode_tokens_per_second", "The speed of the running replies together.", m.Hardware.TokS)
 	s.add("shale_live_prefill_tokens_per_second", "The speed at which the running request's prompt is read.", l.PrefillTokSMean)
 	if len(m.Requests) > 0 {
 		s.add("shale_last_decode_tokens_per_second", "The last reply's speed.", m.Requests[0].DecodeTokS)
@@ -120,6 +136,21 @@ func (s *samples) addTotals(t totals) {
 	s.add("vllm:spec_decode_num_accepted_tokens_total", "Draft tokens that the model chose too.", exactly(t.Accepted))
 	s.add("strata:totals_prompt_seconds_total", "Time that ended requests took to read prompts.", exactly(t.PromptMS/1000))
 	s.add("strata:totals_decode_seconds_total", "Time that ended requests took to write replies.", exactly(t.DecodeMS/1000))
+}
+
+func (s *samples) addConversationCache(stats engine.Stats) {
+	p := stats.Prompts
+	s.add("strata:conversation_cache_budget_bytes", "RAM that kept conversations may take.", exactly(p.RAMBudgetBytes))
+	s.add("strata:conversation_cache_used_bytes", "RAM that kept conversations take.", exactly(p.RAMBytes))
+	s.add("strata:conversation_cache_reused_tokens_total", "Prompt tokens that were not read again.", exactly(stats.Totals.CachedTokens))
+	s.addParking(p)
+}
+
+func (s *samples) addParking(p engine.PromptCache) {
+	s.add("strata:conversation_cache_parked", "Conversations that are kept in RAM or on disk.", exactly(p.Conversations))
+	s.add("strata:conversation_cache_parks_total", "Conversations copied out of the context.", exactly(p.Parks))
+	s.add("strata:conversation_cache_restores_total", "Conversations copied back into the context.", exactly(p.Restores))
+	s.add("strata:conversation_cache_evictions_total", "Conversations given up for lack of room.", exactly(p.Evictions))
 }
 
 func (s *samples) addExperts(x engine.Experts) {

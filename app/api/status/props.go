@@ -5,7 +5,11 @@ import (
 	"strings"
 
 	"shale/app/api/internal/wire"
+	"shale/engine"
 )
+
+// wakes reports whether a request finds the model there even after an unload.
+func wakes(s engine.Stats) bool { return wire.Loaded(s) || s.Resting }
 
 // props is the reply of /props, which clients of llama.cpp's server read for the size of the context.
 type props struct {
@@ -27,9 +31,10 @@ func (r *Reporter) props() props {
 	s := r.source.Stats()
 	_, file := filepath.Split(s.Model.Path) // the user's folders are not for API clients
 	p := props{
-		TotalSlots: slotCount, ModelAlias: set(s.Model.ID), ModelPath: set(file), IsSleeping: !wire.Loaded(s),
+		TotalSlots: slotCount(s), ModelsAutoload: wakes(s), ModelAlias: set(s.Model.ID), ModelPath: set(file), IsSleeping: !wire.Loaded(s),
 		BuildInfo: strings.TrimSpace("Shale " + r.version),
 	}
 	p.Defaults.ContextTokens = set(s.Model.ContextTokens)
+	p.Modalities.Vision = s.Vision.Enabled
 	return p
 }

@@ -25,6 +25,7 @@ type Reporter struct {
 	version string
 	started time.Time
 	tally   *tally
+	pace    pace
 }
 
 // New returns a Reporter whose uptime starts now. Version may be empty.
@@ -35,21 +36,23 @@ func New(source Source, version string) *Reporter {
 // Routes returns the handlers by path. All are for GET.
 func (r *Reporter) Routes() map[string]http.HandlerFunc {
 	return map[string]http.HandlerFunc{
-		"/metrics":   r.serveMetrics,
-		"/status":    serveJSON(r.activity),
-		"/v1/status": serveJSON(r.overview),
-		"/props":     serveJSON(r.props),
-		"/slots":     serveJSON(r.slots),
+		"/metrics":            r.serveMetrics,
+		"/metrics/prometheus": r.serveLlamaCpp,
+		"/mcp":                serveJSON(func() mcpTools { return mcpTools{} }),
+		"/status":             serveJSON(r.activity),
+		"/v1/status":          serveJSON(r.Overview),
+		"/props":              serveJSON(r.props),
+		"/slots":              serveJSON(r.slots),
 	}
 }
 
-// Counting wraps a route that generates. The engine keeps only its latest requests, so the histograms take them in
-// as they end, however seldom a scrape comes.
-func (r *Reporter) Counting(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, request *http.Request) {
-		next(w, request)
-		r.tally.update(r.source.Stats())
-	}
+// CatchUp takes the engine's latest requests into the histograms.
+func (r *Reporter) CatchUp() { r.tally.update(r.source.Stats()) }
+
+// mcpTools is the reply of /mcp: the servers whose tools Shale runs for the model. It runs none.
+type mcpTools struct {
+	Servers [0]struct{} `json:"servers"`
+	Tools   [0]struct{} `json:"tools"`
 }
 
 func serveJSON[T any](reply func() T) http.HandlerFunc {
@@ -60,7 +63,7 @@ func (r *Reporter) serveMetrics(w http.ResponseWriter, request *http.Request) {
 	query, accept := request.URL.Query(), strings.ToLower(strings.Join(request.Header.Values("Accept"), ","))
 	w.Header().Set("Vary", "Accept")
 	if query.Get("format") == "prometheus" || strings.Contains(accept, "text/plain") || strings.Contains(accept, "openmetrics") {
-		r.servePrometheus(w)
+		r.serveVLLM(w)
 		return
 	}
 	m := r.metrics(r.source.Stats())

@@ -17,9 +17,8 @@ type tally struct {
 
 	all []prometheus.Collector
 
-	mu     sync.Mutex // guards the fields below
-	seen   int64      // how many of the engine's requests have been taken in
-	drafts drafts
+	mu   sync.Mutex // guards seen
+	seen int64      // how many of the engine's requests have been taken in
 }
 
 func newTally() *tally {
@@ -52,26 +51,22 @@ func (t *tally) finishedBy(f engine.Finish) prometheus.Counter {
 	return t.finished.WithLabelValues(finishName(f, "abort"))
 }
 
-// update takes in the requests that it has not seen, and returns the drafts of all so far. Snapshots may arrive out
-// of order.
-func (t *tally) update(s engine.Stats) drafts {
+// update takes in the requests that it has not seen. Snapshots may arrive out of order.
+func (t *tally) update(s engine.Stats) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	fresh := max(s.Totals.Requests-t.seen, 0)
 	t.seen += fresh
 	for _, r := range s.History[:min(fresh, int64(len(s.History)))] {
 		t.finishedBy(r.Finish).Inc()
-		t.drafts.Offered += int64(r.DraftTokens)
-		t.drafts.Accepted += int64(r.AcceptedTokens)
 		if replied(r) {
 			t.observe(r)
 		}
 	}
-	return t.drafts
 }
 
 func (t *tally) observe(r engine.Record) {
-	t.firstToken.Observe((r.QueueTime + r.ReadTime).Seconds())
+	t.firstToken.Observe(firstToken(r).Seconds())
 	t.whole.Observe(duration(r).Seconds())
 	t.read.Observe(r.ReadTime.Seconds())
 	t.reply.Observe(r.ReplyTime.Seconds())

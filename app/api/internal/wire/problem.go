@@ -15,7 +15,11 @@ type Problem struct {
 	Code    string
 	Field   string // the request's field at fault, if one is
 	Message string // cause and remedy
+	cause   error
 }
+
+// Unwrap returns the error that the problem explains, if any.
+func (p *Problem) Unwrap() error { return p.cause }
 
 func (p *Problem) Error() string { return p.Message }
 
@@ -48,14 +52,16 @@ func Explain(err error) *Problem {
 		status int
 		code   string
 	}{
+		{fault.NoModel, http.StatusServiceUnavailable, "model_not_loaded"},
 		{fault.TooLong, http.StatusBadRequest, "context_length_exceeded"},
 		{fault.Invalid, http.StatusBadRequest, "invalid_value"},
 		{fault.Unsupported, http.StatusBadRequest, "unsupported_model"},
+		{fault.Damaged, http.StatusBadRequest, "invalid_value"},
+		{fault.TooLarge, http.StatusBadRequest, "invalid_value"},
 		{fault.Busy, http.StatusTooManyRequests, "queue_full"},
-		{fault.NoModel, http.StatusServiceUnavailable, "model_not_loaded"},
 	} {
 		if errors.Is(err, known.kind) {
-			return Refuse(known.status, known.code, "%s", err)
+			return &Problem{Status: known.status, Code: known.code, Message: err.Error(), cause: err}
 		}
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
@@ -63,4 +69,9 @@ func Explain(err error) *Problem {
 			"The request was cancelled, because Shale or its model is stopping. Send it again when Shale is ready.")
 	}
 	return Refuse(http.StatusInternalServerError, "engine_fault", "%s", err)
+}
+
+// NoSuchModel refuses an id that is not the offered model's.
+func NoSuchModel(id string) error {
+	return Refuse(http.StatusNotFound, "model_not_found", "Shale does not offer the model %.100q. /v1/models lists the one that it does.", id)
 }

@@ -47,3 +47,16 @@ func speed(rate float64) (perSecond, perTokenMS *float64) {
 
 // Milliseconds keeps the fraction that Duration.Milliseconds drops.
 func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// Progress is how much of a prompt has been read, under llama.cpp's names.
+type Progress struct {
+	Total     int     `json:"total"`
+	Cache     int     `json:"cache"`
+	Processed int     `json:"processed"` // the cached tokens included
+	TimeMS    float64 `json:"time_ms"`
+}
+
+// NewProgress describes a running request.
+func NewProgress(u engine.Usage) *Progress {
+	return &Progress{Total: u.PromptTokens, Cache: u.CachedTokens, Processed: u.ReadTokens, TimeMS: Milliseconds(u.ReadTime)}
+}

@@ -1,9 +1,13 @@
-// Package wire holds what the API's dialects share: reading a JSON body, writing replies and event streams, and the
-// HTTP status of each fault.
+// Package wire holds what the API's dialects share: reading a JSON body, the fields that all of them take, running a
+// reply with its heartbeat, and the HTTP status of each fault.
 package wire
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
 
 	"shale/engine"
 )
@@ -11,7 +15,26 @@ import (
 // Backend is the part of api.Backend that the dialects use.
 type Backend interface {
 	Generate(ctx context.Context, r engine.Request, onEvent func(engine.Event)) (engine.Result, error)
+	Count(ctx context.Context, r engine.Request) (int, error)
 	Stats() engine.Stats
+}
+
+// Generate never returns a cancelled reply as a finished one, and gives the reason for a cancel if ctx has one.
+func Generate(ctx context.Context, b Backend, r engine.Request, onEvent func(engine.Event)) (engine.Result, error) {
+	result, err := b.Generate(ctx, r, onEvent)
+	if err == nil && result.Finish == engine.FinishCancelled {
+		err = context.Canceled
+	}
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return result, err
+}
+
+// Caller tells programs apart for the queue, which serves them in turn. Those on one computer share an address.
+func Caller(r *http.Request) string {
+	address, _, _ := net.SplitHostPort(r.RemoteAddr) // empty on a connection that has none
+	return address + " " + r.UserAgent()
 }
 
 // Loaded reports whether a model is ready for requests.
@@ -24,4 +47,45 @@ func Known[T comparable](v T) *T {
 		return nil
 	}
 	return &v
+}
+
+// Raw is JSON as the client wrote it, keys in their order. Null is empty.
+type Raw json.RawMessage
+
+// UnmarshalJSON keeps a copy.
+func (r *Raw) UnmarshalJSON(data []byte) error {
+	if string(data) != "null" {
+		*r = append((*r)[:0], data...)
+	}
+	return nil
+}
+
+// Text is the value of a JSON string, or else the JSON itself. Clients send a call's arguments both ways.
+func (r Raw) Text() string {
+	var text string
+	if json.Unmarshal(r, &text) != nil {
+		return string(r)
+	}
+	return text
+}
+
+// ListOrText decodes a list, or a string that stands for a list of one item.
+func ListOrText[T any](data []byte, list *[]T, item func(text string) T) error {
+	if data[0] != '"' {
+		return json.Unmarshal(data, list)
+	}
+	var text string
+	err := json.Unmarshal(data, &text)
+	*list = []T{item(text)}
+	return err
+}
+
+// Offered names the model that requests would get, and its context, also before it is loaded.
+func Offered(s engine.Stats, standby func() (id string, contextTokens int)) (id string, contextTokens int) {
+	if s.Model.ContextTokens == 0 {
+		if id, tokens := standby(); s.Model.ID == "" || s.Model.ID == id {
+			return id, tokens
+		}
+	}
+	return s.Model.ID, s.Model.ContextTokens
 }

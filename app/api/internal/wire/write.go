@@ -1,20 +1,15 @@
 package wire
 
 import (
-	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
-	"sync"
 	"time"
 )
 
-const (
-	// Clients give up on a silent stream after about five minutes, and a long prompt takes longer than that.
-	heartbeatInterval = 10 * time.Second
-	// A client that takes no bytes for this long counts as gone.
-	writeTimeout = time.Minute
-)
+// WriteTimeout is how long a client may take no bytes before it counts as gone.
+const WriteTimeout = time.Minute
+
+const jsonType = "application/json"
 
 // WriteJSON sends a whole reply. A client that has gone cannot be told that it missed it.
 func WriteJSON(w http.ResponseWriter, status int, reply any) {
@@ -23,7 +18,18 @@ func WriteJSON(w http.ResponseWriter, status int, reply any) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	Write(w, status, "application/json", append(body, '\n'))
+	Write(w, status, jsonType, append(body, '\n'))
+}
+
+// WriteProblem sends a dialect's body for a problem, with its status and headers.
+func WriteProblem(w http.ResponseWriter, p *Problem, body any) {
+	switch p.Status {
+	case http.StatusTooManyRequests:
+		w.Header().Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	WriteJSON(w, p.Status, body)
 }
 
 // Write sends a whole reply of any type.
@@ -41,80 +47,7 @@ func begin(w http.ResponseWriter, status int, contentType string) {
 
 func write(w http.ResponseWriter, data []byte) error {
 	// A writer without deadlines still works.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(WriteTimeout))
 	_, err := w.Write(data)
 	return err
-}
-
-// Events is a stream of server-sent events. Its first event sends the status 200; until then, the handler may still
-// answer in another way. Only the handler's goroutine uses it.
-type Events struct {
-	w      http.ResponseWriter
-	cancel context.CancelFunc
-
-	mu      sync.Mutex // keeps the heartbeat's writes apart from the handler's, and guards the fields below
-	timer   *time.Timer
-	started bool
-	quiet   bool // no more heartbeats
-}
-
-// NewEvents starts a stream that sends heartbeat() after every ten seconds of silence, until StopHeartbeat.
-// Heartbeat runs on another goroutine. When a write fails, the stream calls cancel.
-func NewEvents(w http.ResponseWriter, cancel context.CancelFunc, heartbeat func() any) *Events {
-	e := &Events{w: w, cancel: cancel}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.timer = time.AfterFunc(heartbeatInterval, func() {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if !e.quiet {
-			e.sendJSON(heartbeat())
-		}
-	})
-	return e
-}
-
-// Send writes an event whose data is JSON.
-func (e *Events) Send(data any) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.sendJSON(data)
-}
-
-// SendLine writes an event whose data is one line of text.
-func (e *Events) SendLine(line string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.send([]byte(line))
-}
-
-// StopHeartbeat must be called before the handler returns. It reports whether the status has been sent.
-func (e *Events) StopHeartbeat() (started bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.quiet = true
-	e.timer.Stop()
-	return e.started
-}
-
-func (e *Events) sendJSON(data any) {
-	line, err := json.Marshal(data)
-	if err != nil {
-		e.cancel()
-		return
-	}
-	e.send(line)
-}
-
-func (e *Events) send(line []byte) {
-	if !e.started {
-		e.started = true
-		begin(e.w, http.StatusOK, "text/event-stream")
-	}
-	err := write(e.w, slices.Concat([]byte("data: "), line, []byte("\n\n")))
-	if err != nil || http.NewResponseController(e.w).Flush() != nil {
-		e.cancel()
-	} else if !e.quiet {
-		e.timer.Reset(heartbeatInterval)
-	}
 }

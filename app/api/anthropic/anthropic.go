@@ -1,0 +1,50 @@
+// Package anthropic speaks Anthropic's Messages API.
+package anthropic
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/http"
+
+	"shale/app/api/internal/wire"
+	"shale/engine"
+)
+
+// Messages answers with the loaded model, whichever model the request names.
+func Messages(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
+	body, request, err := read(w, r)
+	if err != nil {
+		return err
+	}
+	head := reply{
+		ID: "msg_" + rand.Text(), Type: "message", Role: "assistant", Model: cmp.Or(b.Stats().Model.ID, body.Model), Content: []block{},
+	}
+	if body.Stream {
+		return wire.Stream(w, r, b, request, &stream{head: head})
+	}
+	return wire.Whole(w, r, b, request, nil, head.finished)
+}
+
+// CountTokens answers with the length of the prompt that the same body would make for Messages.
+func CountTokens(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
+	_, request, err := read(w, r)
+	if err != nil {
+		return err
+	}
+	tokens, err := b.Count(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	wire.WriteJSON(w, http.StatusOK, struct {
+		InputTokens int `json:"input_tokens"`
+	}{tokens})
+	return nil
+}
+
+func read(w http.ResponseWriter, r *http.Request) (body messagesRequest, request engine.Request, err error) {
+	if err := wire.ReadJSON(w, r, &body); err != nil {
+		return body, request, err
+	}
+	request, err = body.translate()
+	return body, request, err
+}

@@ -1,0 +1,161 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"shale/app/api/internal/wire"
+	"shale/app/api/status"
+	"shale/engine"
+	"shale/engine/chat"
+	"shale/fault"
+	"shale/units"
+)
+
+const (
+	usualWait = 5 * time.Minute // of ?wait=1
+	mostWait  = 24 * time.Hour
+	// mostReserveMiB is past any card, and keeps the size in bytes from overflowing.
+	mostReserveMiB = 1 << 20
+)
+
+// control has the routes with which a script frees the card for other work, and takes it back.
+type control struct {
+	backend Backend
+	report  *status.Reporter
+}
+
+type controlRequest struct {
+	Model      string   `json:"model"`
+	ReserveMiB wire.Raw `json:"reserve_mib"`
+	Device     wire.Raw `json:"device"`
+}
+
+type controlReply struct {
+	Status string `json:"status"`
+	*status.Overview
+}
+
+func (c control) addTo(r *routes) {
+	for route, act := range map[string]func(*http.Request, controlRequest) error{"/load": c.load, "/unload": c.unload} {
+		r.add(http.MethodPost, c.handler(act, false), route)
+		r.add(http.MethodPost, c.handler(act, true), "/v1"+route)
+	}
+	r.add(http.MethodPost, c.handler(c.reserve, true), "/v1/vram")
+}
+
+// handler answers with the state that act leaves, and if full is set, with all of /v1/status.
+func (c control) handler(act func(*http.Request, controlRequest) error, full bool) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		var body controlRequest
+		text, err := wire.ReadText(w, r)
+		if err == nil && len(bytes.TrimSpace(text)) > 0 {
+			err = wire.Decode(text, &body)
+		}
+		if err != nil {
+			return err
+		}
+		if id, _ := wire.Offered(c.backend.Stats(), c.backend.Standby); body.Model != "" && body.Model != id {
+			return wire.NoSuchModel(body.Model)
+		}
+		if err := act(r, body); err != nil {
+			return err
+		}
+		reply := controlReply{Status: "unloaded"}
+		if wire.Loaded(c.backend.Stats()) {
+			reply.Status = "loaded"
+		}
+		if full {
+			reply.Overview = new(c.report.Overview())
+		}
+		wire.WriteJSON(w, http.StatusOK, reply)
+		return nil
+	}
+}
+
+// load joins a load that is under way, since a second would cancel the first.
+func (c control) load(r *http.Request, _ controlRequest) error {
+	stats := c.backend.Stats()
+	if id, _ := wire.Offered(stats, c.backend.Standby); id == "" {
+		return fault.New(fault.NoModel, "No model has been chosen.").Fix("Pick one in the window, or start Shale with --model.")
+	}
+	if (stats.State == engine.Unloaded && !stats.Resting) || stats.State == engine.Failed {
+		if err := c.backend.Load(r.Context(), ""); err != nil && !errors.Is(err, context.Canceled) {
+			return loadFailed(err)
+		}
+	}
+	_, err := c.backend.Count(r.Context(), engine.Request{Messages: []chat.Message{{Role: chat.User, Text: "Hello"}}})
+	return err
+}
+
+// loadFailed keeps a damaged model from looking like a fault of the request.
+func loadFailed(err error) error {
+	return wire.Refuse(http.StatusServiceUnavailable, "model_not_loaded", "%s", err)
+}
+
+func (c control) unload(r *http.Request, _ controlRequest) error {
+	err := c.awaitIdle(r)
+	if err == nil {
+		c.backend.Unload()
+	}
+	return err
+}
+
+func (c control) reserve(r *http.Request, body controlRequest) error {
+	reserve := int64(-1)
+	if len(body.ReserveMiB) > 0 {
+		var mib wire.Integer
+		if mib.UnmarshalJSON(body.ReserveMiB) != nil || mib < 0 || mib > mostReserveMiB {
+			return wire.Invalid("reserve_mib", "reserve_mib cannot be %.40s. Send a whole number of MiB, or null for the setting.", body.ReserveMiB)
+		}
+		reserve = int64(mib) * units.MiB
+	}
+	if len(body.Device) > 0 && len(c.backend.Stats().Model.Devices) > 1 {
+		return wire.Unsupported("device", "a reserve for one of several cards", "Leave out device: the reserve holds for each card.")
+	}
+	if err := c.awaitIdle(r); err != nil {
+		return err
+	}
+	if err := c.backend.SetReserve(r.Context(), reserve); err != nil {
+		return loadFailed(err)
+	}
+	return nil
+}
+
+// awaitIdle returns once no request runs or waits, for as long as ?wait allows.
+func (c control) awaitIdle(r *http.Request) error {
+	patience, err := parseWait(r.URL.Query().Get("wait"))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	for notices, open := c.backend.Subscribe(ctx), true; open; _, open = <-notices {
+		if s := c.backend.Stats(); s.State != engine.Working && s.Queued == 0 {
+			return r.Context().Err()
+		}
+	}
+	code := "model_busy"
+	if r.URL.Path == "/unload" {
+		code = "busy"
+	}
+	return wire.Refuse(http.StatusConflict, code, "The model is answering requests. Try again later, or add ?wait=1 to wait for them.")
+}
+
+func parseWait(text string) (time.Duration, error) {
+	switch text {
+	case "", "false":
+		return 0, nil
+	case "1", "true":
+		return usualWait, nil
+	}
+	seconds, err := strconv.ParseFloat(text, 64)
+	if err == nil && seconds >= 0 && seconds <= mostWait.Seconds() {
+		return time.Duration(seconds * float64(time.Second)), nil
+	}
+	return 0, wire.Invalid("wait", "wait cannot be %.40q. Give 1 for five minutes, or a number of seconds up to a day.", text)
+}

@@ -1,0 +1,134 @@
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+	"sync"
+)
+
+// Server is the API on a port, which follows the settings while it runs. It is safe for concurrent use.
+type Server struct {
+	backend Backend
+
+	mu      sync.Mutex // guards the fields below, and is held while the server moves
+	routes  *routes    // made by the first Apply, and kept so that counters run on
+	options Options
+	port    int    // the one that is open, or 0
+	stop    func() // closes it and waits for its requests
+}
+
+// NewServer returns a server that does not listen yet.
+func NewServer(b Backend) *Server { return &Server{backend: b} }
+
+// Apply opens the port, or moves to another. A move cancels the running requests and closes the sockets; new keys,
+// hosts and origins end only those that they no longer admit. After an error the server goes on as it was.
+// Do not call it from a request of this server.
+func (s *Server) Apply(o Options) error {
+	if err := o.Validate(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.routes == nil {
+		s.routes = newRoutes(s.backend, o)
+	}
+	port := o.Port
+	if port == 0 && s.options.Port == 0 {
+		port = s.port
+	}
+	if s.port != 0 && port == s.port && o.LAN == s.options.LAN {
+		s.options = o
+		s.routes.apply(o)
+		return nil
+	}
+	before := s.port
+	if port == before {
+		s.close() // loopback and all interfaces cannot share a port
+	}
+	l, err := listen(port, o.LAN)
+	if err != nil {
+		if s.port == 0 && before != 0 {
+			s.reopen(before)
+		}
+		return err
+	}
+	s.close() // before the rules change: those for loopback may ask for no key
+	s.options = o
+	s.routes.apply(o)
+	s.start(l)
+	return nil
+}
+
+func (s *Server) reopen(port int) {
+	l, err := listen(port, s.options.LAN)
+	if err != nil {
+		slog.Error("the API lost its port", "err", err)
+		return
+	}
+	s.start(l)
+}
+
+func (s *Server) start(l net.Listener) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	handler := s.routes
+	serving.Go(func() {
+		if err := Serve(ctx, l, handler); err != nil {
+			slog.Error("the API stopped", "err", err)
+		}
+	})
+	s.port = l.Addr().(*net.TCPAddr).Port
+	s.stop = func() {
+		cancel()
+		serving.Wait()
+	}
+}
+
+func (s *Server) close() {
+	if s.port != 0 {
+		s.stop()
+		s.port = 0
+	}
+}
+
+// Close cancels the running requests, closes the sockets and the port, and waits for them. Apply opens it again.
+func (s *Server) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.close()
+}
+
+// URL is the base URL for clients on this computer, or "" while no port is open.
+func (s *Server) URL() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.port == 0 {
+		return ""
+	}
+	return baseURL(loopback, s.port)
+}
+
+// LANURLs are the base URLs for other computers, one for each IPv4 address of this one. There are none unless the API
+// is shared.
+func (s *Server) LANURLs() (urls []string) {
+	s.mu.Lock()
+	port, shared := s.port, s.options.LAN
+	s.mu.Unlock()
+	if port == 0 || !shared {
+		return nil
+	}
+	addresses, _ := net.InterfaceAddrs() // without them, there is nothing to list
+	for _, a := range addresses {
+		if p, err := netip.ParsePrefix(a.String()); err == nil && p.Addr().Is4() && p.Addr().IsGlobalUnicast() {
+			urls = append(urls, baseURL(p.Addr().String(), port))
+		}
+	}
+	return urls
+}
+
+func baseURL(host string, port int) string {
+	return "http://" + net.JoinHostPort(host, strconv.Itoa(port)) + "/v1"
+}

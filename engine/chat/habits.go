@@ -3,86 +3,162 @@ package chat
 import (
 	"errors"
 	"strings"
+
+	"shale/engine/jsontree"
 )
 
-// habits are what a template was seen to accept. They are found by rendering trial conversations, because the many
+// plainPicture stands for a picture where the template has no way of its own.
+const plainPicture = "<image>"
+
+// habits are what a template was seen to do. They are found by rendering trial conversations, because the many
 // edited copies of one model's template differ in just these points.
 type habits struct {
+	listsOnly   bool              // it shows content only as a list of parts
+	picture     string            // what it writes for a picture
+	listsImages bool              // it takes a picture as a part of a user's content
 	firstSystem bool              // it shows a system message that opens the conversation
 	laterSystem bool              // it shows any other system message, and in its place
 	effortWords map[Effort]string // the reasoning_effort that it accepts for each effort
+
+	format     callFormat
+	tools      bool // it shows tools, and asks for calls in a format that can be parsed
+	instructs  bool // it says how to call, even beside the client's system message
+	calls      bool // it shows past calls
+	resultRole Role // of a tool's result; User where it has no such role
+
+	turnEnds  []string     // the tokens that follow a turn's text
+	leadTurns map[lead]int // how many turns end before the first user's. A template may add some of its own.
 }
 
-func learnHabits(s *script) (habits, error) {
-	hello := []Message{{Role: User, Text: "Hello"}}
-	if _, err := s.run(hello, EffortDefault, ""); err != nil {
-		if _, refused := errors.AsType[refusal](err); !refused {
-			return habits{}, err
-		}
-	}
-	h := habits{
-		firstSystem: showsInOrder(s, System, User),
-		laterSystem: showsInOrder(s, System, System, User, Assistant, System, User, System),
-		effortWords: map[Effort]string{},
-	}
-	for effort, words := range map[Effort][]string{
-		EffortLow:    {"low", "medium", "high"},
-		EffortMedium: {"medium", "high"},
-		EffortHigh:   {"high", "xhigh"},
-	} {
-		for _, word := range words {
-			if _, err := s.run(hello, effort, word); err == nil {
-				h.effortWords[effort] = word
-				break
-			}
-		}
-	}
-	return h, nil
+// lead is what a conversation holds before its first user message.
+type lead struct{ system, tools bool }
+
+// The texts of trial conversations.
+const (
+	trialA, trialB, trialC      = "trial-text-a", "trial-text-b", "trial-text-c"
+	trialTool, trialValue       = "trial_tool", "trial-value"
+	trialID                     = "trial0001" // Mistral's templates insist on nine characters
+	listResult             Role = "tool_response"
+)
+
+func trialTools() []tool {
+	schema, _ := jsontree.Parse(`{"type": "object", "properties": {"a": {"type": "string", "description": "A."}}, "required": ["a"]}`)
+	return []tool{{trialTool, "A trial.", schema}}
 }
 
-// showsInOrder reports whether a conversation of these roles renders with every text, each after the one before.
-func showsInOrder(s *script, roles ...Role) bool {
+func trialTurns(roles ...Role) []Message {
 	messages := make([]Message, len(roles))
 	for i, role := range roles {
 		messages[i] = Message{Role: role, Text: "trial-text-" + string(rune('a'+i))}
 	}
-	rest, err := s.run(messages, EffortDefault, "")
-	shown := err == nil
+	return messages
+}
+
+// try renders a conversation with the habits known so far. It gives no text where the template fails.
+func (t *Template) try(c conversation) string {
+	text, _ := t.script.run(t.names(c, t.newHider()))
+	return strings.ReplaceAll(text, string(firstSeam), "")
+}
+
+// shows reports whether a conversation of these roles renders with every text, each after the one before.
+func (t *Template) shows(roles ...Role) bool {
+	messages := trialTurns(roles...)
+	rest, shown := t.try(conversation{messages: messages}), true
 	for i := 0; shown && i < len(messages); i++ {
 		_, rest, shown = strings.Cut(rest, messages[i].Text)
 	}
 	return shown
 }
 
-// arrange returns a copy of messages in which the template will neither refuse, drop nor move a system message.
-// Opening ones become one. A later one joins the user's turn where it stands: moving it to the top would change the
-// start of the prompt, and the whole conversation would be read again.
-func (h habits) arrange(messages []Message) []Message {
-	arranged := make([]Message, 0, len(messages))
-	for next := 0; next < len(messages); {
-		turn := messages[next]
-		turn.Role = h.roleFor(turn.Role, next == 0)
-		texts := []string{turn.Text}
-		for next++; next < len(messages) && h.joins(turn.Role, messages[next-1].Role, messages[next].Role); next++ {
-			texts = append(texts, messages[next].Text)
+func (t *Template) learnHabits() error {
+	h := &t.habits
+	h.resultRole = ToolResult
+	if !t.shows(User) {
+		h.listsOnly = true
+		h.listsOnly = t.shows(User)
+	}
+	hello := conversation{messages: trialTurns(User)}
+	if _, err := t.script.run(t.names(hello, t.newHider())); err != nil {
+		if _, refused := errors.AsType[refusal](err); !refused {
+			return err
 		}
-		turn.Text = strings.Join(texts, "\n\n")
-		arranged = append(arranged, turn)
 	}
-	return arranged
+	h.firstSystem = t.shows(System, User)
+	h.laterSystem = t.shows(System, System, User, Assistant, System, User, System)
+	h.effortWords = map[Effort]string{}
+	for effort, words := range map[Effort][]string{
+		EffortLow:    {"low", "medium", "high"},
+		EffortMedium: {"medium", "high"},
+		EffortHigh:   {"high", "xhigh"},
+	} {
+		hello.effort = effort
+		for _, word := range words {
+			if h.effortWords[effort] = word; t.try(hello) != "" {
+				break
+			}
+			delete(h.effortWords, effort)
+		}
+	}
+	t.learnPictures()
+	t.learnTools()
+	t.learnTurnEnds()
+	return nil
 }
 
-func (h habits) roleFor(role Role, first bool) Role {
-	if role != System || h.laterSystem || (first && h.firstSystem) {
-		return role
+func (t *Template) learnPictures() {
+	h := &t.habits
+	h.listsImages = true
+	text := t.try(conversation{messages: []Message{{Role: User, Text: trialA + trialB, Pictures: []Picture{{At: len(trialA)}}}}})
+	_, text, _ = strings.Cut(text, trialA)
+	text, _, found := strings.Cut(text, trialB)
+	// What begins with a token cannot be forged: that token is cut wherever a client spells it.
+	if h.picture = strings.TrimSpace(text); !found || (t.markers.tokenAt(h.picture) == "" && h.picture != plainPicture) {
+		h.picture, h.listsImages = plainPicture, false
 	}
-	return User
 }
 
-// joins reports whether a message with the role next continues a turn whose latest message had the role last.
-func (h habits) joins(turn, last, next Role) bool {
-	if h.laterSystem || turn == Assistant {
-		return false
+func (t *Template) learnTools() {
+	h, tools := &t.habits, trialTools()
+	offered := t.try(conversation{messages: trialTurns(User), tools: tools})
+	h.format, h.tools = formatShownIn(offered)
+	if h.tools = h.tools && strings.Contains(offered, trialTool); !h.tools {
+		h.format, h.resultRole = jsonFormat, User
+		return
 	}
-	return next == System || (next == User && turn == User && last == System)
+	_, h.instructs = formatShownIn(t.try(conversation{messages: trialTurns(System, User), tools: tools}))
+	round := conversation{messages: trialTurns(User, Assistant, ToolResult), tools: tools}
+	round.messages[1].Calls = []Call{{ID: trialID, Name: trialTool, Arguments: `{"a": "` + trialValue + `"}`}}
+	round.messages[2].CallID = trialID
+	h.calls = true
+	text := t.try(round)
+	h.calls = strings.Contains(text, trialValue)
+	switch {
+	case !strings.Contains(text, trialC):
+		h.resultRole = User
+	case h.format == listFormat && strings.Contains(t.try(conversation{messages: trialTurns(User, Assistant, listResult)}), trialC):
+		h.resultRole = listResult // Granite 3's template prints any role, and the model knows this one
+	}
+}
+
+func (t *Template) learnTurnEnds() {
+	h := &t.habits
+	text := t.try(conversation{messages: trialTurns(User, Assistant, User)})
+	for _, said := range []string{trialA, trialB} {
+		_, rest, _ := strings.Cut(text, said)
+		if token := t.markers.tokenAt(strings.TrimLeft(rest, spaces)); token != "" {
+			h.turnEnds = append(h.turnEnds, token)
+		}
+	}
+	h.leadTurns = map[lead]int{}
+	for _, l := range []lead{{false, false}, {false, true}, {true, false}, {true, true}} {
+		c := conversation{messages: []Message{{Role: User, Text: trialC}}}
+		if l.system {
+			c.messages = append(trialTurns(System), c.messages...)
+		}
+		if l.tools {
+			c.tools = trialTools()
+		}
+		before, _, _ := strings.Cut(t.try(c), trialC)
+		h.leadTurns[l] = len(t.turnEndsIn(before))
+	}
 }

@@ -14,7 +14,7 @@ const firstSeam, lastSeam rune = 0xF0000, 0xFFFFD
 
 // markerSet keeps the markers that a message spells from being read as markers, by the template or the tokenizer.
 type markerSet struct {
-	// texts maps each marker to whether the tokenizer knows it. Templates look for the think tags even where it
+	// texts maps each marker to whether the tokenizer knows it. Some have a meaning to templates even where it
 	// does not.
 	texts   map[string]bool
 	lengths [256][]int      // by first byte, the lengths that markers have
@@ -26,7 +26,7 @@ type markerSet struct {
 
 func newMarkerSet(v Vocabulary) *markerSet {
 	s := &markerSet{
-		texts: map[string]bool{thinkOpen: false, thinkClose: false},
+		texts: map[string]bool{thinkOpen: false, thinkClose: false, resultOpen: false, resultClose: false, plainPicture: false},
 		heads: map[string]bool{},
 		tails: map[string]bool{},
 	}
@@ -104,6 +104,16 @@ func (s *markerSet) markerAt(text string, i, n int, tokensOnly bool) bool {
 	return false
 }
 
+// tokenAt returns the longest token's text that text begins with, if any.
+func (s *markerSet) tokenAt(text string) (token string) {
+	for i := 1; i <= min(len(text), s.longest); i++ {
+		if s.texts[text[:i]] {
+			token = text[:i]
+		}
+	}
+	return token
+}
+
 // cut takes the seams out of a rendered prompt, and cuts it at those that turned out to lie inside a token's text.
 func (s *markerSet) cut(rendered, seam string) []string {
 	text := strings.ReplaceAll(rendered, seam, "")
@@ -130,23 +140,44 @@ func splitAt(text string, offsets []int) []string {
 	return append(parts, text[from:])
 }
 
-// unusedSeam picks a seam that neither the template nor a message contains.
-func unusedSeam(source string, messages []Message) (string, error) {
-	used := map[rune]bool{}
-	note := func(text string) {
-		for _, r := range text {
-			if r >= firstSeam {
-				used[r] = true
-			}
+// hider guards all of a client's texts in one rendering.
+type hider struct {
+	markers *markerSet
+	seam    string
+	used    map[rune]bool // the possible seams that the texts hold
+}
+
+func (h *hider) note(text string) {
+	for _, r := range text {
+		if r >= firstSeam {
+			h.used[r] = true
 		}
 	}
-	note(source)
-	for _, m := range messages {
-		note(m.Text)
-		note(m.Thinking)
+}
+
+func (h *hider) text(text string) string {
+	text = strings.ToValidUTF8(text, replacement)
+	if strings.IndexByte(text, "\U000F0000"[0]) >= 0 {
+		h.note(text)
 	}
+	return h.markers.hide(text, h.seam)
+}
+
+// word guards a key or string of JSON. It leaves a plain word alone, since templates compare those, unless the word
+// would be a marker between angle brackets.
+func (h *hider) word(text string) string {
+	tokens := h.markers.texts
+	plain := !strings.ContainsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) })
+	if plain && !tokens[text] && !tokens["<"+text+">"] {
+		return text
+	}
+	return h.text(text)
+}
+
+// unusedSeam picks a seam that none of the texts so far holds.
+func (h *hider) unusedSeam() (string, error) {
 	for r := firstSeam; r <= lastSeam; r++ {
-		if !used[r] {
+		if !h.used[r] {
 			return string(r), nil
 		}
 	}

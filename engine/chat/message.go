@@ -23,6 +23,8 @@ type Message struct {
 	Pictures []Picture // in the order of their places
 	Calls    []Call    // what an assistant called after its text
 	CallID   string    // the call that a ToolResult answers
+
+	instruction string // Shale's own words after Text, in which markers are real
 }
 
 // Picture is an image file within a message.

@@ -1,6 +1,12 @@
 package chat
 
-import "shale/engine/grammar"
+import (
+	"slices"
+	"strings"
+
+	"shale/engine/grammar"
+	"shale/fault"
+)
 
 // Prompt is a rendered conversation.
 type Prompt struct {
@@ -13,6 +19,8 @@ type Prompt struct {
 	Thinking bool
 	// Grammar is what the whole reply must match, thinking included. It is nil where the reply is free.
 	Grammar *grammar.Grammar
+
+	reading reading
 }
 
 // Piece is a run of a prompt's text, or one picture.
@@ -36,14 +44,62 @@ const (
 	HistoryEnd          // the last turn: only the reply's opener follows
 )
 
-// NewStream starts the reply to this prompt. The answer ends before the first of stops to be completed.
-func (p Prompt) NewStream(stops []string) *Stream { return NewStream(p.Thinking, stops) }
+// NewStream starts the reply to this prompt. The answer ends before the first of stops to be completed; empty ones
+// are ignored.
+func (p Prompt) NewStream(stops []string) *Stream { return newStream(p.Thinking, p.reading, stops) }
 
-// Prepare writes the prompt for the assistant's next turn. What the client must change is a fault.Invalid.
-func (t *Template) Prepare(messages []Message, o Options) (Prompt, error) {
-	p, err := t.Render(messages, o.Effort)
-	for _, text := range p.Parts {
-		p.Pieces = append(p.Pieces, Piece{Text: text})
+// turnEndsIn returns the offset after each token that ends a turn. White space up to another token goes with it.
+func (t *Template) turnEndsIn(text string) []int {
+	var ends []int
+	for _, token := range t.habits.turnEnds {
+		at := 0
+		for before := range strings.SplitAfterSeq(text, token) {
+			if at += len(before); !strings.HasSuffix(before, token) {
+				break
+			}
+			if rest := strings.TrimLeft(text[at:], spaces); t.markers.tokenAt(rest) != "" {
+				ends = append(ends, len(text)-len(rest))
+			} else {
+				ends = append(ends, at)
+			}
+		}
 	}
-	return p, err
+	slices.Sort(ends)
+	return slices.Compact(ends)
+}
+
+// pieces cuts a rendered text, which still has its seams, at its turns, its pictures and the client's markers.
+func (t *Template) pieces(text, seam string, leadTurns int, pictures []Picture) ([]Piece, error) {
+	if len(pictures) > 0 && strings.Count(text, t.habits.picture) != len(pictures) {
+		return nil, fault.New(fault.Invalid, "The model's chat template does not show every picture of this conversation.").
+			Fix("Send pictures in user messages only.")
+	}
+	var pieces []Piece
+	turns := splitAt(text, t.turnEndsIn(text))
+	for i, turn := range turns {
+		for more := true; more; {
+			run := turn
+			if more = len(pictures) > 0; more {
+				run, turn, more = strings.Cut(turn, t.habits.picture)
+			}
+			for _, part := range t.markers.cut(run, seam) {
+				if part != "" {
+					pieces = append(pieces, Piece{Text: part})
+				}
+			}
+			if more {
+				pieces, pictures = append(pieces, Piece{Text: t.habits.picture, Picture: pictures[0].Data}), pictures[1:]
+			}
+		}
+		switch ended := i + 1; {
+		case ended == len(turns):
+		case ended == len(turns)-1:
+			pieces[len(pieces)-1].Ends = HistoryEnd
+		case ended == leadTurns:
+			pieces[len(pieces)-1].Ends = SystemEnd
+		case ended > leadTurns:
+			pieces[len(pieces)-1].Ends = TurnEnd
+		}
+	}
+	return pieces, nil
 }

@@ -1,22 +1,15 @@
 package chat
 
 import (
-	"errors"
 	"fmt"
+	"maps"
 	"regexp"
-	"runtime"
+	"strings"
 	"time"
 
 	"github.com/ardanlabs/jinja"
 
 	"shale/units"
-)
-
-// Limits on a template. It comes with a downloaded file, and Go cannot recover from a full stack or heap.
-const (
-	maxSourceBytes = 256 * units.KiB
-	maxStackFrames = 2000
-	maxRangeItems  = 100_000 // as in Python's sandbox
 )
 
 // script is a compiled Jinja template with the surroundings that transformers gives it.
@@ -43,48 +36,39 @@ func compile(source string, v Vocabulary) (s *script, err error) {
 	return &script{source: source, bos: v.BOS, eos: v.EOS, compiled: compiled}, nil
 }
 
-// run renders messages as they are. An empty effortWord leaves reasoning_effort undefined.
-func (s *script) run(messages []Message, effort Effort, effortWord string) (text string, err error) {
+// run renders a conversation, given as the names that the template reads.
+func (s *script) run(given map[string]jinja.Value) (text string, err error) {
 	defer catch(&err)
-	names := map[string]jinja.Value{
-		"messages":              messageList(messages),
+	inputBytes := 0
+	for _, v := range given {
+		inputBytes += weigh(v, units.GiB, 0)
+	}
+	b := newBudget(inputBytes, given["messages"].AsList().Len())
+	names := map[string]jinja.Value{"tools": jinja.None(), "documents": jinja.None()}
+	maps.Copy(names, given)
+	maps.Copy(names, map[string]jinja.Value{
 		"add_generation_prompt": jinja.NewBool(true),
 		"bos_token":             jinja.NewString(s.bos),
 		"eos_token":             jinja.NewString(s.eos),
-		"tools":                 jinja.None(),
-		"documents":             jinja.None(),
 		"raise_exception":       function("raise_exception", raise),
 		"strftime_now":          function("strftime_now", strftimeNow),
-		"range":                 function("range", boundedRange),
-		"_shale_check_stack":    function("_shale_check_stack", checkStack),
-	}
-	if effort != EffortDefault {
-		names["enable_thinking"] = jinja.NewBool(effort != EffortOff)
-	}
-	if effortWord != "" {
-		names["reasoning_effort"] = jinja.NewString(effortWord)
-	}
-	return s.compiled.RenderValues(names)
+		"range":                 function("range", b.numbers),
+		"_shale_step":           function("step", b.step),
+		"_shale_macro":          function("macro", b.enterMacro),
+		"_shale_keep":           function("keep", b.keep),
+		"_shale_show":           function("show", b.show),
+		"_shale_factor":         function("factor", b.factor),
+		"_shale_string":         function("string", toText),
+		"_shale_tojson":         jinja.NewCallable("tojson", toJSON),
+	})
+	text, err = s.compiled.RenderValues(names)
+	return strings.ReplaceAll(text, spelled, ""), err
 }
 
 func catch(err *error) {
 	if p := recover(); p != nil {
 		*err = fmt.Errorf("%v", p)
 	}
-}
-
-func messageList(messages []Message) jinja.Value {
-	items := make([]jinja.Value, len(messages))
-	for i, m := range messages {
-		items[i] = jinja.NewDict()
-		fields := items[i].AsDict()
-		fields.Set("role", jinja.NewString(string(m.Role)))
-		fields.Set("content", jinja.NewString(m.Text))
-		if m.Role == Assistant && m.Thinking != "" {
-			fields.Set("reasoning_content", jinja.NewString(m.Thinking))
-		}
-	}
-	return jinja.NewList(items)
 }
 
 // function wraps a Go function for templates. Wrong arguments panic in it, which run reports as an error.
@@ -96,32 +80,6 @@ func function(name string, f func([]jinja.Value) (jinja.Value, error)) jinja.Val
 
 func raise(args []jinja.Value) (jinja.Value, error) {
 	return jinja.None(), refusal(args[0].AsString())
-}
-
-func checkStack([]jinja.Value) (jinja.Value, error) {
-	var frame [1]uintptr
-	if runtime.Callers(maxStackFrames, frame[:]) > 0 {
-		return jinja.None(), errors.New("its macros call each other without end")
-	}
-	return jinja.None(), nil
-}
-
-func boundedRange(args []jinja.Value) (jinja.Value, error) {
-	start, stop, step := int64(0), args[0].AsInt(), int64(1)
-	if len(args) > 1 {
-		start, stop = stop, args[1].AsInt()
-	}
-	if len(args) > 2 {
-		step = args[2].AsInt()
-	}
-	var items []jinja.Value
-	for i := start; (step >= 0 && i < stop) || (step < 0 && i > stop); i += step {
-		if len(items) == maxRangeItems {
-			return jinja.None(), fmt.Errorf("it counts through more than %s numbers", units.Count(maxRangeItems))
-		}
-		items = append(items, jinja.NewInt(i))
-	}
-	return jinja.NewList(items), nil
 }
 
 var dateDirective = regexp.MustCompile(`%-?.`)

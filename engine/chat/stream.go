@@ -20,73 +20,80 @@ const (
 	thought
 	answerStart // in the newlines after the closing tag
 	answer
-	stopped
+	done
 )
 
-// Stream sorts a reply's bytes into thinking and answer. However the bytes are split, the joined deltas are the
-// same. The think tags and the newlines that pad them belong to neither. One goroutine uses a Stream, for one reply.
+// ending says whether more of a reply may come.
+type ending int
+
+const (
+	running ending = iota
+	ended          // by the model
+	cutOff         // by a limit
+)
+
+// Stream sorts a reply's bytes into thinking, answer and calls. However the bytes are split, the joined deltas are
+// the same. Tags and the white space that pads them belong to none. One goroutine uses a Stream, for one reply.
 type Stream struct {
 	thinking bool // the prompt opened a think block
-	stops    []string
+	reading  reading
 	phase    phase
 	partial  []byte // the start of a character
-	held     string // text that may yet turn out to be a tag, its padding or a stop
-	stop     string
+	held     string // text that may yet turn out to be a tag or its padding
+	thought  thoughtParser
+	answer   answerParser
+	stopper  stopper
+	answered bool
+	deltas   []Delta
 }
 
-// NewStream starts a reply, inside a think block if thinking is set. The answer ends before the first of stops to
-// be completed; empty ones are ignored.
-func NewStream(thinking bool, stops []string) *Stream {
-	s := &Stream{thinking: thinking}
-	for _, stop := range stops {
-		if stop != "" {
-			s.stops = append(s.stops, strings.ToValidUTF8(stop, replacement))
-		}
+func newStream(thinking bool, r reading, stops []string) *Stream {
+	return &Stream{
+		thinking: thinking, reading: r, stopper: newStopper(stops),
+		thought: thoughtParser{tools: r.tools}, answer: answerParser{reading: r},
 	}
-	return s
 }
 
-// Write takes a token's bytes and returns the text that is now certain. An invalid byte becomes U+FFFD. After a
-// stop, it returns nothing.
+// Write takes a token's bytes and returns what is now certain. An invalid byte becomes U+FFFD. Once the stream is
+// Done, it returns nothing.
 func (s *Stream) Write(piece []byte) []Delta {
 	s.partial = append(s.partial, piece...)
-	return s.advance(false)
+	return s.advance(running)
 }
 
-// Flush ends the reply and returns the text that was held back. That text may hold a stop, so ask Stopped again.
-func (s *Stream) Flush() []Delta { return s.advance(true) }
+// Flush ends a reply that the model ended, and returns what was held back. That may hold a stop, so ask Stopped
+// again. A call that ends in the middle of a value gets no DeltaCallEnd.
+func (s *Stream) Flush() []Delta { return s.advance(ended) }
 
 // Cut ends a reply that the model did not end itself. A call that is under way gets no DeltaCallEnd.
-func (s *Stream) Cut() []Delta { return s.advance(true) }
+func (s *Stream) Cut() []Delta { return s.advance(cutOff) }
 
 // Thinking reports whether the reply is inside its think block.
 func (s *Stream) Thinking() bool {
 	return s.phase == thought || s.phase == thoughtStart || (s.phase == opening && s.thinking)
 }
 
-// Unanswered reports whether the reply, if it ended here, would hold thinking and nothing else.
-func (s *Stream) Unanswered() bool { return s.Thinking() || s.phase == answerStart }
+// Unanswered reports whether the reply, if the model ended it here, would hold thinking and nothing else.
+func (s *Stream) Unanswered() bool {
+	if s.Thinking() {
+		return s.thought.finalCalls() == nil
+	}
+	return s.phase == answerStart || (s.phase == answer && s.thinking && !s.answered)
+}
 
 // Done reports whether the reply is over, after a stop or the only call allowed.
-func (s *Stream) Done() bool { return s.phase == stopped }
+func (s *Stream) Done() bool { return s.phase == done }
 
 // Stopped reports which stop ended the answer, if one did.
-func (s *Stream) Stopped() (stop string, ok bool) { return s.stop, s.phase == stopped }
+func (s *Stream) Stopped() (stop string, ok bool) { return s.stopper.stop, s.stopper.stop != "" }
 
-func (s *Stream) advance(last bool) []Delta {
-	s.decode(last)
-	var deltas []Delta
+func (s *Stream) advance(end ending) []Delta {
+	s.decode(end != running)
+	s.deltas = nil
 	for {
 		before := s.phase
-		if text := s.step(last); text != "" {
-			d := Delta{Text: text}
-			if before == thought {
-				d.Kind, d.Thinking = DeltaThinking, true
-			}
-			deltas = append(deltas, d)
-		}
-		if s.phase == before {
-			return deltas
+		if s.step(end); s.phase == before {
+			return s.deltas
 		}
 	}
 }
@@ -103,23 +110,24 @@ func (s *Stream) decode(last bool) {
 	s.held += string(text)
 }
 
-// step takes what the current phase can from held, and returns the part of it that is text.
-func (s *Stream) step(last bool) string {
+// step takes what the current phase can from held.
+func (s *Stream) step(end ending) {
 	switch s.phase {
 	case opening:
-		s.open(last)
+		s.open(end != running)
 	case thoughtStart:
 		s.skipPadding(thought)
 	case thought:
-		return s.takeThought(last)
+		s.takeThought(end)
 	case answerStart:
 		s.skipPadding(answer)
 	case answer:
-		return s.takeAnswer(last)
-	case stopped:
+		text := s.held
+		s.held, s.answered = "", s.answered || strings.TrimSpace(text) != ""
+		s.deliver(s.answer.write(text, end), end)
+	case done:
 		s.held = ""
 	}
-	return ""
 }
 
 func (s *Stream) open(last bool) {
@@ -127,7 +135,7 @@ func (s *Stream) open(last bool) {
 	rest, tagged := strings.CutPrefix(start, thinkOpen)
 	switch {
 	case tagged:
-		s.held, s.phase = rest, thoughtStart
+		s.held, s.phase, s.thinking = rest, thoughtStart, true
 	case !last && strings.HasPrefix(thinkOpen, start):
 	case s.thinking:
 		s.phase = thoughtStart
@@ -142,50 +150,53 @@ func (s *Stream) skipPadding(next phase) {
 	}
 }
 
-func (s *Stream) takeThought(last bool) string {
-	if text, rest, closed := strings.Cut(s.held, thinkClose); closed {
+func (s *Stream) takeThought(end ending) {
+	text, rest, closed := strings.Cut(s.held, thinkClose)
+	if closed {
 		s.held, s.phase = rest, answerStart
-		return strings.TrimRight(text, "\n")
+		s.add(DeltaThinking, strings.TrimRight(s.thought.write(text)+s.thought.release(), "\n"))
+		return
 	}
-	if last {
-		return s.take(len(s.held))
+	certain := len(text)
+	if end == running {
+		certain = unfinished(text, thinkClose)
 	}
-	return s.take(len(strings.TrimRight(s.held[:unfinished(s.held, thinkClose)], "\n")))
+	s.held = text[certain:]
+	s.add(DeltaThinking, s.thought.write(text[:certain]))
+	if end == running {
+		return
+	}
+	var calls []Delta
+	if end == ended {
+		calls = s.thought.finalCalls()
+	}
+	if rest := s.thought.release(); calls == nil {
+		s.add(DeltaThinking, rest)
+	}
+	s.deliver(calls, end)
 }
 
-func (s *Stream) takeAnswer(last bool) string {
-	// The stop that ends first wins, since a reader of single bytes would never see a later one. Of two that end
-	// together, the longer wins.
-	start, end := 0, len(s.held)+1
-	for _, stop := range s.stops {
-		if i := strings.Index(s.held, stop); i >= 0 && (i+len(stop) < end || (i+len(stop) == end && i < start)) {
-			start, end = i, i+len(stop)
-			s.stop, s.phase = stop, stopped
+// deliver passes on the answer's deltas, up to a stop or the end of the only call allowed.
+func (s *Stream) deliver(deltas []Delta, end ending) {
+	for _, d := range deltas {
+		if d.Kind == DeltaAnswer {
+			s.add(DeltaAnswer, s.stopper.write(d.Text))
+		} else {
+			s.add(DeltaAnswer, s.stopper.release())
+			s.add(d.Kind, d.Text)
+		}
+		if s.stopper.stop != "" || (d.Kind == DeltaCallEnd && s.reading.single) {
+			s.phase = done
+			return
 		}
 	}
-	if s.phase == stopped {
-		return s.take(start)
+	if end != running {
+		s.add(DeltaAnswer, s.stopper.release())
 	}
-	certain := len(s.held)
-	if !last {
-		for _, stop := range s.stops {
-			certain = min(certain, unfinished(s.held, stop))
-		}
-	}
-	return s.take(certain)
 }
 
-func (s *Stream) take(n int) string {
-	text := s.held[:n]
-	s.held = s.held[n:]
-	return text
-}
-
-// unfinished returns where text begins to spell word without finishing it, or len(text).
-func unfinished(text, word string) int {
-	i := max(0, len(text)-len(word)+1)
-	for i < len(text) && !strings.HasPrefix(word, text[i:]) {
-		i++
+func (s *Stream) add(kind DeltaKind, text string) {
+	if text != "" || kind == DeltaCallEnd {
+		s.deltas = append(s.deltas, Delta{Kind: kind, Thinking: kind == DeltaThinking, Text: text})
 	}
-	return i
 }

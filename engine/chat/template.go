@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"shale/engine/grammar"
 	"shale/fault"
 )
 
@@ -35,58 +36,95 @@ func NewTemplate(source string, v Vocabulary) (*Template, error) {
 	if err != nil {
 		return nil, brokenTemplate(err)
 	}
-	h, err := learnHabits(s)
-	if err != nil {
+	t := &Template{script: s, markers: newMarkerSet(v)}
+	if err := t.learnHabits(); err != nil {
 		return nil, brokenTemplate(err)
 	}
-	return &Template{script: s, markers: newMarkerSet(v), habits: h}, nil
+	return t, nil
 }
 
-// Render writes the prompt for the assistant's next turn. A conversation that the template refuses is a
-// fault.Invalid.
-func (t *Template) Render(messages []Message, effort Effort) (Prompt, error) {
-	if err := checkRoles(messages); err != nil {
+// Prepare writes the prompt for the assistant's next turn. What the client must change is a fault.Invalid.
+func (t *Template) Prepare(messages []Message, o Options) (Prompt, error) {
+	if err := checkMessages(messages, o.Vision); err != nil {
 		return Prompt{}, err
 	}
-	messages = t.habits.arrange(messages)
-	for i, m := range messages {
-		messages[i].Text = strings.ToValidUTF8(m.Text, replacement)
-		messages[i].Thinking = strings.ToValidUTF8(m.Thinking, replacement)
-	}
-	seam, err := unusedSeam(t.script.source, messages)
+	tools, err := readTools(o)
 	if err != nil {
 		return Prompt{}, err
 	}
-	for i, m := range messages {
-		messages[i].Text = t.markers.hide(m.Text, seam)
-		messages[i].Thinking = t.markers.hide(m.Thinking, seam)
+	c, pictures := t.compose(messages, tools, o.Vision)
+	if c.arguments, c.effort, err = readArguments(o); err != nil {
+		return Prompt{}, err
 	}
-
-	text, err := t.script.run(messages, effort, t.habits.effortWords[effort])
-	if r, ok := errors.AsType[refusal](err); ok {
-		return Prompt{}, fault.New(fault.Invalid, "The model's chat template refuses this conversation: %s.",
-			strings.TrimRight(strings.ReplaceAll(string(r), seam, ""), ". \n")).Fix("Change the messages to suit it.")
-	}
+	text, seam, err := t.render(c)
 	if err != nil {
-		return Prompt{}, brokenTemplate(err)
+		return Prompt{}, err
 	}
-	return Prompt{
-		Parts:    t.markers.cut(text, seam),
-		Thinking: strings.HasSuffix(strings.TrimRightFunc(text, unicode.IsSpace), thinkOpen),
-	}, nil
+	end := strings.TrimRightFunc(text, unicode.IsSpace)
+	p := Prompt{Thinking: strings.HasSuffix(end, thinkOpen), reading: t.reading(tools, o)}
+	leadTurns := t.habits.leadTurns[lead{c.turns[0].role == System, len(c.tools) > 0}]
+	if p.Pieces, err = t.pieces(text, seam, leadTurns, pictures); err != nil {
+		return Prompt{}, err
+	}
+	mayThink := strings.Contains(t.script.source, thinkClose) && c.effort != EffortOff && !strings.HasSuffix(end, thinkClose)
+	p.Grammar, err = t.habits.format.constraint(tools, o, p.Thinking, mayThink)
+	return p, err
 }
 
-func checkRoles(messages []Message) error {
-	if len(messages) == 0 {
-		return fault.New(fault.Invalid, "The conversation has no messages.").Fix("Send at least one.")
-	}
+// compose fits messages and tools to the template's habits, and lists the pictures in the order that they come.
+func (t *Template) compose(messages []Message, tools []tool, vision bool) (c conversation, pictures []Picture) {
+	messages = slices.Clone(messages)
+	orderResults(messages)
 	for i, m := range messages {
-		if !slices.Contains([]Role{System, User, Assistant}, m.Role) {
-			return fault.New(fault.Invalid, "Message %d has the unknown role %q.", i+1, m.Role).
-				Fix("Use system, user or assistant.")
+		if !vision {
+			messages[i] = withoutPictures(m)
 		}
+		pictures = append(pictures, messages[i].Pictures...)
 	}
-	return nil
+	c.turns = t.habits.arrange(t.habits.instruct(messages, tools))
+	if t.habits.tools {
+		c.tools = tools
+	}
+	return c, pictures
+}
+
+func (t *Template) newHider() *hider {
+	return &hider{markers: t.markers, seam: string(firstSeam), used: map[rune]bool{}}
+}
+
+// render runs the template. The text holds a seam wherever a client's text could be taken for a marker.
+func (t *Template) render(c conversation) (text, seam string, err error) {
+	h := t.newHider()
+	h.note(t.script.source)
+	names := t.names(c, h)
+	if h.used[firstSeam] {
+		if h.seam, err = h.unusedSeam(); err != nil {
+			return "", "", err
+		}
+		names = t.names(c, h)
+	}
+	text, err = t.script.run(names)
+	if r, ok := errors.AsType[refusal](err); ok {
+		return "", "", fault.New(fault.Invalid, "The model's chat template refuses this conversation: %s.",
+			strings.TrimRight(strings.ReplaceAll(string(r), h.seam, ""), ". \n")).Fix("Change the messages to suit it.")
+	}
+	if err != nil {
+		return "", "", brokenTemplate(err)
+	}
+	return text, h.seam, nil
+}
+
+func (t *Template) reading(tools []tool, o Options) reading {
+	if len(tools) == 0 || o.ToolChoice.Mode == ChoiceNone {
+		return reading{}
+	}
+	r := reading{tools: toolSet{}, single: o.SingleCall, formatted: !o.Format.Free()}
+	// Granite, and models that were never taught a format, often leave the tag out.
+	r.untagged = !r.formatted && (t.habits.format == listFormat || !t.habits.tools)
+	for _, tool := range tools {
+		r.tools[tool.name] = grammar.ArgumentKinds(tool.schema)
+	}
+	return r
 }
 
 func brokenTemplate(err error) error {

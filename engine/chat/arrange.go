@@ -1,0 +1,134 @@
+package chat
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"shale/fault"
+)
+
+// pictureNote stands for a picture that the model cannot see. Refusing it would fail every later turn too.
+const pictureNote = "[A picture was left out here: this model cannot see pictures.]"
+
+func checkMessages(messages []Message, vision bool) error {
+	if len(messages) == 0 {
+		return fault.New(fault.Invalid, "The conversation has no messages.").Fix("Send at least one.")
+	}
+	for i, m := range messages {
+		if !slices.Contains([]Role{System, User, Assistant, ToolResult}, m.Role) {
+			return fault.New(fault.Invalid, "Message %d has the unknown role %q.", i+1, m.Role).
+				Fix("Use system, user, assistant or tool.")
+		}
+		from := 0
+		for _, p := range m.Pictures {
+			if p.At < from || p.At > len(m.Text) || (p.At < len(m.Text) && !utf8.RuneStart(m.Text[p.At])) || len(p.Data) == 0 {
+				return fault.New(fault.Invalid, "Message %d has a picture that is empty or has no place in its text.", i+1).
+					Fix("Send the picture again.")
+			}
+			from = p.At
+		}
+	}
+	// A user's picture that comes with a tool's result is how Chat Completions clients pass on a screenshot.
+	last := len(messages) - 1
+	if m := messages[last]; !vision && m.Role == User && len(m.Pictures) > 0 && (last == 0 || messages[last-1].Role != ToolResult) {
+		return fault.New(fault.Invalid, "The message holds a picture, but the loaded model cannot see pictures.").
+			Fix("Load a model that can, with pictures turned on, or send only text.")
+	}
+	return nil
+}
+
+// withoutPictures puts a note in the place of each picture.
+func withoutPictures(m Message) Message {
+	if len(m.Pictures) > 0 {
+		m.Text, m.Pictures = strings.Join(m.texts(), pictureNote), nil
+	}
+	return m
+}
+
+// texts returns the text before, between and after the pictures.
+func (m Message) texts() []string {
+	places := make([]int, len(m.Pictures))
+	for i, p := range m.Pictures {
+		places[i] = p.At
+	}
+	return splitAt(m.Text, places)
+}
+
+// orderResults sorts each run of results as their calls were. Most templates show no ids, so only its place says
+// which call a result answers.
+func orderResults(messages []Message) {
+	for i, m := range messages {
+		if len(m.Calls) < 2 {
+			continue
+		}
+		places, end := map[string]int{}, i+1
+		for k, c := range m.Calls {
+			places[c.ID] = k - len(m.Calls) // below zero, so that a result of no known call comes last
+		}
+		for end < len(messages) && messages[end].Role == ToolResult {
+			end++
+		}
+		slices.SortStableFunc(messages[i+1:end], func(a, b Message) int { return places[a.CallID] - places[b.CallID] })
+	}
+}
+
+// instruct adds to the system message what the template would not say of the tools.
+func (h habits) instruct(messages []Message, tools []tool) []Message {
+	opening := 0
+	for opening < len(messages) && messages[opening].Role == System {
+		opening++
+	}
+	if len(tools) == 0 || (h.tools && (h.instructs || opening == 0)) {
+		return messages
+	}
+	var text strings.Builder
+	if !h.tools {
+		text.WriteString("You can call these tools:\n")
+		for _, t := range tools {
+			text.WriteString(t.declaration().Get("function").String() + "\n")
+		}
+		text.WriteString("\n")
+	}
+	return slices.Insert(messages, opening, Message{Role: System, Text: text.String(), instruction: h.format.instruction()})
+}
+
+// turn is messages that the template gets as one.
+type turn struct {
+	role     Role
+	messages []Message
+}
+
+// arrange groups messages so that the template will neither refuse, drop nor move one. Opening system messages
+// become one. A later one joins the user's turn where it stands: moving it to the top would change the start of the
+// prompt, and the whole conversation would be read again.
+func (h habits) arrange(messages []Message) []turn {
+	turns := make([]turn, 0, len(messages))
+	for next := 0; next < len(messages); {
+		first := next
+		role := h.roleFor(messages[first].Role, first == 0)
+		for next++; next < len(messages) && h.joins(role, messages[next-1], messages[next]); {
+			next++
+		}
+		turns = append(turns, turn{role, messages[first:next]})
+	}
+	return turns
+}
+
+func (h habits) roleFor(role Role, first bool) Role {
+	switch {
+	case role == ToolResult:
+		return h.resultRole
+	case role == System && !h.laterSystem && (!first || !h.firstSystem):
+		return User
+	}
+	return role
+}
+
+// joins reports whether next continues a turn of this role, whose latest message is last.
+func (h habits) joins(role Role, last, next Message) bool {
+	if role == System {
+		return next.Role == System && (!h.laterSystem || next.instruction != "")
+	}
+	return role == User && h.roleFor(next.Role, false) == User && (last.Role != User || next.Role != User)
+}

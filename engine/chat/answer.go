@@ -71,7 +71,9 @@ func (p *answerParser) step() bool {
 func (p *answerParser) look(from int) lookahead { return lookahead{rest: p.held[from:], end: p.end} }
 
 func (p *answerParser) emit(kind DeltaKind, text string) {
-	p.deltas = append(p.deltas, Delta{Kind: kind, Text: text})
+	if text != "" || kind == DeltaCallEnd {
+		p.deltas = append(p.deltas, Delta{Kind: kind, Text: text})
+	}
 }
 
 // say passes text on as the answer, after the white space that was held before it.

@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"time"
@@ -32,12 +31,17 @@ type budget struct {
 	deadline time.Time
 }
 
-var errTooLarge = errors.New("it builds far more text than the conversation holds")
+// overrun says which part of its budget a template used up.
+type overrun string
+
+func (o overrun) Error() string { return string(o) }
+
+const errTooLarge overrun = "it builds far more text than the conversation holds"
 
 func newBudget(inputBytes, messages int) *budget {
 	largest := units.MiB + 8*inputBytes
 	return &budget{
-		steps: 200_000 + inputBytes + 4*messages*messages, largest: largest, product: 1,
+		steps: 110_000 + inputBytes + 4*messages*messages, largest: largest, product: 1,
 		bytes: min(largest*(64+messages), 16*largest+2*units.GiB), deadline: time.Now().Add(maxRunTime),
 	}
 }
@@ -45,7 +49,7 @@ func newBudget(inputBytes, messages int) *budget {
 func (b *budget) step([]jinja.Value) (jinja.Value, error) {
 	b.product = 1
 	if b.steps--; b.steps < 0 || time.Now().After(b.deadline) {
-		return jinja.None(), errors.New("it does not come to an end")
+		return jinja.None(), overrun("it does not come to an end")
 	}
 	return jinja.None(), nil
 }
@@ -54,7 +58,7 @@ func (b *budget) enterMacro(args []jinja.Value) (jinja.Value, error) {
 	var frame [1]uintptr
 	// Walking the stack costs more than most macros do, and it cannot grow far between two walks.
 	if b.macros++; b.macros%16 == 0 && runtime.Callers(maxStackFrames, frame[:]) > 0 {
-		return jinja.None(), errors.New("its macros call each other without end")
+		return jinja.None(), overrun("its macros call each other without end")
 	}
 	return b.step(args)
 }

@@ -73,15 +73,14 @@ func (t *Template) shows(roles ...Role) bool {
 func (t *Template) learnHabits() error {
 	h := &t.habits
 	h.resultRole = ToolResult
-	if !t.shows(User) {
+	hello := conversation{messages: trialTurns(User)}
+	text, err := t.script.run(t.names(hello, t.newHider()))
+	if _, overran := errors.AsType[overrun](err); !overran && !strings.Contains(text, trialA) {
 		h.listsOnly = true
 		h.listsOnly = t.shows(User)
 	}
-	hello := conversation{messages: trialTurns(User)}
-	if _, err := t.script.run(t.names(hello, t.newHider())); err != nil {
-		if _, refused := errors.AsType[refusal](err); !refused {
-			return err
-		}
+	if _, refused := errors.AsType[refusal](err); err != nil && !refused && !h.listsOnly {
+		return err
 	}
 	h.firstSystem = t.shows(System, User)
 	h.laterSystem = t.shows(System, System, User, Assistant, System, User, System)

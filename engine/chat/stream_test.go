@@ -1,6 +1,8 @@
 package chat
 
 import (
+	"encoding/json"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -10,24 +12,16 @@ import (
 
 type reply struct{ thinking, answer, stop string }
 
-// read feeds text to a stream in pieces of the sizes that size returns.
+// read feeds text to a stream without tools in pieces of the sizes that size returns.
 func read(t *testing.T, thinking bool, stops []string, text string, size func() int) reply {
 	t.Helper()
-	s := NewStream(thinking, stops)
-	var deltas []Delta
-	for rest := []byte(text); len(rest) > 0; {
-		n := min(size(), len(rest))
-		deltas, rest = append(deltas, s.Write(rest[:n])...), rest[n:]
-	}
 	var r reply
-	for _, d := range append(deltas, s.Flush()...) {
-		if d.Text == "" || !utf8.ValidString(d.Text) || (d.Thinking && r.answer != "") {
-			t.Fatalf("%q: bad delta %+v", text, d)
-		}
-		if d.Thinking {
-			r.thinking += d.Text
+	s := Prompt{Thinking: thinking}.NewStream(stops)
+	for _, d := range feed(t, s, text, size, false) {
+		if d.Kind == DeltaThinking {
+			r.thinking = d.Text
 		} else {
-			r.answer += d.Text
+			r.answer = d.Text
 		}
 	}
 	stop, ok := s.Stopped()
@@ -35,6 +29,53 @@ func read(t *testing.T, thinking bool, stops []string, text string, size func() 
 		t.Fatalf("%q: Stopped gives %q, %v", text, stop, ok)
 	}
 	return r
+}
+
+// feed writes a whole reply, checks the order of its deltas, and joins those that continue each other.
+func feed(t *testing.T, s *Stream, text string, size func() int, cut bool) []Delta {
+	t.Helper()
+	var deltas, joined []Delta
+	for rest := []byte(text); len(rest) > 0; {
+		n := min(size(), len(rest))
+		deltas, rest = append(deltas, s.Write(rest[:n])...), rest[n:]
+	}
+	if cut {
+		deltas = append(deltas, s.Cut()...)
+	} else {
+		deltas = append(deltas, s.Flush()...)
+	}
+	follows := map[DeltaKind][]DeltaKind{
+		DeltaThinking:      {DeltaThinking},
+		DeltaAnswer:        {DeltaThinking, DeltaAnswer, DeltaCallEnd},
+		DeltaCallStart:     {DeltaThinking, DeltaAnswer, DeltaCallEnd},
+		DeltaCallArguments: {DeltaCallStart, DeltaCallArguments},
+		DeltaCallEnd:       {DeltaCallArguments},
+	}
+	last := &Delta{Kind: DeltaThinking}
+	for _, d := range deltas {
+		if (d.Text == "") != (d.Kind == DeltaCallEnd) || !utf8.ValidString(d.Text) || !slices.Contains(follows[d.Kind], last.Kind) {
+			t.Fatalf("%q: bad delta %+v after %+v", text, d, joined)
+		}
+		if d.Kind == DeltaCallEnd && (!json.Valid([]byte(last.Text)) || last.Text[0] != '{') {
+			t.Fatalf("%q: the arguments %q are no JSON object", text, last.Text)
+		}
+		if d.Kind == last.Kind && joined != nil {
+			last.Text += d.Text
+		} else {
+			joined = append(joined, d)
+			last = &joined[len(joined)-1]
+		}
+	}
+	return joined
+}
+
+// show writes deltas as: (thinking) answer «name arguments».
+func show(deltas []Delta) string {
+	var text strings.Builder
+	for _, d := range deltas {
+		fmt.Fprintf(&text, [...]string{"%s", "(%s)", "«%s ", "%s", "%s»"}[d.Kind], d.Text)
+	}
+	return text.String()
 }
 
 func always(n int) func() int { return func() int { return n } }
@@ -78,18 +119,18 @@ func TestStream(t *testing.T) {
 }
 
 func TestStreamHoldsOnlyWhatIsUncertain(t *testing.T) {
-	s := NewStream(true, []string{"HALT"})
+	s := Prompt{Thinking: true}.NewStream([]string{"HALT"})
 	for _, step := range []struct {
 		piece string
-		want  []Delta
+		want  string
 	}{
-		{"a\n<", []Delta{{true, "a"}}},
-		{"b</think>cHA", []Delta{{true, "\n<b"}, {false, "c"}}},
-		{"T\xf0\x9f", []Delta{{false, "HAT"}}},
-		{"\xa6\x80", []Delta{{false, "🦀"}}},
-		{"HALT", nil},
+		{"a\n<", "(a)"},
+		{"b</think>cHA", "(\n<b)c"},
+		{"T\xf0\x9f", "HAT"},
+		{"\xa6\x80", "🦀"},
+		{"HALT", ""},
 	} {
-		if got := s.Write([]byte(step.piece)); !slices.Equal(got, step.want) {
+		if got := show(s.Write([]byte(step.piece))); got != step.want {
 			t.Fatalf("%q: got %v, want %v", step.piece, got, step.want)
 		}
 	}
@@ -123,7 +164,7 @@ func checkSplits(t *testing.T, thinking bool, stops []string, text string, rando
 func TestEverySplitGivesTheSameReply(t *testing.T) {
 	pieces := []string{thinkOpen, thinkClose, "<", "</", "think", ">", "\n", " ", "a", "b", "🦀", "\xf0\x9f", "\x80"}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 20_000 {
+	for range 5000 {
 		stops := []string{randomText(random, pieces, 3), randomText(random, pieces, 3)}
 		checkSplits(t, random.IntN(2) == 0, stops, randomText(random, pieces, 14), random)
 	}

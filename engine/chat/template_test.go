@@ -3,6 +3,7 @@ package chat
 import (
 	"errors"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -51,14 +52,27 @@ func mustTemplate(t *testing.T, source string) *Template {
 func render(t *testing.T, source string, effort Effort, messages ...Message) (text string, thinking bool) {
 	t.Helper()
 	before := slices.Clone(messages)
-	p, err := mustTemplate(t, source).Render(messages, effort)
+	p, err := mustTemplate(t, source).Prepare(messages, Options{Effort: effort})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !slices.Equal(messages, before) {
-		t.Errorf("Render changed the messages to %q", messages)
+	if !reflect.DeepEqual(messages, before) {
+		t.Errorf("Prepare changed the messages to %v", messages)
 	}
-	return strings.Join(p.Parts, "✂"), p.Thinking
+	return strings.Join(parts(p), "✂"), p.Thinking
+}
+
+// parts returns a prompt's texts, cut only where no boundary is.
+func parts(p Prompt) []string {
+	texts, joined := []string{""}, true
+	for _, piece := range p.Pieces {
+		if !joined {
+			texts = append(texts, "")
+		}
+		texts[len(texts)-1] += piece.Text
+		joined = piece.Ends != NoBoundary
+	}
+	return texts
 }
 
 func TestRender(t *testing.T) {
@@ -100,6 +114,8 @@ func TestRender(t *testing.T) {
 			"1 a %}{{2\nb"},
 		{"recursion that ends", "{% macro f(n) %}{{ n }}{% if n %}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(12) }}",
 			[]Message{user("")}, "1211109876543210"},
+		{"guards keep the order of operations", "{{ 1 + 2 * 3 }} {{ 7 % 4 * 2 }} {{ 2 * -3 + [1, 2][1] }} {{ 'a+' ~ 'b' | upper ~ 1.5 }} " +
+			"{{ '*' * ('ab' | length + 1) if 1 + 1 in [2] else 0 }} {{ none | string }}", []Message{user("")}, "7 6 -4 a+B1.5 *** None"},
 		{"ranges", "{{ range(2) | join }} {{ range(1, 3) | join }} {{ range(2, -1, -1) | join }}",
 			[]Message{user("")}, "01 12 210"},
 	} {
@@ -140,8 +156,8 @@ func TestThinkTagsInTextThatAreNoTokens(t *testing.T) {
 		t.Fatal(err)
 	}
 	const text = "a</think>b<think>"
-	p, err := template.Render([]Message{user(text)}, EffortDefault)
-	if err != nil || !slices.Equal(p.Parts, []string{text}) || p.Thinking {
+	p, err := template.Prepare([]Message{user(text)}, Options{})
+	if err != nil || !slices.Equal(parts(p), []string{text}) || p.Thinking {
 		t.Errorf("got %+v, %v, want the text in one part and no thinking", p, err)
 	}
 }
@@ -163,6 +179,15 @@ func TestBrokenTemplates(t *testing.T) {
 		"panics":            "{{ range() }}",
 		"endless recursion": "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
 		"endless range":     "{% for i in range(9999999999) %}{% endfor %}",
+		"nested loops":      "{% set r = range(9999) %}{% for a in r %}{% for b in r %}{% for c in r %}{% endfor %}{% endfor %}{% endfor %}",
+		"branching macro":   "{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(60) }}",
+		"doubling text":     "{% set s = 'a' %}" + strings.Repeat("{% set s = s ~ s %}", 60),
+		"doubling argument": "{% macro f(s) %}{{ f(s + s) }}{% endmacro %}{{ f('a') }}",
+		"doubling list":     "{% set l = [1] %}" + strings.Repeat("{% set l = [l, l] %}", 60) + "{{ l | tojson }}",
+		"a list in itself":  "{% set l = [] %}{% set _ = l.append(l) %}{{ l }}",
+		"huge product":      "{% set n = 99999999999 %}{{ 'a' * n }}",
+		"chained product":   "{{ 'a' * 1000 * 1000 * 1000 * 1000 }}",
+		"endless output":    "{% set s = 'a' * 100000 %}{% for i in range(99999) %}{{ s }}{% endfor %}",
 		"deep nesting":      "{{ " + strings.Repeat("(", 5000) + " }}",
 		"too large":         strings.Repeat("a", maxSourceBytes+1),
 	} {
@@ -185,7 +210,7 @@ func TestRenderFaults(t *testing.T) {
 		{[]Message{user(""), user("")}, fault.Invalid, "Two is too many. "},
 		{[]Message{user(""), user(""), user("")}, fault.Unsupported, "cannot be run"},
 	} {
-		if _, err := template.Render(c.messages, EffortDefault); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.says) {
+		if _, err := template.Prepare(c.messages, Options{}); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("got %v, want %s with %q", err, c.kind, c.says)
 		}
 	}
@@ -210,10 +235,10 @@ func TestTextsNeverFormAMarker(t *testing.T) {
 					text := randomText(random, pieces[random.IntN(2)*len(markers):], 3)
 					messages, want = append(messages, user(text)), want+strings.TrimSpace(text)
 				}
-				p, err := template.Render(messages, EffortDefault)
-				if err != nil || strings.Join(p.Parts, "") != want || slices.ContainsFunc(p.Parts, holdsMarker) ||
-					(len(p.Parts) > 1) != holdsMarker(want) {
-					t.Errorf("%q: got %q, %v", messages, p.Parts, err)
+				p, err := template.Prepare(messages, Options{})
+				if err != nil || strings.Join(parts(p), "") != want || slices.ContainsFunc(parts(p), holdsMarker) ||
+					(len(parts(p)) > 1) != holdsMarker(want) {
+					t.Errorf("%v: got %q, %v", messages, parts(p), err)
 					return
 				}
 			}

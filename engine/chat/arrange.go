@@ -38,6 +38,19 @@ func checkMessages(messages []Message, vision bool) error {
 	return nil
 }
 
+// splitBegunReply takes off the last message if the reply is to continue it.
+func splitBegunReply(messages []Message, o Options) (history []Message, begun Message, err error) {
+	history, begun = messages[:len(messages)-1], messages[len(messages)-1]
+	if !o.Continue || begun.Role != Assistant || len(history) == 0 || len(begun.Calls)+len(begun.Pictures) > 0 {
+		return messages, Message{}, nil
+	}
+	if begun.Text != "" && (!o.Format.Free() || o.ToolChoice.Mode == ChoiceRequired) {
+		err = fault.New(fault.Invalid, "A reply that is already begun cannot be held to a format or a tool.").
+			Fix("Leave out the last assistant message.")
+	}
+	return history, begun, err
+}
+
 // withoutPictures puts a note in the place of each picture.
 func withoutPictures(m Message) Message {
 	if len(m.Pictures) > 0 {

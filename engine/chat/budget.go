@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"fmt"
 	"runtime"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 const (
 	maxSourceBytes = 256 * units.KiB
 	maxStackFrames = 4000
-	maxRangeItems  = 100_000 // as in Python's sandbox
 	maxRunTime     = 30 * time.Second
 	valueBytes     = 32 // what a value weighs beside its text
 )
@@ -41,7 +39,7 @@ const errTooLarge overrun = "it builds far more text than the conversation holds
 func newBudget(inputBytes, messages int) *budget {
 	largest := units.MiB + 8*inputBytes
 	return &budget{
-		steps: 110_000 + inputBytes + 4*messages*messages, largest: largest, product: 1,
+		steps: 20_000 + inputBytes + 4*messages*messages, largest: largest, product: 1,
 		bytes: min(largest*(64+messages), 16*largest+2*units.GiB), deadline: time.Now().Add(maxRunTime),
 	}
 }
@@ -132,11 +130,10 @@ func (b *budget) numbers(args []jinja.Value) (jinja.Value, error) {
 	}
 	var items []jinja.Value
 	for i := start; (step >= 0 && i < stop) || (step < 0 && i > stop); i += step {
-		if len(items) == maxRangeItems {
-			return jinja.None(), fmt.Errorf("it counts through more than %s numbers", units.Count(maxRangeItems))
+		if _, err := b.step(nil); err != nil {
+			return jinja.None(), err
 		}
 		items = append(items, jinja.NewInt(i))
 	}
-	b.steps -= len(items)
 	return jinja.NewList(items), nil
 }

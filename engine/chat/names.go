@@ -14,7 +14,8 @@ import (
 // conversation is all that a template is told.
 type conversation struct {
 	messages  []Message
-	turns     []turn // if set, how the messages are grouped
+	turns     []turn  // if set, how the messages are grouped
+	begun     Message // the start of the reply, which the template does not see
 	tools     []tool
 	effort    Effort
 	arguments *jsontree.Value

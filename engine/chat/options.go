@@ -17,6 +17,8 @@ type Options struct {
 	// TemplateArguments is a JSON object of further names for the template, such as preserve_thinking. Its
 	// enable_thinking and reasoning_effort count where Effort is EffortDefault.
 	TemplateArguments json.RawMessage
+	// Continue says that a last message which is the assistant's, with text and no calls, is the start of the reply.
+	Continue bool
 	// Vision says that the model can see. Without it, a picture in the last user message is refused, and any other
 	// becomes a note that it was left out.
 	Vision bool

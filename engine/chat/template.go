@@ -52,7 +52,12 @@ func (t *Template) Prepare(messages []Message, o Options) (Prompt, error) {
 	if err != nil {
 		return Prompt{}, err
 	}
+	messages, begun, err := splitBegunReply(messages, o)
+	if err != nil {
+		return Prompt{}, err
+	}
 	c, pictures := t.compose(messages, tools, o.Vision)
+	c.begun = begun
 	if c.arguments, c.effort, err = readArguments(o); err != nil {
 		return Prompt{}, err
 	}
@@ -60,13 +65,13 @@ func (t *Template) Prepare(messages []Message, o Options) (Prompt, error) {
 	if err != nil {
 		return Prompt{}, err
 	}
-	end := strings.TrimRightFunc(text, unicode.IsSpace)
-	p := Prompt{Thinking: strings.HasSuffix(end, thinkOpen), reading: t.reading(tools, o)}
+	p := Prompt{Thinking: opensThought(text), reading: t.reading(tools, o)}
 	leadTurns := t.habits.leadTurns[lead{c.turns[0].role == System, len(c.tools) > 0}]
 	if p.Pieces, err = t.pieces(text, seam, leadTurns, pictures); err != nil {
 		return Prompt{}, err
 	}
-	mayThink := strings.Contains(t.script.source, thinkClose) && c.effort != EffortOff && !strings.HasSuffix(end, thinkClose)
+	mayThink := strings.Contains(t.script.source, thinkClose) && c.effort != EffortOff && begun.Text == "" &&
+		!strings.HasSuffix(strings.TrimRight(text, spaces), thinkClose)
 	p.Grammar, err = t.habits.format.constraint(tools, o, p.Thinking, mayThink)
 	return p, err
 }
@@ -96,6 +101,7 @@ func (t *Template) newHider() *hider {
 func (t *Template) render(c conversation) (text, seam string, err error) {
 	h := t.newHider()
 	h.note(t.script.source)
+	h.note(c.begun.Thinking + c.begun.Text)
 	names := t.names(c, h)
 	if h.used[firstSeam] {
 		if h.seam, err = h.unusedSeam(); err != nil {
@@ -111,7 +117,14 @@ func (t *Template) render(c conversation) (text, seam string, err error) {
 	if err != nil {
 		return "", "", brokenTemplate(err)
 	}
-	return text, h.seam, nil
+	if c.begun.Text != "" && opensThought(text) {
+		text += h.text(c.begun.Thinking) + EndThinking
+	}
+	return text + h.text(c.begun.Text), h.seam, nil
+}
+
+func opensThought(prompt string) bool {
+	return strings.HasSuffix(strings.TrimRightFunc(prompt, unicode.IsSpace), thinkOpen)
 }
 
 func (t *Template) reading(tools []tool, o Options) reading {

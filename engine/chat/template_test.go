@@ -187,7 +187,7 @@ func TestBrokenTemplates(t *testing.T) {
 		"a list in itself":  "{% set l = [] %}{% set _ = l.append(l) %}{{ l }}",
 		"huge product":      "{% set n = 99999999999 %}{{ 'a' * n }}",
 		"chained product":   "{{ 'a' * 1000 * 1000 * 1000 * 1000 }}",
-		"endless output":    "{% set s = 'a' * 100000 %}{% for i in range(99999) %}{{ s }}{% endfor %}",
+		"endless output":    "{% set s = 'a' * 100000 %}{% for i in range(9999) %}{{ s }}{% endfor %}",
 		"deep nesting":      "{{ " + strings.Repeat("(", 5000) + " }}",
 		"too large":         strings.Repeat("a", maxSourceBytes+1),
 	} {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"shale/engine/jsontree"
 )
@@ -184,8 +185,30 @@ func (a all) constants(kinds jsontree.Kind, whole bool) (values []*jsontree.Valu
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(lists[0]), func(v *jsontree.Value) bool {
-		return !v.Is(kinds) || inLists[v.String()] < len(lists) || (whole && v.Is(jsontree.Number) && !exact(v).IsInt())
+		return !v.Is(kinds) || inLists[v.String()] < len(lists) || !a.admit(v, whole)
 	}), true
+}
+
+// admit reports whether a constant keeps the bounds on its size. What it holds is not looked at.
+func (a all) admit(v *jsontree.Value, whole bool) bool {
+	within := func(n int, leastKeyword, mostKeyword string) bool {
+		least, most := a.counts(leastKeyword, mostKeyword)
+		return n >= least && (most == Unbounded || n <= most)
+	}
+	switch {
+	case v.Is(jsontree.String):
+		return within(utf8.RuneCountInString(v.Text), "minLength", "maxLength")
+	case v.Is(jsontree.Array):
+		return within(len(v.Items), "minItems", "maxItems")
+	case !v.Is(jsontree.Number):
+		return true
+	}
+	n := exact(v)
+	beyond := func(side int) func(bound) bool {
+		return func(b bound) bool { return n.Cmp(b.value) == side || (b.exclusive && n.Cmp(b.value) == 0) }
+	}
+	return (!whole || n.IsInt()) && !slices.ContainsFunc(a.bounds("minimum", "exclusiveMinimum"), beyond(-1)) &&
+		!slices.ContainsFunc(a.bounds("maximum", "exclusiveMaximum"), beyond(1))
 }
 
 // counts returns the tightest bounds that a pair of keywords such as minItems and maxItems sets.

@@ -13,6 +13,9 @@ import (
 // MaxOutputs is the most tokens of one pass whose logits can be asked for. Each costs a row of the vocabulary.
 const MaxOutputs = 8
 
+// MostSequences is the limit of ContextOptions.Sequences.
+const MostSequences = 32
+
 // ContextOptions size a context.
 type ContextOptions struct {
 	Tokens      int
@@ -26,21 +29,24 @@ type ContextOptions struct {
 	KVInRAM     bool  // keep KV and recurrent state in RAM, and attend on the CPU
 }
 
-// Context is one sequence of tokens and the model's state after them. One goroutine at a time drives it.
+// Context is the model's state after one or more sequences of tokens, which share its room. Its own Read, Len and
+// Rewind are those of the first. One goroutine at a time drives it, and its sequences.
 type Context struct {
+	*Sequence
+	Sequences   []*Sequence
 	Allocations []Allocation
 
 	model  *Model
 	handle yzma.Context
 	memory yzma.Memory
 	batch  yzma.Batch
+	rows   yzma.BatchExt // made for the first embeddings
 	chunk  int
 	size   int
-	length int
 
 	recurrent bool // it has state that only a snapshot can take back
 	snapshots int
-	valid     int // how many snapshots are of the present text
+	window    int // of sliding-window attention; 0 without
 }
 
 // NewContext allocates a context.
@@ -56,7 +62,10 @@ func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, e
 	params := yzma.ContextDefaultParams()
 	params.NCtx, params.NBatch, params.NUbatch = uint32(o.Tokens), uint32(o.ChunkTokens), uint32(o.ChunkTokens)
 	params.NThreads, params.NThreadsBatch = int32(o.Threads.count), int32(o.Threads.count)
-	params.NOutputsMax, params.NOutputsMaxPerSeq, params.MoeCacheSize = MaxOutputs, MaxOutputs, uint64(o.CacheBytes)
+	params.NOutputsMax, params.NOutputsMaxPerSeq, params.MoeCacheSize = uint32(max(MaxOutputs, o.Sequences)), MaxOutputs, uint64(o.CacheBytes)
+	if o.Sequences > 1 {
+		params.NSeqMax, params.KVUnified = uint32(o.Sequences), 1
+	}
 	params.CtxType, params.NRsSeq = kind, uint32(o.Snapshots)
 	if o.KVInRAM {
 		params.Offload_kqv = 0
@@ -73,11 +82,17 @@ func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, e
 	yzma.AttachThreadpool(handle, uintptr(o.Threads.pool), uintptr(o.Threads.pool))
 	memory, _ := yzma.GetMemory(handle) // fails only without a context
 	chunk, snapshots := int(yzma.NUBatch(handle)), int(yzma.NRsSeq(handle))
-	return &Context{
+	c := &Context{
 		Allocations: allocations, model: m, handle: handle, memory: memory, chunk: chunk,
 		size: min(o.Tokens, int(yzma.NCtx(handle))), batch: yzma.BatchInit(int32(chunk), 0, 1),
 		snapshots: snapshots, recurrent: snapshots > 0 || yzma.ModelIsRecurrent(m.handle) || yzma.ModelIsHybrid(m.handle),
-	}, nil
+		window: int(yzma.ModelNSWA(m.handle)),
+	}
+	for id := range max(o.Sequences, 1) {
+		c.Sequences = append(c.Sequences, &Sequence{context: c, id: [1]yzma.SeqId{yzma.SeqId(id)}})
+	}
+	c.Sequence = c.Sequences[0]
+	return c, nil
 }
 
 func contextFault(o ContextOptions, reason string) error {
@@ -105,44 +120,49 @@ func (c *Context) Undo() int {
 	return MaxOutputs - 1
 }
 
-// Len is the number of tokens read.
-func (c *Context) Len() int { return c.length }
-
-// Read runs one pass over tokens, and keeps the logits of the last outputs of them. It may return before the device
-// has finished. After an error the context is empty.
-func (c *Context) Read(tokens []Token, outputs int) error {
-	if len(tokens) == 0 || len(tokens) > c.chunk || c.length+len(tokens) > c.size || outputs > min(len(tokens), MaxOutputs) {
-		return fmt.Errorf("reading %d tokens with %d outputs after %d: out of the context's range", len(tokens), outputs, c.length)
+// ReadEach runs one pass in which each sequence reads its token, and keeps the logits of them all. The sequences come
+// in the context's order. After an error the context is empty.
+func (c *Context) ReadEach(sequences []*Sequence, tokens []Token) error {
+	if err := c.admit(len(tokens)); err != nil {
+		return err
 	}
-	if err := c.fill(tokens, outputs); err != nil {
-		return fmt.Errorf("filling a batch: %w", err)
+	for i, s := range sequences {
+		if err := c.batch.Add(yzma.Token(tokens[i]), s.position(), s.id[:], true); err != nil {
+			return fmt.Errorf("filling a batch: %w", err)
+		}
 	}
 	if status, _ := yzma.Decode(c.handle, c.batch); status != 0 {
 		return c.failure()
 	}
-	c.length, c.valid = c.length+len(tokens), min(c.snapshots, outputs-1)
+	for _, s := range sequences {
+		s.length, s.valid = s.length+1, 0
+	}
 	return nil
+}
+
+// admit starts a batch, if one of so many tokens fits.
+func (c *Context) admit(tokens int) error {
+	if tokens == 0 || tokens > c.chunk || tokens > c.Room() {
+		return fmt.Errorf("reading %d tokens with room for %d: out of the context's range", tokens, c.Room())
+	}
+	return c.batch.Clear()
+}
+
+// Room is how many more tokens the sequences can take together.
+func (c *Context) Room() int {
+	room := c.size
+	for _, s := range c.Sequences {
+		room -= s.length
+	}
+	return room
 }
 
 // failure empties the context after a pass has failed, and says why it did.
 func (c *Context) failure() error {
 	reason, _ := c.model.lib.log.take()
-	c.Rewind(0)
+	c.Clear()
 	return fault.New(fault.Runtime, "The model failed to compute: %s.", reason).
 		Fix("Close other programs that use the graphics card, and load the model again.")
-}
-
-func (c *Context) fill(tokens []Token, outputs int) error {
-	if err := c.batch.Clear(); err != nil {
-		return err
-	}
-	sequence := []yzma.SeqId{0}
-	for i, t := range tokens {
-		if err := c.batch.Add(yzma.Token(t), yzma.Pos(c.length+i), sequence, i >= len(tokens)-outputs); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Logits waits for the last pass and returns the logits after one of its tokens: 0 is the last, 1 the one before.
@@ -158,30 +178,20 @@ func (c *Context) Logits(fromEnd int) ([]float32, error) {
 // Wait returns when the device has finished the last pass.
 func (c *Context) Wait() { _ = yzma.Synchronize(c.handle) } // fails only without a context
 
-// Rewind forgets all but the first tokens. Recurrent state goes back only once after a pass, as far as Undo says;
-// otherwise a model that has any forgets them all: see Len.
-func (c *Context) Rewind(keep int) {
-	if keep > 0 && keep >= c.length {
-		return
-	}
-	// llama.cpp would also restore a snapshot that the last pass did not write, which is of some older text.
-	possible := !c.recurrent || c.length-keep <= c.valid
-	c.valid = 0
-	if keep > 0 && possible {
-		if ok, _ := yzma.MemorySeqRm(c.memory, 0, yzma.Pos(keep), -1); ok {
-			c.length = keep
-			return
-		}
-	}
+// Clear empties every sequence. It also zeroes the memory, since attention spreads a NaN even from a cell that is free.
+func (c *Context) Clear() {
 	c.Wait()
 	_ = yzma.MemoryClear(c.memory, true) // fails only for a model that keeps no state
-	c.length = 0
+	for _, s := range c.Sequences {
+		s.length, s.valid, s.lags = 0, 0, nil
+	}
 }
 
 // Close frees the context.
 func (c *Context) Close() {
 	c.Wait()
-	_ = yzma.Free(c.handle) // as Wait
+	_ = yzma.BatchExtFree(c.rows) // fails only without a batch
+	_ = yzma.Free(c.handle)       // as Wait
 	_ = yzma.BatchFree(c.batch)
 	c.handle = 0
 }

@@ -18,13 +18,17 @@ const (
 )
 
 // Head is the context of a multi-token prediction (MTP) head: one more layer that, given a token and the model's
-// hidden state before it, guesses the token after. It shadows one Context, and is driven by the same goroutine.
+// hidden state before it, guesses the token after. It shadows one Sequence at a time, and is driven by the
+// same goroutine. What it has missed of that sequence can only make a guess worse.
 type Head struct {
 	Allocations []Allocation
 
 	context *Context
 	batch   yzma.BatchExt
 	width   int // of a hidden state
+
+	shadowed *Sequence
+	seen     int // the length of shadowed when the head last followed it
 
 	// The tokens that the model has read and the head has not. states has the one before each, and one more after the last.
 	tokens []Token
@@ -54,8 +58,11 @@ func (m *Model) NewHead(o ContextOptions) (*Head, error) {
 // StateWidth is the number of values in the hidden state that a model hands to a head.
 func (m *Model) StateWidth() int { return int(yzma.ModelNEmbdOut(m.handle)) }
 
-// Follow waits for the pass in which c read tokens, and takes them with their hidden states. After an error, Rewind to 0.
-func (h *Head) Follow(c *Context, tokens []Token) error {
+// Follow waits for the pass in which s read tokens, and takes them with their hidden states. After an error, Clear.
+func (h *Head) Follow(s *Sequence, tokens []Token) error {
+	c := s.context
+	h.shadow(s, s.length-len(tokens))
+	h.seen = s.length
 	states := speculative.GetEmbeddingsNextN(c.handle, len(tokens), h.width)
 	if states == nil || c.model.StateWidth() != h.width {
 		return errNoState()
@@ -77,6 +84,20 @@ func (h *Head) Follow(c *Context, tokens []Token) error {
 	return nil
 }
 
+// Shadow turns to a sequence, for the guesses to come.
+func (h *Head) Shadow(s *Sequence) { h.shadow(s, s.length) }
+
+// shadow turns to a sequence, whose next token comes after length others.
+func (h *Head) shadow(s *Sequence, length int) {
+	switch {
+	case s != h.shadowed:
+		h.Clear()
+	case length != h.seen: // after a picture, or passes shared with other sequences
+		clear(h.states[len(h.tokens)*h.width:])
+	}
+	h.shadowed, h.seen = s, length
+}
+
 func errNoState() error {
 	return fault.New(fault.Unsupported, "llama.cpp gives no hidden state for this model's draft head.").Fix("Load the model with drafts off.")
 }
@@ -91,7 +112,7 @@ func (h *Head) dropBacklog() {
 	h.tokens, h.states = h.tokens[:0], slices.Delete(h.states, 0, len(h.tokens)*h.width)
 }
 
-// Guess fills guesses with the likeliest tokens after next, which the model has not read yet. After an error, Rewind to 0.
+// Guess fills guesses with the likeliest tokens after next, which the model has not read yet. After an error, Clear.
 func (h *Head) Guess(next Token, guesses []Token) error {
 	c := h.context
 	known := c.length + len(h.tokens)
@@ -163,8 +184,39 @@ func (h *Head) fill(tokens []Token, states []float32, output bool) error {
 	return yzma.BatchExtSetOutputLogits(h.batch, int32(len(tokens)-1), output)
 }
 
-// Rewind forgets all but the first tokens, after the shadowed context has.
-func (h *Head) Rewind(keep int) {
+// Rewind forgets as many tokens as s has just forgotten.
+func (h *Head) Rewind(s *Sequence) {
+	if s == h.shadowed && s.length < h.seen {
+		h.keep(max(h.context.length+len(h.tokens)-(h.seen-s.length), 0))
+		h.seen = s.length
+	}
+}
+
+// Clear forgets everything.
+func (h *Head) Clear() {
+	h.keep(0)
+	h.shadowed = nil
+}
+
+// Save returns what the head knows of s, which may be nothing.
+func (h *Head) Save(s *Sequence) []byte {
+	if s != h.shadowed || s.length != h.seen {
+		return nil
+	}
+	if len(h.tokens) > 0 && h.catchUp() != nil {
+		h.Clear()
+	}
+	return h.context.Save()
+}
+
+// Restore goes with that of s, and takes what Save returned.
+func (h *Head) Restore(s *Sequence, state []byte) {
+	if h.Clear(); len(state) > 0 && h.context.Restore(state) == nil {
+		h.shadowed, h.seen = s, s.length
+	}
+}
+
+func (h *Head) keep(keep int) {
 	waiting := keep - h.context.length
 	if waiting < 0 || keep == 0 {
 		// The state before the next token is lost. Zeros, as at a text's start, can only make a guess worse.

@@ -84,6 +84,9 @@ func (v Vocabulary) Opener() (Token, bool) {
 	return t, t >= 0 && yzma.VocabGetAddBOS(v.handle)
 }
 
+// Closer is the token that ends a text.
+func (v Vocabulary) Closer() Token { return Token(yzma.VocabEOS(v.handle)) }
+
 // Markers returns the texts of the BOS and EOS tokens, and of every token that Encode treats as special.
 func (v Vocabulary) Markers() (bos, eos string, all []string) {
 	text := func(t yzma.Token) string {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"shale/fault"
 )
@@ -12,13 +13,17 @@ import (
 const greedyTemperature = 1e-6
 
 // Sampler picks the tokens of one reply. It applies the penalties, temperature, top-k, top-p and min-p, in the order
-// of transformers, for which model cards state their values. Penalties count the whole reply and none of the prompt.
+// of transformers, for which model cards state their values. Penalties count the reply and none of the prompt.
 // One goroutine uses a Sampler.
 type Sampler struct {
 	settings Settings
 	random   *rand.Rand
+	bias     []Bias
+	window   int     // how many tokens the penalties count; negative for all
+	recent   []int32 // those tokens, as a ring
+	recorded int
 
-	// The first Pick sizes these, so that no later one allocates.
+	// The first Draw sizes these, so that no later one allocates.
 	counts     []int32     // by token, how often it was picked; all zero without penalties
 	seen       []int32     // the tokens whose count is not zero
 	candidates []candidate // scratch space
@@ -46,12 +51,25 @@ func New(defaults Settings, o Options) *Sampler {
 	// ChaCha8 gives unrelated streams for neighbouring seeds, which is what users type.
 	var key [32]byte
 	binary.LittleEndian.PutUint64(key[:], seed)
-	return &Sampler{settings: settings, random: rand.New(rand.NewChaCha8(key))}
+	s := &Sampler{settings: settings, random: rand.New(rand.NewChaCha8(key)), bias: o.Bias, window: -1}
+	if o.PenaltyWindow != nil {
+		s.window = *o.PenaltyWindow
+	}
+	return s
 }
 
-// Pick draws the next token and records it for the penalties. It does not change logits. A logit of -Inf rules its
+// Bias adds the options' bias to a row of logits, in place. It passes over tokens that the row does not have.
+func (s *Sampler) Bias(logits []float32) {
+	for _, b := range s.bias {
+		if b.Token >= 0 && int(b.Token) < len(logits) {
+			logits[b.Token] += b.Value
+		}
+	}
+}
+
+// Draw returns the next token, which counts for the penalties once it is given to Record. It does not change logits. A logit of -Inf rules its
 // token out; NaN or +Inf is a fault.Runtime.
-func (s *Sampler) Pick(logits []float32) (int32, error) {
+func (s *Sampler) Draw(logits []float32) (int32, error) {
 	if len(s.counts) != len(logits) {
 		s.size(len(logits))
 	}
@@ -73,9 +91,7 @@ func (s *Sampler) Pick(logits []float32) (int32, error) {
 	} else {
 		weighed, total = s.weighTop(best)
 	}
-	token := s.draw(weighed, total)
-	s.record(token)
-	return token, nil
+	return s.draw(weighed, total), nil
 }
 
 func (s *Sampler) size(tokens int) {
@@ -93,14 +109,33 @@ func (s *Sampler) penalises() bool {
 	return s.settings.PresencePenalty != 0 || s.settings.FrequencyPenalty != 0 || s.settings.RepeatPenalty != 1
 }
 
-func (s *Sampler) record(token int32) {
-	if !s.penalises() {
+// Record adds a token that Draw returned to the reply.
+func (s *Sampler) Record(token int32) {
+	if !s.penalises() || s.window == 0 {
 		return
+	}
+	if s.window > 0 {
+		s.slide(token)
 	}
 	if s.counts[token] == 0 {
 		s.seen = append(s.seen, token)
 	}
 	s.counts[token]++
+}
+
+// slide puts a token into the window, and stops counting the one that leaves it.
+func (s *Sampler) slide(token int32) {
+	at := s.recorded % s.window
+	if s.recorded++; at == len(s.recent) {
+		s.recent = append(s.recent, token)
+		return
+	}
+	old := s.recent[at]
+	s.recent[at] = token
+	if s.counts[old]--; s.counts[old] == 0 {
+		i := slices.Index(s.seen, old)
+		s.seen = slices.Delete(s.seen, i, i+1)
+	}
 }
 
 // penalised returns the logit of a token that was picked count times, once or more.

@@ -88,7 +88,7 @@ func TestDistribution(t *testing.T) {
 				clear(sampler.counts)
 				sampler.seen = sampler.seen[:0]
 				for _, token := range history {
-					sampler.record(token)
+					sampler.Record(token)
 				}
 				counts[mustPick(t, sampler, logits)]++
 			}

@@ -6,6 +6,8 @@ import (
 	"shale/fault"
 )
 
+const mostBias = 100
+
 // Settings are Options with every choice made.
 type Settings struct {
 	Temperature, TopP, MinP                          float64
@@ -41,6 +43,12 @@ func (o Options) Validate() error {
 		if f.wish != nil && !f.valid() {
 			return fault.New(fault.Invalid, "The sampling option %s cannot be %v.", f.name, *f.wish).
 				Fix("Use a value from %v to %v, or leave it out.", f.least, f.most)
+		}
+	}
+	for _, b := range o.Bias {
+		if b.Token < 0 || !(b.Value <= mostBias) {
+			return fault.New(fault.Invalid, "Token %d cannot have a logit bias of %v.", b.Token, b.Value).
+				Fix("Use a token id from 0 on, and a bias of at most %d.", mostBias)
 		}
 	}
 	if o.TopK != nil && *o.TopK < 0 {

@@ -64,7 +64,7 @@ func (r draftRig) checkHead(want draftRun, request Request) {
 	right, asked := 0, 0
 	got := r.run(r.evenCosts(func(next llama.Token, guesses []llama.Token) error {
 		err := r.runner.Guess(next, guesses)
-		if at := len(r.tokens) + 1; at < len(want.held) {
+		if at := len(r.Tokens) + 1; at < len(want.held) {
 			if asked++; guesses[0] == want.held[at] {
 				right++
 			}
@@ -142,7 +142,7 @@ func TestHeadGetsTheStateOfTheLastKeptToken(t *testing.T) {
 		for _, size := range slices.Concat([]int{300, 256, 17}, slices.Repeat([]int{4, 1, 4, 2, 4}, 8)) {
 			pass := make([]llama.Token, size)
 			for i := range pass {
-				pass[i] = llama.Token((len(r.tokens) + i) * 37 % 256)
+				pass[i] = llama.Token((len(r.Tokens) + i) * 37 % 256)
 			}
 			r.logitsAfter(pass...)
 			rejected := 0
@@ -154,7 +154,7 @@ func TestHeadGetsTheStateOfTheLastKeptToken(t *testing.T) {
 				t.Fatal(err)
 			}
 			best := slices.Max(logits)
-			r.rewind(len(r.tokens) - rejected)
+			r.rewind(len(r.Tokens) - rejected)
 			if passes++; passes/8 == 2 { // the head falls behind
 				continue
 			}

@@ -43,8 +43,8 @@ func TestRejectedDraftsLeaveNoTrace(t *testing.T) {
 				r.rewind(0)
 				r.logitsAfter([]llama.Token("a prompt to begin with")[:prompt]...)
 				r.logitsAfter(pass...)
-				if r.rewind(prompt + keep); len(r.tokens) != prompt+keep {
-					t.Fatalf("%d tokens kept, want %d", len(r.tokens), prompt+keep)
+				if r.rewind(prompt + keep); len(r.Tokens) != prompt+keep {
+					t.Fatalf("%d tokens kept, want %d", len(r.Tokens), prompt+keep)
 				}
 				for _, token := range "onward" {
 					logits = append(logits, r.logitsAfter(token)...)
@@ -90,8 +90,8 @@ func TestRewindNeverRestoresAnOldSnapshot(t *testing.T) {
 		for _, keep := range c.keeps {
 			r.rewind(keep)
 		}
-		if len(r.tokens) != c.want {
-			t.Errorf("%s: %d tokens kept, want %d", c.name, len(r.tokens), c.want)
+		if len(r.Tokens) != c.want {
+			t.Errorf("%s: %d tokens kept, want %d", c.name, len(r.Tokens), c.want)
 		}
 	}
 }
@@ -103,10 +103,10 @@ func TestRejectedDraftsLeaveNoTraceInTheSparseIndex(t *testing.T) {
 	r := newDraftRig(t, enginetest.Generate(t, synth.TinyQwen4Exp()), o)
 	after := func(drafts string) (logits []float32) {
 		r.rewind(0)
-		for len(r.tokens) < 2304 {
+		for len(r.Tokens) < 2304 {
 			pass := make([]llama.Token, 256)
 			for i := range pass {
-				pass[i] = llama.Token((len(r.tokens) + i) * i % 251)
+				pass[i] = llama.Token((len(r.Tokens) + i) * i % 251)
 			}
 			r.logitsAfter(pass...)
 		}
@@ -117,7 +117,7 @@ func TestRejectedDraftsLeaveNoTraceInTheSparseIndex(t *testing.T) {
 				t.Fatal(err)
 			}
 			logits = append(logits, row...)
-			r.rewind(len(r.tokens) - 3)
+			r.rewind(len(r.Tokens) - 3)
 		}
 		return logits
 	}

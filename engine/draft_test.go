@@ -21,16 +21,19 @@ type draftRig struct {
 	testing.TB
 	engine *Engine
 	*model
+	*slot // the first
 }
 
 func tryDraftRig(t testing.TB, path string, o Options) (draftRig, error) {
 	t.Helper()
-	e := New(Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }})
+	e := New(Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }, PromptRAMBytes: -1})
 	t.Cleanup(e.Close)
 	files := Files{ID: "drafted", Runtime: enginetest.Runtime(t), Model: path}
 	fetch := func(context.Context, func(Progress)) (Files, error) { return files, nil }
-	err := e.Load(t.Context(), Source{ID: files.ID, Fetch: fetch}, o)
-	return draftRig{t, e, e.model}, err
+	if err := e.Load(t.Context(), Source{ID: files.ID, Fetch: fetch}, o); err != nil {
+		return draftRig{}, err
+	}
+	return draftRig{t, e, e.model, e.model.scheduler.slots[0]}, nil
 }
 
 func newDraftRig(t testing.TB, path string, o Options) draftRig {
@@ -74,7 +77,7 @@ func (r draftRig) run(d *draft.Drafter, request Request) draftRun {
 	if err != nil {
 		r.Fatal(err)
 	}
-	return draftRun{result, slices.Clone(r.tokens), float32(*request.Sampling.PresencePenalty)}
+	return draftRun{result, slices.Clone(r.Tokens), float32(*request.Sampling.PresencePenalty)}
 }
 
 // nearTie is the gap between two logits that another order of summing may close.
@@ -128,7 +131,7 @@ func (r draftRig) foresight(text []llama.Token) draft.Head {
 	return func(_ llama.Token, guesses []llama.Token) error {
 		for i := range guesses {
 			guesses[i] = 'x'
-			if at := len(r.tokens) + 1 + i; at < len(text) && at%7 != 0 {
+			if at := len(r.Tokens) + 1 + i; at < len(text) && at%7 != 0 {
 				guesses[i] = text[at]
 			}
 		}

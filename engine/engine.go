@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"shale/engine/plan"
 	"shale/fault"
 )
 
@@ -17,6 +18,8 @@ import (
 type Config struct {
 	// FreeRAM reads how much RAM a model may take now.
 	FreeRAM func() (bytes int64, err error)
+	// Machine, if set, corrects what the runtime says of the cards, and takes FreeRAM's place in planning.
+	Machine func([]plan.Card) plan.Machine
 	// ProfileDir is the folder for expert profiles; empty keeps none.
 	ProfileDir string
 	// Queue is how many requests may wait behind the running ones; 0 means 16.
@@ -40,16 +43,18 @@ type Config struct {
 // touches no GPU, before the first Load.
 type Engine struct {
 	config Config
-	// turn is held by whoever drives or frees the model. Go serves a channel's waiters in order, so it is the queue.
-	turn chan struct{}
 
-	mu          sync.Mutex // guards the fields below
+	mu          sync.Mutex // guards the fields below, and what jobs show of themselves
 	model       *model
+	resting     *recipe // the model that the next request loads, while there is none
 	change      *change // the latest load or unload, until it has ended
 	loadErr     error
-	admitted    int // requests that wait or run
-	working     bool
-	active      Usage
+	slots       int    // of the latest model
+	admitted    []*job // those that wait or run
+	running     []*job // oldest first
+	lastID      int64
+	idleTime    time.Duration
+	idle        *time.Timer
 	totals      Totals
 	history     []Record
 	subscribers []*subscriber
@@ -58,9 +63,12 @@ type Engine struct {
 // change is a load or an unload. Each cancels the one before and waits for it.
 type change struct {
 	id       string // of the model to load; empty for an unload
+	before   *change
+	ctx      context.Context
 	cancel   context.CancelFunc
 	done     chan struct{}
 	progress Progress
+	err      error // why a load failed, once done is closed
 }
 
 // New returns an engine without a model.
@@ -68,7 +76,7 @@ func New(config Config) *Engine {
 	if config.Queue == 0 {
 		config.Queue = 16
 	}
-	return &Engine{config: config, turn: make(chan struct{}, 1)}
+	return &Engine{config: config, slots: 1, idleTime: config.IdleTime}
 }
 
 // Source is a model that may still have to be downloaded.
@@ -76,6 +84,8 @@ type Source struct {
 	ID string
 	// Fetch gets the files onto the disk. It returns soon after ctx ends.
 	Fetch func(ctx context.Context, progress func(Progress)) (Files, error)
+	// Began, if set, is called as soon as requests wait for this load.
+	Began func()
 }
 
 // Files are what a load reads.
@@ -93,22 +103,52 @@ func (e *Engine) Load(ctx context.Context, source Source, o Options) error {
 	if err := o.Validate(); err != nil {
 		return err
 	}
-	ctx, c := e.begin(ctx, source.ID)
-	m, err := e.load(ctx, source, o, func(p Progress) {
+	e.mu.Lock()
+	c := e.begin(ctx, source.ID)
+	if e.model == nil {
+		e.slots = max(o.Parallel, 1)
+	}
+	e.mu.Unlock()
+	if source.Began != nil {
+		source.Began()
+	}
+	return e.replace(c, source, o)
+}
+
+// replace carries out a load.
+func (e *Engine) replace(c *change, source Source, o Options) error {
+	c.await()
+	var files Files
+	fetch := source.Fetch
+	source.Fetch = func(ctx context.Context, progress func(Progress)) (_ Files, err error) {
+		files, err = fetch(ctx, progress)
+		return files, err
+	}
+	m, err := e.load(c.ctx, source, o, func(p Progress) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		c.progress = p
 	})
 	if err == nil {
+		m.files, m.options = files, o
 		e.warm(m)
+		e.start(m)
 	}
 	e.end(c, m, err)
 	return err
 }
 
-// Unload cancels a load, ends the running request and frees the model's memory.
+// Unload cancels a load, ends the requests and frees the model's memory. It returns when the prompt cache is on disk.
 func (e *Engine) Unload() {
-	_, c := e.begin(context.Background(), "")
+	e.mu.Lock()
+	c := e.begin(context.Background(), "")
+	e.resting = nil
+	e.mu.Unlock()
+	e.unload(c)
+}
+
+func (e *Engine) unload(c *change) {
+	c.await()
 	e.release()
 	e.end(c, nil, nil)
 }
@@ -116,36 +156,40 @@ func (e *Engine) Unload() {
 // Close is Unload, for an engine's owner.
 func (e *Engine) Close() { e.Unload() }
 
-func (e *Engine) begin(ctx context.Context, id string) (context.Context, *change) {
-	ctx, cancel := context.WithCancel(ctx)
-	c := &change{id: id, cancel: cancel, done: make(chan struct{})}
-	e.mu.Lock()
-	before := e.change
-	e.change, e.loadErr = c, nil
-	if id != "" {
+// begin makes a change the latest. The caller holds e.mu, and calls await before it does anything.
+func (e *Engine) begin(ctx context.Context, id string) *change {
+	c := &change{id: id, before: e.change, done: make(chan struct{})}
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	if e.change, e.loadErr = c, nil; id != "" {
 		e.notify(StateChanged, Record{})
 	}
-	e.mu.Unlock()
-	if before != nil {
+	return c
+}
+
+func (c *change) await() {
+	if before := c.before; before != nil {
+		c.before = nil
 		before.cancel()
 		<-before.done
 	}
-	return ctx, c
 }
 
 func (e *Engine) end(c *change, loaded *model, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if loaded != nil {
-		e.model = loaded
+		e.model, e.slots = loaded, len(loaded.runner.Sequences)
 	}
 	if e.change == c {
-		e.change = nil
-		if !errors.Is(err, context.Canceled) {
-			e.loadErr = err
+		if e.change = nil; loaded != nil {
+			e.resting = nil
 		}
+		if !errors.Is(err, context.Canceled) {
+			e.loadErr, c.err = err, err
+		}
+		e.notify(StateChanged, Record{})
 	}
-	e.notify(StateChanged, Record{})
+	e.touch()
 	c.cancel()
 	close(c.done)
 }
@@ -160,19 +204,25 @@ func (e *Engine) release() {
 		return
 	}
 	m.retire()
-	e.turn <- struct{}{}
-	e.remember(m)
-	m.close()
-	<-e.turn
+	select {
+	case <-m.scheduler.done:
+	case <-m.scheduler.watch.stalled:
+	}
 	debug.FreeOSMemory()
 	slog.Debug("unloaded", "model", m.info.ID)
 }
 
-// current returns the model once no load is under way. It calls waiting before it blocks.
+// current returns the model once no load is under way, and loads one that rests. It calls waiting before it blocks.
 func (e *Engine) current(ctx context.Context, waiting func()) (*model, error) {
+	var awaited *change
 	for {
 		e.mu.Lock()
 		m, c, loadErr := e.model, e.change, e.loadErr
+		// A load that fails is tried again by the next request, but not by those that waited for it.
+		if c == nil && m == nil && e.resting != nil && (awaited == nil || awaited.err == nil) {
+			c = e.awaken()
+		}
+		e.touch()
 		e.mu.Unlock()
 		switch {
 		case c != nil:
@@ -182,37 +232,64 @@ func (e *Engine) current(ctx context.Context, waiting func()) (*model, error) {
 			cause, remedy := fault.Explain(loadErr)
 			return nil, fault.New(fault.NoModel, "No model is loaded. %s", cause).Fix("%s", remedy)
 		default:
-			return nil, fault.New(fault.NoModel, "No model is loaded.").Fix("Pick one in the window, or start Shale with --model.")
+			return nil, errNoModel()
 		}
 		waiting()
 		select {
 		case <-c.done:
+			awaited = c
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
 }
 
+func errNoModel() error {
+	return fault.New(fault.NoModel, "No model is loaded.").Fix("Pick one in the window, or start Shale with --model.")
+}
+
+// state returns the engine's state, and the model that it is about. The caller holds e.mu.
+func (e *Engine) state() (State, Model) {
+	var resting Model
+	if e.resting != nil {
+		resting = e.resting.info
+		resting.Device, resting.Devices, resting.HostBytes = Device{}, nil, 0
+	}
+	switch {
+	case e.change != nil && e.change.id != "" && e.change.id == resting.ID:
+		return Loading, resting
+	case e.change != nil && e.change.id != "":
+		return Loading, Model{ID: e.change.id}
+	case e.model != nil && len(e.running) > 0:
+		return Working, e.model.info
+	case e.model != nil:
+		return Ready, e.model.info
+	case e.loadErr != nil:
+		return Failed, resting
+	}
+	return Unloaded, resting
+}
+
 // Stats returns a snapshot. It never waits for the model.
 func (e *Engine) Stats() Stats {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	s := Stats{State: Unloaded, Err: e.loadErr, Queued: e.admitted, Totals: e.totals, History: slices.Clone(e.history)}
-	switch {
-	case e.change != nil && e.change.id != "":
-		s.State, s.Progress, s.Model.ID = Loading, e.change.progress, e.change.id
-	case e.model != nil:
-		s.State, s.Model, s.Experts = Ready, e.model.info, e.model.experts()
-		s.Vision = e.model.eyes.stats()
-		s.Model.Notes = slices.Clone(s.Model.Notes)
-		if e.working {
-			s.State, s.Active = Working, e.active
-		}
-	case e.loadErr != nil:
-		s.State = Failed
+	s := Stats{Err: e.loadErr, Queued: len(e.admitted) - len(e.running), Totals: e.totals, History: slices.Clone(e.history)}
+	s.State, s.Model = e.state()
+	s.Model.Notes, s.Model.Devices = slices.Clone(s.Model.Notes), slices.Clone(s.Model.Devices)
+	switch s.State {
+	case Loading:
+		s.Progress = e.change.progress
+	case Ready, Working:
+		s.Experts, s.Vision, s.Prompts = e.model.experts(), e.model.eyes.stats(), e.model.scheduler.prompts()
+	case Unloaded, Failed:
+		s.Resting = e.resting != nil
 	}
-	if e.working {
-		s.Queued--
+	for _, j := range e.running {
+		s.Running = append(s.Running, j.status)
+	}
+	if s.State == Working {
+		s.Active = s.Running[0].Usage
 	}
 	return s
 }

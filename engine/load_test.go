@@ -184,6 +184,7 @@ func TestUnloadGivesTheModelBack(t *testing.T) {
 		t.Skip("it reads /proc")
 	}
 	path, e, o := enginetest.Smol(t), newEngine(t, engine.Config{}), engine.Options{CPUOnly: true, ContextTokens: 8192, Threads: 1}
+	path, _ = filepath.EvalSymlinks(path)
 	held := func() (mapped bool, residentBytes int64) {
 		maps, _ := os.ReadFile("/proc/self/maps")
 		status, _ := os.ReadFile("/proc/self/status")

@@ -8,32 +8,38 @@ import (
 	"shale/engine/chat"
 	"shale/engine/draft"
 	"shale/engine/gguf"
-	"shale/engine/llama"
+	"shale/engine/grammar"
 	"shale/engine/runner"
 	"shale/engine/sample"
 )
 
-// model is a loaded model. Only the holder of the engine's turn touches runner's context and tokens.
+// model is a loaded model. Once it has a scheduler, only that one's goroutine drives the runner and the drafter.
 type model struct {
 	info     Model
 	weights  *runner.Weights
 	runner   *runner.Runner
 	template *chat.Template
-	sampling sample.Options       // as the file recommends
-	tokens   []llama.Token        // what the context holds
-	eyes     *eyes                // nil without vision
-	drafter  *draft.Drafter       // nil without drafts
-	clock    func() time.Duration // fine enough to time one pass
+	sampling sample.Options             // as the file recommends
+	pieces   func() *grammar.Vocabulary // read for the first grammar
+	eyes     *eyes                      // nil without vision
+	drafter  *draft.Drafter             // nil without drafts
+	clock    func() time.Duration       // fine enough to time one pass
+
+	files     Files
+	options   Options
+	scheduler *scheduler
+	answered  bool // it has read a prompt
 
 	// alive ends when the model is about to be freed.
 	alive  context.Context
 	retire context.CancelFunc
-	// vocabulary is held for reading by requests that tokenise outside their turn.
+	// vocabulary is held for reading by requests that tokenise.
 	vocabulary sync.RWMutex
 }
 
 func newModel() *model {
 	m := &model{}
+	m.pieces = sync.OnceValue(func() *grammar.Vocabulary { return orderPieces(m.weights.Vocabulary) })
 	m.alive, m.retire = context.WithCancel(context.Background())
 	return m
 }

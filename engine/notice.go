@@ -51,8 +51,8 @@ func (e *Engine) Subscribe(ctx context.Context) <-chan Notice {
 
 // notify sends a notice. The caller holds e.mu.
 func (e *Engine) notify(kind NoticeKind, r Record) {
-	n := Notice{Kind: kind, Err: e.loadErr, Request: r}
-	n.State, n.Model = e.state()
+	state, model := e.state()
+	n := Notice{Kind: kind, State: state, Model: model.ID, Err: e.loadErr, Request: r}
 	for _, s := range e.subscribers {
 		n.Missed = s.missed
 		select {
@@ -62,19 +62,4 @@ func (e *Engine) notify(kind NoticeKind, r Record) {
 			s.missed++
 		}
 	}
-}
-
-// state returns the engine's state and the id of its model. The caller holds e.mu.
-func (e *Engine) state() (State, string) {
-	switch {
-	case e.change != nil && e.change.id != "":
-		return Loading, e.change.id
-	case e.model != nil && e.working:
-		return Working, e.model.info.ID
-	case e.model != nil:
-		return Ready, e.model.info.ID
-	case e.loadErr != nil:
-		return Failed, ""
-	}
-	return Unloaded, ""
 }

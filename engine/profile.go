@@ -68,7 +68,7 @@ func (e *Engine) warm(m *model) {
 
 // remember stores a model's profile, unless it has answered nothing. The caller holds the turn.
 func (e *Engine) remember(m *model) {
-	if m.runner.Tier == nil || len(m.tokens) == 0 {
+	if m.runner.Tier == nil || !m.answered {
 		return
 	}
 	routes, _ := m.runner.Tier.Heat()

@@ -7,17 +7,21 @@ import (
 
 	"shale/engine/chat"
 	"shale/engine/llama"
+	"shale/engine/prefix"
 	"shale/fault"
 )
 
 // prompt is a request's conversation as the model reads it.
 type prompt struct {
 	// tokens has a negative number for each row of a span, made from the span's key. So whatever compares tokens
-	// tells pictures apart.
-	tokens []llama.Token
-	spans  []span
-	marks  []mark
-	text   chat.Prompt
+	// tells pictures apart. A job appends its reply.
+	tokens    []llama.Token
+	spans     []span
+	marks     []mark
+	text      chat.Prompt
+	settled   int          // the tokens before the reply's opener
+	lastPlace prefix.Place // what those end with
+	pictures  []*sighting
 }
 
 // span is a run of embedding rows in a prompt, such as a picture.
@@ -25,8 +29,8 @@ type span struct {
 	key       [32]byte // a hash of all that decides the rows' values
 	rows      int
 	gridWidth int // the rows are a grid of this width, with positions on several axes; 0 gives each the next position
-	// encode returns the rows, one after the other. It is called on the goroutine that drives the model, and only if
-	// the prompt cache lacks them.
+	// encode returns the rows, one after the other. It is called on a goroutine of its own, and only if the prompt
+	// cache lacks them.
 	encode func(ctx context.Context) ([]float32, error)
 
 	at int // the index of its first row in the prompt
@@ -60,30 +64,36 @@ func (p *prompt) addSpan(s span) {
 // mostBytesPerToken is far past any real text's mean, so a longer prompt can be refused without tokenising it.
 const mostBytesPerToken = 64
 
-// encode renders and tokenises a conversation. It returns false if the model is gone.
-func (m *model) encode(r Request) (p prompt, ok bool, err error) {
-	m.vocabulary.RLock()
-	defer m.vocabulary.RUnlock()
-	if m.alive.Err() != nil {
-		return p, false, nil
+// turnOf returns the turn in which a token lies, counted from 1.
+func (p *prompt) turnOf(token int) int {
+	turn := 1
+	for _, m := range p.marks {
+		if m.at <= token {
+			turn++
+		}
 	}
+	return turn
+}
+
+// encode renders and tokenises a conversation. The caller holds the vocabulary.
+func (m *model) encode(r Request) (p prompt, err error) {
 	text, err := m.template.Prepare(r.Messages, chat.Options{
 		Effort: r.Effort, Tools: r.Tools, ToolChoice: r.ToolChoice, SingleCall: r.SingleCall, Format: r.Format,
-		TemplateArguments: r.TemplateArguments, Vision: m.eyes != nil,
+		TemplateArguments: r.TemplateArguments, Vision: m.eyes != nil, Continue: r.Continue,
 	})
 	if err != nil {
-		return p, true, err
+		return p, err
 	}
 	bytes := 0
 	for _, piece := range text.Pieces {
 		bytes += len(piece.Text)
 	}
 	if bytes > mostBytesPerToken*m.info.ContextTokens {
-		return p, true, &TooLongError{PromptTokens: bytes/mostBytesPerToken + 1, ContextTokens: m.info.ContextTokens}
+		return p, &TooLongError{PromptTokens: bytes/mostBytesPerToken + 1, ContextTokens: m.info.ContextTokens}
 	}
 	p.text = text
 	if err := m.tokenize(&p, text); err != nil {
-		return p, true, err
+		return p, err
 	}
 	// Some templates write the opener themselves.
 	if opener, needed := m.weights.Vocabulary.Opener(); needed && (len(p.tokens) == 0 || p.tokens[0] != opener) {
@@ -95,11 +105,18 @@ func (m *model) encode(r Request) (p prompt, ok bool, err error) {
 			p.marks[i].at++
 		}
 	}
+	p.settled = len(p.tokens) - 1
+	if last := len(p.marks) - 1; last >= 0 && p.marks[last].kind == chat.HistoryEnd {
+		p.settled = min(p.settled, p.marks[last].at)
+	}
+	if r.Messages[len(r.Messages)-1].Role == chat.User {
+		p.lastPlace = prefix.Question
+	}
 	switch {
-	case len(p.tokens) == 0:
+	case len(p.tokens) == 0 || p.tokens[len(p.tokens)-1] < 0:
 		err = fault.New(fault.Invalid, "The model's chat template made an empty prompt of these messages.").Fix("Send a message with some text.")
 	case len(p.tokens) >= m.info.ContextTokens:
 		err = &TooLongError{PromptTokens: len(p.tokens), ContextTokens: m.info.ContextTokens}
 	}
-	return p, true, err
+	return p, err
 }

@@ -1,196 +1,90 @@
 package engine
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"sync"
-	"time"
-
-	"shale/fault"
 )
 
-// historyLength is how many finished requests Stats lists.
-const historyLength = 50
-
-// Generate answers a request, and returns when the reply has ended. It calls emit, which may be nil, on the caller's
-// goroutine; a slow emit delays nobody else. Ending ctx stops the reply within one pass of the model.
-func (e *Engine) Generate(ctx context.Context, r Request, emit func(Event)) (Result, error) {
-	if err := r.Validate(); err != nil {
-		return Result{Finish: FinishFailed}, err
-	}
-	if err := e.admit(); err != nil {
-		return Result{Finish: FinishFailed}, err
-	}
-	var (
-		result Result
-		err    error
-	)
-	box := &mailbox{wake: make(chan struct{}, 1)}
-	go func() {
-		defer close(box.wake)
-		result, err = e.serve(ctx, r, box.put)
-	}()
-	box.deliver(emit)
-	return result, err
+// queue holds the jobs that wait for a slot. It serves callers in rounds, one job of each a round, so a caller with
+// many waits behind those with few. It is safe for concurrent use.
+type queue struct {
+	mu      sync.Mutex
+	waiting []*job          // in the order of service
+	round   int             // of the job last served
+	served  map[string]bool // the callers that have had their turn in that round
+	closed  error
 }
 
-// Count returns the PromptTokens that Generate would report, also past the context. It waits for a load, but not
-// for other requests.
-func (e *Engine) Count(ctx context.Context, r Request) (int, error) {
-	if err := r.Validate(); err != nil {
-		return 0, err
+// add puts a job into the first round in which its caller has none. It fails once the queue is closed.
+func (q *queue) add(j *job) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed != nil {
+		return q.closed
 	}
-	for {
-		m, err := e.current(ctx, func() {})
-		if err != nil {
-			return 0, err
-		}
-		p, ok, err := m.encode(r)
-		if long, is := errors.AsType[*TooLongError](err); is {
-			return long.PromptTokens, nil
-		}
-		if ok {
-			return len(p.tokens), err
+	if j.round = q.round; q.served[j.caller] {
+		j.round++
+	}
+	for _, other := range q.waiting {
+		if other.caller == j.caller {
+			j.round = max(j.round, other.round+1)
 		}
 	}
-}
-
-// Validate reports what is wrong with a request, whichever model would answer it.
-func (r Request) Validate() error {
-	switch {
-	case len(r.Messages) == 0:
-		return fault.New(fault.Invalid, "The request has no messages.").Fix("Send at least one.")
-	case r.ThinkingBudget < 0:
-		return fault.New(fault.Invalid, "The budget of %d thinking tokens is negative.", r.ThinkingBudget).Fix("Give a positive one, or none.")
-	case r.TopLogprobs < 0 || r.TopLogprobs > MostTopLogprobs:
-		return fault.New(fault.Invalid, "%d top logprobs is out of range.", r.TopLogprobs).Fix("Ask for 0 to %d.", MostTopLogprobs)
-	case r.MaxTokens < 0:
-		return fault.New(fault.Invalid, "The limit of %d reply tokens is negative.", r.MaxTokens).Fix("Give a positive one, or none.")
+	// New callers could keep one round open for ever.
+	if len(q.served) > mostCallers {
+		j.round = max(j.round, q.round+1)
 	}
-	return r.Sampling.Validate()
-}
-
-func (e *Engine) admit() error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.admitted > e.config.Queue {
-		return fault.New(fault.Busy, "Shale is busy: %d requests are waiting already.", e.config.Queue).Fix("Try again in a moment.")
+	at := slices.IndexFunc(q.waiting, func(other *job) bool { return other.round > j.round })
+	if at < 0 {
+		at = len(q.waiting)
 	}
-	e.admitted++
+	q.waiting = slices.Insert(q.waiting, at, j)
 	return nil
 }
 
-// serve takes an admitted request through the queue and its turn, and into the history.
-func (e *Engine) serve(ctx context.Context, r Request, emit func(Event)) (Result, error) {
-	record := Record{Began: time.Now(), Client: r.Client}
-	m, p, err := e.await(ctx, r, emit)
-	record.QueueTime = time.Since(record.Began)
-	var result Result
-	if err == nil {
-		result, err = m.reply(ctx, r, p, func(event Event) {
-			e.mu.Lock()
-			e.working, e.active = true, event.Usage
-			e.mu.Unlock()
-			if event.Kind != silent {
-				emit(event)
-			}
-		})
-	}
-	switch {
-	case err != nil && errors.Is(err, ctx.Err()):
-		result.Finish = FinishCancelled
-	case err != nil:
-		result.Finish = FinishFailed
-	}
-	record.Finish, record.Usage = result.Finish, result.Usage
-	e.retire(record, m != nil)
-	return result, err
+// mostCallers is how many callers one round serves before it takes no new ones.
+const mostCallers = 16
+
+// putBack puts a job that had a slot before all others.
+func (q *queue) putBack(j *job) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	j.round = q.round
+	q.waiting = slices.Insert(q.waiting, 0, j)
 }
 
-// await returns a model with the turn held, and the prompt for it. A prompt that does not fit fails before it queues.
-func (e *Engine) await(ctx context.Context, r Request, emit func(Event)) (*model, prompt, error) {
-	for {
-		m, err := e.current(ctx, func() { emit(Event{Kind: Waiting}) })
-		if err != nil {
-			return nil, prompt{}, err
-		}
-		p, ok, err := m.encode(r)
-		if err != nil {
-			return nil, p, err
-		}
-		if !ok {
-			continue
-		}
-		emit(Event{Kind: Accepted, Usage: m.usage(p)})
-		select {
-		case e.turn <- struct{}{}:
-		case <-ctx.Done():
-			return nil, p, ctx.Err()
-		}
-		if m.alive.Err() != nil {
-			<-e.turn
-			return nil, p, errUnloaded()
-		}
-		return m, p, nil
+// next removes and returns the first job, if there is one and it fits.
+func (q *queue) next(fits func(*job) bool) *job {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.waiting) == 0 || !fits(q.waiting[0]) {
+		return nil
 	}
+	j := q.waiting[0]
+	q.waiting = slices.Delete(q.waiting, 0, 1)
+	if j.round > q.round || q.served == nil {
+		q.round, q.served = j.round, map[string]bool{}
+	}
+	q.served[j.caller] = true
+	return j
 }
 
-func errUnloaded() error {
-	return fault.New(fault.NoModel, "The model was unloaded before it had answered.").Fix("Send the request again once a model is loaded.")
+// withdraw removes a job, and reports whether it was waiting.
+func (q *queue) withdraw(j *job) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.Index(q.waiting, j)
+	if i >= 0 {
+		q.waiting = slices.Delete(q.waiting, i, i+1)
+	}
+	return i >= 0
 }
 
-func (e *Engine) retire(r Record, hasTurn bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.admitted--
-	if hasTurn {
-		e.working = false
-		<-e.turn
-	}
-	e.history = slices.Insert(e.history[:min(len(e.history), historyLength-1)], 0, r)
-	e.notify(RequestEnded, r)
-	t := &e.totals
-	t.Requests++
-	if r.Finish == FinishFailed {
-		t.Failures++
-	}
-	t.PromptTokens += int64(r.ReadTokens)
-	t.CachedTokens += int64(r.CachedTokens)
-	t.ReplyTokens += int64(r.ReplyTokens)
-	t.ReadTime += r.ReadTime
-	t.ReplyTime += r.ReplyTime
-}
-
-// mailbox carries events from the model's goroutine to the caller's. It never blocks the sender; the context's size
-// bounds what it can hold.
-type mailbox struct {
-	wake chan struct{} // closed after the last put
-
-	mu     sync.Mutex
-	events []Event
-}
-
-func (b *mailbox) put(event Event) {
-	b.mu.Lock()
-	b.events = append(b.events, event)
-	b.mu.Unlock()
-	select {
-	case b.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (b *mailbox) deliver(emit func(Event)) {
-	var batch []Event
-	for range b.wake {
-		b.mu.Lock()
-		batch, b.events = b.events, batch[:0]
-		b.mu.Unlock()
-		for _, event := range batch {
-			if emit != nil {
-				emit(event)
-			}
-		}
-	}
+// close removes and returns all jobs, and has add fail with err from now on.
+func (q *queue) close(err error) []*job {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	jobs := q.waiting
+	q.waiting, q.closed = nil, err
+	return jobs
 }

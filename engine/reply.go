@@ -1,12 +1,13 @@
 package engine
 
 import (
-	"context"
-	"runtime"
+	"crypto/rand"
+	"slices"
 	"strings"
 	"time"
 
 	"shale/engine/chat"
+	"shale/engine/grammar"
 	"shale/engine/llama"
 	"shale/engine/sample"
 	"shale/fault"
@@ -15,207 +16,141 @@ import (
 // silent is an event that only updates the engine's counts.
 const silent EventKind = -1
 
-// reply is one request's turn at the model.
+// reply turns rows of logits into a request's events. It knows nothing of passes or slots.
 type reply struct {
-	m       *model
-	emit    func(Event)
-	sampler *sample.Sampler
-	stream  *chat.Stream
-	limit   int // of reply tokens
-
 	Usage
-	first            time.Time
-	piece            []byte
-	thinking, answer strings.Builder
+	vocabulary llama.Vocabulary
+	send       func(Event)
+	stream     *chat.Stream
+	limit      int // of reply tokens
+
+	chooser
+	first time.Time
+	piece []byte
+
+	calls     int  // that have ended
+	calling   bool // one has begun and not ended
+	call      chat.Call
+	arguments strings.Builder
 }
 
-func (m *model) usage(p prompt) Usage {
-	return Usage{Model: m.info.ID, ContextTokens: m.info.ContextTokens, PromptTokens: len(p.tokens)}
-}
-
-// reply reads the prompt and writes the answer. The caller holds the turn.
-func (m *model) reply(ctx context.Context, request Request, p prompt, emit func(Event)) (Result, error) {
-	// Drivers keep state for each thread that calls them.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+// newReply prepares the answer to a prompt. script may be nil.
+func (m *model) newReply(request Request, p prompt, script func(Request, string) string, send func(Event)) (*reply, error) {
+	v := m.weights.Vocabulary
+	if i := slices.IndexFunc(request.Sampling.Bias, func(b sample.Bias) bool { return int(b.Token) >= v.Size() }); i >= 0 {
+		return nil, fault.New(fault.Invalid, "The logit bias names token %d, and this model's last is %d.", request.Sampling.Bias[i].Token, v.Size()-1).
+			Fix("Use the ids of this model's tokenizer.")
+	}
 	r := &reply{
-		m: m, emit: emit, Usage: m.usage(p), limit: m.info.ContextTokens - len(p.tokens), piece: make([]byte, 64),
-		sampler: sample.New(sample.Defaults(m.info.Architecture, p.text.Thinking, m.sampling), request.Sampling),
-		stream:  chat.NewStream(p.text.Thinking, request.Stop),
+		Usage:      Usage{Model: m.info.ID, ContextTokens: m.info.ContextTokens, PromptTokens: len(p.tokens), Pictures: len(p.pictures)},
+		vocabulary: v, send: send, stream: p.text.NewStream(request.Stop), limit: m.info.ContextTokens - len(p.tokens), piece: make([]byte, 64),
+		chooser: chooser{
+			sampler: sample.New(sample.Defaults(m.info.Architecture, p.text.Thinking, m.sampling), request.Sampling),
+			budget:  request.ThinkingBudget, scores: request.Logprobs || request.TopLogprobs > 0, top: request.TopLogprobs,
+		},
+	}
+	for _, s := range p.spans {
+		r.PictureTokens += s.rows
 	}
 	if request.MaxTokens > 0 {
 		r.limit = min(r.limit, request.MaxTokens)
 	}
-	var finish Finish
-	err := r.read(ctx, p.tokens)
-	if err == nil {
-		finish, err = r.write(ctx, p.tokens)
+	if p.text.Grammar != nil {
+		r.matcher = p.text.Grammar.NewMatcher(m.pieces())
 	}
-	r.send(r.stream.Flush())
-	stop, stopped := r.stream.Stopped()
-	if stopped {
-		finish = FinishStop
+	if script == nil {
+		return r, nil
 	}
-	return Result{Thinking: r.thinking.String(), Answer: r.answer.String(), Finish: finish, StopText: stop, Usage: r.Usage}, err
+	var whole strings.Builder
+	for _, piece := range p.text.Pieces {
+		whole.WriteString(piece.Text)
+	}
+	if text := script(request, whole.String()); text != "" {
+		r.script = append(v.Encode(nil, text), v.Closer())
+	}
+	return r, nil
 }
 
-// read brings the context to the end of the prompt, keeping what it shares with the last request.
-func (r *reply) read(ctx context.Context, tokens []llama.Token) error {
-	began, shared := time.Now(), 0
-	// The last token is always read, since its logits start the reply.
-	for shared < min(len(r.m.tokens), len(tokens)-1) && r.m.tokens[shared] == tokens[shared] {
-		shared++
-	}
-	r.m.rewind(shared)
-	r.CachedTokens, r.ReadTokens = len(r.m.tokens), len(r.m.tokens)
-	for r.ReadTokens < len(tokens) {
-		r.emit(Event{Kind: Reading, Usage: r.Usage})
-		if err := r.interrupted(ctx); err != nil {
-			return err
-		}
-		end, outputs := r.ReadTokens+r.m.runner.Chunk(), 0
-		if end >= len(tokens) {
-			end, outputs = len(tokens), 1
-		}
-		if err := r.m.pass(tokens[r.ReadTokens:end], outputs); err != nil {
-			return err
-		}
-		r.m.runner.Wait()
-		r.ReadTokens, r.ReadTime = end, time.Since(began)
-	}
-	r.emit(Event{Kind: Reading, Usage: r.Usage})
-	return nil
-}
-
-// write is the token loop.
-func (r *reply) write(ctx context.Context, prompt []llama.Token) (Finish, error) {
-	if r.m.drafter != nil {
-		r.m.drafter.Begin(prompt)
-	}
-	var drafts []llama.Token
-	for {
-		token, finish, err := r.verify(drafts)
-		if finish != "" || err != nil {
-			return finish, err
-		}
-		if err := r.interrupted(ctx); err != nil {
-			return "", err
-		}
-		if drafts, err = r.advance(token); err != nil {
-			return "", err
-		}
-	}
-}
-
-// advance reads the reply's last token, with any drafts after it, and returns those.
-func (r *reply) advance(token llama.Token) (drafts []llama.Token, err error) {
-	m := r.m
-	if m.drafter == nil {
-		return nil, m.pass([]llama.Token{token}, 1)
-	}
-	pass, err := m.drafter.Next(r.limit - r.ReplyTokens)
-	if err != nil {
-		m.rewind(0)
-		return nil, err
-	}
-	began := m.clock()
-	if err := m.pass(pass, len(pass)); err != nil {
-		return nil, err
-	}
-	m.runner.Wait()
-	m.drafter.Ran(len(pass), m.clock()-began)
-	r.DraftTokens += len(pass) - 1
-	return pass[1:], nil
-}
-
-// verify samples a token at each place of the last pass, for as long as it equals the draft there. The sampler never
-// sees a draft, so the reply is the model's own. The context is left holding all of the reply but the token returned.
-func (r *reply) verify(drafts []llama.Token) (llama.Token, Finish, error) {
-	for ; ; drafts = drafts[1:] {
-		token, err := r.pick(len(drafts))
-		if err != nil {
-			return 0, "", err
-		}
-		if r.m.drafter != nil {
-			r.m.drafter.Add(token)
-		}
-		finish := r.take(token)
-		if finish == "" && len(drafts) > 0 && drafts[0] == token {
-			r.AcceptedTokens++
-			continue
-		}
-		keep := len(r.m.tokens) - len(drafts)
-		if r.m.rewind(keep); len(r.m.tokens) != keep {
-			r.m.drafter = nil
-			return 0, "", fault.New(fault.Runtime, "llama.cpp could not take back this model's draft tokens.").
-				Fix("Send the request again: drafts are now off.")
-		}
-		return token, finish, nil
-	}
-}
-
-func (r *reply) pick(fromEnd int) (llama.Token, error) {
-	logits, err := r.m.runner.Logits(fromEnd)
-	if err != nil {
-		return 0, err
-	}
-	token, err := r.sampler.Pick(logits)
-	if err != nil {
-		r.m.rewind(0) // state that gave NaN would give it to the next request too
-	}
-	return token, err
+// orderPieces reads a vocabulary for grammars.
+func orderPieces(v llama.Vocabulary) *grammar.Vocabulary {
+	piece := make([]byte, 64)
+	return grammar.NewVocabulary(v.Size(), func(t llama.Token) ([]byte, bool) {
+		piece = v.Piece(piece, t)
+		return piece, v.Ends(t)
+	})
 }
 
 // take adds a token to the reply, and says why the reply ends, if it does.
-func (r *reply) take(token llama.Token) Finish {
+func (r *reply) take(token llama.Token, ends bool) Finish {
 	if r.ReplyTokens++; r.ReplyTokens == 1 {
 		r.first = time.Now()
 	}
 	r.ReplyTime = time.Since(r.first)
-	vocabulary := r.m.weights.Vocabulary
-	if vocabulary.Ends(token) {
+	if ends {
 		return FinishStop
 	}
-	r.piece = vocabulary.Piece(r.piece, token)
-	r.send(r.stream.Write(r.piece))
-	if _, stopped := r.stream.Stopped(); stopped {
-		return FinishStop
+	thinking := r.stream.Thinking()
+	r.piece = r.vocabulary.Piece(r.piece, token)
+	deltas := r.stream.Write(r.piece)
+	if thinking || r.stream.Thinking() {
+		r.ThinkingTokens++
+	} else if r.scores {
+		r.send(Event{Kind: Scored, Logprob: r.score(token), Usage: r.Usage})
 	}
-	if r.ReplyTokens == r.limit {
+	r.pass(deltas)
+	switch {
+	case r.stream.Done():
+		return FinishStop
+	case r.ReplyTokens == r.limit:
 		return FinishLength
 	}
 	return ""
 }
 
-func (r *reply) send(deltas []chat.Delta) {
+// pass sends the stream's deltas on as events.
+func (r *reply) pass(deltas []chat.Delta) {
 	if len(deltas) == 0 {
-		r.emit(Event{Kind: silent, Usage: r.Usage})
+		r.send(Event{Kind: silent, Usage: r.Usage})
 	}
 	for _, d := range deltas {
-		kind, text := Answer, &r.answer
-		if d.Thinking {
-			kind, text = Thinking, &r.thinking
+		event := Event{Text: d.Text, Usage: r.Usage}
+		switch d.Kind {
+		case chat.DeltaAnswer:
+			event.Kind = Answer
+		case chat.DeltaThinking:
+			event.Kind = Thinking
+		case chat.DeltaCallStart:
+			r.calling = true
+			r.arguments.Reset()
+			r.call = chat.Call{ID: "call_" + strings.ToLower(rand.Text()[:24]), Name: d.Text}
+			event.Kind, event.Text, event.Index, event.Call = CallBegun, "", r.calls, r.call
+		case chat.DeltaCallArguments:
+			r.arguments.WriteString(d.Text)
+			event.Kind, event.Index, event.Call = CallArguments, r.calls, r.call
+		case chat.DeltaCallEnd:
+			r.call.Arguments = r.arguments.String()
+			event.Kind, event.Index, event.Call = CallEnded, r.calls, r.call
+			r.calls, r.calling = r.calls+1, false
 		}
-		text.WriteString(d.Text)
-		r.emit(Event{Kind: kind, Text: d.Text, Usage: r.Usage})
+		r.send(event)
 	}
 }
 
-func (r *reply) interrupted(ctx context.Context) error {
-	if r.m.alive.Err() != nil {
-		return errUnloaded()
+// close sends what the stream held back, and returns how the reply ended.
+func (r *reply) close(finish Finish, err error) outcome {
+	if finish == FinishStop {
+		r.pass(r.stream.Flush())
+	} else {
+		r.pass(r.stream.Cut())
 	}
-	return ctx.Err()
-}
-
-// pass reads tokens, and keeps the record of what the context holds.
-func (m *model) pass(tokens []llama.Token, outputs int) error {
-	err := m.runner.Read(tokens, outputs)
-	m.tokens = append(m.tokens, tokens...)[:m.runner.Len()]
-	return err
-}
-
-func (m *model) rewind(keep int) {
-	m.runner.Rewind(keep)
-	m.tokens = m.tokens[:m.runner.Len()]
+	stop, stopped := r.stream.Stopped()
+	switch {
+	case r.calling && err == nil:
+		finish = FinishLength
+	case finish == FinishStop && r.calls > 0:
+		finish = FinishCalls
+	case stopped:
+		finish = FinishStop
+	}
+	return outcome{finish: finish, stopText: stop, err: err}
 }

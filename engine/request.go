@@ -27,6 +27,7 @@ type Request struct {
 	SingleCall        bool            // the reply ends after its first call
 	Format            grammar.Format  // what the answer must be
 	TemplateArguments json.RawMessage // as in chat.Options
+	Continue          bool            // as in chat.Options
 
 	ThinkingBudget int  // the most tokens of thinking, after which the model is made to answer; 0 sets no limit
 	Logprobs       bool // report how likely each token was

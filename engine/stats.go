@@ -27,7 +27,7 @@ type Stats struct {
 	Err      error     // why the last load failed; the model before it, if it was still loaded, goes on
 	Progress Progress  // set when State is Loading
 	Model    Model     // only ID is set until the load has ended; empty when Unloaded, unless Resting
-	Resting  bool      // State is Unloaded, and the next request loads Model again
+	Resting  bool      // State is Unloaded or Failed, and the next request loads Model again
 	Queued   int       // requests that wait behind the running ones
 	Active   Usage     // the oldest running request, when State is Working
 	Running  []Running // oldest first

@@ -103,11 +103,22 @@ func (c *Cache) write() {
 		case due != nil:
 			c.wrote(due, c.store(job))
 		case closing:
+			c.forget()
 			return
 		default:
 			<-c.wake
 		}
 	}
+}
+
+// forget gives up all data, which a closed cache's owner may not be able to do at once.
+func (c *Cache) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		e.parked = nil
+	}
+	c.entries = nil
 }
 
 // store writes an entry, and returns its path or "".

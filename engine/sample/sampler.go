@@ -67,7 +67,16 @@ func (s *Sampler) Bias(logits []float32) {
 	}
 }
 
-// Draw returns the next token, which counts for the penalties once it is given to Record. It does not change logits. A logit of -Inf rules its
+// Pick is Draw and Record.
+func (s *Sampler) Pick(logits []float32) (int32, error) {
+	token, err := s.Draw(logits)
+	if err == nil {
+		s.Record(token)
+	}
+	return token, err
+}
+
+// Draw returns a token to come next, which counts for the penalties once it is given to Record. It does not change logits. A logit of -Inf rules its
 // token out; NaN or +Inf is a fault.Runtime.
 func (s *Sampler) Draw(logits []float32) (int32, error) {
 	if len(s.counts) != len(logits) {

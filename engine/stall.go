@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"shale/engine/plan"
+	"shale/fault"
+)
+
+// stallLooks is how many looks in a row must find the same pass. Looks are counted instead of time, so that a PC's
+// sleep is no stall.
+const stallLooks = 5
+
+// watchdog tells whether the scheduler gets on.
+type watchdog struct {
+	beats   atomic.Uint64 // odd while the scheduler works, and another number for each step
+	stalled chan struct{}
+}
+
+func (w *watchdog) beat() { w.beats.Store(w.beats.Load() | 1 + 2) }
+func (w *watchdog) rest() { w.beats.Store(w.beats.Load() | 1 + 1) }
+
+func (w *watchdog) hasStalled() bool {
+	select {
+	case <-w.stalled:
+		return true
+	default:
+		return false
+	}
+}
+
+// watchForStalls starts the goroutine that watches the scheduler, and returns the function that ends it.
+func (s *scheduler) watchForStalls() (stop func()) {
+	limit := time.Hour
+	if strategy := s.m.runner.Strategy; strategy == plan.Whole || strategy == plan.Tier {
+		limit = 5 * time.Minute
+	}
+	limit = cmp.Or(s.engine.config.StallTime, limit)
+	quit, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		ticker := time.NewTicker(max(limit/stallLooks, 1))
+		defer ticker.Stop()
+		var last uint64
+		for same := 0; same < stallLooks; same++ {
+			select {
+			case <-quit:
+				return
+			case <-ticker.C:
+			}
+			if now := s.watch.beats.Load(); now != last || now%2 == 0 {
+				last, same = now, -1
+			}
+		}
+		s.giveUp(limit)
+	}()
+	return func() { close(quit); <-done }
+}
+
+// giveUp abandons a model whose pass does not return. Nothing can free it meanwhile; the scheduler does if it ever
+// comes back.
+func (s *scheduler) giveUp(took time.Duration) {
+	err := fault.New(fault.Runtime, "The model has stalled: one pass has not ended in %s.", took).
+		Fix("Restart Shale. If it recurs, update the graphics driver.")
+	slog.Error("the model has stalled", "model", s.m.info.ID, "after", took)
+	e := s.engine
+	e.mu.Lock()
+	if e.model == s.m {
+		e.model, e.loadErr = nil, err
+		e.notify(StateChanged, Record{})
+	}
+	running := slices.Clone(e.running)
+	e.mu.Unlock()
+	for _, j := range append(running, s.queue.close(err)...) {
+		j.end(outcome{err: err})
+	}
+	s.m.retire()
+	close(s.watch.stalled)
+	if e.config.OnStall != nil {
+		go e.config.OnStall(took)
+	}
+}

@@ -76,6 +76,20 @@ func (c *choices) InEffect() settings.Settings {
 	return withEnvironment(c.flags.onto(c.stored))
 }
 
+// over returns the settings that would be in effect if a draft were saved.
+func (c *choices) over(draft settings.Settings) settings.Settings {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refresh()
+	flags := maps.Clone(c.flags)
+	with := flags.onto(c.stored)
+	other := with.For(draft.Model)
+	maps.DeleteFunc(flags, func(key, _ string) bool {
+		return key == "model" || draft.Get(key) != c.stored.Get(key) || with.Get(key) != other.Get(key)
+	})
+	return flags.onto(draft)
+}
+
 // change saves a change. It also ends the flags that would hide it, since it is the user's later wish.
 func (c *choices) change(change func(*settings.Settings) error) error {
 	var was settings.Settings

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"shale/app/hardware"
 	"shale/fault"
 )
 
@@ -28,6 +29,10 @@ const (
 
 // Main runs a command line and returns its exit code. Call it on the main goroutine, which the window needs.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if code, isChild := hardware.RunChild(args); isChild {
+		return code
+	}
+	hardware.ShowAllCards()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl+C ends the process at once

@@ -15,12 +15,16 @@ import (
 	"strings"
 	"testing"
 
+	"shale/app/hardware"
 	"shale/engine/enginetest"
 	"shale/units"
 )
 
 // TestMain turns the test binary into Shale when a test starts it as a child.
 func TestMain(m *testing.M) {
+	if code, isChild := hardware.RunChild(os.Args[1:]); isChild {
+		os.Exit(code)
+	}
 	if os.Getenv("SHALE_TEST_CHILD") != "" {
 		os.Exit(Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}

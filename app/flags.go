@@ -20,7 +20,9 @@ const modelHelp = "a catalog id such as starter, a GGUF file, a folder, or a Hug
 type overrides map[string]string
 
 // addModel adds --model.
-func (o overrides) addModel(flags *pflag.FlagSet) { o.add(flags, "model", "model", "string", modelHelp) }
+func (o overrides) addModel(flags *pflag.FlagSet) {
+	o.add(flags, "model", "model", "string", modelHelp)
+}
 
 // addLoad adds the flags of every command that loads a model to answer with.
 func (o overrides) addLoad(flags *pflag.FlagSet) {
@@ -96,11 +98,8 @@ func (o overrides) onto(s settings.Settings) settings.Settings {
 			_ = s.Set(key, o[key]) // override.Set has tried it
 		}
 	}
-	if _, ok := o["engine.cpu_only"]; ok && s.Engine.CPUOnly && o["engine.gpus"] == "" {
-		s.Engine.Cards, s.Engine.Split = nil, nil
-		if s.Engine.Vision == engine.VisionGPU && o["engine.vision"] == "" {
-			s.Engine.Vision, s.Engine.VisionCard = engine.VisionCPU, ""
-		}
+	if _, ok := o["engine.cpu_only"]; ok && s.Engine.CPUOnly && o["engine.gpus"] == "" && o["engine.vision"] != engine.VisionGPU {
+		leaveCards(&s.Engine)
 	}
 	if s.Engine.Drafts == engine.DraftsOff && o["engine.draft_model"] == "" {
 		s.Engine.DraftModel = ""
@@ -118,15 +117,3 @@ func withEnvironment(s settings.Settings) settings.Settings {
 
 // sizeFlag is an amount of memory.
 type sizeFlag = settings.Size
-
-// addLoadFlags adds the flags of every command that loads a model to answer with.
-func addLoadFlags(flags *pflag.FlagSet, o *engine.Options) {
-	flags.IntVar(&o.ContextTokens, "context", 0, "context size in tokens (default: up to 32768, as memory allows)")
-	flags.StringVar(&o.KV, "kv", engine.KVF16, "format of the KV cache: f16 or int8")
-	flags.IntVar(&o.Threads, "threads", 0, "CPU threads (default: chosen for this PC)")
-	flags.StringVar(&o.Drafts, "drafts", engine.DraftsAuto, "guess tokens ahead where that measures faster: auto or off")
-	flags.StringVar(&o.DraftModel, "draft-model", "", "the GGUF file of the model's MTP head, if that is not inside the model")
-	flags.BoolVar(&o.CPUOnly, "cpu", false, "use no graphics card")
-	flags.Var((*sizeFlag)(&o.VRAMBytes), "vram", "plan as if only this much of the card were free, such as 12GiB")
-	flags.Var((*sizeFlag)(&o.CacheBytes), "expert-cache", "use the expert tier with a cache of this size, even if the model would fit")
-}

@@ -5,9 +5,11 @@ import (
 	"context"
 	"io"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
+	"shale/app/hardware"
 	"shale/engine"
 	"shale/installer"
 	"shale/installer/settings"
@@ -21,22 +23,37 @@ const starter = "starter"
 type service struct {
 	*engine.Engine
 	*choices
-	store   *installer.Store
-	options *engine.Options
-	monitor *telemetry.Monitor // nil until watch
+	store    *installer.Store
+	catalog  installer.Catalog
+	monitor  *telemetry.Monitor // nil until watch
+	windowed bool               // someone can see a paused download and resume it
+
+	// The PC and the packs, for which tests have stand-ins.
+	findCards func(ctx context.Context, runtimeDir string) hardware.Survey
+	selfTest  func(ctx context.Context, runtimeDir string, keys []string) error
+	getPack   func(ctx context.Context, backend string, p installer.Progress) (dir string, err error)
+
+	surveying  sync.Mutex // guards the two fields below, and is held during a survey
+	surveyed   hardware.Survey
+	surveyedAt time.Time
 
 	mu      sync.Mutex // guards the fields below
 	last    attempt
 	reserve *settings.Size // asked for over the API, until Shale exits
+	runtime string         // the pack that this process has loaded
+	notes   []string       // on the last load
 }
 
 // openService starts no goroutine and loads nothing. It tells warnings if the settings file has a mistake.
 func openService(flags overrides, warnings io.Writer) (*service, error) {
-	store, err := installer.Open()
+	store, catalog, err := openHome()
 	if err != nil {
 		return nil, err
 	}
-	s := &service{choices: openChoices(store.Dir(), flags), store: store}
+	s := &service{
+		choices: openChoices(store.Dir(), flags), store: store, catalog: catalog,
+		findCards: hardware.Find, selfTest: hardware.SelfTest, getPack: store.Pack,
+	}
 	if err := s.SettingsErr(); err != nil {
 		report(warnings, err)
 	}
@@ -44,6 +61,7 @@ func openService(flags overrides, warnings io.Writer) (*service, error) {
 	if err := cmp.Or(now.Validate(), checkSettings(now)); err != nil {
 		return nil, err
 	}
+	s.models()
 	s.Engine = engine.New(engine.Config{
 		FreeRAM:         freeRAM,
 		ProfileDir:      filepath.Join(store.Dir(), "profiles"),
@@ -53,17 +71,6 @@ func openService(flags overrides, warnings io.Writer) (*service, error) {
 		IdleTime:        time.Duration(now.IdleUnloadMinutes) * time.Minute,
 	})
 	return s, nil
-}
-
-func newService(options engine.Options) (*service, error) {
-	if err := options.Validate(); err != nil {
-		return nil, err
-	}
-	s, err := openService(nil, io.Discard)
-	if err == nil {
-		s.options = &options
-	}
-	return s, err
 }
 
 func freeRAM() (int64, error) {
@@ -87,12 +94,9 @@ func (s *service) Telemetry() telemetry.Snapshot { return s.monitor.Snapshot() }
 // TelemetryHistory is the last minute's samples, oldest first.
 func (s *service) TelemetryHistory() []telemetry.Snapshot { return s.monitor.History() }
 
-// Models lists the catalog and what was downloaded before.
-func (s *service) Models() []installer.Model { return s.store.Models() }
-
 // ChangeSettings saves a change, unless it is out of range. The engine's settings count from the next load.
 func (s *service) ChangeSettings(change func(*settings.Settings)) error {
-	return s.change(func(to *settings.Settings) error {
+	return s.saveSettings(func(to *settings.Settings) error {
 		change(to)
 		return nil
 	})
@@ -100,7 +104,23 @@ func (s *service) ChangeSettings(change func(*settings.Settings)) error {
 
 // SetSetting is ChangeSettings for one value as a person types it. settings.Keys lists the keys.
 func (s *service) SetSetting(key, text string) error {
-	return s.change(func(to *settings.Settings) error { return to.Set(key, text) })
+	return s.saveSettings(func(to *settings.Settings) error { return to.Set(key, text) })
+}
+
+func (s *service) saveSettings(change func(*settings.Settings) error) error {
+	err := s.change(func(to *settings.Settings) error {
+		old := to.Downloads.Folder
+		err := change(to)
+		// What was downloaded stays where it is, and stays listed.
+		if old != "" && old != to.Downloads.Folder && !slices.Contains(to.ModelFolders, old) {
+			to.ModelFolders = append(to.ModelFolders, old)
+		}
+		return err
+	})
+	if err == nil {
+		s.models()
+	}
+	return err
 }
 
 // SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting.

@@ -60,7 +60,7 @@ func setupCommand() *cobra.Command {
 }
 
 func setUp(cmd *cobra.Command, archive, model string) (got installed, err error) {
-	store, err := installer.Open()
+	store, err := openStore()
 	if err != nil {
 		return got, err
 	}

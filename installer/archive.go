@@ -16,8 +16,8 @@ import (
 	"shale/fault"
 )
 
-// packFile matches what a pack keeps of an archive: libraries and licences, but no programs.
-var packFile = regexp.MustCompile(`(?i)\.(so(\.\d+)*|dll)$|^licen[cs]e`)
+// packFile matches what a pack keeps of an archive: libraries, SYCL's kernels and licences, but no programs.
+var packFile = regexp.MustCompile(`(?i)\.(so(\.\d+)*|dll|spv)$|^licen[cs]e`)
 
 // unpack puts the archive's libraries straight into dir, whichever folder they are in.
 func unpack(ctx context.Context, archive string, isZip bool, dir string) error {

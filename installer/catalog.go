@@ -1,49 +1,121 @@
 package installer
 
 import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// entry is a catalog model. Its files are pinned, so fetching it asks the hub for nothing else.
+// Catalog holds the models that Shale offers. Their files are pinned, so fetching one asks the hub for nothing else.
+type Catalog struct{ entries []entry }
+
+// Outline is what is known of a model's weights before they are downloaded.
+type Outline struct {
+	Architecture string `json:"-"`
+	Experts      int    `json:"-"` // in a layer, if not the architecture's usual number
+	ExpertBytes  int64  `json:"expert_bytes"`
+	OtherBytes   int64  `json:"other_bytes"`   // all other weights but for those below
+	TableBytes   int64  `json:"table_bytes"`   // the n-gram table
+	EncoderBytes int64  `json:"encoder_bytes"` // the image encoder; 0 without one
+	HeadBytes    int64  `json:"-"`             // a draft head in a file of its own
+	Guessed      bool   `json:"-"`             // from the size of the files alone
+}
+
+// entry is one size of a catalog model.
 type entry struct {
-	name, description string
 	source
+	model   Model // what does not depend on the disk
+	outline Outline
+	rank    int
 }
 
-func catalog() []entry {
-	return []entry{{
-		name:        "Granite 3.1 1B-A400M",
-		description: "A small mixture-of-experts model from IBM that shows that Shale works. Apache-2.0.",
-		source: source{
-			ID:     "starter",
-			Repo:   "ibm-granite/granite-3.1-1b-a400m-instruct",
-			Commit: "0da7a48b0276d500ce5922fd2b33944091fc6c09",
-			Files: []file{
-				{"config.json", 889, "f1b64813debfabeb9cc20f1a13ed8248da6774fe54e532d19912d4b3f2ab335d"},
-				{"generation_config.json", 132, "df006c64ad35b18712527cb5130a7a13a4d8a7c5c23653feea59be88e2e2a4ca"},
-				{"special_tokens_map.json", 701, "596d752bf46f5cace1f6826b52ed7d913347a4eea0ecce8ab2f869471ca40369"},
-				{"tokenizer.json", 3475806, "ed944c0b3d71e2d651a5ba0f8e7b350faff30031c8e3353de70b12b9c1bf5654"},
-				{"tokenizer_config.json", 8072, "ab17e0d532ecf47e9d8451939dd81f25dd98c5fba4b6742584549bbf9c1f06b9"},
-				{"model.safetensors", 2669283096, "ac02591061f1344027a7e7b11dbb4143f75f166c47dc09b742f5de3ab1dde1d1"},
+type catalogFamily struct {
+	Name         string     `json:"name"`
+	Description  string     `json:"description"`
+	Licence      string     `json:"licence"`
+	Repo         string     `json:"repo"`
+	Commit       string     `json:"commit"`
+	Superseded   bool       `json:"superseded"` // the repository's name alone means a later commit
+	Architecture string     `json:"architecture"`
+	Experts      int        `json:"experts"`
+	Starter      bool       `json:"starter"`
+	Encoder      *companion `json:"encoder"`
+	Head         *companion `json:"head"`
+	Sizes        []struct {
+		ID      string  `json:"id"`
+		Variant string  `json:"variant"`
+		Quality float64 `json:"quality"`
+		Rank    int     `json:"rank"` // 1 is recommended first; 0 never
+		Files   []file  `json:"files"`
+		Outline
+	} `json:"sizes"`
+}
+
+// ParseCatalog reads assets.Catalog.
+func ParseCatalog(text string) (Catalog, error) {
+	var data struct {
+		Version  int             `json:"version"`
+		Families []catalogFamily `json:"families"`
+	}
+	in := json.NewDecoder(strings.NewReader(text))
+	in.DisallowUnknownFields()
+	if err := in.Decode(&data); err != nil {
+		return Catalog{}, fmt.Errorf("reading the catalog: %w", err)
+	}
+	var c Catalog
+	for _, f := range data.Families {
+		c.entries = append(c.entries, f.entries()...)
+	}
+	return c, nil
+}
+
+func (f catalogFamily) entries() (all []entry) {
+	for _, size := range f.Sizes {
+		e := entry{
+			source: source{ID: size.ID, Repo: f.Repo, Commit: f.Commit, Variant: size.Variant, Files: size.Files, Encoder: f.Encoder, Head: f.Head},
+			model: Model{
+				ID: size.ID, Name: strings.TrimSpace(f.Name + " " + size.Variant), Description: f.Description,
+				Family: f.Name, Licence: f.Licence, Quality: size.Quality, Starter: f.Starter,
 			},
-		},
-	}}
+			outline: size.Outline, rank: size.Rank,
+		}
+		if f.Superseded {
+			e.Revision = f.Commit
+		}
+		e.outline.Architecture, e.outline.Experts, e.outline.HeadBytes = f.Architecture, f.Experts, f.Head.bytes()
+		e.outline.EncoderBytes += f.Encoder.bytes()
+		all = append(all, e)
+	}
+	return all
 }
 
-// Models lists the catalog, then the other models that were downloaded or converted before. It reads only the disk.
-func (s *Store) Models() []Model {
-	var models []Model
-	for _, e := range s.catalog {
-		models = append(models, Model{ID: e.ID, Name: e.name, Description: e.description, Bytes: totalBytes(e.Files)})
+// Ranked lists the ids that setup may recommend, the best first.
+func (c Catalog) Ranked() (ids []string) {
+	ranked := filter(c.entries, func(e entry) bool { return e.rank > 0 })
+	slices.SortFunc(ranked, func(a, b entry) int { return a.rank - b.rank })
+	for _, e := range ranked {
+		ids = append(ids, e.ID)
 	}
-	for _, m := range s.installed() {
-		i := slices.IndexFunc(models, func(listed Model) bool { return listed.ID == m.ID })
-		if i < 0 {
-			i = len(models)
-			models = append(models, Model{ID: m.ID, Name: strings.TrimSpace(m.name() + " " + m.Variant), Description: m.origin()})
-		}
-		models[i].Installed, models[i].Bytes = true, totalBytes(m.GGUF)
+	return ids
+}
+
+func (c Catalog) find(match func(entry) bool) (entry, bool) {
+	if i := slices.IndexFunc(c.entries, match); i >= 0 {
+		return c.entries[i], true
 	}
-	return models
+	return entry{}, false
+}
+
+func (c Catalog) byID(id string) (entry, bool) {
+	return c.find(func(e entry) bool { return strings.EqualFold(e.ID, id) })
+}
+
+// byFile recognises a catalog model that another program has downloaded, by its shards' names and sizes.
+func (c Catalog) byFile(first string) (entry, bool) {
+	return c.find(func(e entry) bool {
+		return path.Base(e.Files[0].Path) == filepath.Base(first) && whole(filepath.Dir(first), e.Files)
+	})
 }

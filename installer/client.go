@@ -25,6 +25,7 @@ func newClient(token string) *http.Client {
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 10 * time.Second,
 		IdleConnTimeout:     30 * time.Second,
+		MaxIdleConnsPerHost: connections,
 		DisableCompression:  true, // ranges count the file's own bytes
 	}}}
 }
@@ -65,8 +66,8 @@ func unreachable(err error) bool {
 	return untrusted
 }
 
-// get requests address from the given byte on and hands the answer to read. It gives up on a silent connection.
-func (s *Store) get(ctx context.Context, address string, fromByte int64, read func(*http.Response) error) error {
+// get requests address in the given range, if any, and hands the answer to read. It gives up on a silent connection.
+func (s *Store) get(ctx context.Context, address, byteRange string, read func(*http.Response) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(s.stallAfter, func() { cancel(errStalled) })
@@ -77,8 +78,8 @@ func (s *Store) get(ctx context.Context, address string, fromByte int64, read fu
 		return err
 	}
 	req.Header.Set("User-Agent", "Shale")
-	if fromByte > 0 {
-		req.Header.Set("Range", fmt.Sprintf("bytes=%d-", fromByte))
+	if byteRange != "" {
+		req.Header.Set("Range", byteRange)
 	}
 	resp, err := s.client.Do(req)
 	if err != nil {
@@ -88,19 +89,21 @@ func (s *Store) get(ctx context.Context, address string, fromByte int64, read fu
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
 		return statusError(resp.StatusCode)
 	}
-	resp.Body = watchedBody{resp.Body, func() { watchdog.Reset(s.stallAfter) }}
+	resp.Body = watchedBody{resp.Body, watchdog, s.stallAfter}
 	return read(resp)
 }
 
+// watchedBody times only its reads, since a speed cap or a slow disk may take long between them.
 type watchedBody struct {
 	io.ReadCloser
-	alive func()
+	watchdog *time.Timer
+	patience time.Duration
 }
 
 func (b watchedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	b.alive()
-	return n, err
+	b.watchdog.Reset(b.patience)
+	defer b.watchdog.Stop()
+	return b.ReadCloser.Read(p)
 }
 
 // retry repeats try until it succeeds, returns a fault, is refused or has failed maxTries times without advancing.
@@ -118,7 +121,7 @@ func (s *Store) retry(ctx context.Context, try func() (advanced bool, err error)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if isFault(err) || refused(err) || first && unreachable(err) || failures == maxTries {
+		if isFault(err) || refused(err) || errors.Is(err, errNoRanges) || first && unreachable(err) || failures == maxTries {
 			return err
 		}
 		select {

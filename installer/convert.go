@@ -20,6 +20,10 @@ type Converter struct {
 	Check func(configJSON []byte) error
 	// Convert reads the model in dir, which it must not change, and writes the file out.
 	Convert func(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error
+	// HasEncoder reports whether a model has an image encoder, which Encoder then writes as Convert writes the model.
+	// Both may be nil.
+	HasEncoder func(configJSON []byte) bool
+	Encoder    func(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error
 }
 
 const (
@@ -40,7 +44,8 @@ func safetensorsOf(files []file, where string) ([]file, error) {
 	}
 	var picked []file
 	for _, name := range []string{configName, "generation_config.json", "tokenizer.json", "tokenizer_config.json",
-		"special_tokens_map.json", "chat_template.jinja", "chat_template.json", "model.safetensors.index.json"} {
+		"special_tokens_map.json", "chat_template.jinja", "chat_template.json", "preprocessor_config.json",
+		"model.safetensors.index.json"} {
 		i := slices.IndexFunc(files, func(f file) bool { return f.Path == name })
 		if i >= 0 {
 			picked = append(picked, files[i])
@@ -64,7 +69,7 @@ func (s *Store) convert(ctx context.Context, src source, c Converter, p Progress
 			Fix("Choose a GGUF version of the model.")
 	}
 	dir := s.modelDir(src)
-	work, downloads := filepath.Join(dir, "converting"), filepath.Join(dir, "source")
+	work, downloads := filepath.Join(dir, workFolder), filepath.Join(dir, sourceFolder)
 	if err := emptyDir(work); err != nil {
 		return Local{}, err
 	}
@@ -73,7 +78,7 @@ func (s *Store) convert(ctx context.Context, src source, c Converter, p Progress
 	from := src.ID
 	var err error
 	if src.Repo != "" {
-		from = filepath.Join(downloads, src.name()) // a converter names the model after its folder
+		from = src.downloadDir(dir)
 		err = s.downloadSources(ctx, src, from, c, p)
 	} else if err = check(c, from); err == nil {
 		err = s.needSpace(dir, src.name(), totalBytes(src.Files))
@@ -82,21 +87,41 @@ func (s *Store) convert(ctx context.Context, src source, c Converter, p Progress
 		return Local{}, err
 	}
 
-	gguf, m := file{Path: src.name() + ".gguf"}, meter{to: p}
-	step := "Converting " + src.ID
-	m.show(step, 0, 0)
-	if err := c.Convert(ctx, from, gguf.in(work), func(done, total int64) { m.show(step, done, total) }); err != nil {
-		return Local{}, cancelledOr(ctx, err)
-	}
-	if err := publish(gguf.in(work), gguf.in(dir)); err != nil {
+	m := manifest{source: src, Converter: c.Version}
+	job := conversion{from: from, work: work, to: dir, meter: meter{to: p}}
+	if m.GGUF, err = job.write(ctx, c.Convert, src.name()+".gguf", "Converting "+src.ID); err != nil {
 		return Local{}, err
 	}
-	gguf.Bytes = sizeOf(gguf.in(dir))
-	local, err := s.record(manifest{source: src, Converter: c.Version, GGUF: []file{gguf}})
+	if config, _ := os.ReadFile(filepath.Join(from, configName)); c.HasEncoder != nil && c.HasEncoder(config) { // check has read it
+		if m.MMProj, err = job.write(ctx, c.Encoder, "mmproj-"+src.name()+".gguf", "Converting the image encoder"); err != nil {
+			return Local{}, err
+		}
+	}
+	local, err := s.record(m)
 	if err == nil {
 		discard(downloads)
 	}
 	return local, err
+}
+
+// conversion writes files in a work folder, and moves each to its place when it is whole.
+type conversion struct {
+	from, work, to string
+	meter          meter
+}
+
+func (c *conversion) write(ctx context.Context, with func(context.Context, string, string, func(int64, int64)) error, name, step string) ([]file, error) {
+	f := file{Path: name}
+	c.meter.show(step, 0, 0)
+	err := with(ctx, c.from, f.in(c.work), func(done, total int64) { c.meter.show(step, done, total) })
+	if err == nil {
+		f.Bytes = sizeOf(f.in(c.work))
+		f.SHA256, err = hashFile(f.in(c.work), c.meter.counter(ctx, "Checking "+name, 0, f.Bytes)) // for Verify
+	}
+	if err == nil {
+		err = publish(f.in(c.work), f.in(c.to))
+	}
+	return []file{f}, cancelledOr(ctx, err)
 }
 
 func (s *Store) downloadSources(ctx context.Context, src source, dir string, c Converter, p Progress) error {
@@ -104,7 +129,8 @@ func (s *Store) downloadSources(ctx context.Context, src source, dir string, c C
 	if err != nil {
 		return err
 	}
-	if err := d.one(ctx, src.Files[0], 0); err != nil {
+	defer s.valve.end()
+	if err := d.one(ctx, src.Files[0]); err != nil {
 		return err
 	}
 	if err := check(c, dir); err != nil {

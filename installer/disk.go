@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/shirou/gopsutil/v4/disk"
 
+	"shale/atomicfile"
 	"shale/fault"
 	"shale/units"
 )
@@ -45,23 +46,10 @@ func writeRecord[T any](path string, record T) error {
 	if err != nil {
 		return fmt.Errorf("encoding %s: %w", path, err)
 	}
-	if err := os.WriteFile(path+".new", append(data, '\n'), 0o644); err != nil {
-		return diskFault(err)
-	}
-	return publish(path+".new", path)
+	return diskFault(atomicfile.Write(path, append(data, '\n'), 0o644))
 }
 
-// publish gives a finished file its name, once its bytes would survive a power cut.
-func publish(from, to string) error {
-	f, err := os.OpenFile(from, os.O_RDWR, 0)
-	if err != nil {
-		return diskFault(err)
-	}
-	if err := errors.Join(f.Sync(), f.Close()); err != nil {
-		return diskFault(err)
-	}
-	return diskFault(os.Rename(from, to))
-}
+func publish(from, to string) error { return diskFault(atomicfile.Publish(from, to)) }
 
 // emptyDir leaves dir in place with nothing in it.
 func emptyDir(dir string) error {
@@ -115,8 +103,8 @@ func (s *Store) needSpace(dir, name string, needBytes int64) error {
 		return nil
 	}
 	return fault.New(fault.TooLarge, "Installing %s needs %s of disk space, but %s is free in %s.",
-		name, units.Bytes(needBytes), units.Bytes(free), s.dir).
-		Fix("Free some space, or set SHALE_HOME to a folder on a larger disk.")
+		name, units.Bytes(needBytes), units.Bytes(free), filepath.Dir(dir)).
+		Fix("Free some space, or choose a download folder on a larger disk (downloads.folder in the settings, or SHALE_HOME).")
 }
 
 // diskFault explains a failure to write in the Shale home. It passes nil through.
@@ -125,10 +113,13 @@ func diskFault(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, syscall.ENOSPC),
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT),
 		runtime.GOOS == "windows" && (errors.Is(err, handleDiskFull) || errors.Is(err, diskFull)):
 		return fault.New(fault.TooLarge, "The disk is full (%w).", err).
 			Fix("Free some space and try again; a download continues where it stopped.")
+	case errors.Is(err, syscall.EFBIG):
+		return fault.New(fault.Unsupported, "The disk cannot hold a file of that size (%w).", err).
+			Fix("Choose a download folder on a disk that is not FAT32.")
 	}
 	return fault.New(fault.Runtime, "Shale cannot write its files (%w).", err).
 		Fix("Check the folder's permissions, or set SHALE_HOME to another folder.")

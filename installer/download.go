@@ -1,11 +1,9 @@
 package installer
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -19,7 +17,7 @@ import (
 	"shale/fault"
 )
 
-// download brings a set of files into a folder. A file is NAME.part until it is whole and checked.
+// download brings a set of files into a folder.
 type download struct {
 	store   *Store
 	name    string // for messages
@@ -29,6 +27,8 @@ type download struct {
 	files   []file
 	remedy  string // for a network failure
 	meter   meter
+
+	doneBytes int64 // of the files before the one under way
 }
 
 // downloadRecord says what the files in a download's folder are, so that a later run knows which it can keep.
@@ -38,14 +38,14 @@ type downloadRecord struct {
 	Files   []file `json:"files"`
 }
 
-const partSuffix = ".part"
+const downloadRecordName = "download.json"
 
 // prepare creates the folder and drops what an earlier run left of files that have since changed.
 func (d *download) prepare() error {
 	if err := os.MkdirAll(d.dir, 0o755); err != nil {
 		return diskFault(err)
 	}
-	recordPath := filepath.Join(d.dir, "download.json")
+	recordPath := filepath.Join(d.dir, downloadRecordName)
 	old, _, err := readRecord[downloadRecord](recordPath)
 	if err != nil {
 		return err
@@ -54,10 +54,8 @@ func (d *download) prepare() error {
 		if slices.Contains(old.Files, f) && slices.Contains(d.files, f) && (f.SHA256 != "" || old.Commit == d.commit) {
 			continue
 		}
-		for _, stale := range []string{f.in(d.dir), f.in(d.dir) + partSuffix} {
-			if err := os.Remove(stale); err != nil && !errors.Is(err, os.ErrNotExist) {
-				return diskFault(err)
-			}
+		if err := cmp.Or(removeFiles(f.in(d.dir)), removePart(f.in(d.dir))); err != nil {
+			return err
 		}
 	}
 	return writeRecord(recordPath, downloadRecord{formatVersion, d.commit, d.files})
@@ -65,81 +63,49 @@ func (d *download) prepare() error {
 
 // all gets the files that are not there yet, if the disk has room for them and spareBytes more.
 func (d *download) all(ctx context.Context, spareBytes int64) error {
-	for _, f := range d.files {
-		spareBytes += f.Bytes - min(f.Bytes, max(0, sizeOf(f.in(d.dir)), sizeOf(f.in(d.dir)+partSuffix)))
-	}
-	if err := d.store.needSpace(d.dir, d.name, spareBytes); err != nil {
+	unlinked, err := d.linkTwins()
+	if err != nil {
 		return err
 	}
-	var before int64
+	if err := d.store.needSpace(d.dir, d.name, spareBytes+missingBytes(d.dir, d.files)); err != nil {
+		return err
+	}
+	defer d.store.valve.end()
 	for _, f := range d.files {
-		if err := d.one(ctx, f, before); err != nil {
+		if twin := unlinked[f]; twin != "" {
+			if err := d.copyTwin(ctx, f, twin); err != nil {
+				return err
+			}
+		}
+		if err := d.one(ctx, f); err != nil {
 			return err
 		}
-		before += f.Bytes
+		d.doneBytes += f.Bytes
 	}
-	d.meter.show("Downloading "+d.name, before, before)
+	d.meter.show("Downloading "+d.name, d.doneBytes, d.doneBytes)
 	return nil
 }
 
-// one gets f, which follows beforeBytes of other files in the progress shown.
-func (d *download) one(ctx context.Context, f file, beforeBytes int64) error {
+func (d *download) one(ctx context.Context, f file) error {
 	final := f.in(d.dir)
 	if sizeOf(final) == f.Bytes {
 		return nil
 	}
-	// A second round mends a part that was damaged on disk or on the way.
-	for range 2 {
-		sound, err := d.fill(ctx, f, beforeBytes)
-		if err != nil {
+	// A second round mends a part that was damaged on disk or on the way. It asks for no ranges, in case those are at fault.
+	for _, pieceBytes := range []int64{d.store.pieceBytes, 0} {
+		sound, err := d.fill(ctx, f, pieceBytes)
+		if err == nil && sound {
+			err = publish(final+partSuffix, final)
+		}
+		if err == nil {
+			err = removePart(final)
+		}
+		if err != nil || sound {
 			return err
-		}
-		if sound {
-			return publish(final+partSuffix, final)
-		}
-		if err := os.Remove(final + partSuffix); err != nil {
-			return diskFault(err)
 		}
 	}
 	return fault.New(fault.Damaged, "%s arrived damaged twice: its SHA-256 is not the published one.", path.Base(f.Path)).
 		Fix("Try again later, or without your proxy or mirror.")
-}
-
-// fill completes the part file and reports whether it has the right contents.
-func (d *download) fill(ctx context.Context, f file, beforeBytes int64) (sound bool, err error) {
-	part, err := os.OpenFile(f.in(d.dir)+partSuffix, os.O_CREATE|os.O_RDWR, 0o644)
-	if err != nil {
-		return false, diskFault(err)
-	}
-	defer part.Close() // publish syncs the file, and reports what failed to reach the disk
-
-	digest, total := sha256.New(), totalBytes(d.files)
-	var have int64
-	count := func(step string) io.Writer {
-		return writerFunc(func(p []byte) (int, error) {
-			digest.Write(p)
-			have += int64(len(p))
-			d.meter.show(step+d.name, beforeBytes+have, total)
-			return len(p), ctx.Err()
-		})
-	}
-	if _, err := io.Copy(count("Checking "), io.LimitReader(part, max(0, sizeOf(part.Name())))); err != nil {
-		return false, cancelledOr(ctx, diskFault(err))
-	}
-	if have < f.Bytes {
-		d.meter.show("Downloading "+d.name, beforeBytes+have, total)
-		out := io.MultiWriter(onDisk(part), count("Downloading "))
-		address := d.baseURL + "/" + escapePath(f.Path)
-		err = d.store.retry(ctx, func() (bool, error) {
-			from := have
-			err := d.store.get(ctx, address, from, func(resp *http.Response) error { return copyRest(out, resp, from, f.Bytes) })
-			return have > from, err
-		})
-		if err != nil {
-			return false, networkFault(ctx, err, path.Base(f.Path), address, d.remedyFor(err))
-		}
-	}
-	return have == f.Bytes && (f.SHA256 == "" || hex.EncodeToString(digest.Sum(nil)) == f.SHA256), nil
 }
 
 func (d *download) remedyFor(err error) string {
@@ -147,28 +113,6 @@ func (d *download) remedyFor(err error) string {
 		return gatedRemedy
 	}
 	return d.remedy
-}
-
-// copyRest writes a file of sizeBytes from fromByte on. A server may ignore the range, or start before it.
-func copyRest(out io.Writer, resp *http.Response, fromByte, sizeBytes int64) error {
-	first, last, size := int64(0), int64(0), resp.ContentLength
-	if resp.StatusCode == http.StatusPartialContent {
-		given := resp.Header.Get("Content-Range")
-		if _, err := fmt.Sscanf(given, "bytes %d-%d/%d", &first, &last, &size); err != nil || first < 0 || first > fromByte {
-			return fmt.Errorf("the server sent the range %q when asked for byte %d onward", given, fromByte)
-		}
-	}
-	if size >= 0 && size != sizeBytes {
-		return fmt.Errorf("the server offers %d bytes where the file has %d", size, sizeBytes)
-	}
-	_, err := io.CopyN(io.Discard, resp.Body, fromByte-first)
-	if err == nil {
-		_, err = io.CopyN(out, resp.Body, sizeBytes-fromByte)
-	}
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
-	return err
 }
 
 func escapePath(name string) string {
@@ -211,4 +155,13 @@ func (m *meter) show(step string, doneBytes, totalBytes int64) {
 		m.step, m.done, m.last = step, doneBytes, time.Now()
 		m.to.report(step, doneBytes, totalBytes)
 	}
+}
+
+// counter shows the bytes that are written to it as a step's progress, and fails once ctx has ended.
+func (m *meter) counter(ctx context.Context, step string, doneBytes, totalBytes int64) io.Writer {
+	return writerFunc(func(p []byte) (int, error) {
+		doneBytes += int64(len(p))
+		m.show(step, doneBytes, totalBytes)
+		return len(p), ctx.Err()
+	})
 }

@@ -295,6 +295,6 @@ func TestTokenGoesOnlyToTheHub(t *testing.T) {
 
 	hops := &redirector{next: []string{"https://cdn.huggingface.co/", "http://huggingface.co/", "https://huggingface.co.invalid/"}}
 	s.client.Transport = hubToken{s.client.Transport.(hubToken).token, hops}
-	must(t, s.get(t.Context(), "https://huggingface.co/", 0, func(*http.Response) error { return nil }))
+	must(t, s.get(t.Context(), "https://huggingface.co/", "", func(*http.Response) error { return nil }))
 	wantList(t, "tokens by hop", hops.tokens, "Bearer secret", "", "", "")
 }

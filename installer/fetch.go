@@ -11,8 +11,9 @@ import (
 
 // Local is a model that is ready to load.
 type Local struct {
-	ID   string // gives this model again when passed to Fetch; for the user's own files, an absolute path
-	Path string // the GGUF file; of several shards, the first
+	ID      string // gives this model again when passed to Fetch; for the user's own files, an absolute path
+	Path    string // the GGUF file; of several shards, the first
+	Encoder string // its image encoder, if that is on the disk; FetchEncoder gets one that is not
 }
 
 // Fetch returns the model that ref names, and first downloads or converts it if need be. ref is a catalog id, a GGUF
@@ -22,58 +23,63 @@ type Local struct {
 // An installed model needs no network, and the user's folders are only read. When ctx ends, Fetch returns ctx.Err()
 // and keeps what it has downloaded for the next call.
 func (s *Store) Fetch(ctx context.Context, ref string, c Converter, p Progress) (Local, error) {
+	at, err := s.locate(ctx, ref, p)
+	if err != nil || at.own.Path != "" {
+		return at.own, err
+	}
+	return s.install(ctx, at.source, c, p)
+}
+
+// location is what a name stands for: a file of the user's, or else a source to install.
+type location struct {
+	own Local
+	source
+}
+
+func (s *Store) locate(ctx context.Context, ref string, p Progress) (location, error) {
 	if len(ref) > maxRefBytes {
-		return Local{}, fault.New(fault.Invalid, "The model's name is longer than %d bytes.", maxRefBytes).Fix("%s", s.namingHelp())
+		return location{}, fault.New(fault.Invalid, "The model's name is longer than %d bytes.", maxRefBytes).Fix("%s", namingHelp)
 	}
 	if ref = tidy(ref); ref == "" {
-		return Local{}, fault.New(fault.Invalid, "No model was named.").Fix("%s", s.namingHelp())
+		return location{}, fault.New(fault.Invalid, "No model was named.").Fix("%s", namingHelp)
 	}
-	if i := slices.IndexFunc(s.catalog, func(e entry) bool { return strings.EqualFold(e.ID, ref) }); i >= 0 {
-		return s.install(ctx, s.catalog[i].source, c, p)
+	if e, ok := s.config().Catalog.byID(ref); ok {
+		return location{source: e.source}, nil
 	}
 	if hubAddress.MatchString(ref) || webAddress.MatchString(ref) {
 		r, err := parseHubAddress(ref)
 		if err != nil {
-			return Local{}, err
+			return location{}, err
 		}
-		return s.fetchHub(ctx, r, c, p)
+		return s.locateHub(ctx, r, p)
 	}
 	path := absolute(ref)
 	r, isName := parseHubName(ref)
 	if !isName || exists(path) {
-		return s.fetchPath(ctx, path, c, p)
+		return s.locatePath(path)
 	}
 	if _, known := s.known(r); !known && looksLikePath(ref) {
-		return Local{}, fault.New(fault.NotFound, "There is no file or folder %s.", path).
+		return location{}, fault.New(fault.NotFound, "There is no file or folder %s.", path).
 			Fix("Check the path. If you mean a model on Hugging Face, write hf.co/%s.", ref)
 	}
-	return s.fetchHub(ctx, r, c, p)
+	return s.locateHub(ctx, r, p)
 }
 
-func (s *Store) namingHelp() string {
-	var ids []string
-	for _, e := range s.catalog {
-		ids = append(ids, e.ID)
-	}
-	return "Give the path of a GGUF file or of its folder, a Hugging Face name like owner/repo, or one of: " + strings.Join(ids, ", ") + "."
-}
+const namingHelp = "Give the path of a GGUF file or of its folder, a Hugging Face name like owner/repo, or an id from `shale models`, such as starter."
 
-func (s *Store) fetchHub(ctx context.Context, r hubRef, c Converter, p Progress) (Local, error) {
-	src, ok := s.known(r)
-	if !ok {
-		p.report("Looking up "+r.repo, 0, 0)
-		var err error
-		if src, err = s.resolve(ctx, r); err != nil {
-			return Local{}, err
-		}
+func (s *Store) locateHub(ctx context.Context, r hubRef, p Progress) (location, error) {
+	if src, ok := s.known(r); ok {
+		return location{source: src}, nil
 	}
-	return s.install(ctx, src, c, p)
+	p.report("Looking up "+r.repo, 0, 0)
+	src, err := s.resolve(ctx, r)
+	return location{source: src}, err
 }
 
 // known finds what r means among the installed models and the catalog, without the network.
 func (s *Store) known(r hubRef) (source, bool) {
 	var sources []source
-	for _, e := range s.catalog {
+	for _, e := range s.config().Catalog.entries {
 		sources = append(sources, e.source)
 	}
 	for _, m := range s.installed() {
@@ -115,6 +121,9 @@ func (s *Store) install(ctx context.Context, src source, c Converter, p Progress
 	if local, ok, err := s.current(src, c); ok || err != nil {
 		return local, err
 	}
+	if err := s.announce(src); err != nil {
+		return Local{}, err
+	}
 	if src.needsConversion() {
 		return s.convert(ctx, src, c, p)
 	}
@@ -134,5 +143,6 @@ func (s *Store) record(m manifest) (Local, error) {
 	if err := writeRecord(filepath.Join(s.modelDir(m.source), manifestName), m); err != nil {
 		return Local{}, err
 	}
+	discard(filepath.Join(s.modelDir(m.source), sourceName))
 	return s.local(m), nil
 }

@@ -143,24 +143,22 @@ func TestConversionNeedsRoomForItsOutput(t *testing.T) {
 func TestCatalogAndModelList(t *testing.T) {
 	h := newHub(t, safetensorsRepo())
 	s := newStore(t, h)
-	if got := s.Models(); len(got) != 1 || got[0].ID != "starter" || got[0].Installed || got[0].Bytes != 2_672_768_696 {
-		t.Errorf("a new store lists %+v, want only starter, to be downloaded", got)
-	}
 	pinned := source{ID: "tiny", Repo: testRepo, Commit: h.commit}
 	for _, name := range []string{"config.json", "model.safetensors"} {
 		pinned.Files = append(pinned.Files, file{name, int64(len(name)), digestOf([]byte(name))})
 	}
-	s.catalog = []entry{{"Tiny", "Small.", pinned}}
+	s.Configure(Config{Catalog: Catalog{[]entry{{source: pinned, model: Model{ID: "tiny", Name: "Tiny", Description: "Small."}}}}})
 	c := copier(1, new(int))
 	local := fetch(t, s, "TINY", c)
 	if byName := fetch(t, s, testRepo, c); byName != local || local.ID != "tiny" || h.requestCount() != 2 {
 		t.Errorf("got %v by id and %v by name in %d requests, want one model in 2", local, byName, h.requestCount())
 	}
 	h.files = ggufRepo()
-	fetch(t, s, testRepo+":BF16", c)
+	other := fetch(t, s, testRepo+":BF16", c)
 	want := [2]Model{
-		{ID: "tiny", Name: "Tiny", Description: "Small.", Bytes: 17, Installed: true},
-		{ID: "owner/Tiny:BF16", Name: "Tiny BF16", Description: "From huggingface.co/owner/Tiny.", Bytes: 14, Installed: true},
+		{ID: "tiny", Name: "Tiny", Description: "Small.", Bytes: 17, Installed: true, Path: local.Path},
+		{ID: "owner/Tiny:BF16", Name: "Tiny BF16", Description: "From huggingface.co/owner/Tiny.", Bytes: 14, Installed: true, Path: other.Path,
+			Images: true, EncoderBytes: 18},
 	}
 	if got := s.Models(); len(got) != 2 || [2]Model(got) != want {
 		t.Errorf("Models = %+v, want %+v", got, want)
@@ -178,8 +176,8 @@ func TestDamagedStore(t *testing.T) {
 	wantList(t, "downloads for a cut-off manifest", h.downloads()[2:])
 
 	must(t, os.Truncate(local.Path, 3))
-	if got := s.Models(); len(got) != 1 {
-		t.Errorf("Models = %+v, want the cut-off model left out", got)
+	if got := s.Models(); len(got) != 1 || got[0].Installed || !got[0].Partial || got[0].MissingBytes != 38 {
+		t.Errorf("Models = %+v, want the cut-off model as a partial one", got)
 	}
 	fetch(t, s, testRepo, Converter{})
 	wantList(t, "downloads for a cut-off shard", h.downloads()[2:], "Q4_K_M/Tiny-Q4_K_M-00001-of-00002.gguf")
@@ -194,9 +192,9 @@ func TestDamagedStore(t *testing.T) {
 func TestWrongEndpointBlocksOnlyDownloads(t *testing.T) {
 	s := newStore(t, newHub(t, ggufRepo()))
 	fetch(t, s, testRepo, Converter{})
-	s.hubURL = "no address"
+	s.endpoint = "no address"
 	fetch(t, s, testRepo, Converter{})
-	for _, ref := range []string{testRepo + ":Q8_0", "starter"} {
+	for _, ref := range []string{testRepo + ":Q8_0", "owner/Other"} {
 		_, err := s.Fetch(t.Context(), ref, copier(1, new(int)), nil)
 		wantFault(t, err, fault.Invalid, "HF_ENDPOINT")
 	}

@@ -32,17 +32,19 @@ var (
 
 // resolve asks the hub which files r stands for.
 func (s *Store) resolve(ctx context.Context, r hubRef) (source, error) {
-	commit, files, err := s.list(ctx, r)
+	src, files, err := s.list(ctx, r)
 	if err != nil {
 		return source{}, err
 	}
-	src := source{Repo: r.repo, Revision: r.revision, Commit: commit}
 	if all := variantsOf(files); len(all) > 0 {
 		v, err := choose(all, r)
 		if err != nil {
 			return source{}, err
 		}
 		src.Variant, src.Files = v.label, v.files
+		if f, ok := encoderAmong(files, v.stem, true); ok && f.storable() {
+			src.Encoder = &companion{src.Repo, src.Commit, []file{f}}
+		}
 	} else if src.Files, err = safetensorsOf(files, r.repo); err != nil {
 		return source{}, err
 	} else if r.namesGGUF() {
@@ -51,13 +53,15 @@ func (s *Store) resolve(ctx context.Context, r hubRef) (source, error) {
 	}
 	src.ID = r.id(src.Variant)
 	for _, f := range src.Files {
-		if !safeName(f.Path) || f.Bytes < 0 || f.Bytes > 1<<50 {
+		if !f.storable() {
 			return source{}, fault.New(fault.Damaged, "%s lists a file that Shale cannot store: %q.", r.repo, f.Path).
 				Fix("Choose another repository, or check HF_ENDPOINT.")
 		}
 	}
 	return src, nil
 }
+
+func (f file) storable() bool { return safeName(f.Path) && f.Bytes >= 0 && f.Bytes <= 1<<50 }
 
 func (r hubRef) namesGGUF() bool { return r.variant != "" || isGGUF(r.path) }
 
@@ -90,27 +94,30 @@ type hubFile struct {
 	} `json:"lfs"`
 }
 
-// list returns the commit that r's revision stands at, and its files.
-func (s *Store) list(ctx context.Context, r hubRef) (commit string, files []file, err error) {
+// list returns the repository at the commit that r's revision stands at, and all its files.
+func (s *Store) list(ctx context.Context, r hubRef) (src source, files []file, err error) {
 	api := "/api/models/" + r.repo
 	infoPath := api
 	if r.revision != "" {
 		infoPath += "/revision/" + url.PathEscape(r.revision)
 	}
 	info, _, err := ask[struct {
-		SHA string `json:"sha"`
+		SHA  string `json:"sha"`
+		GGUF struct {
+			Architecture string `json:"architecture"`
+		} `json:"gguf"`
 	}](ctx, s, r, infoPath)
 	if err != nil {
-		return "", nil, err
+		return src, nil, err
 	}
 	if !commitID.MatchString(info.SHA) {
-		return "", nil, fault.New(fault.Network, "The server named no revision for %s.", r.repo).Fix("Check HF_ENDPOINT.")
+		return src, nil, fault.New(fault.Network, "The server named no revision for %s.", r.repo).Fix("Check HF_ENDPOINT.")
 	}
 	query := "recursive=true"
 	for range maxPages {
 		page, next, err := ask[[]hubFile](ctx, s, r, api+"/tree/"+info.SHA+"?"+query)
 		if err != nil {
-			return "", nil, err
+			return src, nil, err
 		}
 		for _, f := range page {
 			if f.Type == "file" {
@@ -119,10 +126,10 @@ func (s *Store) list(ctx context.Context, r hubRef) (commit string, files []file
 			}
 		}
 		if query = next; query == "" {
-			return info.SHA, files, nil
+			return source{Repo: r.repo, Revision: r.revision, Commit: info.SHA, Architecture: info.GGUF.Architecture}, files, nil
 		}
 	}
-	return "", nil, fault.New(fault.Unsupported, "%s has too many files to list.", r.repo).
+	return src, nil, fault.New(fault.Unsupported, "%s has too many files to list.", r.repo).
 		Fix("Download the GGUF file yourself and give its path.")
 }
 
@@ -133,7 +140,7 @@ func ask[T any](ctx context.Context, s *Store, r hubRef, apiPath string) (answer
 		return answer, "", err
 	}
 	err = s.retry(ctx, func() (bool, error) {
-		return false, s.get(ctx, s.hubURL+apiPath, 0, func(resp *http.Response) error {
+		return false, s.get(ctx, s.hubURL()+apiPath, "", func(resp *http.Response) error {
 			if m := nextPage.FindStringSubmatch(resp.Header.Get("Link")); m != nil {
 				nextQuery = m[1]
 			}
@@ -150,13 +157,13 @@ func ask[T any](ctx context.Context, s *Store, r hubRef, apiPath string) (answer
 		return answer, "", fault.New(fault.NotFound, "Hugging Face has no public model %s (%w).", r.id(""), err).
 			Fix("Check the spelling. %s", gatedRemedy)
 	}
-	return answer, nextQuery, networkFault(ctx, err, "the file list of "+r.repo, s.hubURL, hubRemedy)
+	return answer, nextQuery, networkFault(ctx, err, "the file list of "+r.repo, s.hubURL(), hubRemedy)
 }
 
 // checkEndpoint is called only before a request, so that a wrong HF_ENDPOINT does not block installed models.
 func (s *Store) checkEndpoint() error {
-	if u, err := url.Parse(s.hubURL); err != nil || u.Host == "" || !webAddress.MatchString(s.hubURL) {
-		return fault.New(fault.Invalid, "HF_ENDPOINT is %q, which is not a web address.", s.hubURL).
+	if u, err := url.Parse(s.hubURL()); err != nil || u.Host == "" || !webAddress.MatchString(s.hubURL()) {
+		return fault.New(fault.Invalid, "HF_ENDPOINT is %q, which is not a web address.", s.hubURL()).
 			Fix("Set it to one that starts with https://, or unset it.")
 	}
 	return nil
@@ -169,7 +176,7 @@ func (s *Store) hubDownload(src source, dir string, p Progress) (*download, erro
 	}
 	d := &download{
 		store: s, name: src.ID, dir: dir, commit: src.Commit, files: src.Files, remedy: hubRemedy, meter: meter{to: p},
-		baseURL: fmt.Sprintf("%s/%s/resolve/%s", s.hubURL, src.Repo, src.Commit),
+		baseURL: fmt.Sprintf("%s/%s/resolve/%s", s.hubURL(), src.Repo, src.Commit),
 	}
 	return d, d.prepare()
 }

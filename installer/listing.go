@@ -1,7 +1,5 @@
 package installer
 
-import "time"
-
 // Model is one entry in the list of models that a person can pick.
 type Model struct {
 	ID          string `json:"id"` // what Fetch takes
@@ -41,15 +39,4 @@ type Offer struct {
 	Fit         Fit    `json:"fit,omitempty"`
 	Reason      string `json:"reason,omitempty"` // whole sentences; also says if the disk is too small for the download
 	Recommended bool   `json:"recommended,omitempty"`
-}
-
-// Transfer is the state of the download under way.
-type Transfer struct {
-	Name           string // of the model or pack; empty while nothing is being downloaded
-	DoneBytes      int64
-	TotalBytes     int64
-	BytesPerSecond int64         // 0 until it is known
-	Left           time.Duration // 0 until it is known
-	Paused         bool
-	Err            error // why it paused by itself, as on a full disk; nil if the user paused it
 }

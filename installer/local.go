@@ -1,7 +1,6 @@
 package installer
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -13,26 +12,26 @@ import (
 	"shale/fault"
 )
 
-// fetchPath finds the model at an absolute path of the user's. Whether a file is a sound GGUF is for the engine to say.
-func (s *Store) fetchPath(ctx context.Context, at string, c Converter, p Progress) (Local, error) {
+// locatePath finds the model at an absolute path of the user's. Whether a file is a sound GGUF is for the engine to say.
+func (s *Store) locatePath(at string) (location, error) {
 	info, err := os.Stat(at)
 	switch {
 	case errors.Is(err, os.ErrPermission):
-		return Local{}, readFault(err)
+		return location{}, readFault(err)
 	case err != nil:
 		// A conversion outlives the folder that it was made from.
 		for _, m := range s.installed() {
-			if m.ID == at && m.Converter == c.Version {
-				return s.local(m), nil
+			if m.ID == at {
+				return location{source: m.source}, nil
 			}
 		}
-		return Local{}, fault.New(fault.NotFound, "There is no file or folder %s.", at).Fix("%s", s.namingHelp())
+		return location{}, fault.New(fault.NotFound, "There is no file or folder %s.", at).Fix("%s", namingHelp)
 	case info.IsDir():
-		return s.fetchFolder(ctx, at, true, c, p)
+		return locateFolder(at, true)
 	case !info.Mode().IsRegular():
-		return Local{}, fault.New(fault.Invalid, "%s is not a file or a folder.", at).Fix("%s", s.namingHelp())
+		return location{}, fault.New(fault.Invalid, "%s is not a file or a folder.", at).Fix("%s", namingHelp)
 	case filepath.Ext(at) == ".safetensors" || info.Name() == configName:
-		return s.fetchFolder(ctx, filepath.Dir(at), false, c, p)
+		return locateFolder(filepath.Dir(at), false)
 	}
 	dir := filepath.Dir(at)
 	var v variant
@@ -45,18 +44,18 @@ func (s *Store) fetchPath(ctx context.Context, at string, c Converter, p Progres
 	return inPlace(dir, v)
 }
 
-func inPlace(dir string, v variant) (Local, error) {
+func inPlace(dir string, v variant) (location, error) {
 	if err := v.checkShards(dir); err != nil {
-		return Local{}, err
+		return location{}, err
 	}
 	first := filepath.Join(dir, filepath.FromSlash(v.files[0].Path))
-	return Local{ID: first, Path: first}, nil
+	return location{own: Local{first, first, encoderBeside(first)}}, nil
 }
 
-func (s *Store) fetchFolder(ctx context.Context, dir string, preferGGUF bool, c Converter, p Progress) (Local, error) {
+func locateFolder(dir string, preferGGUF bool) (location, error) {
 	files, subfolders, err := listFolder(dir, "")
 	if err != nil {
-		return Local{}, readFault(err)
+		return location{}, readFault(err)
 	}
 	sources, notSafetensors := safetensorsOf(files, dir)
 	all := variantsOf(files)
@@ -72,12 +71,12 @@ func (s *Store) fetchFolder(ctx context.Context, dir string, preferGGUF bool, c 
 	case preferGGUF && len(all) == 1:
 		return inPlace(dir, all[0])
 	case preferGGUF && len(all) > 1:
-		return Local{}, fault.New(fault.Invalid, "%s holds several models.", dir).
+		return location{}, fault.New(fault.Invalid, "%s holds several models.", dir).
 			Fix("Give the path of one: %s.", choices(all, func(v variant) string { return v.files[0].Path }))
 	case notSafetensors != nil:
-		return Local{}, notSafetensors
+		return location{}, notSafetensors
 	}
-	return s.install(ctx, source{ID: dir, Commit: fingerprint(dir, sources), Files: sources}, c, p)
+	return location{source: source{ID: dir, Commit: fingerprint(dir, sources), Files: sources}}, nil
 }
 
 // listFolder lists dir/sub with paths relative to dir. It follows links, of which Hugging Face's own cache is made.

@@ -41,7 +41,7 @@ func TestFetchUsesFilesInPlace(t *testing.T) {
 		(&url.URL{Scheme: "file", Path: filepath.Join(dir, mine)}).String(): mine,
 	} {
 		want = filepath.Join(dir, want)
-		if got, err := s.Fetch(t.Context(), ref, Converter{}, nil); got != (Local{want, want}) {
+		if got, err := s.Fetch(t.Context(), ref, Converter{}, nil); got.ID != want || got.Path != want {
 			t.Errorf("Fetch(%q) = %v, %v; want %s", ref, got, err, want)
 		}
 	}
@@ -108,7 +108,7 @@ func TestSafetensorsFolderIsConvertedIntoTheStore(t *testing.T) {
 	writeFiles(t, dir, map[string][]byte{"model.safetensors": []byte("tuned")})
 	wantContent(t, fetch(t, s, dir, c).Path, []byte("tuned"))
 	must(t, os.RemoveAll(dir))
-	wantContent(t, fetch(t, s, s.Models()[1].ID, c).Path, []byte("tuned"))
+	wantContent(t, fetch(t, s, s.Models()[0].ID, c).Path, []byte("tuned"))
 }
 
 func TestHomeDir(t *testing.T) {

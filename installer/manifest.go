@@ -3,9 +3,9 @@ package installer
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -40,6 +40,10 @@ type source struct {
 	Commit   string `json:"commit,omitempty"`  // for a folder, a digest of its files' sizes and times
 	Variant  string `json:"variant,omitempty"` // which of a repository's GGUF models
 	Files    []file `json:"files"`
+
+	Architecture string     `json:"architecture,omitempty"` // as the hub names it
+	Encoder      *companion `json:"encoder,omitempty"`
+	Head         *companion `json:"head,omitempty"`
 }
 
 func (src source) name() string {
@@ -66,9 +70,52 @@ type manifest struct {
 	source
 	Converter int    `json:"converter,omitempty"` // the Converter.Version that wrote the GGUF
 	GGUF      []file `json:"gguf"`                // the first is the one to load
+	MMProj    []file `json:"mmproj,omitempty"`    // an image encoder that the conversion wrote
 }
 
-const manifestName = "manifest.json"
+func (m manifest) files() []file { return slices.Concat(m.GGUF, m.MMProj) }
+
+func (m manifest) whole(dir string) bool { return len(m.GGUF) > 0 && whole(dir, m.files()) }
+
+// What a model's folder holds beside its files.
+const (
+	manifestName = "manifest.json"
+	sourceName   = "source.json" // a manifest without files, which names an unfinished download
+	sourceFolder = "source"      // the safetensors, until they are converted
+	workFolder   = "converting"
+)
+
+var modelDirName = regexp.MustCompile(`-[0-9a-f]{12}$`)
+
+// downloadDir is where the source's files go, in the model's folder dir.
+func (src source) downloadDir(dir string) string {
+	if src.needsConversion() {
+		return filepath.Join(dir, sourceFolder, src.name()) // a converter names the model after its folder
+	}
+	return dir
+}
+
+// announce says in a model's folder what it is going to hold. The caller holds the model's lock.
+func (s *Store) announce(src source) error {
+	dir := s.modelDir(src)
+	if exists(filepath.Join(dir, manifestName)) {
+		return nil
+	}
+	if _, _, err := readRecord[manifest](filepath.Join(dir, sourceName)); err != nil {
+		return err
+	}
+	return writeRecord(filepath.Join(dir, sourceName), manifest{Version: formatVersion, source: src})
+}
+
+// sourceIn says which model a folder of the store is for.
+func (s *Store) sourceIn(dir string) (source, bool) {
+	for _, name := range []string{manifestName, sourceName} {
+		if m, ok, _ := readRecord[manifest](filepath.Join(dir, name)); ok && len(m.Files) > 0 && s.modelDir(m.source) == dir {
+			return m.source, true
+		}
+	}
+	return source{}, false
+}
 
 // modelDir names a model's folder so that people can recognise it and no two IDs share one.
 func (s *Store) modelDir(src source) string {
@@ -84,22 +131,27 @@ func (s *Store) modelDir(src source) string {
 	}, strings.ToLower(src.name()+"-"+src.Variant))
 	name = strings.Trim(name[:min(len(name), 48)], "-")
 	digest := sha256.Sum256([]byte(key))
-	return filepath.Join(s.dir, "models", fmt.Sprintf("%s-%x", name, digest[:6]))
+	name = fmt.Sprintf("%s-%x", name, digest[:6])
+	roots := s.modelRoots()
+	i := slices.IndexFunc(roots, func(root string) bool { return exists(filepath.Join(root, name)) })
+	return filepath.Join(roots[max(i, 0)], name)
 }
 
 func (s *Store) local(m manifest) Local {
-	return Local{ID: m.ID, Path: m.GGUF[0].in(s.modelDir(m.source))}
+	dir := s.modelDir(m.source)
+	local := Local{m.ID, m.GGUF[0].in(dir), m.Encoder.in(filepath.Join(dir, encoderFolder))}
+	if len(m.MMProj) > 0 {
+		local.Encoder = m.MMProj[0].in(dir)
+	}
+	return local
 }
 
 // installed returns the models whose files are all there, in the order of their folders' names.
 func (s *Store) installed() []manifest {
 	var all []manifest
-	root := filepath.Join(s.dir, "models")
-	folders, _ := os.ReadDir(root) // it does not exist before the first download
-	for _, folder := range folders {
-		dir := filepath.Join(root, folder.Name())
+	for _, dir := range s.modelDirs() {
 		m, ok, _ := readRecord[manifest](filepath.Join(dir, manifestName))
-		if ok && s.modelDir(m.source) == dir && whole(dir, m.GGUF) {
+		if ok && s.modelDir(m.source) == dir && m.whole(dir) {
 			all = append(all, m)
 		}
 	}
@@ -110,7 +162,7 @@ func (s *Store) installed() []manifest {
 func (s *Store) current(src source, c Converter) (Local, bool, error) {
 	dir := s.modelDir(src)
 	m, ok, err := readRecord[manifest](filepath.Join(dir, manifestName))
-	if !ok || m.Commit != src.Commit || m.needsConversion() && m.Converter != c.Version || !whole(dir, m.GGUF) {
+	if !ok || m.Commit != src.Commit || m.needsConversion() && m.Converter != c.Version || !m.whole(dir) {
 		return Local{}, false, err
 	}
 	return s.local(m), true, nil

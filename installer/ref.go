@@ -53,6 +53,9 @@ func tidy(text string) string {
 	}
 }
 
+// TypedPath makes a path as people type, paste or drop it an absolute one.
+func TypedPath(text string) string { return absolute(tidy(text)) }
+
 // absolute turns a path as typed, or as dropped from a file manager, into an absolute one.
 func absolute(typed string) string {
 	if u, err := url.Parse(typed); err == nil && u.Scheme == "file" && u.Path != "" {

@@ -2,8 +2,6 @@ package installer
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,47 +11,20 @@ import (
 	"shale/fault"
 )
 
-// llamaVersion is the release of llama.cpp that Shale's bindings are written for.
-const llamaVersion = "v0.9.0"
-
-// pack is an archive of llama.cpp's libraries that Shale knows.
-type pack struct {
-	name     string // of its folder
-	platform string
-	baseURL  string // empty for one that Shale does not download itself
-	archive  file
-}
-
-func packs() []pack {
-	// A tagged release has no archives of its own: those of v0.9.0 are published under its build number.
-	const release = "https://github.com/ggml-org/llama.cpp/releases/download/b12110"
-	return []pack{
-		{llamaVersion + "-linux-x64-vulkan", "linux/amd64", release, file{"llama-b12110-bin-ubuntu-vulkan-x64.tar.gz",
-			35858360, "a5d741940956ec62e8783aee7e5a4c7c761af867d6f027c3277a51e1a3ac59b0"}},
-		{llamaVersion + "-linux-arm64-vulkan", "linux/arm64", release, file{"llama-b12110-bin-ubuntu-vulkan-arm64.tar.gz",
-			29168359, "1c68bf23d35230cc607e3d30f8d447d21fef500d9fa8d65e15520dfa3619ad73"}},
-		{llamaVersion + "-windows-x64-vulkan", "windows/amd64", release, file{"llama-b12110-bin-win-vulkan-x64.zip",
-			37661146, "9732a5e48887ca54d0bfe4af4324dc85fd56cd8cda19b52df3542fa6ebe6874f"}},
-		{llamaVersion + "-linux-x64-vulkan-npm", "linux/amd64", "", file{"node-llama-cpp-linux-x64-vulkan-3.22.3.tgz",
-			24554329, "90f2c80d83638216fc38eb76fc794c878f7a78da5e4ea4740f183982059391c2"}},
-		{llamaVersion + "-linux-x64-cuda-npm", "linux/amd64", "", file{"node-llama-cpp-linux-x64-cuda-3.22.3.tgz",
-			157073039, "5b15124f0e2eb193d9725235806671e74dcd1c3bb3b49014e340d478107bb220"}},
-	}
-}
-
 // packRecord lists an installed pack's files. It is in the pack's folder.
 type packRecord struct {
 	Version int    `json:"version"`
 	Files   []file `json:"files"`
 }
 
-// currentRecord names the pack that was installed last.
+// currentRecord names the selected pack.
 type currentRecord struct {
 	Version int    `json:"version"`
 	Pack    string `json:"pack"`
 }
 
 const (
+	mostArchiveBytes  = 4 << 30
 	packRecordName    = "pack.json"
 	currentRecordName = "current.json"
 	ownBuildRemedy    = "To use another build of llama.cpp " + llamaVersion + ", unpack it and set SHALE_RUNTIME to the folder with its libraries."
@@ -72,32 +43,98 @@ func (s *Store) libraries() []string {
 	return []string{"libllama.so", "libggml.so"}
 }
 
-// Runtime returns the folder of llama.cpp's libraries: SHALE_RUNTIME if that is set, else the pack installed last,
-// else the official Vulkan pack, which it downloads.
+// Runtime returns the folder of llama.cpp's libraries: that of PresentRuntime, or else the Vulkan pack, which it downloads.
 func (s *Store) Runtime(ctx context.Context, p Progress) (dir string, err error) {
-	if s.runtimeDir != "" {
-		return s.ownRuntime()
-	}
-	if dir, err := s.currentPack(); dir != "" || err != nil {
+	if dir, err = s.PresentRuntime(); dir != "" || err != nil {
 		return dir, err
 	}
-	i := slices.IndexFunc(s.packs, func(k pack) bool { return k.platform == s.platform && k.baseURL != "" })
-	if i < 0 {
-		return "", fault.New(fault.Unsupported, "Shale has no llama.cpp libraries for %s.", s.platform).Fix(ownBuildRemedy)
+	if dir, err = s.Pack(ctx, "vulkan", p); err != nil {
+		return "", err
 	}
-	k := s.packs[i]
+	return dir, s.Select(dir)
+}
+
+// PresentRuntime returns SHALE_RUNTIME if that is set, else the selected pack, else one that was shipped with the
+// program, else "".
+func (s *Store) PresentRuntime() (dir string, err error) {
+	if s.RuntimeIsFixed() {
+		return s.ownRuntime()
+	}
+	if dir, err = s.currentPack(); dir != "" || err != nil {
+		return dir, err
+	}
+	return s.shipped(), nil
+}
+
+// RuntimeIsFixed reports whether SHALE_RUNTIME leaves no pack to choose.
+func (s *Store) RuntimeIsFixed() bool { return s.runtimeDir != "" }
+
+// shipped finds the pack of an installer or a portable archive.
+func (s *Store) shipped() string {
+	for _, dir := range []string{filepath.Join(s.programDir, "runtime"), filepath.Join(s.programDir, "..", "lib", "shale", "runtime")} {
+		if s.programDir != "" && !slices.ContainsFunc(s.libraries(), func(name string) bool { return sizeOf(filepath.Join(dir, name)) < 0 }) {
+			return dir
+		}
+	}
+	return ""
+}
+
+// backendOf tells a pack's backend by its libraries.
+func backendOf(dir string) string {
+	files, _, _ := listFolder(dir, "") // the caller has found libraries there
+	for _, kind := range [][2]string{{"ggml-vulkan", "vulkan"}, {"ggml-cuda", "cuda"}, {"ggml-hip", "rocm"}, {"ggml-sycl", "sycl"}} {
+		if slices.ContainsFunc(files, func(f file) bool { return strings.Contains(f.Path, kind[0]) }) {
+			return kind[1]
+		}
+	}
+	return "cpu"
+}
+
+// Pack returns the folder of the pack with that backend, and downloads it unless it is installed or was shipped.
+func (s *Store) Pack(ctx context.Context, backend string, p Progress) (dir string, err error) {
+	if dir := s.presentPack(backend); dir != "" {
+		return dir, nil
+	}
+	i := slices.IndexFunc(s.packs, func(k pack) bool { return k.platform == s.platform && k.backend == backend && k.baseURL != "" })
+	if i < 0 {
+		return "", fault.New(fault.Unsupported, "Shale has no %s pack of llama.cpp for %s.", backend, s.platform).Fix(ownBuildRemedy)
+	}
 	l, err := lock(ctx, s.packsDir(), p)
 	if err != nil {
 		return "", err
 	}
 	defer l.Close()
-	if dir, err := s.currentPack(); dir != "" || err != nil {
-		return dir, err
+	if dir := s.presentPack(backend); dir != "" {
+		return dir, nil
+	}
+	return s.downloadPack(ctx, s.packs[i], p)
+}
+
+func (s *Store) presentPack(backend string) (found string) {
+	if dir := s.shipped(); dir != "" && backendOf(dir) == backend {
+		found = dir
+	}
+	current, _ := s.currentPack() // Select reports a record that it cannot replace
+	for _, k := range s.packs {
+		dir := filepath.Join(s.packsDir(), k.name)
+		if k.platform == s.platform && k.backend == backend && (found == "" || dir == current) && packIsWhole(dir) {
+			found = dir
+		}
+	}
+	return found
+}
+
+func (s *Store) downloadPack(ctx context.Context, k pack, p Progress) (dir string, err error) {
+	remedy := "Check the connection."
+	if len(k.archives) == 1 && k.archives[0].SHA256 != "" {
+		remedy = "Check the connection, or get " + k.baseURL + "/" + k.archives[0].Path + " another way and run: shale setup --runtime-archive FILE"
+	}
+	if k, err = s.pinned(ctx, k, remedy); err != nil {
+		return "", err
 	}
 	d := &download{
-		store: s, name: "llama.cpp " + llamaVersion, dir: filepath.Join(s.packsDir(), "download"),
-		baseURL: k.baseURL, files: []file{k.archive}, meter: meter{to: p},
-		remedy: "Check the connection, or get " + k.baseURL + "/" + k.archive.Path + " another way and run: shale setup --runtime-archive FILE",
+		store: s, name: "llama.cpp for " + k.backend, dir: filepath.Join(s.packsDir(), k.name+"-download"),
+		baseURL: k.baseURL, files: k.archives, meter: meter{to: p}, remedy: remedy,
 	}
 	if err := d.prepare(); err != nil {
 		return "", err
@@ -105,14 +142,19 @@ func (s *Store) Runtime(ctx context.Context, p Progress) (dir string, err error)
 	if err := d.all(ctx, k.unpackedBytes()); err != nil {
 		return "", err
 	}
-	if dir, err = s.installPack(ctx, k, k.archive.in(d.dir), p); err == nil {
+	if dir, err = s.installPack(ctx, k, placed(d.dir, k.archives), p); err == nil {
 		discard(d.dir)
 	}
 	return dir, err
 }
 
-// unpackedBytes is an upper estimate.
-func (k pack) unpackedBytes() int64 { return 4 * k.archive.Bytes }
+// Select makes a folder that Pack has returned the one that Runtime returns.
+func (s *Store) Select(dir string) error {
+	if _, err := s.currentPack(); err != nil {
+		return err
+	}
+	return writeRecord(filepath.Join(s.packsDir(), currentRecordName), currentRecord{formatVersion, filepath.Base(dir)})
+}
 
 func (s *Store) ownRuntime() (string, error) {
 	dir := absolute(s.runtimeDir)
@@ -143,7 +185,7 @@ func packIsWhole(dir string) bool {
 // InstallRuntime installs a pack from an archive on disk and makes it the one that Runtime returns. The archive is
 // recognised by its SHA-256, whatever it is called.
 func (s *Store) InstallRuntime(ctx context.Context, archive string, p Progress) (dir string, err error) {
-	archive = absolute(tidy(archive))
+	archive = TypedPath(archive)
 	k, err := s.identify(archive)
 	if err != nil {
 		return "", err
@@ -156,63 +198,65 @@ func (s *Store) InstallRuntime(ctx context.Context, archive string, p Progress) 
 	if _, err := s.currentPack(); err != nil {
 		return "", err
 	}
-	return s.installPack(ctx, k, archive, p)
+	if dir, err = s.installPack(ctx, k, []file{{Path: archive}}, p); err != nil {
+		return "", err
+	}
+	return dir, s.Select(dir)
 }
 
+// identify knows only the packs that are one archive.
 func (s *Store) identify(archive string) (pack, error) {
-	f, err := os.Open(archive)
-	if err != nil {
+	if _, err := os.Stat(archive); err != nil {
 		return pack{}, readFault(err)
 	}
-	defer f.Close()
-	size, digest := sizeOf(archive), sha256.New()
-	if slices.ContainsFunc(s.packs, func(k pack) bool { return k.archive.Bytes == size }) {
-		if _, err := io.Copy(digest, f); err != nil {
-			return pack{}, readFault(err)
+	known := filter(s.packs, func(k pack) bool { return len(k.archives) == 1 && k.archives[0].SHA256 != "" })
+	var sum string
+	if size := sizeOf(archive); size > 0 && size <= mostArchiveBytes {
+		var err error
+		if sum, err = hashFile(archive, io.Discard); err != nil {
+			return pack{}, err
 		}
 	}
-	sum := hex.EncodeToString(digest.Sum(nil))
 	var usable []string
-	for _, k := range s.packs {
-		switch same := k.archive.SHA256 == sum; {
+	for _, k := range known {
+		switch same := k.archives[0].SHA256 == sum; {
 		case same && k.platform == s.platform:
 			return k, nil
 		case same:
 			return pack{}, fault.New(fault.Unsupported, "%s is for %s, and this PC is %s.", archive, k.platform, s.platform).
 				Fix("Get the archive for this PC.")
 		case k.platform == s.platform:
-			usable = append(usable, k.archive.Path)
+			usable = append(usable, k.archives[0].Path)
 		}
 	}
 	return pack{}, fault.New(fault.Damaged, "%s is cut off, or is none of the archives that Shale knows (%s).", archive, strings.Join(usable, ", ")).
 		Fix("Download it again. %s", ownBuildRemedy)
 }
 
-// installPack unpacks a checked archive, unless its pack is in place, and selects it. The caller holds the lock.
-func (s *Store) installPack(ctx context.Context, k pack, archive string, p Progress) (string, error) {
+// installPack unpacks checked archives, unless their pack is in place. The caller holds the lock.
+func (s *Store) installPack(ctx context.Context, k pack, archives []file, p Progress) (string, error) {
 	dir := filepath.Join(s.packsDir(), k.name)
 	if !packIsWhole(dir) {
 		if err := emptyDir(dir); err != nil {
 			return "", err
 		}
-		if err := s.fillPack(ctx, k, archive, dir, p); err != nil {
+		if err := s.fillPack(ctx, k, archives, dir, p); err != nil {
 			discard(dir)
 			return "", err
 		}
 	}
-	if err := writeRecord(filepath.Join(s.packsDir(), currentRecordName), currentRecord{formatVersion, k.name}); err != nil {
-		return "", err
-	}
 	return dir, nil
 }
 
-func (s *Store) fillPack(ctx context.Context, k pack, archive, dir string, p Progress) error {
+func (s *Store) fillPack(ctx context.Context, k pack, archives []file, dir string, p Progress) error {
 	if err := s.needSpace(dir, "llama.cpp", k.unpackedBytes()); err != nil {
 		return err
 	}
 	p.report("Unpacking llama.cpp "+llamaVersion, 0, 0)
-	if err := unpack(ctx, archive, strings.HasSuffix(k.archive.Path, ".zip"), dir); err != nil {
-		return err
+	for i, archive := range archives {
+		if err := unpack(ctx, archive.Path, strings.HasSuffix(k.archives[i].Path, ".zip"), dir); err != nil {
+			return err
+		}
 	}
 	for _, name := range s.libraries() {
 		if err := linkLibrary(dir, name); err != nil {

@@ -53,7 +53,7 @@ func packStore(t *testing.T, platform, name string, archive []byte) (*Store, *fa
 	h := newHub(t, map[string][]byte{name: archive})
 	s := newStore(t, h)
 	s.platform = platform
-	s.packs = []pack{{"official", platform, h.URL + "/" + testRepo + "/resolve/" + h.commit, file{name, int64(len(archive)), digestOf(archive)}}}
+	s.packs = []pack{{"official", "vulkan", platform, h.URL + "/" + testRepo + "/resolve/" + h.commit, []file{{name, int64(len(archive)), digestOf(archive)}}}}
 	return s, h
 }
 
@@ -66,7 +66,7 @@ func linuxPackStore(t *testing.T) (*Store, *fakeHub) {
 // addArchive writes an archive to disk and makes it one that the store knows.
 func addArchive(t *testing.T, s *Store, platform string, archive []byte) string {
 	t.Helper()
-	s.packs = append(s.packs, pack{"local", platform, "", file{"local.tgz", int64(len(archive)), digestOf(archive)}})
+	s.packs = append(s.packs, pack{"local", "vulkan", platform, "", []file{{"local.tgz", int64(len(archive)), digestOf(archive)}}})
 	path := filepath.Join(t.TempDir(), "renamed (1).bin")
 	must(t, os.WriteFile(path, archive, 0o644))
 	return path

@@ -55,7 +55,9 @@ func before(members []member, line int) []member {
 	return members
 }
 
-func (p parser) lineAt(offset int) int { return 1 + strings.Count(p.text[:min(offset, len(p.text))], "\n") }
+func (p parser) lineAt(offset int) int {
+	return 1 + strings.Count(p.text[:min(offset, len(p.text))], "\n")
+}
 
 func (p parser) line() int { return p.lineAt(int(p.dec.InputOffset())) }
 

@@ -51,6 +51,16 @@ func Keys() (keys []string) {
 	return keys
 }
 
+// Merge takes the values in which draft differs from base, and so keeps what others have changed since base was read.
+func (s *Settings) Merge(base, draft Settings) {
+	was, now := base.fields(), draft.fields()
+	for i, f := range s.fields() {
+		if !reflect.DeepEqual(was[i].value.Interface(), now[i].value.Interface()) {
+			f.value.Set(now[i].value)
+		}
+	}
+}
+
 // Get writes a setting as Set reads it. A choice that is left to Shale is empty.
 func (s Settings) Get(key string) string {
 	f, ok := s.field(key)

@@ -1,0 +1,97 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"shale/app/hardware"
+	"shale/engine"
+	"shale/fault"
+	"shale/installer"
+	"shale/installer/settings"
+)
+
+const testingStep = "Testing the runtime"
+
+// runtimeChoice is a pack that has passed its self-test.
+type runtimeChoice struct {
+	dir   string
+	pc    hardware.Survey
+	notes []string // why better packs were passed over
+}
+
+// choosePack takes the first pack that can be had and computes right on the cards that the model would use.
+func (s *service) choosePack(ctx context.Context, d installer.Details, draft settings.Settings, progress func(engine.Progress)) (runtimeChoice, error) {
+	if s.store.RuntimeIsFixed() {
+		dir, err := s.store.PresentRuntime()
+		if err != nil {
+			return runtimeChoice{}, err
+		}
+		return s.testPack(ctx, dir, false, d, draft, progress)
+	}
+	before := s.survey(ctx, surveyLife)
+	needsCard := !draft.Engine.CPUOnly && slices.ContainsFunc(before.Cards, func(c hardware.Card) bool { return c.Usable || c.Driver != "" })
+	var notes []string
+	var first error
+	for _, k := range packOrder(draft, before) {
+		var chosen runtimeChoice
+		dir, err := s.getPack(ctx, k.Backend, steps(progress))
+		if err == nil {
+			chosen, err = s.testPack(ctx, dir, needsCard && k.Backend != "cpu", d, draft, progress)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return chosen, ctx.Err()
+		case err == nil:
+			if len(notes) > 0 {
+				chosen.notes = append(notes, fmt.Sprintf("Shale uses the %s runtime. %s", k.Backend, k.Reason))
+			}
+			return chosen, s.store.Select(dir)
+		}
+		cause, _ := fault.Explain(err)
+		if notes = append(notes, fmt.Sprintf("The %s runtime is passed over. %s", k.Backend, cause)); first == nil {
+			first = err
+		}
+	}
+	_, remedy := fault.Explain(first)
+	return runtimeChoice{}, fault.New(fault.Runtime, "No runtime works. %s", strings.Join(notes, " ")).Fix("%s", remedy)
+}
+
+// packOrder puts the user's choice first.
+func packOrder(draft settings.Settings, pc hardware.Survey) []hardware.Pack {
+	keys, _ := pc.Resolve(draft.Engine.Cards) // a card that today's pack lacks may work with another
+	if draft.Engine.CPUOnly {
+		pc.Cards = nil
+	}
+	order := pc.Packs(keys...)
+	if draft.Pack != "" && draft.Pack != engine.Auto {
+		order = slices.DeleteFunc(order, func(k hardware.Pack) bool { return k.Backend == draft.Pack })
+		order = slices.Insert(order, 0, hardware.Pack{Backend: draft.Pack})
+	}
+	return order
+}
+
+func (s *service) testPack(ctx context.Context, dir string, needsCard bool, d installer.Details, draft settings.Settings, progress func(engine.Progress)) (runtimeChoice, error) {
+	progress(engine.Progress{Step: testingStep})
+	chosen := runtimeChoice{dir: dir, pc: s.look(ctx, dir)}
+	var keys []string
+	if len(chosen.pc.Machine().Cards) > 0 {
+		p, err := planFor(d, draft, chosen.pc)
+		if err != nil && !errors.Is(err, fault.TooLarge) {
+			return chosen, err
+		}
+		for _, part := range p.Parts {
+			keys = append(keys, part.Card)
+		}
+	} else if needsCard {
+		why := slices.Clone(chosen.pc.Problems)
+		for _, c := range chosen.pc.Cards {
+			why = append(why, c.Problem)
+		}
+		return chosen, fault.New(fault.Runtime, "%s", strings.TrimSpace("It can use none of the cards. "+strings.Join(why, " "))).Fix("Update the graphics driver.")
+	}
+	return chosen, s.selfTest(ctx, dir, keys)
+}

@@ -1,0 +1,138 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"shale/app/hardware"
+	"shale/engine/gguf"
+	"shale/engine/plan"
+	"shale/fault"
+	"shale/installer"
+	"shale/installer/settings"
+	"shale/installer/strata"
+)
+
+// Propose starts a setup from the stored choices, as far as today's PC allows; changes says where it does not. Without
+// a stored model it proposes an unfinished download, or else the recommendation.
+func (s *service) Propose(ctx context.Context) (draft settings.Settings, changes []string, err error) {
+	draft = s.Settings()
+	changes = keepCards(&draft.Engine, s.survey(ctx, surveyLife))
+	if filepath.IsAbs(draft.Model) {
+		if _, err := s.models().Describe(ctx, draft.Model); err != nil {
+			changes, draft = append(changes, fmt.Sprintf("The model %s is no longer there.", draft.Model)), draft.For("")
+		}
+	}
+	if draft.Model == "" {
+		draft.Model = firstChoice(s.Offers(ctx, draft))
+	}
+	return draft, changes, ctx.Err()
+}
+
+func firstChoice(offers []installer.Offer) string {
+	for _, wanted := range []func(installer.Offer) bool{
+		func(o installer.Offer) bool {
+			return o.Partial && o.MissingBytes < o.Bytes && o.Fit != installer.TooLarge
+		},
+		func(o installer.Offer) bool { return o.Recommended },
+	} {
+		if i := slices.IndexFunc(offers, wanted); i >= 0 {
+			return offers[i].ID
+		}
+	}
+	return starter
+}
+
+// keepCards drops the chosen cards that are gone or unusable, and names the others by their keys.
+func keepCards(e *settings.Engine, pc hardware.Survey) (changes []string) {
+	var kept []string
+	lost := false
+	for _, card := range e.Cards {
+		keys, err := pc.Resolve([]string{card})
+		if err != nil {
+			cause, _ := fault.Explain(err)
+			changes, lost = append(changes, cause), true
+		}
+		for _, key := range keys {
+			if !slices.Contains(kept, key) {
+				kept = append(kept, key)
+			}
+		}
+	}
+	switch {
+	case lost && len(kept) == 0:
+		changes, e.Split = append(changes, "Shale chooses the cards again."), nil
+	case lost:
+		changes, e.Split = append(changes, fmt.Sprintf("The model now goes on %s.", cardNames(kept, pc))), nil
+	}
+	e.Cards = kept
+	if e.VisionCard != "" {
+		if keys, err := pc.Resolve([]string{e.VisionCard}); err != nil || len(keys) == 0 {
+			changes, e.VisionCard = append(changes, fmt.Sprintf("The image encoder's card, %s, is gone.", e.VisionCard)), ""
+		} else {
+			e.VisionCard = keys[0]
+		}
+	}
+	return changes
+}
+
+func cardNames(keys []string, pc hardware.Survey) string {
+	var names []string
+	for _, key := range keys {
+		if i := slices.IndexFunc(pc.Cards, func(c hardware.Card) bool { return c.Key == key }); i >= 0 {
+			names = append(names, pc.Cards[i].Name)
+		}
+	}
+	return strings.Join(names, " and ")
+}
+
+// StrataFiles lists the configurations of Strata that are in its usual folder or by the user's model folders.
+func (s *service) StrataFiles() []string {
+	folders := s.InEffect().ModelFolders
+	if home, err := os.UserHomeDir(); err == nil {
+		folders = append(folders, filepath.Join(home, "Strata"))
+	}
+	return strata.Find(folders)
+}
+
+// ImportStrata starts a setup from a strata-*.json. It stores nothing, and leaves Strata's files as they are.
+func (s *service) ImportStrata(ctx context.Context, path string) (draft settings.Settings, notes []string, err error) {
+	got, err := strata.Read(installer.TypedPath(path), s.Settings())
+	if err != nil {
+		return draft, nil, err
+	}
+	draft = got.Settings
+	d, err := s.models().Describe(ctx, draft.Model)
+	if err != nil {
+		return draft, nil, err
+	}
+	model, err := gguf.Open(d.Path)
+	if err != nil {
+		return draft, nil, err
+	}
+	draft.Model, notes = d.ID, got.Notes
+	if len(got.FirstLayers) > 0 {
+		if draft.Engine.Split = splitAt(got.FirstLayers, plan.Measure(model).Layers); len(draft.Engine.Split) != len(draft.Engine.Cards) {
+			draft.Engine.Split, notes = nil, append(notes, "Strata's split does not suit its cards and this model, so Shale makes its own.")
+		}
+	}
+	notes = append(notes, keepCards(&draft.Engine, s.survey(ctx, surveyLife))...)
+	return draft, notes, cmp.Or(draft.Validate(), checkSettings(draft))
+}
+
+// splitAt turns the first layer of each later card into counts of layers. It returns nil unless each card gets some.
+func splitAt(firstLayers []int, layers int) (split []int) {
+	from := 0
+	for _, to := range append(slices.Clone(firstLayers), layers) {
+		if to <= from {
+			return nil
+		}
+		split, from = append(split, to-from), to
+	}
+	return split
+}

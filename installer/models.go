@@ -1,0 +1,212 @@
+package installer
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Details are what is known of a model before anything is downloaded.
+type Details struct {
+	Model
+	Outline Outline // for a model that is not Installed; of one that is, only EncoderBytes and HeadBytes
+	Encoder string  // the image encoder's file, if that is on the disk
+	Head    string  // the same for a draft head
+	// DiskBytes is the free space that installing it takes at its peak, without encoder and head.
+	DiskBytes int64
+}
+
+// Models lists the catalog, the other models that were downloaded or begun, and the user's own in the configured
+// folders. It reads only the disk.
+func (s *Store) Models() (models []Model) {
+	for _, d := range s.Details() {
+		models = append(models, d.Model)
+	}
+	return models
+}
+
+// Details is Models with what a planner needs.
+func (s *Store) Details() (all []Details) {
+	twins := s.twins()
+	for _, src := range s.sources() {
+		all = append(all, s.describe(src, twins))
+	}
+	for _, first := range s.ownFiles() {
+		all = append(all, s.describeOwn(Local{first, first, encoderBeside(first)}, twins))
+	}
+	return all
+}
+
+// Describe says what Fetch would get. It asks the hub only about a name that is new to the store.
+func (s *Store) Describe(ctx context.Context, ref string) (Details, error) {
+	at, err := s.locate(ctx, ref, nil)
+	switch {
+	case err != nil:
+		return Details{}, err
+	case at.own.Path != "":
+		return s.describeOwn(at.own, s.twins()), nil
+	}
+	return s.describe(at.source, s.twins()), nil
+}
+
+// sources lists the catalog, and then whatever else has a folder in the store.
+func (s *Store) sources() (all []source) {
+	for _, e := range s.config().Catalog.entries {
+		all = append(all, e.source)
+	}
+	for _, dir := range s.modelDirs() {
+		src, ok := s.sourceIn(dir)
+		if ok && !slices.ContainsFunc(all, func(listed source) bool { return listed.ID == src.ID }) {
+			all = append(all, src)
+		}
+	}
+	return all
+}
+
+func (s *Store) describe(src source, twins map[string]string) Details {
+	d := Details{
+		Model:   Model{ID: src.ID, Name: strings.TrimSpace(src.name() + " " + src.Variant), Description: src.origin()},
+		Outline: src.guess(),
+	}
+	if e, ok := s.config().Catalog.byID(src.ID); ok {
+		d.Model, d.Outline = e.model, e.outline
+	}
+	dir := s.modelDir(src)
+	m, ok, _ := readRecord[manifest](filepath.Join(dir, manifestName))
+	if ok && m.whole(dir) {
+		local := s.local(m)
+		d.Installed, d.Path, d.Encoder, d.Bytes = true, local.Path, local.Encoder, totalBytes(m.files())
+	} else {
+		d.Bytes, d.Partial = totalBytes(src.Files), exists(dir)
+		if src.Repo != "" {
+			d.MissingBytes = missingBytes(src.downloadDir(dir), filter(src.Files, func(f file) bool { return twins[f.SHA256] == "" }))
+		}
+		if d.DiskBytes = d.MissingBytes; src.needsConversion() {
+			d.DiskBytes += d.Bytes
+		}
+	}
+	d.addCompanions(src, dir, twins)
+	return d
+}
+
+func (s *Store) describeOwn(local Local, twins map[string]string) Details {
+	stem, shards := shardsOf(filepath.Base(local.Path))
+	d := Details{Encoder: local.Encoder, Model: Model{
+		ID: local.ID, Name: stem, Description: "Your own file, in " + filepath.Dir(local.Path) + ".", Installed: true, Own: true, Path: local.Path,
+	}}
+	for _, name := range shards {
+		d.Bytes += max(sizeOf(filepath.Join(filepath.Dir(local.Path), name)), 0)
+	}
+	e, ok := s.config().Catalog.byFile(local.Path)
+	if ok {
+		d.Licence, d.Quality = e.model.Licence, e.model.Quality
+	}
+	d.addCompanions(e.source, s.modelDir(e.source), twins)
+	return d
+}
+
+func (d *Details) addCompanions(src source, dir string, twins map[string]string) {
+	d.Head, d.Outline.HeadBytes = src.Head.in(filepath.Join(dir, headFolder)), src.Head.bytes()
+	if d.Encoder == "" {
+		d.Encoder = src.Encoder.in(filepath.Join(dir, encoderFolder))
+	}
+	if d.Encoder != "" {
+		d.Outline.EncoderBytes = sizeOf(d.Encoder)
+	} else if src.Encoder != nil {
+		d.Outline.EncoderBytes = src.Encoder.bytes()
+		d.EncoderBytes = missingBytes(filepath.Join(dir, encoderFolder), filter(src.Encoder.Files, func(f file) bool { return twins[f.SHA256] == "" }))
+	}
+	d.Images = d.Outline.EncoderBytes > 0
+}
+
+// guess outlines a model from its size. In the mixtures that are published, nine tenths of the weights or more are experts.
+func (src source) guess() Outline {
+	o := Outline{Architecture: src.Architecture, OtherBytes: totalBytes(src.Files), Guessed: true}
+	if strings.Contains(src.Architecture, "moe") {
+		o.ExpertBytes = o.OtherBytes / 10 * 9
+		o.OtherBytes -= o.ExpertBytes
+	}
+	return o
+}
+
+const (
+	deepestSearch = 5     // Hugging Face's cache has models four folders down
+	mostSearched  = 5_000 // folders, in case a whole disk is named
+)
+
+// ownFiles finds the first shard of each whole GGUF model in the configured folders, outside the store's own.
+func (s *Store) ownFiles() (found []string) {
+	seen := map[string]bool{}
+	for _, dir := range s.modelDirs() {
+		seen[resolved(dir)] = true
+	}
+	var search func(dir string, depth int)
+	search = func(dir string, depth int) {
+		if depth == deepestSearch || len(seen) > mostSearched || seen[resolved(dir)] {
+			return
+		}
+		seen[resolved(dir)] = true
+		files, subfolders, _ := listFolder(dir, "") // a disk that is unplugged has no models
+		for _, v := range variantsOf(files) {
+			if v.checkShards(dir) == nil {
+				found = append(found, v.files[0].in(dir))
+			}
+		}
+		for _, sub := range subfolders {
+			if !strings.HasPrefix(sub, ".") {
+				search(filepath.Join(dir, sub), depth+1)
+			}
+		}
+	}
+	for _, root := range s.modelRoots() {
+		search(root, 0)
+	}
+	if own := s.config().Chosen; filepath.IsAbs(own) && isGGUF(own) && sizeOf(own) >= 0 && !slices.Contains(found, own) {
+		found = append(found, own)
+	}
+	return found
+}
+
+func resolved(dir string) string {
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		return target
+	}
+	return dir
+}
+
+// modelRoots lists the folders that can hold the store's models. New ones go to the first.
+func (s *Store) modelRoots() (roots []string) {
+	c := s.config()
+	for _, dir := range append([]string{c.Folder, filepath.Join(s.dir, "models")}, c.Folders...) {
+		if dir = tidy(dir); dir != "" && !slices.Contains(roots, absolute(dir)) {
+			roots = append(roots, absolute(dir))
+		}
+	}
+	return roots
+}
+
+// modelDirs lists the folders that the store has made for models, finished or not.
+func (s *Store) modelDirs() (dirs []string) {
+	for _, root := range s.modelRoots() {
+		folders, _ := os.ReadDir(root) // it does not exist before the first download
+		for _, folder := range folders {
+			dir := filepath.Join(root, folder.Name())
+			if modelDirName.MatchString(folder.Name()) && slices.ContainsFunc([]string{manifestName, sourceName, downloadRecordName},
+				func(record string) bool { return exists(filepath.Join(dir, record)) }) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
+}
+
+// FreeBytes is the room on the disk that downloads go to.
+func (s *Store) FreeBytes() (int64, error) {
+	dir := s.modelRoots()[0]
+	for !exists(dir) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+	}
+	return s.freeBytes(dir)
+}

@@ -1,0 +1,208 @@
+package installer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"shale/fault"
+)
+
+const (
+	connections = 4
+	tickEvery   = 100 * time.Millisecond
+	hashBytes   = 32 << 20 // between two looks at the download
+)
+
+var (
+	errNoRanges = errors.New("the server does not serve ranges")
+	errPaused   = errors.New("paused")
+)
+
+// fill completes f's part and reports whether it has the right contents. With pieceBytes 0 it uses one connection.
+func (d *download) fill(ctx context.Context, f file, pieceBytes int64) (sound bool, err error) {
+	p, err := openPart(f.in(d.dir), f.Bytes)
+	if err != nil {
+		return false, err
+	}
+	defer p.file.Close() // publish syncs the file, and reports what failed to reach the disk
+	for len(p.open()) > 0 {
+		err := d.pull(ctx, f, p, pieceBytes)
+		if saveErr := p.save(); err == nil || errors.Is(err, errPaused) && saveErr != nil {
+			err = saveErr
+		}
+		switch {
+		case errors.Is(err, errNoRanges):
+			pieceBytes, err = 0, nil
+		case errors.Is(err, errPaused):
+			err = d.wait(ctx, nil, 0)
+		case errors.Is(err, fault.TooLarge) && d.store.config().WaitForSpace:
+			err = d.wait(ctx, err, gapBytes(p.open()))
+		}
+		if err != nil {
+			return false, cancelledOr(ctx, err)
+		}
+	}
+	for more := true; more; {
+		if more, err = p.catchUp(ctx, hashBytes); err != nil {
+			return false, err
+		}
+		if more {
+			d.meter.show("Checking "+d.name, p.hashed, f.Bytes)
+		}
+	}
+	return p.matches(f), nil
+}
+
+// pull fills the part's gaps. Meanwhile its own goroutine hashes, saves and reports.
+func (d *download) pull(ctx context.Context, f file, p *part, pieceBytes int64) error {
+	pieces, err := p.divide(pieceBytes)
+	if err != nil {
+		return err
+	}
+	d.store.valve.skip()
+	d.show(f, p)
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	ended := make(chan error, 1)
+	go func() {
+		group, ctx := errgroup.WithContext(running)
+		group.SetLimit(connections)
+		for i := 0; i < pieces && ctx.Err() == nil; i++ {
+			group.Go(func() error { return d.piece(ctx, f, p, i, pieceBytes > 0 && pieces > 1) })
+		}
+		ended <- cmp.Or(group.Wait(), running.Err())
+	}()
+	tick := time.NewTicker(tickEvery)
+	defer tick.Stop()
+	for saved := time.Now(); err == nil; {
+		var more bool
+		if more, err = p.catchUp(ctx, hashBytes); !more {
+			select {
+			case err := <-ended:
+				return err
+			case <-tick.C:
+			}
+		} else if len(ended) > 0 {
+			return <-ended
+		}
+		if err == nil && time.Since(saved) >= d.store.saveEvery {
+			err, saved = p.save(), time.Now()
+		}
+		if d.show(f, p); err == nil && d.store.Transfer().Paused {
+			err = errPaused
+		}
+	}
+	stop()
+	<-ended
+	return err
+}
+
+func (d *download) show(f file, p *part) {
+	done, total := d.doneBytes+f.Bytes-gapBytes(p.open()), totalBytes(d.files)
+	d.store.valve.note(d.name, done, total, time.Now())
+	d.meter.show("Downloading "+d.name, done, total)
+}
+
+// wait returns on Resume or, if a full disk is why, once the disk has room for needBytes.
+func (d *download) wait(ctx context.Context, why error, needBytes int64) error {
+	if why != nil {
+		d.store.valve.pause(true, why)
+	}
+	t := d.store.Transfer()
+	d.meter.show("Paused "+d.name, t.DoneBytes, t.TotalBytes)
+	// A quota leaves the disk looking empty: only room that appears counts.
+	wasShort := why != nil && d.store.needSpace(d.dir, d.name, needBytes) != nil
+	for d.store.Transfer().Paused {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(tickEvery):
+		}
+		if wasShort && d.store.needSpace(d.dir, d.name, needBytes) == nil {
+			d.store.Resume()
+		}
+	}
+	return nil
+}
+
+// piece fills one gap, over as many connections in a row as it takes.
+func (d *download) piece(ctx context.Context, f file, p *part, i int, parallel bool) error {
+	address := d.baseURL + "/" + escapePath(f.Path)
+	out := writerFunc(func(data []byte) (int, error) { return p.write(i, data) })
+	err := d.store.retry(ctx, func() (bool, error) {
+		want := p.next(i)
+		err := d.store.get(ctx, address, want.header(f.Bytes), func(resp *http.Response) error {
+			if parallel && want.From > 0 && resp.StatusCode == http.StatusOK && (resp.ContentLength < 0 || resp.ContentLength == f.Bytes) {
+				return errNoRanges
+			}
+			return d.store.copyRange(ctx, out, resp, want, f.Bytes)
+		})
+		return p.next(i).From > want.From, err
+	})
+	if errors.Is(err, errNoRanges) {
+		return err
+	}
+	return networkFault(ctx, err, path.Base(f.Path), address, d.remedyFor(err))
+}
+
+// header is the value of Range that asks for the gap of a file.
+func (g gap) header(sizeBytes int64) string {
+	switch {
+	case g.To < sizeBytes:
+		return fmt.Sprintf("bytes=%d-%d", g.From, g.To-1)
+	case g.From > 0:
+		return fmt.Sprintf("bytes=%d-", g.From)
+	}
+	return ""
+}
+
+// extent says where an answer starts in its file, and how long the whole file is; -1 if the server does not say.
+func extent(resp *http.Response) (first, sizeBytes int64, err error) {
+	if resp.StatusCode != http.StatusPartialContent {
+		return 0, resp.ContentLength, nil
+	}
+	var last int64
+	given := resp.Header.Get("Content-Range")
+	if _, err := fmt.Sscanf(given, "bytes %d-%d/%d", &first, &last, &sizeBytes); err != nil || first < 0 {
+		return 0, 0, fmt.Errorf("the server sent the range %q", given)
+	}
+	return first, sizeBytes, nil
+}
+
+// copyRange writes the wanted part of a file of sizeBytes. A server may ignore the range, or start before it.
+func (s *Store) copyRange(ctx context.Context, out io.Writer, resp *http.Response, want gap, sizeBytes int64) error {
+	at, size, err := extent(resp)
+	switch {
+	case err != nil:
+		return err
+	case at > want.From:
+		return fmt.Errorf("the server started at byte %d when asked for byte %d", at, want.From)
+	case size >= 0 && size != sizeBytes:
+		return fmt.Errorf("the server offers %d bytes where the file has %d", size, sizeBytes)
+	}
+	block := make([]byte, blockBytes)
+	for at < want.To {
+		n, readErr := resp.Body.Read(block[:min(blockBytes, want.To-at)])
+		if _, err := out.Write(block[min(max(want.From-at, 0), int64(n)):n]); err != nil {
+			return err
+		}
+		if at += int64(n); readErr != nil && at < want.To {
+			if errors.Is(readErr, io.EOF) {
+				return io.ErrUnexpectedEOF
+			}
+			return readErr
+		}
+		if err := s.valve.pace(ctx, n); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"os"
@@ -26,7 +27,9 @@ func openChoices(home string, flags overrides) *choices {
 	return &choices{file: settings.In(home, checkSettings), flags: maps.Clone(flags), stored: settings.Default()}
 }
 
-func checkSettings(s settings.Settings) error { return engineOptions(s.Engine).Validate() }
+func checkSettings(s settings.Settings) error {
+	return cmp.Or(s.Validate(), engineOptions(s.Engine).Validate(), apiOptions(withEnvironment(s).API).Validate())
+}
 
 func engineOptions(e settings.Engine) engine.Options {
 	return engine.Options{

@@ -12,8 +12,6 @@ import (
 	"shale/installer/settings"
 )
 
-const defaultPort = settings.DefaultPort
-
 const modelHelp = "a catalog id such as starter, a GGUF file, a folder, or a Hugging Face name"
 
 // overrides are the settings that flags give for one run, as text by key.

@@ -33,7 +33,7 @@ func (s *service) Load(ctx context.Context, ref string) error {
 // Install ends a setup: it chooses and tests a runtime, downloads the model, saves the draft and loads it. It is a
 // Load: Stats has its progress and its failure, and Unload cancels it.
 func (s *service) Install(ctx context.Context, draft settings.Settings) error {
-	if err := cmp.Or(draft.Validate(), checkSettings(draft)); err != nil {
+	if err := checkSettings(draft); err != nil {
 		return err
 	}
 	return s.load(ctx, attempt{ref: cmp.Or(draft.Model, starter), draft: &draft})

@@ -50,7 +50,7 @@ func (s *service) look(ctx context.Context, runtime string) hardware.Survey {
 		found.FreeRAMBytes = min(found.FreeRAMBytes+stats.Model.HostBytes, found.TotalRAMBytes)
 		for _, d := range stats.Model.Devices {
 			if i := slices.IndexFunc(found.Cards, func(c hardware.Card) bool { return c.Key == cmp.Or(d.PCI, d.Name) }); i >= 0 {
-				found.Cards[i].FreeBytes = min(found.Cards[i].FreeBytes+d.UsedBytes, found.Cards[i].TotalBytes)
+				found.Cards[i].FreeBytes = min(found.Cards[i].FreeBytes+d.WeightBytes+d.KVBytes+d.ComputeBytes+d.CacheBytes, found.Cards[i].TotalBytes)
 			}
 		}
 	}
@@ -76,7 +76,7 @@ func planFor(d installer.Details, draft settings.Settings, pc hardware.Survey) (
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	wishes := options.Wishes()
+	wishes := wishesOf(options)
 	if wishes.EncoderBytes = d.Outline.EncoderBytes; draft.MMProj != "" {
 		info, err := os.Stat(draft.MMProj)
 		if err != nil {

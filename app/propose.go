@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -122,7 +121,7 @@ func (s *service) ImportStrata(ctx context.Context, path string) (draft settings
 		}
 	}
 	notes = append(notes, keepCards(&draft.Engine, s.survey(ctx, surveyLife))...)
-	return draft, notes, cmp.Or(draft.Validate(), checkSettings(draft))
+	return draft, notes, checkSettings(draft)
 }
 
 // splitAt turns the first layer of each later card into counts of layers. It returns nil unless each card gets some.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"shale/app/api"
 	"shale/app/hardware"
 	"shale/engine"
 	"shale/installer"
@@ -27,6 +28,9 @@ type service struct {
 	catalog  installer.Catalog
 	monitor  *telemetry.Monitor // nil until watch
 	windowed bool               // someone can see a paused download and resume it
+
+	listener listener
+	saved    chan struct{} // wakes follow
 
 	// The PC and the packs, for which tests have stand-ins.
 	findCards func(ctx context.Context, runtimeDir string) hardware.Survey
@@ -52,13 +56,14 @@ func openService(flags overrides, warnings io.Writer) (*service, error) {
 	}
 	s := &service{
 		choices: openChoices(store.Dir(), flags), store: store, catalog: catalog,
-		findCards: hardware.Find, selfTest: hardware.SelfTest, getPack: store.Pack,
+		findCards: hardware.Find, selfTest: hardware.SelfTest, getPack: store.Pack, saved: make(chan struct{}, 1),
 	}
+	s.listener.server = api.NewServer(s)
 	if err := s.SettingsErr(); err != nil {
 		report(warnings, err)
 	}
 	now := s.InEffect()
-	if err := cmp.Or(now.Validate(), checkSettings(now)); err != nil {
+	if err := checkSettings(now); err != nil {
 		return nil, err
 	}
 	s.models()
@@ -119,6 +124,10 @@ func (s *service) saveSettings(change func(*settings.Settings) error) error {
 	})
 	if err == nil {
 		s.models()
+		select {
+		case s.saved <- struct{}{}:
+		default:
+		}
 	}
 	return err
 }

@@ -9,7 +9,6 @@ import (
 
 	"shale/engine/gguf"
 	"shale/fault"
-	"shale/installer"
 )
 
 // installed is what `shale setup --json` prints.

@@ -54,7 +54,6 @@ type API struct {
 	LAN     bool     `json:"lan"`     // listen on every interface, not only on 127.0.0.1
 	Hosts   []string `json:"hosts"`   // further names that a request's Host may have
 	Origins []string `json:"origins"` // web pages that may call the API
-	Aliases []string `json:"aliases"` // further names for the model
 }
 
 // PromptCache bounds the prompts that are kept for reuse.
@@ -80,7 +79,7 @@ func Default() Settings { return Settings{API: API{Port: DefaultPort}, StayInTra
 func (s Settings) Clone() Settings {
 	s.Engine.Cards, s.Engine.Split = slices.Clone(s.Engine.Cards), slices.Clone(s.Engine.Split)
 	s.API.Hosts, s.API.Origins = slices.Clone(s.API.Hosts), slices.Clone(s.API.Origins)
-	s.API.Aliases, s.ModelFolders = slices.Clone(s.API.Aliases), slices.Clone(s.ModelFolders)
+	s.ModelFolders = slices.Clone(s.ModelFolders)
 	return s
 }
 

@@ -31,8 +31,6 @@ type config struct {
 	Args       words           `json:"args"`
 	UserArgs   words           `json:"user_args"`
 	Cwd        string          `json:"cwd"`
-	ModelName  string          `json:"model_name"`
-	Aliases    words           `json:"aliases"`
 	GPU        words           `json:"gpu"`
 	LayerSplit words           `json:"layer_split"`
 	Vision     json.RawMessage `json:"vision"`
@@ -253,7 +251,6 @@ func (r *reader) serving() {
 		r.note("Shale does not open its API to every web page: name the pages in api.origins.")
 	}
 	r.set("api.origins", words(origins).String())
-	r.set("api.aliases", append(words{r.ModelName}, r.Aliases...).String())
 	if shared := !slices.Contains([]string{"", "127.0.0.1", "localhost", "::1"}, r.Host); shared && r.Settings.API.Key == "" {
 		r.note("Strata served other computers without a key. Shale does so only with one: set api.key and api.lan.")
 	} else if shared {

@@ -1,0 +1,66 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"shale/app/desktop"
+	"shale/fault"
+)
+
+func windowCommand() *cobra.Command {
+	flags := overrides{}
+	cmd := &cobra.Command{
+		Use:   "shale",
+		Short: "Run mixture-of-experts models far larger than the graphics card",
+		Long:  "Shale runs mixture-of-experts models far larger than the graphics card.\nWithout a command it opens its window and serves the API.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := desktop.Available(); err != nil {
+				cause, _ := fault.Explain(err)
+				fmt.Fprintf(cmd.ErrOrStderr(), "%s Serving the API without a window.\n", cause)
+				return serve(cmd.Context(), flags, cmd.ErrOrStderr())
+			}
+			return openWindow(cmd.Context(), flags, cmd.ErrOrStderr())
+		},
+	}
+	flags.addServing(cmd.Flags())
+	return cmd
+}
+
+// openWindow runs the window until the user quits. A busy port or a failed load is shown there, and ends nothing.
+func openWindow(ctx context.Context, flags overrides, stderr io.Writer) error {
+	s, err := openService(flags, stderr)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	s.windowed = true
+	s.watch()
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	ctx, quit := context.WithCancel(ctx)
+	defer quit()
+	if model := s.InEffect().Model; model != "" {
+		load := s.startLoad(ctx, model)
+		workers.Go(func() {
+			if err := s.showLoad(stderr, load); err != nil && !errors.Is(err, context.Canceled) {
+				report(stderr, err)
+			}
+		})
+	}
+	options := desktop.Options{Version: version, ChatsDir: filepath.Join(s.store.Dir(), "chats")}
+	if options.APIErr = s.listen(); options.APIErr != nil {
+		report(stderr, options.APIErr)
+	} else {
+		options.APIURL, _ = s.API()
+		fmt.Fprintf(stderr, "The API is at %s.\n", options.APIURL)
+	}
+	workers.Go(func() { s.follow(ctx) })
+	return desktop.Run(ctx, s, options)
+}

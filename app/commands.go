@@ -83,6 +83,8 @@ func rootCommand() *cobra.Command {
 		serveCommand(),
 		runCommand(),
 		setupCommand(),
+		modelsCommand(),
+		settingsCommand(),
 		benchCommand(),
 		gpusCommand(),
 		statusCommand(),

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/term"
+
 	"shale/engine"
+	"shale/installer"
 	"shale/units"
 )
 
@@ -24,7 +27,7 @@ func (s *service) startLoad(ctx context.Context, ref string) <-chan error {
 
 // showLoad prints a load's progress until it has ended, and then where the model went.
 func (s *service) showLoad(w io.Writer, ended <-chan error) error {
-	line := newProgressLine(w)
+	line := s.progressLine(w)
 	tick := time.NewTicker(redrawEvery)
 	defer tick.Stop()
 	for {
@@ -53,6 +56,7 @@ const (
 type progressLine struct {
 	w        io.Writer
 	terminal bool
+	transfer func() installer.Transfer // may be nil
 	step     string
 	shown    time.Time
 	width    int // of the text on a terminal's last line
@@ -60,13 +64,16 @@ type progressLine struct {
 
 func newProgressLine(w io.Writer) *progressLine { return &progressLine{w: w, terminal: isTerminal(w)} }
 
-func isTerminal(w io.Writer) bool {
-	f, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := f.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
+// progressLine also tells a download's speed and the time left.
+func (s *service) progressLine(w io.Writer) *progressLine {
+	line := newProgressLine(w)
+	line.transfer = s.Transfer
+	return line
+}
+
+func isTerminal[Stream any](stream Stream) bool {
+	f, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
 }
 
 func (l *progressLine) show(p engine.Progress) {
@@ -82,12 +89,28 @@ func (l *progressLine) show(p engine.Progress) {
 	if p.TotalBytes > 0 {
 		text = fmt.Sprintf("%s: %d%% of %s", p.Step, 100*p.DoneBytes/p.TotalBytes, units.Bytes(p.TotalBytes))
 	}
+	if l.transfer != nil && strings.HasPrefix(p.Step, "Downloading") {
+		if t := l.transfer(); t.Left > 0 {
+			text += fmt.Sprintf(" at %s/s, %s left", units.Bytes(t.BytesPerSecond), roughly(t.Left))
+		}
+	}
 	if !l.terminal {
 		fmt.Fprintln(l.w, text)
 		return
 	}
 	fmt.Fprintf(l.w, "\r%-*s", l.width, text)
 	l.width = len(text)
+}
+
+func roughly(d time.Duration) string {
+	switch minutes := int(d.Round(time.Minute).Minutes()); {
+	case d < 90*time.Second:
+		return fmt.Sprintf("%.0f s", d.Seconds())
+	case minutes < 60:
+		return fmt.Sprintf("%d min", minutes)
+	default:
+		return fmt.Sprintf("%d h %d min", minutes/60, minutes%60)
+	}
 }
 
 // clear leaves the terminal's line empty for what comes next.

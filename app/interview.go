@@ -1,0 +1,249 @@
+package app
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"shale/engine"
+	"shale/fault"
+	"shale/installer"
+	"shale/installer/settings"
+	"shale/units"
+)
+
+// interview is the setup in a terminal. It calls what the dialogs call, and asks nothing that a flag has answered.
+type interview struct {
+	s     *service
+	flags setupFlags
+	in    *bufio.Scanner
+	out   io.Writer
+	draft settings.Settings
+}
+
+func newInterview(s *service, flags setupFlags, in io.Reader, out io.Writer) *interview {
+	return &interview{s: s, flags: flags, in: bufio.NewScanner(in), out: out}
+}
+
+// run returns nothing if the user declines at the end.
+func (v *interview) run(ctx context.Context) (got installed, err error) {
+	if err := v.s.SettingsErr(); err != nil {
+		return got, err
+	}
+	for _, step := range []func(context.Context) error{v.begin, v.cards, v.model, v.images, v.plan} {
+		if err := step(ctx); err != nil {
+			return got, err
+		}
+	}
+	if ok, err := v.confirm(ctx, "Go ahead?", true); !ok || err != nil {
+		fmt.Fprintln(v.out, "Nothing was changed.")
+		return got, err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- v.s.Install(ctx, v.draft) }()
+	if err := v.s.showLoad(v.out, ended); err != nil {
+		return got, err
+	}
+	fmt.Fprintf(v.out, "The settings are in %s. Start Shale with `shale`, or without a window with `shale serve`.\n", v.s.SettingsPath())
+	got.Model = v.s.Stats().Model.Path
+	got.Runtime, err = v.s.store.PresentRuntime()
+	return got, err
+}
+
+func (v *interview) begin(ctx context.Context) (err error) {
+	var notes []string
+	if v.flags.strata != "" {
+		v.draft, notes, err = v.s.ImportStrata(ctx, v.flags.strata)
+	} else {
+		v.draft, notes, err = v.s.Propose(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for _, note := range notes {
+		fmt.Fprintln(v.out, note)
+	}
+	v.draft = v.flags.choices.onto(v.draft)
+	for _, path := range []*string{&v.draft.MMProj, &v.draft.Engine.DraftModel} {
+		if *path != "" {
+			*path = installer.TypedPath(*path) // it is going to be stored
+		}
+	}
+	return checkSettings(v.draft)
+}
+
+// ask repeats a question until take accepts the answer. An empty answer takes the default.
+func (v *interview) ask(ctx context.Context, question, usual string, take func(answer string) error) error {
+	if v.flags.yes {
+		return take(usual)
+	}
+	for {
+		fmt.Fprintf(v.out, "%s [%s] ", question, usual)
+		read := make(chan bool, 1)
+		go func() { read <- v.in.Scan() }() // a read of the terminal cannot be cancelled; the process ends instead
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case ok := <-read:
+			if !ok {
+				return fault.New(fault.Invalid, "The input ended before the setup did.").Fix("Add --yes to go on without questions.")
+			}
+		}
+		err := take(cmp.Or(strings.Trim(v.in.Text(), " \t\ufeff"), usual))
+		if err == nil || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		report(v.out, err)
+	}
+}
+
+func (v *interview) confirm(ctx context.Context, question string, usual bool) (yes bool, err error) {
+	err = v.ask(ctx, question, map[bool]string{true: "yes", false: "no"}[usual], func(answer string) error {
+		answer = strings.ToLower(answer)
+		if yes = answer == "y" || answer == "yes"; !yes && answer != "n" && answer != "no" {
+			return fault.New(fault.Invalid, "%q is neither yes nor no.", answer).Fix("Type y or n.")
+		}
+		return nil
+	})
+	return yes, err
+}
+
+func (v *interview) cards(ctx context.Context) error {
+	pc := v.s.survey(ctx, surveyLife)
+	fmt.Fprintf(v.out, "RAM: %s, of which %s is free.\n", units.Bytes(pc.TotalRAMBytes), units.Bytes(pc.FreeRAMBytes))
+	for i, c := range pc.Cards {
+		fmt.Fprintln(v.out, strings.TrimSpace(fmt.Sprintf("Card %d: %s, %s. %s", i, c.Name, units.Bytes(c.TotalBytes), c.Problem)))
+	}
+	if len(pc.Cards) == 0 {
+		fmt.Fprintln(v.out, "No graphics card was found, so the model runs on the CPU.")
+	}
+	e := &v.draft.Engine
+	take := func(answer string) (err error) {
+		var keys []string
+		if answer != engine.Auto {
+			if keys, err = pc.Resolve(strings.Split(answer, ",")); err != nil {
+				return err
+			}
+		}
+		if len(keys) != len(e.Split) {
+			e.Split = nil
+		}
+		e.Cards = keys
+		return nil
+	}
+	usual := cmp.Or(strings.Join(e.Cards, ","), engine.Auto)
+	if len(pc.Machine().Cards) < 2 || e.CPUOnly || v.flags.choices["engine.gpus"] != "" {
+		return take(usual)
+	}
+	return v.ask(ctx, "Which cards? Give their numbers, such as 0,1.", usual, take)
+}
+
+func (v *interview) model(ctx context.Context) error {
+	if v.flags.choices["model"] != "" || v.flags.strata != "" {
+		return nil
+	}
+	offers := v.s.Offers(ctx, v.draft)
+	if v.s.Settings().Model != v.draft.Model {
+		v.draft.Model = firstChoice(offers) // for the cards as they are chosen now
+	}
+	if v.flags.yes {
+		return nil
+	}
+	table := tabwriter.NewWriter(v.out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\n\tMODEL\tSIZE\tQUALITY\tON THIS PC\tLICENCE")
+	for i, o := range offers {
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", i+1, o.ID, units.Bytes(o.Bytes), quality(o.Model), standing(o), o.Licence)
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	return v.ask(ctx, "Which model? Give its number, a path or a Hugging Face name.", v.draft.Model, func(answer string) error {
+		if n, err := strconv.Atoi(answer); err == nil && n >= 1 && n <= len(offers) {
+			answer = offers[n-1].ID
+		}
+		draft := v.flags.choices.onto(v.draft.For(answer))
+		offer, err := v.s.Inspect(ctx, draft)
+		switch {
+		case err != nil:
+			return err
+		case offer.Fit == installer.TooLarge:
+			return fault.New(fault.TooLarge, "%s is too large.", offer.Name).Fix("%s", offer.Reason)
+		}
+		v.draft = draft
+		return nil
+	})
+}
+
+func quality(m installer.Model) string {
+	if m.Quality == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f", m.Quality)
+}
+
+func standing(o installer.Offer) string {
+	words := []string{string(o.Fit)}
+	if o.Recommended {
+		words = append(words, "recommended")
+	}
+	if o.Installed || o.Partial {
+		words = append(words, state(o.Model))
+	}
+	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), ", ")
+}
+
+func (v *interview) images(ctx context.Context) error {
+	offer, err := v.s.Inspect(ctx, v.draft)
+	if err != nil {
+		return err
+	}
+	if e := &v.draft.Engine; offer.Images && v.flags.choices["engine.vision"] == "" {
+		question := "Do you want images?"
+		if offer.EncoderBytes > 0 {
+			question += " They add " + units.Bytes(offer.EncoderBytes) + " to the download."
+		}
+		wanted, err := v.confirm(ctx, question, e.Vision != engine.VisionOff)
+		switch {
+		case err != nil:
+			return err
+		case !wanted:
+			e.Vision = engine.VisionOff
+		case e.Vision == engine.VisionOff:
+			e.Vision = ""
+		}
+	}
+	fmt.Fprintf(v.out, "\nModel: %s", offer.Name)
+	if offer.MissingBytes > 0 {
+		fmt.Fprintf(v.out, ", with %s to download", units.Bytes(offer.MissingBytes))
+	}
+	if offer.Licence != "" {
+		fmt.Fprintf(v.out, ". Licence: %s", offer.Licence)
+	}
+	fmt.Fprintln(v.out, ".")
+	return nil
+}
+
+func (v *interview) plan(ctx context.Context) error {
+	p, err := v.s.Plan(ctx, v.draft)
+	if offer, _ := v.s.Inspect(ctx, v.draft); errors.Is(err, fault.TooLarge) && offer.Fit == installer.FitUnknown {
+		fmt.Fprintln(v.out, offer.Reason) // a guess is no ground to refuse
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, reason := range p.Reasons {
+		fmt.Fprintln(v.out, reason.Text)
+	}
+	for _, note := range p.Notes {
+		fmt.Fprintln(v.out, note)
+	}
+	return nil
+}

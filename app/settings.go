@@ -1,0 +1,84 @@
+package app
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"shale/installer"
+	"shale/installer/settings"
+)
+
+func settingsCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "settings [KEY [VALUE]]",
+		Short: "Show the stored settings, or change one",
+		Long:  "Show the stored settings, or one of them, or change one. An empty VALUE restores the default.",
+		Args:  cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := openService(nil, io.Discard)
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			if err := s.SettingsErr(); err != nil {
+				return err
+			}
+			switch len(args) {
+			case 0:
+				return printSettings(cmd.OutOrStdout(), s.Settings(), s.SettingsPath(), asJSON)
+			case 1:
+				if err := new(settings.Settings).Set(args[0], ""); err != nil {
+					return err
+				}
+				fmt.Fprintln(cmd.OutOrStdout(), s.Settings().Get(args[0]))
+				return nil
+			}
+			return setSetting(cmd, s, strings.ToLower(args[0]), args[1])
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print all settings as JSON")
+	return cmd
+}
+
+// setSetting stores paths so that they hold in any folder.
+func setSetting(cmd *cobra.Command, s *service, key, text string) error {
+	switch {
+	case strings.TrimSpace(text) == "":
+	case key == "model":
+		d, err := s.store.Describe(cmd.Context(), text)
+		if err != nil {
+			return err
+		}
+		return s.ChangeSettings(func(to *settings.Settings) { *to = to.For(d.ID) })
+	case slices.Contains([]string{"mmproj", "engine.draft_model", "downloads.folder"}, key):
+		text = installer.TypedPath(text)
+	case key == "model_folders":
+		folders := filepath.SplitList(text)
+		for i, folder := range folders {
+			folders[i] = installer.TypedPath(folder)
+		}
+		text = strings.Join(folders, string(filepath.ListSeparator))
+	}
+	return s.SetSetting(key, text)
+}
+
+// printSettings hides the API's key, since such lists get pasted into forums.
+func printSettings(w io.Writer, s settings.Settings, path string, asJSON bool) error {
+	if s.API.Key != "" {
+		s.API.Key = "(hidden)"
+	}
+	if asJSON {
+		return printJSON(w, s)
+	}
+	fmt.Fprintln(w, path)
+	for _, key := range settings.Keys() {
+		fmt.Fprintln(w, strings.TrimSpace(fmt.Sprintf("%-23s %s", key, strings.ReplaceAll(s.Get(key), "\n", " "))))
+	}
+	return nil
+}

@@ -53,6 +53,9 @@ func (s *service) follow(ctx context.Context) {
 		if _, err := s.API(); err != nil || !reflect.DeepEqual(now.API, applied.API) {
 			_ = s.listen() // API reports it
 		}
+		if now.IdleUnloadMinutes != applied.IdleUnloadMinutes {
+			s.SetIdleTime(idleTime(now))
+		}
 		s.models()
 		applied = now
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
@@ -18,10 +19,13 @@ import (
 // startLoad begins a load, and returns once the engine knows of it, so that requests from then on wait for it.
 func (s *service) startLoad(ctx context.Context, ref string) <-chan error {
 	ended := make(chan error, 1)
-	go func() { ended <- s.load(ctx, attempt{ref: ref}) }()
-	for len(ended) == 0 && s.Stats().State != engine.Loading {
-		time.Sleep(time.Millisecond)
-	}
+	began := make(chan struct{})
+	begin := sync.OnceFunc(func() { close(began) })
+	go func() {
+		defer begin()
+		ended <- s.load(ctx, attempt{ref: ref, began: begin})
+	}()
+	<-began
 	return ended
 }
 

@@ -29,6 +29,7 @@ type service struct {
 	monitor  *telemetry.Monitor // nil until watch
 	windowed bool               // someone can see a paused download and resume it
 
+	meter    *hardware.Meter
 	listener listener
 	saved    chan struct{} // wakes follow
 
@@ -67,15 +68,21 @@ func openService(flags overrides, warnings io.Writer) (*service, error) {
 		return nil, err
 	}
 	s.models()
+	s.meter = hardware.NewMeter()
 	s.Engine = engine.New(engine.Config{
+		Machine:         s.meter.Machine,
 		FreeRAM:         freeRAM,
 		ProfileDir:      filepath.Join(store.Dir(), "profiles"),
 		PromptDir:       filepath.Join(store.Dir(), "prompts"),
 		PromptRAMBytes:  int64(now.PromptCache.RAMBytes),
 		PromptDiskBytes: int64(now.PromptCache.DiskBytes),
-		IdleTime:        time.Duration(now.IdleUnloadMinutes) * time.Minute,
+		IdleTime:        idleTime(now),
 	})
 	return s, nil
+}
+
+func idleTime(s settings.Settings) time.Duration {
+	return time.Duration(s.IdleUnloadMinutes) * time.Minute
 }
 
 func freeRAM() (int64, error) {
@@ -86,10 +93,13 @@ func freeRAM() (int64, error) {
 // watch starts sampling the cards and the host. Call it before any front end runs.
 func (s *service) watch() {
 	s.monitor = telemetry.Start(telemetry.Options{Folder: s.store.Dir(), InUse: func() []string {
-		if d := s.Stats().Model.Device; d.Name != "" {
-			return []string{cmp.Or(d.PCI, d.Name)}
+		var keys []string
+		if stats := s.Stats(); !stats.Resting {
+			for _, d := range stats.Model.Devices {
+				keys = append(keys, cmp.Or(d.PCI, d.Name))
+			}
 		}
-		return nil
+		return keys
 	}})
 }
 
@@ -148,6 +158,7 @@ func (s *service) SetReserve(ctx context.Context, bytes int64) error {
 // Close stops everything and frees the model.
 func (s *service) Close() {
 	s.Engine.Close()
+	s.meter.Close()
 	if s.monitor != nil {
 		s.monitor.Close()
 	}

@@ -119,7 +119,7 @@ func (pl *planner) chooseContext(t trial) trial {
 	return t
 }
 
-// chooseKV moves the KV to RAM only if that saves the cache, because the CPU then attends, which is slow.
+// chooseKV moves the KV to RAM only if that saves the cache, because attention is then slow.
 func (pl *planner) chooseKV(t trial) trial {
 	here := pl.place(t)
 	if here.Strategy == OnCPU && len(pl.cards) == 0 {
@@ -132,13 +132,13 @@ func (pl *planner) chooseKV(t trial) trial {
 	switch {
 	case here.KVInRAM:
 		pl.explain("kv", "The KV is in RAM, as you asked.")
-		pl.warn("With the KV in RAM the CPU attends, which slows long conversations.")
+		pl.warn("With the KV in RAM, long conversations are much slower.")
 	case helps && pl.w.KVInRAM == Off:
 		pl.explain("kv", "The KV stays on the card, as you asked.")
 		pl.warn("The KV takes %s of the card and starves the expert cache. A shorter context or --kv int8 would be faster.", size)
 	case helps:
 		pl.explain("kv", "The KV is in RAM, because its %s would starve the expert cache.", size)
-		pl.warn("The KV of %s tokens is in RAM, so the CPU attends, which is slow. A shorter context or --kv int8 may keep it on the card.", units.Count(t.tokens))
+		pl.warn("The KV of %s tokens is in RAM, which makes long conversations much slower. A shorter context or --kv int8 may keep it on the card.", units.Count(t.tokens))
 		return moved
 	case here.Strategy != OnCPU:
 		pl.explain("kv", "Each layer's KV is beside its weights, where attention is fastest.")

@@ -28,7 +28,7 @@ func familyOf(name string) family {
 	switch name {
 	case "qwen4exp":
 		qwen.width, qwen.heads, qwen.expertWidth, qwen.expertsUsed, qwen.ssmWidth = 2560, 24, 640, 10, 6144
-		qwen.streams, qwen.indexerHeads, qwen.indexerSize = 4, 4, 128
+		qwen.streams, qwen.indexerSize = 4, 128
 		return family{qwen, 48, 512, 262144, 4, 0.07, 0.12, false}
 	case "qwen35moe":
 		qwen.width, qwen.heads, qwen.expertWidth, qwen.expertsUsed, qwen.ssmWidth = 2048, 16, 512, 8, 4096

@@ -171,8 +171,13 @@ func (pl *planner) filled(p *Plan, i, first, count int) Part {
 	if p.Strategy == Whole || p.Strategy == SomeLayers {
 		part.WeightBytes += span.ExpertBytes
 	}
-	if !p.KVInRAM {
+	if p.KVInRAM { // a prompt's pass brings it over, a layer at a time
+		part.ComputeBytes += pl.n.shape.kvBytes(p.ContextTokens, p.Int8KV)
+	} else {
 		part.KVBytes = pl.kvBytes(p, span)
+	}
+	if p.Parallel > 1 { // a layer gathers the states of all requests, and writes them back
+		part.ComputeBytes += 2 * pl.kvBytes(p, Span{recurrent: 1})
 	}
 	if i == len(p.Parts)-1 {
 		weights, kv, compute := pl.outputBytes(p)

@@ -86,7 +86,7 @@ type Plan struct {
 	ChunkTokens   int   `json:"chunk_tokens"`   // the most tokens of a prompt that one pass reads
 	Parallel      int   `json:"parallel"`
 	Int8KV        bool  `json:"int8_kv"`
-	KVInRAM       bool  `json:"kv_in_ram"` // recurrent state too; the CPU then attends
+	KVInRAM       bool  `json:"kv_in_ram"` // recurrent state too
 	CacheBytes    int64 `json:"-"`         // Wishes.CacheBytes. With 0, each card's cache takes what is free once all else is loaded
 	Drafts        bool  `json:"drafts"`    // keep Snapshots of any recurrent state
 	Head          Head  `json:"draft_head,omitzero"`

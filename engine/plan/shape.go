@@ -15,8 +15,7 @@ type shape struct {
 	ffnWidth                 int64 // of a dense layer
 	expertWidth, expertsUsed int64
 	streams                  int64 // of hyper-connections
-	indexerHeads             int64 // of sparse attention
-	indexerSize              int64
+	indexerSize              int64 // of sparse attention
 	ssmWidth, ssmState       int64
 	ssmGroups, ssmKernel     int64
 }
@@ -34,8 +33,8 @@ func shapeOf(m *gguf.Model) shape {
 		keySize: cmp.Or(key("attention.key_length"), width/heads), valueSize: cmp.Or(key("attention.value_length"), width/heads),
 		ffnWidth: key("feed_forward_length"), expertsUsed: key("expert_used_count"),
 		expertWidth: cmp.Or(key("expert_feed_forward_length"), key("feed_forward_length")), streams: key("hyper_connection.count"),
-		indexerHeads: key("attention.indexer.head_count"), indexerSize: key("attention.indexer.key_length"),
-		ssmWidth: key("ssm.inner_size"), ssmState: key("ssm.state_size"), ssmGroups: key("ssm.group_count"), ssmKernel: key("ssm.conv_kernel"),
+		indexerSize: key("attention.indexer.key_length"),
+		ssmWidth:    key("ssm.inner_size"), ssmState: key("ssm.state_size"), ssmGroups: key("ssm.group_count"), ssmKernel: key("ssm.conv_kernel"),
 	}
 	if embedding := embeddingShape(m); len(embedding) == 2 {
 		s.vocabulary = embedding[1]
@@ -60,12 +59,21 @@ func (s shape) stateBytes() int64 {
 	return 4 * (s.ssmWidth*s.ssmState + max(s.ssmKernel-1, 0)*(s.ssmWidth+2*s.ssmGroups*s.ssmState))
 }
 
-// computeBytes estimates the compute buffer of a device that runs layers: activations, and the attention mask.
+// maskBytes is the attention mask of one token of a pass. Sparse attention holds its own selection beside it.
+func (s shape) maskBytes(tokens int) int64 {
+	if s.indexerSize > 0 {
+		return cells(tokens) * 7 / 2
+	}
+	return cells(tokens) * 2
+}
+
+// computeBytes estimates the compute buffer of a device that runs layers. It is fullest in the feed-forward part.
 func (s shape) computeBytes(chunk, tokens int) int64 {
-	return int64(chunk) * (4*(s.width*(8+2*s.expertsUsed+4*s.streams)+3*s.ffnWidth) + 2*cells(tokens))
+	activations := 3*s.width + max(2*s.expertsUsed*s.width, 3*s.expertsUsed*s.expertWidth, 3*s.ffnWidth+s.width)
+	return int64(chunk) * (4*activations + s.maskBytes(tokens))
 }
 
 // inputBytes estimates the host's compute buffer beside a card, from which a pass's inputs are copied.
 func (s shape) inputBytes(chunk, tokens int) int64 {
-	return int64(chunk) * (8*s.width + 2*cells(tokens))
+	return int64(chunk) * (16*s.width + s.maskBytes(tokens))
 }

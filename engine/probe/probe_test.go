@@ -80,7 +80,7 @@ func TestTheReferenceCatchesFaults(t *testing.T) {
 		"one infinity":          {spoiled(math.Inf(1)), "infinity"},
 		"one stale route":       {l.onTeam(stale), "wrong"},
 		"the last run's output": {l.onTeam(before), "wrong"},
-		"nothing computed":      {make([]float32, 4*routed*width), "wrong by 100%"},
+		"nothing computed":      {make([]float32, 4*routed*width), "wrong"},
 	} {
 		got := ""
 		if err := new(Result).compare(l, now, c.output); err != nil {

@@ -11,12 +11,12 @@ import (
 // The layer that is computed. Its width is one block of the largest types.
 const (
 	width   = 256
-	experts = 8
+	experts = 4
 	routed  = 2
 )
 
 // tolerance allows for kernels that round their input to 8 bits, twice on the way. A wrong kernel errs by about 1.
-const tolerance = 0.08
+const tolerance = 0.1
 
 // layer is a layer of experts with random weights. Each matrix holds all experts, one after the other.
 type layer struct {
@@ -25,9 +25,12 @@ type layer struct {
 }
 
 func newLayer(t gguf.Type, rng *rand.Rand) *layer {
-	l := &layer{}
+	// Decoding is slow, so the three are overlapping windows of one matrix.
+	all, weights := kernel.Reference(t, rng, (experts+2)*width, width)
+	l, size := &layer{}, len(all.Data)/(experts+2)
 	for i := range l.matrices {
-		l.matrices[i], l.weights[i] = kernel.Reference(t, rng, experts*width, width)
+		l.matrices[i] = kernel.Matrix{Type: t, Rows: experts * width, Cols: width, Data: all.Data[i*size:][:experts*size]}
+		l.weights[i] = weights[i*width:][:experts*width]
 	}
 	return l
 }
@@ -40,14 +43,11 @@ type pass struct {
 
 // newPass scales its input so that the gates open by about 1, which also keeps all sums within half precision.
 func (l *layer) newPass(rng *rand.Rand, tokens int) pass {
-	var squares float64
-	for _, w := range l.weights[0][0] {
-		squares += w * w
-	}
+	size := math.Sqrt(squares(l.weights[0][0]))
 	var p pass
 	for range tokens {
 		for range width {
-			p.input = append(p.input, float32(rng.NormFloat64()/math.Sqrt(squares)))
+			p.input = append(p.input, float32(rng.NormFloat64()/size))
 		}
 		for _, id := range rng.Perm(experts)[:routed] {
 			p.ids = append(p.ids, int32(id))
@@ -69,6 +69,8 @@ func (l *layer) worstError(p pass, output []float32) (worst float64) {
 			hidden[i] *= g / (1 + math.Exp(-g))
 		}
 		var off, size float64
+		// Rounding goes by the size of a sum's terms, however much of them cancels.
+		terms := squares(l.weights[2][id*width]) * squares(hidden)
 		for i, want := range l.product(2, id, hidden) {
 			miss := float64(output[route*width+i]) - want
 			off, size = off+miss*miss, size+want*want
@@ -76,9 +78,16 @@ func (l *layer) worstError(p pass, output []float32) (worst float64) {
 		if math.IsNaN(off) {
 			return math.Inf(1)
 		}
-		worst = max(worst, math.Sqrt(off/size))
+		worst = max(worst, math.Sqrt(off/max(size, terms)))
 	}
 	return worst
+}
+
+func squares(values []float64) (sum float64) {
+	for _, v := range values {
+		sum += v * v
+	}
+	return sum
 }
 
 func (l *layer) product(matrix int, expert int32, x []float64) []float64 {

@@ -1,0 +1,185 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"shale/units"
+)
+
+const (
+	mib = units.MiB
+	gib = units.GiB
+)
+
+// flagship is Qwen3.8-Flash-Next at Q2_0, and flagshipS the same at IQ3_S.
+func flagship() Needs {
+	return Estimate(Outline{Family: "qwen4exp", ExpertBytes: 33_973_862_400, OtherBytes: 3_638_853_120, TableBytes: 28_800_138_240})
+}
+
+func flagshipS() Needs {
+	return Estimate(Outline{Family: "qwen4exp", ExpertBytes: 50_292_326_400, OtherBytes: 4_514_173_440, TableBytes: 28_800_138_240})
+}
+
+func card(key, name, vendor string, totalMiB, usedMiB int64) Card {
+	return Card{Key: key, Name: name, Vendor: vendor, Backend: "Vulkan", TotalBytes: totalMiB * mib, FreeBytes: (totalMiB - usedMiB) * mib}
+}
+
+func integrated(name string, ownMiB, gttMiB int64) Card {
+	c := card("0000:0e:00.0", name, "AMD", ownMiB+gttMiB, 0)
+	c.Unified, c.OwnBytes = true, ownMiB*mib
+	return c
+}
+
+func pc(os string, freeGiB int64, cards ...Card) Machine {
+	return Machine{OS: os, Cards: cards, FreeRAMBytes: freeGiB * gib, TotalRAMBytes: (freeGiB + 6) * gib}
+}
+
+func r9700() Card   { return card("0000:03:00.0", "R9700", "AMD", 32624, 100) }
+func rx9070() Card  { return card("0000:07:00.0", "RX 9070 XT", "AMD", 16304, 1200) }
+func rtx5070() Card { return card("0000:01:00.0", "RTX 5070", "NVIDIA", 12227, 900) }
+
+func twoRadeons() Machine {
+	return pc("windows", 86, integrated("iGPU", 2048, 47000), rx9070(), r9700())
+}
+
+// gist is what a plan decides, in a line.
+func gist(p Plan) string {
+	strategy, _ := p.Strategy.MarshalText()
+	text := fmt.Sprintf("%s, %s, experts %s, context %d", p.Verdict, strategy, p.Experts, p.ContextTokens)
+	for _, part := range p.Parts {
+		text += fmt.Sprintf(", %s %d+%d keeps %d", part.Name, part.FirstLayer, part.Layers, part.ReserveBytes/mib)
+	}
+	if p.KVInRAM {
+		text += ", KV in RAM"
+	}
+	return text
+}
+
+func words(p Plan) string {
+	text := strings.Join(append(p.Notes, p.Problem, p.Remedy), " ")
+	for _, r := range p.Reasons {
+		text += " " + r.Text
+	}
+	return text
+}
+
+type planCase struct {
+	needs   Needs
+	machine Machine
+	wishes  Wishes
+	gist    string
+	says    []string
+}
+
+func checkCases(t *testing.T, cases map[string]planCase) {
+	t.Helper()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			p, err := Choose(c.needs, c.machine, c.wishes)
+			if got := gist(p); got != c.gist || (err != nil) != (p.Verdict == TooLarge) {
+				t.Errorf("got  %s (%v)\nwant %s", got, err, c.gist)
+			}
+			for _, want := range c.says {
+				if !strings.Contains(words(p), want) {
+					t.Errorf("%q is not among: %s", want, words(p))
+				}
+			}
+			if breach := breach(c.needs, c.machine, c.wishes, p); breach != "" {
+				t.Errorf("%s: %+v", breach, p)
+			}
+		})
+	}
+}
+
+func TestTheFlagshipOnSixPCs(t *testing.T) {
+	checkCases(t, map[string]planCase{
+		"R9700, RX 9070 XT and iGPU at 131K": {flagshipS(), twoRadeons(), Wishes{ContextTokens: 131072},
+			"fits, tier, experts ram, context 131072, R9700 0+35 keeps 2560, RX 9070 XT 35+13 keeps 2560",
+			[]string{"iGPU is left out", "same share of its experts", "n-gram table (26.8 GiB) stays on disk"}},
+		"the same, where Q2_0 fits whole": {flagship(), twoRadeons(), Wishes{ContextTokens: 131072},
+			"fits, whole, experts cards, context 131072, R9700 0+35 keeps 2560, RX 9070 XT 35+13 keeps 2560", nil},
+		"RX 6800M with 32 GB": {flagship(), pc("linux", 29, card("0000:03:00.0", "RX 6800M", "AMD", 12272, 20), integrated("Vega", 512, 15000)), Wishes{},
+			"low_ram, tier, experts mapped, context 32768, RX 6800M 0+48 keeps 700", []string{"RAM keeps the 25.", "that no card holds"}},
+		"the same on Windows": {flagship(), pc("windows", 25, card("0000:03:00.0", "RX 6800M", "AMD", 12272, 900)), Wishes{},
+			"low_ram, tier, experts disk, context 32768, RX 6800M 0+48 keeps 2560", []string{"read from disk"}},
+		"890M with 96 GB": {flagship(), pc("linux", 88, integrated("890M", 512, 47000)), Wishes{},
+			"fits, whole, experts cards, context 32768, 890M 0+48 keeps 700", []string{"each expert is held once"}},
+		"the same, with more experts than its GTT": {flagshipS(), pc("linux", 88, integrated("890M", 512, 47000)), Wishes{},
+			"fits, experts_on_cpu, experts mapped, context 32768, 890M 0+48 keeps 700", []string{"experts of 41 of 48 layers are on 890M"}},
+		"the same, in a container of 30 GiB": {flagship(), pc("linux", 30, integrated("890M", 512, 47000)), Wishes{},
+			"low_ram, experts_on_cpu, experts disk, context 32768, 890M 0+48 keeps 700", []string{"experts of 0 of 48 layers"}},
+		"Arc B70 at 262K": {flagship(), pc("windows", 56, card("0000:03:00.0", "Arc B70", "Intel", 32656, 1500)), Wishes{ContextTokens: 262144},
+			"fits, tier, experts ram, context 262144, Arc B70 0+48 keeps 700", []string{"KV is beside its weights"}},
+		"RTX 5070 with 64 GB": {flagshipS(), pc("windows", 56, rtx5070()), Wishes{},
+			"fits, tier, experts ram, context 32768, RTX 5070 0+48 keeps 700", []string{"All 46.8 GiB of experts are pinned"}},
+		"no GPU":           {flagship(), pc("linux", 56), Wishes{}, "fits, cpu, experts ram, context 32768", []string{"no graphics card is usable"}},
+		"no GPU and 32 GB": {flagship(), pc("linux", 28), Wishes{}, "low_ram, cpu, experts disk, context 32768", nil},
+		"no GPU and 16 GB": {flagship(), pc("linux", 12), Wishes{}, "too_large, cpu, experts disk, context 4096",
+			[]string{"of RAM, but 12.0 GiB is free. Close other programs or choose a smaller model."}},
+	})
+}
+
+func TestShortMemory(t *testing.T) {
+	small := func(totalMiB int64) Machine { return pc("linux", 56, card("a", "small", "NVIDIA", totalMiB, 100)) }
+	dense := Estimate(Outline{OtherBytes: 16 * gib})
+	checkCases(t, map[string]planCase{
+		"the KV would starve the cache": {flagship(), pc("linux", 56, rtx5070()), Wishes{ContextTokens: 262144},
+			"fits, tier, experts ram, context 262144, RTX 5070 0+48 keeps 700, KV in RAM", []string{"7.6 GiB would starve"}},
+		"int8 keeps it on the card": {flagship(), pc("linux", 56, rtx5070()), Wishes{ContextTokens: 262144, Int8KV: true},
+			"fits, tier, experts ram, context 262144, RTX 5070 0+48 keeps 700", nil},
+		"the context gives way first": {flagship(), small(6144), Wishes{},
+			"fits, tier, experts ram, context 16384, small 0+48 keeps 558", []string{"since memory is tight", "because the card is small"}},
+		"no room for a cache": {flagship(), small(4096), Wishes{},
+			"fits, experts_on_cpu, experts ram, context 4096, small 0+48 keeps 372", []string{"no room left for an expert cache"}},
+		"a full card": {flagship(), small(400), Wishes{}, "fits, cpu, experts ram, context 32768", []string{"has only 300 MiB free"}},
+		"a dense model": {dense, pc("linux", 24, rtx5070()), Wishes{},
+			"fits, some_layers, experts , context 8192, RTX 5070 13+19 keeps 700", []string{"19 of 32 layers fit"}},
+		"a second card that is not needed": {dense, twoRadeons(), Wishes{},
+			"fits, whole, experts , context 8192, R9700 0+32 keeps 2560", []string{"RX 9070 XT is not needed"}},
+	})
+}
+
+func TestWishesAreKept(t *testing.T) {
+	one, both := pc("linux", 56, rtx5070()), []string{rx9070().Key, "r9700"}
+	tier := "fits, tier, experts ram, context 32768, "
+	checkCases(t, map[string]planCase{
+		"a stored split": {flagshipS(), twoRadeons(), Wishes{Cards: both, Split: []int{20, 28}},
+			tier + "RX 9070 XT 0+20 keeps 2560, R9700 20+28 keeps 2560", []string{"divided as you asked"}},
+		"its card is gone": {flagshipS(), pc("windows", 86, r9700()), Wishes{Cards: both, Split: []int{20, 28}},
+			tier + "R9700 0+48 keeps 2560", []string{"0000:07:00.0, which was chosen, is not there now"}},
+		"all its cards are gone": {flagshipS(), one, Wishes{Cards: both, Split: []int{20, 28}},
+			tier + "RTX 5070 0+48 keeps 700", []string{"r9700, which was chosen"}},
+		"a split in shares": {flagshipS(), twoRadeons(), Wishes{Cards: both, Split: []int{1, 2}},
+			tier + "RX 9070 XT 0+16 keeps 2560, R9700 16+32 keeps 2560", []string{"taken as shares"}},
+		"a split that cannot fit": {Estimate(Outline{OtherBytes: 36 * gib}), twoRadeons(), Wishes{Cards: both, Split: []int{30, 2}},
+			"too_large, whole, experts , context 4096, RX 9070 XT 0+30 keeps 2560, R9700 30+2 keeps 2560", []string{"on RX 9070 XT", "Leave the split to Shale"}},
+		"mixed makes": {flagshipS(), pc("linux", 56, rtx5070(), rx9070()), Wishes{},
+			tier + "RX 9070 XT 0+28 keeps 700, RTX 5070 28+20 keeps 700", nil},
+		"the iGPU by name": {flagship(), twoRadeons(), Wishes{Cards: []string{"iGPU"}},
+			"fits, whole, experts cards, context 32768, iGPU 0+48 keeps 2560", nil},
+		"a small reserve": {flagship(), one, Wishes{ReserveBytes: 100 * mib}, tier + "RTX 5070 0+48 keeps 100", []string{"less than the usual 700 MiB"}},
+		"a reserve on a small card": {flagship(), pc("linux", 56, card("a", "small", "AMD", 7168, 0)), Wishes{ReserveBytes: 700 * mib},
+			tier + "small 0+48 keeps 700", nil},
+		"headroom":          {flagship(), one, Wishes{ReserveBytes: gib, Headroom: 1.0 / 6}, tier + "RTX 5070 0+48 keeps 2037", nil},
+		"images on a card":  {flagship(), one, Wishes{EncoderBytes: 900 * mib, Vision: VisionGPU}, tier + "RTX 5070 0+48 keeps 1400", nil},
+		"images on the CPU": {flagship(), one, Wishes{EncoderBytes: 900 * mib, Vision: VisionCPU}, tier + "RTX 5070 0+48 keeps 700", nil},
+		"images on the iGPU": {flagshipS(), pc("linux", 56, rtx5070(), integrated("iGPU", 512, 9000)),
+			Wishes{EncoderBytes: 900 * mib, Vision: VisionGPU, VisionCard: "iGPU"}, tier + "RTX 5070 0+48 keeps 700", []string{"runs on iGPU"}},
+		"images, with room to spare": {flagship(), pc("linux", 56, r9700()), Wishes{EncoderBytes: 900 * mib}, tier + "R9700 0+48 keeps 1400", nil},
+		"images, without": {flagship(), pc("linux", 56, card("a", "small", "AMD", 8192, 0)), Wishes{EncoderBytes: 900 * mib},
+			tier + "small 0+48 keeps 700", []string{"runs on the CPU, since the model needs"}},
+		"free memory overridden": {flagship(), pc("linux", 88, integrated("890M", 512, 8000)), Wishes{FreeBytes: 60 * gib},
+			"fits, whole, experts cards, context 32768, 890M 0+48 keeps 700", []string{"though its driver reports 8.3 GiB"}},
+		"low RAM on": {flagship(), one, Wishes{LowRAM: On}, "low_ram, tier, experts mapped, context 32768, RTX 5070 0+48 keeps 700", nil},
+		"low RAM off": {flagship(), pc("linux", 29, rtx5070()), Wishes{LowRAM: Off},
+			"too_large, tier, experts ram, context 4096, RTX 5070 0+48 keeps 700", []string{"Allow low-RAM mode"}},
+		"the KV on the card": {flagship(), one, Wishes{ContextTokens: 200000, KVInRAM: Off},
+			"fits, tier, experts ram, context 200000, RTX 5070 0+48 keeps 700", []string{"starves the expert cache"}},
+		"a context too long": {Estimate(Outline{OtherBytes: 8 * gib}), pc("linux", 14), Wishes{ContextTokens: 131072},
+			"too_large, cpu, experts , context 131072", []string{"Lower the context to 32,768 with --context, close"}},
+		"a cache, though all would fit": {flagship(), pc("linux", 56, card("a", "H100", "NVIDIA", 81000, 0)), Wishes{CacheBytes: 5 * gib},
+			tier + "H100 0+48 keeps 700", nil},
+	})
+}

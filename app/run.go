@@ -92,7 +92,7 @@ func answer(cmd *cobra.Command, model string, flags overrides, request engine.Re
 	if err := request.Validate(); err != nil {
 		return err
 	}
-	flags["model"] = model
+	flags["model"], flags["prompt_cache.disk"] = model, "off" // one answer leaves no conversation on the disk
 	s, err := openService(flags, cmd.ErrOrStderr())
 	if err != nil {
 		return err

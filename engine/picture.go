@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"shale/engine/chat"
@@ -54,42 +57,56 @@ type sighting struct {
 	done   func()    // takes it off the count of pictures that wait
 }
 
-// tokenize appends a rendered conversation to a prompt. Pictures are decoded and measured here, and not yet encoded.
-func (m *model) tokenize(p *prompt, text chat.Prompt) error {
-	count := 0
-	for _, piece := range text.Pieces {
-		if piece.Picture != nil {
-			count++
-		}
-	}
+func (m *model) tokenize(p *prompt, text chat.Prompt) error { return m.addPieces(p, text, nil) }
+
+// addPieces appends a rendered conversation to a prompt. Pictures are decoded and measured here, and not yet encoded.
+func (m *model) addPieces(p *prompt, text chat.Prompt, messages []chat.Message) error {
 	for _, piece := range text.Pieces {
 		if piece.Picture == nil {
 			p.addText(m.weights.Vocabulary, piece.Text)
-		} else if err := m.addPicture(p, piece.Picture); err != nil {
-			return numbered(err, len(p.pictures)+1, count)
+		} else if err := m.addFile(p, piece.Picture, justSent(messages)); err != nil {
+			return err
 		}
 		p.addMark(piece.Ends)
 	}
 	return nil
 }
 
-// numbered says which of several pictures a decoder's fault is about.
-func numbered(err error, number, count int) error {
-	f, ok := err.(*fault.Error) //nolint:errorlint // only a bare fault may be reworded
-	if ok && count > 1 {
-		f.Cause = strings.Replace(f.Cause, picture.Unnamed, fmt.Sprintf("Picture %d of %d", number, count), 1)
+// justSent returns the pictures that a user has attached to the last message. One that follows a tool's result is how
+// Chat Completions clients pass on a tool's picture.
+func justSent(messages []chat.Message) []chat.Picture {
+	last := len(messages) - 1
+	if last < 0 || messages[last].Role != chat.User || last > 0 && messages[last-1].Role == chat.ToolResult {
+		return nil
 	}
-	return err
+	return messages[last].Pictures
 }
 
-func (m *model) addPicture(p *prompt, file []byte) error {
+// addFile appends a picture. If it does not decode, that fails the request only if it was just sent: an agent repeats
+// any other with every turn, and would be stuck for good. The model reads the cause instead.
+func (m *model) addFile(p *prompt, file []byte, sent []chat.Picture) error {
 	if m.alive.Err() != nil {
 		return errUnloaded()
 	}
 	decoded, err := m.eyes.memo.Decode(file)
-	if err != nil {
+	if err == nil {
+		m.addPicture(p, decoded)
+		return nil
+	}
+	cause, remedy := fault.Explain(err)
+	i := slices.IndexFunc(sent, func(s chat.Picture) bool { return bytes.Equal(s.Data, file) })
+	if f, ok := errors.AsType[*fault.Error](err); ok && i >= 0 && len(sent) > 1 {
+		f.Cause = strings.Replace(cause, picture.Unnamed, fmt.Sprintf("Picture %d of %d", i+1, len(sent)), 1)
+	}
+	if i >= 0 {
 		return err
 	}
+	// A decoder's reason may quote the file, so no bracket that could open a marker stays in it.
+	p.addText(m.weights.Vocabulary, "(A picture was left out here. "+strings.NewReplacer("<", "", "[", "").Replace(cause)+" "+remedy+")")
+	return nil
+}
+
+func (m *model) addPicture(p *prompt, decoded *picture.Picture) {
 	s := &sighting{eyes: m.eyes, layout: m.eyes.Layout(decoded), done: func() {}}
 	for i, part := range s.layout.Spans {
 		p.addText(m.weights.Vocabulary, part.Before)
@@ -99,7 +116,6 @@ func (m *model) addPicture(p *prompt, file []byte) error {
 	}
 	p.addText(m.weights.Vocabulary, s.layout.After)
 	s.last, p.pictures = len(p.spans)-1, append(p.pictures, s)
-	return nil
 }
 
 // span returns the rows of one of the picture's spans, and encodes them all if it is the first to be asked for.

@@ -27,7 +27,7 @@ func (s Spec) metadata() gguf.Metadata {
 	if s.headLayers() > 0 {
 		count("nextn_predict_layers", int64(s.headLayers()))
 	}
-	count("context_length", s.context)
+	count("context_length", s.ContextTokens)
 	count("embedding_length", s.width)
 	count("vocab_size", s.vocabulary)
 	count("attention.head_count", s.heads)
@@ -61,7 +61,7 @@ func (s Spec) metadata() gguf.Metadata {
 		gguf.Set(&m, prefix+"attention.compress_ratios", s.compressRatios())
 	}
 	if s.tiny {
-		setTokenizer(&m, s.Pictures)
+		s.setTokenizer(&m)
 	} else {
 		gguf.Set(&m, "tokenizer.ggml.model", "no_vocab")
 	}

@@ -18,18 +18,20 @@ type Spec struct {
 	Layers int  // may be lowered; the Qwen models need 4 to have a layer of each kind
 	Head   Head // for the tiny Qwen models only
 	// Pictures gives a tiny Qwen model the tokens and the template for TinyEncoder.
-	Pictures bool
+	Pictures      bool
+	Template      string // takes the place of a tiny model's chat template
+	ContextTokens int64  // the length that it claims to be trained for
 
 	name   string
 	family family
 	tiny   bool
 
-	width, vocabulary, context int64
-	heads, kvHeads, headSize   int64
-	experts, used, ffnWidth    int64
-	keyHeads, valueHeads       int64          // of Gated DeltaNet
-	lowRank                    int64          // of the hyper-connections
-	layouts                    []expertLayout // the layers take them in turn
+	width, vocabulary        int64
+	heads, kvHeads, headSize int64
+	experts, used, ffnWidth  int64
+	keyHeads, valueHeads     int64          // of Gated DeltaNet
+	lowRank                  int64          // of the hyper-connections
+	layouts                  []expertLayout // the layers take them in turn
 }
 
 // family is llama.cpp's name for an architecture.
@@ -55,7 +57,7 @@ type expertLayout struct {
 func Flagship() Spec {
 	return Spec{
 		Layers: 48, name: "Synthetic flagship", family: qwen4Exp,
-		width: 2560, vocabulary: 248320, context: 262144, heads: 24, kvHeads: 2, headSize: 256,
+		width: 2560, vocabulary: 248320, ContextTokens: 262144, heads: 24, kvHeads: 2, headSize: 256,
 		experts: 512, used: 10, ffnWidth: 640, keyHeads: 16, valueHeads: 48, lowRank: 320,
 		layouts: []expertLayout{{up: gguf.Q2_0, down: gguf.Q2_0}},
 	}
@@ -64,7 +66,7 @@ func Flagship() Spec {
 func tiny(name string, f family) Spec {
 	return Spec{
 		Layers: 6, name: name, family: f, tiny: true,
-		width: 256, vocabulary: tinyVocabulary, context: 8192, heads: 2, kvHeads: 1, headSize: 128,
+		width: 256, vocabulary: tinyVocabulary, ContextTokens: 8192, heads: 2, kvHeads: 1, headSize: 128,
 		experts: 32, used: 4, ffnWidth: 64, keyHeads: 1, valueHeads: 2, lowRank: 32,
 		layouts: []expertLayout{
 			{up: gguf.Q2_0, down: gguf.Q4_0},

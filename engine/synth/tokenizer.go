@@ -1,6 +1,7 @@
 package synth
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ const withPictures = `' }}
 {%- endif -%}
 {{ '`
 
-func setTokenizer(m *gguf.Metadata, pictures bool) {
+func (s Spec) setTokenizer(m *gguf.Metadata) {
 	tokens, merges := bytePairs()
 	types := slices.Repeat([]int32{gguf.TokenNormal}, len(tokens))
 	add := func(kind int32, texts ...string) {
@@ -45,10 +46,11 @@ func setTokenizer(m *gguf.Metadata, pictures bool) {
 		}
 	}
 	template := chatTemplate
-	if pictures {
+	if s.Pictures {
 		add(gguf.TokenControl, "<|vision_start|>", "<|vision_end|>", "<|image_pad|>")
 		template = strings.Replace(template, "' + message.content + '", withPictures, 1)
 	}
+	add(gguf.TokenUserDefined, "<tool_response>", "</tool_response>")
 	for len(tokens) < firstSpecial {
 		add(gguf.TokenUnused, fmt.Sprintf("[PAD%d]", len(tokens)))
 	}
@@ -63,7 +65,7 @@ func setTokenizer(m *gguf.Metadata, pictures bool) {
 	gguf.Set(m, "tokenizer.ggml.bos_token_id", uint32(slices.Index(tokens, "<|endoftext|>")))
 	gguf.Set(m, "tokenizer.ggml.eos_token_id", uint32(slices.Index(tokens, "<|im_end|>")))
 	gguf.Set(m, "tokenizer.ggml.add_bos_token", false)
-	gguf.Set(m, "tokenizer.chat_template", template)
+	gguf.Set(m, "tokenizer.chat_template", cmp.Or(s.Template, template))
 }
 
 // bytePairs returns the ordinary tokens, of which token b is the byte b, and the merges that build them.

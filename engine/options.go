@@ -1,6 +1,10 @@
 package engine
 
 import (
+	"cmp"
+	"slices"
+
+	"shale/engine/plan"
 	"shale/fault"
 	"shale/units"
 )
@@ -14,21 +18,21 @@ const (
 // The choices of drafts.
 const (
 	DraftsAuto = "auto" // guess tokens ahead wherever that measures faster
-	DraftsOff  = "off"
+	DraftsOff  = plan.Off
 )
 
 // The values of a choice that the planner makes unless told.
 const (
 	Auto = "auto"
-	On   = "on"
+	On   = plan.On
 	Off  = "off"
 )
 
 // The places of the image encoder.
 const (
-	VisionOff = "off"
-	VisionCPU = "cpu"
-	VisionGPU = "gpu"
+	VisionOff = plan.VisionOff
+	VisionCPU = plan.VisionCPU
+	VisionGPU = plan.VisionGPU
 )
 
 // Options say how to load a model. The zero value leaves every choice to the planner.
@@ -58,9 +62,11 @@ type Options struct {
 }
 
 const (
-	leastContext = 256
-	mostContext  = 1 << 22
-	mostThreads  = 512 // ggml's limit
+	leastContext    = 256
+	mostContext     = 1 << 22
+	mostThreads     = 512 // ggml's limit
+	mostParallel    = 32
+	mostImageTokens = 16384
 )
 
 // Validate reports the first option that is out of range.
@@ -77,8 +83,31 @@ func (o Options) Validate() error {
 		return fault.New(fault.Invalid, "A draft model is of no use with drafts off.").Fix("Leave out one of the two.")
 	case o.Threads < 0 || o.Threads > mostThreads:
 		return fault.New(fault.Invalid, "%d threads is out of range.", o.Threads).Fix("Choose from 1 to %d, or 0 for one a core.", mostThreads)
-	case o.VRAMBytes < 0 || o.CacheBytes < 0:
+	case min(o.VRAMBytes, o.CacheBytes, o.ReserveBytes, o.FreeBytes) < 0:
 		return fault.New(fault.Invalid, "A size of memory cannot be negative.").Fix("Give one such as 12GiB.")
+	case o.Parallel < 0 || o.Parallel > mostParallel:
+		return fault.New(fault.Invalid, "%d parallel requests is out of range.", o.Parallel).Fix("Choose from 1 to %d.", mostParallel)
+	case o.ImageTokens < 0 || o.ImageTokens > mostImageTokens:
+		return fault.New(fault.Invalid, "%d tokens a picture is out of range.", o.ImageTokens).Fix("Choose up to %s.", units.Count(mostImageTokens))
+	case len(o.Split) > 0 && (len(o.Cards) > 0 && len(o.Split) != len(o.Cards) || slices.Min(o.Split) < 1):
+		return fault.New(fault.Invalid, "The split does not give each card some layers.").Fix("Give one positive number for each card, such as 30,18.")
 	}
-	return nil
+	return cmp.Or(oneOf("low-RAM mode", o.LowRAM, Auto, On, Off), oneOf("KV in RAM", o.KVInRAM, Auto, On, Off),
+		oneOf("the image encoder", o.Vision, VisionOff, VisionCPU, VisionGPU))
+}
+
+func oneOf(subject, value string, choices ...string) error {
+	if value == "" || value == Auto || slices.Contains(choices, value) {
+		return nil
+	}
+	return fault.New(fault.Invalid, "%q is not a choice for %s.", value, subject).Fix("Choose %s, %s or %s.", choices[0], choices[1], choices[2])
+}
+
+// Wishes are the options as the planner takes them, but for the encoder's size, which its file gives.
+func (o Options) Wishes() plan.Wishes {
+	return plan.Wishes{
+		ContextTokens: o.ContextTokens, Int8KV: o.KV == KVInt8, Parallel: o.Parallel, CacheBytes: o.CacheBytes, Drafts: o.Drafts != DraftsOff,
+		CPUOnly: o.CPUOnly, Cards: o.Cards, Split: o.Split, ReserveBytes: o.ReserveBytes, Headroom: o.Headroom, FreeBytes: o.FreeBytes,
+		VRAMBytes: o.VRAMBytes, LowRAM: o.LowRAM, KVInRAM: o.KVInRAM, Vision: o.Vision, VisionCard: o.VisionCard,
+	}
 }

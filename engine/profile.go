@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+
+	"shale/atomicfile"
 )
 
 const profileVersion = 1
@@ -17,46 +19,62 @@ type profile struct {
 	Version int      `json:"version"`
 	Routes  []uint32 `json:"routes"` // by layer*experts + expert
 
-	path string // empty if the profile must not be written
+	path string // empty if there is nowhere to keep it
 }
 
-// readProfile finds a model's profile by its file's name and size, which survive a move to another folder.
-func readProfile(dir, modelPath string) profile {
+// storedPath names a file about a model by the model's name and size, which survive a move to another folder.
+// It is empty without a folder.
+func storedPath(dir, modelPath, prefix, setting string) string {
 	file, err := os.Stat(modelPath)
 	if dir == "" || err != nil {
-		return profile{}
+		return ""
 	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%s %d", file.Name(), file.Size()))
-	path := filepath.Join(dir, fmt.Sprintf("%x.json", key[:8]))
-	var p profile
-	if text, err := os.ReadFile(path); err != nil || json.Unmarshal(text, &p) != nil || p.Version < profileVersion {
-		return profile{path: path}
+	key := sha256.Sum256(fmt.Appendf(nil, "%s %d%s", file.Name(), file.Size(), setting))
+	return filepath.Join(dir, fmt.Sprintf("%s%x.json", prefix, key[:8]))
+}
+
+// versioned is what every stored file has.
+type versioned struct {
+	Version int `json:"version"`
+}
+
+func readStored[T profile | calibration | versioned](path string, into *T) bool {
+	text, err := os.ReadFile(path)
+	return err == nil && json.Unmarshal(text, into) == nil
+}
+
+// writeStored leaves a file of a later version alone.
+func writeStored[T profile | calibration](path string, version int, value T) error {
+	var there versioned
+	if path == "" || readStored(path, &there) && there.Version > version {
+		return nil
 	}
-	if p.Version > profileVersion {
-		return profile{}
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
 	}
-	p.path = path
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, text, 0o600)
+}
+
+func readProfile(dir, modelPath string) profile {
+	p := profile{path: storedPath(dir, modelPath, "", "")}
+	if !readStored(p.path, &p) || p.Version != profileVersion {
+		return profile{path: p.path}
+	}
 	return p
 }
 
 // save adds a run's counts to half of the earlier ones, so that the profile follows how the model is used.
 func (p profile) save(routes []uint32) error {
-	if p.path == "" {
-		return nil
-	}
 	if len(p.Routes) == len(routes) {
 		for i, n := range p.Routes {
 			routes[i] += n / 2
 		}
 	}
-	text, err := json.Marshal(profile{Version: profileVersion, Routes: routes})
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(p.path), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(p.path, text, 0o600)
+	return writeStored(p.path, profileVersion, profile{Version: profileVersion, Routes: routes})
 }
 
 // warm fills a new model's expert cache from its profile.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"shale/engine/gguf"
 	"shale/engine/llama"
@@ -19,10 +20,11 @@ import (
 type Options struct {
 	Runtime, Model string // a runtime pack's folder and a GGUF file
 	FreeRAMBytes   int64
+	// Wishes are the choices of cards, RAM, drafts and VRAM. The benchmark sets the context, and from Slots the cache.
+	Wishes plan.Wishes
 
-	// The budget: a cache of so many experts, or else what is left of VRAMBytes, or else of the card's free memory.
-	Slots     int
-	VRAMBytes int64
+	// Slots, unless 0, is the budget: a cache of so many experts.
+	Slots int
 
 	Peer         bool
 	Rounds       int
@@ -63,16 +65,17 @@ func (o Options) Validate() error {
 
 // contender is one way of running the model.
 type contender struct {
-	name     string
-	strategy plan.Strategy
-	weights  *runner.Weights
+	name    string
+	plan    plan.Plan
+	weights *runner.Weights
 }
 
 // bench is one run.
 type bench struct {
 	Options
 	lib        *llama.Library
-	card       *runner.Card
+	header     *gguf.Model
+	cards      []runner.Card
 	needs      plan.Needs
 	plan       plan.Plan
 	contenders []*contender
@@ -114,26 +117,26 @@ func (b *bench) prepare(ctx context.Context) error {
 	if err := b.Validate(); err != nil {
 		return err
 	}
-	header, err := gguf.Open(b.Model)
-	if err != nil {
+	var err error
+	if b.header, err = gguf.Open(b.Model); err != nil {
 		return err
 	}
 	if b.lib, err = llama.Open(b.Runtime); err != nil {
 		return err
 	}
-	b.Model, b.needs, b.card = header.Paths[0], plan.Measure(header), runner.BestCard(b.lib, b.VRAMBytes)
-	if b.Slots > 0 && (b.card == nil || b.needs.ExpertBytes == 0) {
+	b.needs, b.cards = plan.Measure(b.header), runner.Cards(b.lib)
+	if b.Slots > 0 && (len(b.cards) == 0 || b.needs.ExpertBytes == 0) {
 		return fault.New(fault.Invalid, "--slots needs a graphics card and a mixture-of-experts model.").Fix("Leave it out.")
 	}
-	wishes := plan.Wishes{ContextTokens: b.contextTokens(), CacheBytes: int64(b.Slots) * b.needs.SlotBytes()}
-	if b.plan, err = plan.Choose(b.needs, b.card.Machine(b.FreeRAMBytes), wishes); err != nil {
+	b.Wishes.ContextTokens, b.Wishes.CacheBytes = b.contextTokens(), int64(b.Slots)*b.needs.SlotBytes()
+	if b.plan, err = plan.Choose(b.needs, b.machine(b.cards), b.Wishes); err != nil {
 		return err
 	}
-	weights, err := b.load(ctx, b.plan.Strategy)
+	weights, err := b.load(ctx, b.plan)
 	if err != nil {
 		return err
 	}
-	b.contenders = []*contender{{Shale, b.plan.Strategy, weights}}
+	b.contenders = []*contender{{Shale, b.plan, weights}}
 	if err := b.survey(ctx, b.contenders[0]); err != nil {
 		return err
 	}
@@ -143,10 +146,13 @@ func (b *bench) prepare(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) load(ctx context.Context, strategy plan.Strategy) (*runner.Weights, error) {
-	p, total := b.plan, b.needs.DenseBytes+b.needs.ExpertBytes
-	p.Strategy = strategy
-	return runner.Load(ctx, b.lib, b.Model, p, b.card, func(share float64) {
+func (b *bench) machine(cards []runner.Card) plan.Machine {
+	return plan.Machine{OS: runtime.GOOS, Cards: runner.Facts(cards), FreeRAMBytes: b.FreeRAMBytes}
+}
+
+func (b *bench) load(ctx context.Context, p plan.Plan) (*runner.Weights, error) {
+	total := b.needs.DenseBytes + b.needs.ExpertBytes
+	return runner.Load(ctx, b.lib, b.header, p, b.cards, func(share float64) {
 		b.Progress("Loading the weights", int64(share*float64(total)), total)
 	})
 }
@@ -160,14 +166,20 @@ func (b *bench) survey(ctx context.Context, shale *contender) error {
 		return err
 	}
 	defer r.Close()
-	shale.strategy, b.budget = r.Strategy, r.Memory()
+	shale.plan.Strategy, b.budget = r.Strategy, r.AllMemory()
+	for i := range b.plan.Parts { // every later runner gets the caches that this one got
+		b.plan.Parts[i].CacheBytes = r.Memory(i).CacheBytes
+	}
 	b.rest[setting{shale, decodeChunk}] = b.budget.Total() - b.budget.CacheBytes
-	b.report = Report{Device: b.lib.CPU.Description, Backend: b.lib.CPU.Backend, CPU: b.lib.CPU.Description, VRAMBytes: b.budget.Total(), Notes: r.Notes}
-	if r.Strategy != plan.OnCPU {
-		b.report.Device, b.report.Backend = b.card.Description, b.card.Backend
+	b.report = Report{Device: b.lib.CPU.Description, Backend: b.lib.CPU.Backend, CPU: b.lib.CPU.Description, VRAMBytes: b.budget.Total(), Notes: slices.Concat(b.plan.Notes, r.Notes)}
+	if cards := shale.weights.Cards; len(cards) > 0 {
+		b.report.Device, b.report.Backend = cards[0].Name, cards[0].Backend
+		for _, c := range cards[1:] {
+			b.report.Device += " + " + c.Name
+		}
 	}
 	if r.Tier != nil {
-		s, t := r.Tier.Stats(), r.Tier.Tuning()
+		s, t := r.Tier.Stats(), r.Tier[0].Tuning()
 		b.report.Tier = &TierSetup{
 			Slots: s.Slots, Experts: s.Layers * s.Experts, CacheBytes: s.CacheBytes, Threads: t.Threads,
 			LinkBytesPerSecond: t.Costs.LinkBytesPerSecond, CPUBytesPerSecond: t.Costs.CPUBytesPerSecond,
@@ -184,19 +196,29 @@ func (b *bench) addPeers(ctx context.Context, shared *runner.Weights) error {
 			"To compare the two on a mixture-of-experts model, give --slots or a smaller --vram.")
 		return nil
 	}
-	b.contenders = append(b.contenders, &contender{peerCache, plan.LlamaCache, shared}, &contender{peerCPU, plan.ExpertsOnCPU, shared})
+	stock := func(name string, s plan.Strategy) {
+		c := &contender{name, b.plan, shared}
+		c.plan.Strategy, b.contenders = s, append(b.contenders, c)
+	}
+	if len(b.plan.Parts) == 1 {
+		stock(peerCache, plan.LlamaCache)
+	}
+	stock(peerCPU, plan.ExpertsOnCPU)
 	// The limit is not held to the budget, but it must fit beside the others' weights.
-	card := runner.BestCard(b.lib, 0).Machine(b.FreeRAMBytes)
-	card.FreeGPUBytes -= b.budget.Total()
-	if p, err := plan.Choose(b.needs, card, plan.Wishes{ContextTokens: b.plan.ContextTokens}); err != nil || p.Strategy != plan.Whole {
+	cards := slices.Clone(shared.Cards)
+	for i := range cards {
+		cards[i].FreeBytes -= 2 * b.budget.Total()
+	}
+	p, err := plan.Choose(b.needs, b.machine(cards), plan.Wishes{ContextTokens: b.plan.ContextTokens, Drafts: b.plan.Drafts})
+	if err != nil || p.Strategy != plan.Whole {
 		b.report.Notes = append(b.report.Notes, "The whole model does not fit this card, so that row is left out.")
 		return nil //nolint:nilerr // not fitting is an answer
 	}
-	whole, err := b.load(ctx, plan.Whole)
+	whole, err := b.load(ctx, p)
 	if err != nil {
 		return err
 	}
-	b.contenders = append(b.contenders, &contender{peerWhole, plan.Whole, whole})
+	b.contenders = append(b.contenders, &contender{peerWhole, p, whole})
 	return nil
 }
 
@@ -209,9 +231,9 @@ type setting struct {
 // start creates a runner within the budget: a larger chunk's compute buffer comes out of the cache. It returns nil if
 // the setting does not fit.
 func (b *bench) start(s setting) (*runner.Runner, error) {
-	p, options := b.plan, runner.Options{Threads: b.Threads}
-	p.Strategy, p.ChunkTokens, p.CacheBytes = s.strategy, s.chunk, b.budget.CacheBytes
-	if s.chunk > decodeChunk && b.budget.CacheBytes > 0 && s.strategy != plan.Whole {
+	p, options := s.plan, runner.Options{Threads: b.Threads}
+	p.ChunkTokens, p.CacheBytes, p.Parts = s.chunk, b.budget.CacheBytes, slices.Clone(p.Parts)
+	if s.chunk > decodeChunk && b.budget.CacheBytes > 0 && p.Strategy != plan.Whole {
 		small, err := b.restBytes(setting{s.contender, decodeChunk})
 		if err != nil {
 			return nil, err
@@ -221,6 +243,9 @@ func (b *bench) start(s setting) (*runner.Runner, error) {
 			return nil, nil
 		} else if err != nil {
 			return nil, err
+		}
+		for i := range p.Parts {
+			p.Parts[i].CacheBytes -= (large - small) / int64(len(p.Parts))
 		}
 	}
 	r, err := s.weights.Start(p, options)
@@ -232,8 +257,8 @@ func (b *bench) start(s setting) (*runner.Runner, error) {
 
 func (b *bench) restBytes(s setting) (int64, error) {
 	if _, known := b.rest[s]; !known {
-		p := b.plan
-		p.Strategy, p.ChunkTokens = s.strategy, s.chunk
+		p := s.plan
+		p.ChunkTokens = s.chunk
 		bytes, err := s.weights.BytesWithoutCache(p)
 		if err != nil {
 			return 0, err

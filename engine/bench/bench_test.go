@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"shale/engine/enginetest"
+	"shale/engine/plan"
 	"shale/engine/synth"
 	"shale/fault"
 )
@@ -61,7 +62,7 @@ func TestAnInterruptedRunKeepsWhatItMeasured(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	report, err := Run(ctx, Options{
-		Runtime: enginetest.Runtime(t), Model: enginetest.Generate(t, synth.TinyDense()), FreeRAMBytes: 1 << 34, VRAMBytes: 1,
+		Runtime: enginetest.Runtime(t), Model: enginetest.Generate(t, synth.TinyDense()), FreeRAMBytes: 1 << 34, Wishes: plan.Wishes{VRAMBytes: 1},
 		Rounds: 3, Tokens: 4, PromptTokens: []int{16, 600}, Chunks: []int{512, 1024}, Threads: 1,
 		Progress: func(step string, _, _ int64) {
 			if strings.HasPrefix(step, "Round 3") {

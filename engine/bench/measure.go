@@ -90,7 +90,7 @@ func (b *bench) decode(ctx context.Context, c *contender, r *reader, width int) 
 		return nil
 	}
 	warm, tokens := b.warmTokens(), (b.Tokens+width-1)/width*width
-	if c.strategy == plan.ExpertsOnCPU {
+	if c.plan.Strategy == plan.ExpertsOnCPU {
 		// It has no cache to fill, and is slow and steady enough for a shorter run.
 		warm, tokens = 2*width, (tokens/width+3)/4*width
 	}
@@ -123,7 +123,7 @@ func (b *bench) shortPrompt(ctx context.Context, c *contender, r *reader, tokens
 	if err := r.read(ctx, tokens, tokens, true); err != nil {
 		return err
 	}
-	if c.strategy != plan.ExpertsOnCPU {
+	if c.plan.Strategy != plan.ExpertsOnCPU {
 		if err := r.read(ctx, b.warmTokens(), wideTokens, false); err != nil {
 			return err
 		}

@@ -25,29 +25,46 @@ func workload(ctx context.Context, r *runner.Runner, v llama.Vocabulary, length 
 		}
 		return text, nil
 	}
+	w := newWriter(r, v)
+	for len(w.text) < length {
+		if err := w.write(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return w.text, nil
+}
+
+// writer has a model write a text of its own.
+type writer struct {
+	runner  *runner.Runner
+	sampler *sample.Sampler
+	text    []llama.Token
+}
+
+func newWriter(r *runner.Runner, v llama.Vocabulary) *writer {
 	text := v.Encode(nil, opening)
 	if opener, needed := v.Opener(); needed {
 		text = slices.Insert(text, 0, opener)
 	}
-	sampler := sample.New(sample.Settings{Temperature: 1, TopP: 0.95, TopK: 40, RepeatPenalty: 1}, sample.Options{Seed: new(int64(1))})
-	for len(text) < length {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if err := r.Read(text[r.Len():], 1); err != nil {
-			return nil, err
-		}
-		logits, err := r.Logits(0)
-		if err != nil {
-			return nil, err
-		}
-		token, err := sampler.Pick(logits)
-		if err != nil {
-			return nil, err
-		}
-		text = append(text, token)
+	settings := sample.Settings{Temperature: 1, TopP: 0.95, TopK: 40, RepeatPenalty: 1}
+	return &writer{r, sample.New(settings, sample.Options{Seed: new(int64(1))}), text}
+}
+
+// write adds one token.
+func (w *writer) write(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	return text, nil
+	if err := w.runner.Read(w.text[w.runner.Len():], 1); err != nil {
+		return err
+	}
+	logits, err := w.runner.Logits(0)
+	if err != nil {
+		return err
+	}
+	token, err := w.sampler.Pick(logits)
+	w.text = append(w.text, token)
+	return err
 }
 
 // reader feeds a runner the workload.

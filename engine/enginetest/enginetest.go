@@ -41,25 +41,28 @@ func Library(t testing.TB) *llama.Library {
 	return lib
 }
 
-// Card is a GPU: a real one, or Mesa's software Vulkan. In CI its absence is a failure, lest the tier go untested.
-// The test has the card to itself until it ends, so it calls Card once.
-func Card(t testing.TB) *runner.Card {
+// Card is the first of Cards.
+func Card(t testing.TB) runner.Card { t.Helper(); return Cards(t, 1)[0] }
+
+// Cards are GPUs: real ones, or instances of Mesa's software Vulkan. In CI their absence is a failure, lest the tier
+// go untested. The test has them to itself until it ends, so it calls this once.
+func Cards(t testing.TB, count int) []runner.Card {
 	t.Helper()
 	lib := Library(t)
-	card := runner.BestCard(lib, 0)
-	if card == nil && os.Getenv("CI") != "" {
-		t.Fatalf("no GPU device: %v", lib.BackendProblems())
+	cards := runner.Cards(lib)
+	if len(cards) < count && os.Getenv("CI") != "" {
+		t.Fatalf("%d GPU devices, want %d: %v", len(cards), count, lib.BackendProblems())
 	}
-	if card == nil {
-		t.Skip("no GPU device; for software Vulkan install Mesa and set GGML_VK_VISIBLE_DEVICES=0")
+	if len(cards) < count {
+		t.Skipf("fewer than %d GPU devices; for software Vulkan install Mesa and set GGML_VK_VISIBLE_DEVICES=0,0", count)
 	}
-	// Software Vulkan takes minutes to compile its shaders, once. Packages that take turns share that work.
+	// Software Vulkan takes a minute to compile its shaders, once. Packages that take turns share that work.
 	turn := flock.New(filepath.Join(os.TempDir(), "shale-test-gpu.lock"))
 	if err := turn.Lock(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = turn.Unlock() })
-	return card
+	return cards[:count]
 }
 
 // Generate writes a generated model into the test's folder.

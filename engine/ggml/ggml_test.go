@@ -35,7 +35,9 @@ func TestLayouts(t *testing.T) {
 		"device.supports_buft": {unsafe.Offsetof(device.supportsBuft), 80},
 		"backend":              {unsafe.Sizeof(backend), 152}, "backend.graph_compute": {unsafe.Offsetof(backend.compute), 104},
 		"backend.graph_optimize": {unsafe.Offsetof(backend.optimize), 128}, "backend.device": {unsafe.Offsetof(backend.device), 136},
-		"buft": {unsafe.Sizeof(buft), 80}, "buft.get_max_size": {unsafe.Offsetof(buft.maxSize), 32},
+		"device.get_buffer_type": {unsafe.Offsetof(device.bufferType), 48}, "device.buffer_from_host_ptr": {unsafe.Offsetof(device.fromPointer), 64},
+		"buft.device": {unsafe.Offsetof(buft.device), 64},
+		"buft":        {unsafe.Sizeof(buft), 80}, "buft.get_max_size": {unsafe.Offsetof(buft.maxSize), 32},
 		"props.type": {unsafe.Offsetof(props.kind), 32}, "props.device_id": {unsafe.Offsetof(props.id), 40},
 	} {
 		if c[0] != c[1] {

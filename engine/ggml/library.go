@@ -44,7 +44,7 @@ type functions struct {
 	devReg, regName, regProc, devBuft, devHost               function
 	cpuBuft, buftAlloc, buftAllocSize                        function
 	bufferFree, bufferBase, bufferSize, bufferType, setUsage function
-	free, synchronize, compute, memset                       function
+	free, synchronize, compute, memset, write                function
 	set, set2D, get, get2D, copy                             function
 	eventNew, eventFree, eventRecord, eventWait, eventSync   function
 }
@@ -69,7 +69,7 @@ func (f *functions) symbols() map[string]*function {
 		"ggml_backend_tensor_get_async": &f.get, "ggml_backend_tensor_get_2d_async": &f.get2D,
 		"ggml_backend_event_new": &f.eventNew, "ggml_backend_event_free": &f.eventFree,
 		"ggml_backend_event_record": &f.eventRecord, "ggml_backend_event_wait": &f.eventWait,
-		"ggml_backend_event_synchronize": &f.eventSync,
+		"ggml_backend_event_synchronize": &f.eventSync, "ggml_backend_tensor_set": &f.write,
 	}
 }
 

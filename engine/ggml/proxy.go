@@ -1,7 +1,6 @@
 package ggml
 
 import (
-	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -12,7 +11,10 @@ import (
 type deviceTable struct {
 	_            [5]uintptr // name, description, memory, type, props
 	initBackend  function
-	_            [4]uintptr // buffer type, host buffer type, buffer from pointer, supports_op
+	bufferType   function
+	_            uintptr // host buffer type
+	fromPointer  function
+	_            uintptr // supports_op
 	supportsBuft function
 	_            [6]uintptr // offload_op, three event functions, reg, context
 }
@@ -34,7 +36,9 @@ type bufferTypeTable struct {
 	allocN  function
 	_       uintptr // alignment
 	maxSize function
-	_       [5]uintptr // two size functions, is_host, device, context
+	_       [3]uintptr // two size functions, is_host
+	device  uintptr
+	_       uintptr // context
 }
 
 // Interceptor takes over the graphs that llama.cpp sends to a Proxy. It is called on the goroutine that calls
@@ -48,7 +52,7 @@ type Interceptor interface {
 }
 
 // Proxy is a GPU as llama.cpp sees it, with one difference: it claims to compute on weights that lie in its own
-// kind of pinned host memory, and hands each graph to an Interceptor that makes the claim true. The scheduler then
+// kinds of host memory, pinned or mapped from their file, and hands each graph to an Interceptor that makes the claim true. The scheduler then
 // sends it whole graphs, with no split at the experts. Without an Interceptor it is the plain device.
 //
 // Its tables are copies of the real ones, so all other calls go straight to the backend.
@@ -56,7 +60,8 @@ type Proxy struct {
 	Device // stands for the proxy: hand it to llama.cpp
 
 	real        Device
-	weights     uintptr // the buffer type
+	pinned      uintptr // the two buffer types
+	mapped      uintptr
 	interceptor atomic.Pointer[Interceptor]
 	unpinned    atomic.Int64
 	compute     function // the real backend's, learnt from its first stream
@@ -64,12 +69,9 @@ type Proxy struct {
 	typeWord    int // where a buffer keeps its type
 }
 
-// pinBytes is the most that is pinned in one piece, so that a refusal by the OS leaves earlier pieces pinned.
-const pinBytes = 4 << 30
-
 // Proxy returns the device's proxy, or false if the device has no pinned memory. There is one for each device,
 // and it is never freed, because callbacks cannot be.
-func (d Device) Proxy() (*Proxy, bool) {
+func (d Device) Proxy(cpu Device) (*Proxy, bool) {
 	l := d.lib
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -83,7 +85,7 @@ func (d Device) Proxy() (*Proxy, bool) {
 	p := &Proxy{Device: d, real: d}
 	heap := l.NewHeap()
 	p.ptr = p.copyDevice(heap)
-	p.weights = p.copyBufferType(heap, hostType)
+	p.pinned, p.mapped = p.pinnedType(heap, hostType), p.mappedType(heap, cpu)
 	l.proxies[d.ptr] = p
 	return p, true
 }
@@ -108,50 +110,12 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 		return ptr
 	})
 	table.supportsBuft = callback(func(_, buft uintptr) uintptr {
-		if buft == p.weights && p.interceptor.Load() != nil {
+		if (buft == p.pinned || buft == p.mapped) && p.interceptor.Load() != nil {
 			return 1
 		}
 		return actual.supportsBuft.call(p.real.ptr, buft) & 0xff
 	})
 	return uintptr(unsafe.Pointer(table))
-}
-
-// copyBufferType makes pinned memory under another name. The scheduler must go on copying the graph's inputs, which
-// lie in the real pinned type.
-func (p *Proxy) copyBufferType(heap *Heap, hostType uintptr) uintptr {
-	table := (*bufferTypeTable)(heap.take(int(unsafe.Sizeof(bufferTypeTable{}))))
-	cloneTable(table, at[bufferTypeTable](hostType))
-	// llama.cpp tells buffer types apart by their names.
-	label := p.Name + "_Experts"
-	name := heap.take(len(label) + 1)
-	copy(unsafe.Slice((*byte)(name), len(label)), label)
-	table.name = callback(func(uintptr) uintptr { return uintptr(name) })
-	table.allocN = 0
-	if table.maxSize == 0 {
-		table.maxSize = callback(func(uintptr) uintptr { return pinBytes })
-	}
-	table.alloc = callback(func(_, bytes uintptr) uintptr {
-		buffer := p.lib.fn.buftAlloc.call(hostType, bytes)
-		if buffer == 0 {
-			return 0
-		}
-		// A backend that cannot pin returns ordinary memory, of the CPU's type.
-		typ := p.lib.fn.bufferType.call(buffer) // ggml_backend_buffer_type_t ggml_backend_buffer_get_type(buffer)
-		if typ != hostType {
-			p.unpinned.Add(int64(bytes))
-		}
-		// The type is the first word after the buffer's functions, whose number differs between builds.
-		words := bufferWords(buffer)
-		p.typeWord = slices.Index(words, typ)
-		words[p.typeWord] = p.weights
-		return buffer
-	})
-	return uintptr(unsafe.Pointer(table))
-}
-
-// bufferWords views a struct ggml_backend_buffer; it is at least this long.
-func bufferWords(buffer uintptr) []uintptr {
-	return unsafe.Slice(at[uintptr](buffer), 15)
 }
 
 // cloneTable copies bytes, since an assignment may skip blank fields.
@@ -160,7 +124,7 @@ func cloneTable[T deviceTable | bufferTypeTable](to, from *T) {
 	copy(unsafe.Slice((*byte)(unsafe.Pointer(to)), size), unsafe.Slice((*byte)(unsafe.Pointer(from)), size))
 }
 
-func callback[F func(uintptr) uintptr | func(_, _ uintptr) uintptr | func(_, _, _ uintptr) uintptr](f F) function {
+func callback[F func(uintptr) uintptr | func(_, _ uintptr) uintptr | func(_, _, _ uintptr) uintptr | func(_, _, _, _ uintptr) uintptr](f F) function {
 	return function(purego.NewCallback(f))
 }
 
@@ -194,21 +158,3 @@ func (p *Proxy) Intercept(i Interceptor) {
 
 // Real is the device behind the proxy.
 func (p *Proxy) Real() Device { return p.real }
-
-// WeightsHandle is the ggml_backend_buffer_type_t for the weights to intercept, for the llama binding.
-func (p *Proxy) WeightsHandle() uintptr { return p.weights }
-
-// TakeUnpinned returns how many bytes of weights the OS refused to pin since the last call.
-func (p *Proxy) TakeUnpinned() int64 { return p.unpinned.Swap(0) }
-
-// Holds reports whether a tensor lies in the proxy's host memory.
-func (p *Proxy) Holds(t *Tensor) bool {
-	return t != nil && t.buffer != 0 && bufferWords(t.buffer)[p.typeWord] == p.weights
-}
-
-// Locate returns the buffer of a tensor that the proxy Holds, and the tensor's offset in it. The model owns the
-// buffer.
-func (p *Proxy) Locate(t *Tensor) (Buffer, int64) {
-	b := p.lib.buffer(t.buffer, true)
-	return b, int64(t.data - b.base)
-}

@@ -118,6 +118,12 @@ func (l *Library) Zero(t *Tensor, offset, bytes int64) {
 	l.fn.memset.call(t.handle(), 0, uintptr(offset), uintptr(bytes))
 }
 
+// Write copies host memory into a placed tensor, past every stream, and waits for that. It is safe for concurrent use.
+func (l *Library) Write(to *Tensor, offset int64, from []byte) {
+	// void ggml_backend_tensor_set(struct ggml_tensor *, const void * data, size_t offset, size_t size)
+	l.fn.write.call(to.handle(), address(from), uintptr(offset), uintptr(len(from)))
+}
+
 // Overreads reports whether the device's kernels read past the end of the matrix's rows. Whatever lies there must
 // then be finite when read as the matrix's type, although it is multiplied by zero.
 func (d Device) Overreads(t *Tensor) bool {

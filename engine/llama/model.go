@@ -18,11 +18,70 @@ import (
 type ModelOptions struct {
 	GPU       *ggml.Device // nil keeps everything on the CPU
 	GPULayers int          // counted from the last; a negative number means all
-	// Proxy, if set, stands in for GPU and takes the tensors whose names match HostPattern into its pinned memory.
-	Proxy       *ggml.Proxy
-	HostPattern string
-	Head        bool                // load the file's draft head too
-	Progress    func(share float64) // may be nil
+	// Further are the cards that take over from GPU, in order. They need Layers, the file's count of all its layers.
+	Further  []Stretch
+	Layers   int
+	Hosted   []Hosted
+	Mapped   bool                // leave the weights that no card takes in their file's mapping
+	Head     bool                // load the file's draft head too
+	Progress func(share float64) // may be nil
+}
+
+// Stretch is a card that takes the layers from one on.
+type Stretch struct {
+	GPU        ggml.Device
+	FirstLayer int
+}
+
+// Hosted are tensors that go to a proxy's host memory. The proxy must be one of the cards.
+type Hosted struct {
+	Proxy   *ggml.Proxy
+	Pattern string // matches their names
+}
+
+// mostDevices is how many entries llama.cpp reads of a split: llama_max_devices().
+const mostDevices = 16
+
+// place fills in where the weights go. The parameters point to memory that pins holds.
+func (o ModelOptions) place(params *yzma.ModelParams, pins *runtime.Pinner) {
+	params.SplitMode, params.NGpuLayers = yzma.SplitModeLayer, 0
+	if o.Mapped { // repacking would copy the weights into RAM
+		params.LoadMode, params.UseExtraBufts = yzma.LoadModeMmap, 0
+	}
+	devices, split := make([]uintptr, mostDevices+1), make([]float32, mostDevices)
+	pins.Pin(&devices[0])
+	params.Devices = uintptr(unsafe.Pointer(&devices[0]))
+	if o.GPU == nil {
+		return
+	}
+	devices[0], params.NGpuLayers = o.GPU.Handle(), int32(o.GPULayers)
+	if len(o.Further) > 0 {
+		// llama.cpp compares shares of the layers on the cards, the output among them. Half a layer is safe from rounding.
+		var start float32
+		if o.GPULayers >= 0 {
+			start = float32(max(o.Layers+1-o.GPULayers, 0))
+		}
+		for i, s := range o.Further {
+			end := float32(s.FirstLayer) - 0.5
+			devices[i+1], split[i], start = s.GPU.Handle(), end-start, end
+		}
+		split[len(o.Further)] = float32(o.Layers+1) - start
+		pins.Pin(&split[0])
+		params.TensorSplit = &split[0]
+	}
+	if len(o.Hosted) == 0 {
+		return
+	}
+	overrides := make([]yzma.TensorBuftOverride, len(o.Hosted)+1)
+	for i, h := range o.Hosted {
+		overrides[i] = yzma.TensorBuftOverride{Pattern: &append([]byte(h.Pattern), 0)[0], Type: yzma.GGMLBackendBufferType(h.Proxy.WeightsHandle(o.Mapped))}
+		pins.Pin(overrides[i].Pattern)
+	}
+	pins.Pin(&overrides[0])
+	params.TensorBuftOverrides = uintptr(unsafe.Pointer(&overrides[0]))
+	if !o.Mapped { // mapped weights cannot be pinned, and repacked ones cannot be copied to a card
+		params.LoadMode, params.UseExtraBufts = yzma.LoadModeNone, 0
+	}
 }
 
 // Model is a model's weights. Close it after its contexts.
@@ -37,34 +96,16 @@ type Model struct {
 // Load reads a model, given its first shard. It gives up soon after ctx ends.
 func (l *Library) Load(ctx context.Context, path string, o ModelOptions) (*Model, error) {
 	params := yzma.ModelDefaultParams()
-	params.SplitMode, params.NGpuLayers = yzma.SplitModeLayer, int32(o.GPULayers)
+	if len(o.Further) >= mostDevices {
+		return nil, fault.New(fault.Invalid, "llama.cpp uses at most %d cards.", mostDevices).Fix("Choose fewer with --gpus.")
+	}
 	params.LoadMTP = 0
 	if o.Head {
 		params.LoadMTP = 1
 	}
-	devices := []uintptr{0, 0}
-	var overrides []yzma.TensorBuftOverride
-	switch {
-	case o.Proxy != nil:
-		devices[0] = o.Proxy.Handle()
-		overrides = []yzma.TensorBuftOverride{
-			{Pattern: &append([]byte(o.HostPattern), 0)[0], Type: yzma.GGMLBackendBufferType(o.Proxy.WeightsHandle())}, {},
-		}
-		// Mapped weights cannot be pinned, and repacked ones cannot be copied to a card.
-		params.LoadMode, params.UseExtraBufts = yzma.LoadModeNone, 0
-	case o.GPU != nil:
-		devices[0] = o.GPU.Handle()
-	default:
-		params.NGpuLayers = 0
-	}
 	var pins runtime.Pinner
 	defer pins.Unpin()
-	pins.Pin(&devices[0])
-	params.Devices = uintptr(unsafe.Pointer(&devices[0]))
-	if overrides != nil {
-		pins.Pin(&overrides[0])
-		params.TensorBuftOverrides = uintptr(unsafe.Pointer(&overrides[0]))
-	}
+	o.place(&params, &pins)
 	params.SetProgressCallback(func(share float32, _ uintptr) uint8 {
 		if ctx.Err() != nil {
 			return 0

@@ -3,7 +3,6 @@ package runner
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"shale/engine/llama"
 	"shale/engine/plan"
@@ -14,22 +13,21 @@ import (
 
 // Options are what a runner needs beside its plan.
 type Options struct {
-	Threads   int          // 0 uses every physical core
-	Tuning    *tier.Tuning // nil has the tier measure this PC
-	Sequences int          // how many texts the context holds at once; 0 means 1
+	Threads int           // 0 uses every physical core
+	Tunings []tier.Tuning // one for each card; nil has the tiers measure this PC
 }
 
 // Runner is a context with its strategy at work. One goroutine at a time drives it, and a Weights has one at a time.
 type Runner struct {
 	*llama.Context
 	Strategy plan.Strategy
-	Tier     *tier.Tier // nil for other strategies
-	Notes    []string   // sentences for the user, such as why Strategy is not the plan's
+	Tier     Tiers    // nil for other strategies
+	Notes    []string // sentences for the user, such as why Strategy is not the plan's
 
 	weights    *Weights
 	threads    *llama.Threads
 	head       *llama.Head // nil without one
-	cacheBytes int64
+	cacheBytes []int64     // by card
 }
 
 // Start creates a runner with exactly the plan's strategy.
@@ -37,56 +35,75 @@ func (w *Weights) Start(p plan.Plan, o Options) (*Runner, error) {
 	if o.Threads == 0 {
 		o.Threads = llama.Cores()
 	}
-	threads, err := w.lib.NewThreads(o.Threads, p.Strategy == plan.OnCPU || p.Strategy == plan.SomeLayers || p.Strategy == plan.ExpertsOnCPU)
+	r, options, err := w.begin(p, o)
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{Strategy: p.Strategy, weights: w, threads: threads}
-	if err := r.start(p, o); err != nil {
+	switch p.Strategy {
+	case plan.Tier:
+		err = r.startTiers(p, o)
+	case plan.LlamaCache:
+		err = r.startLlamaCache(p, options)
+	case plan.OnCPU, plan.Whole, plan.SomeLayers, plan.ExpertsOnCPU:
+	}
+	if err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Runner) start(p plan.Plan, o Options) (err error) {
-	w := r.weights
-	options := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Threads: r.threads, Sequences: o.Sequences}
+// begin creates all of a runner but its expert caches.
+func (w *Weights) begin(p plan.Plan, o Options) (*Runner, llama.ContextOptions, error) {
+	options := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Sequences: p.Parallel, KVInRAM: p.KVInRAM}
 	if p.Drafts {
 		options.Snapshots = plan.Snapshots
 	}
-	if p.Strategy == plan.Tier {
-		r.Tier = tier.New(w.lib, w.proxy)
+	cpuComputes := p.KVInRAM || p.Strategy == plan.OnCPU || p.Strategy == plan.SomeLayers || p.Strategy == plan.ExpertsOnCPU
+	var err error
+	if options.Threads, err = w.lib.NewThreads(o.Threads, cpuComputes); err != nil {
+		return nil, options, err
 	}
-	if err = r.open(options, p.Head.Exists()); err != nil || p.Strategy != plan.Tier && p.Strategy != plan.LlamaCache {
-		return err
+	r := &Runner{Strategy: p.Strategy, weights: w, threads: options.Threads, cacheBytes: make([]int64, len(w.Cards))}
+	for i := 0; p.Strategy == plan.Tier && i < len(w.proxies); i++ {
+		r.Tier = append(r.Tier, tier.New(w.lib, w.proxies[i]))
 	}
-	// The cache comes last, so that it takes what is really left rather than an estimate.
-	if r.cacheBytes = p.CacheBytes; r.cacheBytes == 0 {
-		free, _ := w.Card.Memory()
-		r.cacheBytes = min(free, w.Card.BudgetBytes-r.Memory().Total()) - plan.ReserveBytes
-		if r.head != nil { // llama.cpp makes room for a chunk's hidden states only at the first pass
-			r.cacheBytes -= 4 * int64(r.Chunk()*w.StateWidth())
+	if err := r.open(options, p.Head.Exists()); err != nil {
+		r.Close()
+		return nil, options, err
+	}
+	return r, options, nil
+}
+
+func (r *Runner) startTiers(p plan.Plan, o Options) error {
+	r.sizeCaches(p)
+	for i, t := range r.Tier {
+		options := tier.Options{CacheBytes: r.cacheBytes[i], Threads: o.Threads}
+		if o.Tunings != nil {
+			options.Tuning = &o.Tunings[i]
 		}
-	}
-	if p.Strategy == plan.Tier {
-		err = r.Tier.Start(tier.Options{CacheBytes: r.cacheBytes, Threads: o.Threads, Tuning: o.Tuning})
-		if err != nil {
+		if err := t.Start(options); err != nil {
 			return tierError{err}
 		}
-		r.cacheBytes = r.Tier.Stats().CacheBytes
-		if w.unpinnedBytes > 0 {
-			r.Notes = append(r.Notes, fmt.Sprintf("The OS would not pin %s of the experts, so they reach the card more slowly.", units.Bytes(w.unpinnedBytes)))
-		}
-		return nil
+		r.cacheBytes[i] = t.Stats().CacheBytes
 	}
-	if r.cacheBytes <= 0 {
+	if bytes := r.weights.unpinnedBytes; bytes > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("The OS would not pin %s of the experts, so they reach the card more slowly.", units.Bytes(bytes)))
+	}
+	return nil
+}
+
+func (r *Runner) startLlamaCache(p plan.Plan, options llama.ContextOptions) (err error) {
+	if len(p.Parts) > 1 {
+		return fault.New(fault.Unsupported, "llama.cpp's expert cache serves one card only.")
+	}
+	if r.sizeCaches(p); r.cacheBytes[0] <= 0 {
 		return fault.New(fault.TooLarge, "No VRAM is left for an expert cache.")
 	}
 	// llama.cpp takes its cache's size when the context is made.
 	r.Context.Close()
-	options.CacheBytes, options.States = r.cacheBytes, r.head != nil
-	r.Context, err = w.NewContext(options)
+	options.CacheBytes, options.States = r.cacheBytes[0], r.head != nil
+	r.Context, err = r.weights.NewContext(options)
 	return err
 }
 
@@ -126,41 +143,6 @@ func (w *Weights) StartOrFallBack(p plan.Plan, o Options) (*Runner, error) {
 	return r, nil
 }
 
-// Memory is what a runner and its weights hold.
-type Memory struct {
-	WeightBytes, KVBytes, ComputeBytes, CacheBytes int64 // on the card
-	HostBytes                                      int64 // weights in RAM or mapped from disk
-}
-
-// Total is the memory on the card.
-func (m Memory) Total() int64 { return m.WeightBytes + m.KVBytes + m.ComputeBytes + m.CacheBytes }
-
-// Memory adds up the buffers that llama.cpp reported, and the cache.
-func (r *Runner) Memory() Memory {
-	m := Memory{CacheBytes: r.cacheBytes}
-	all := slices.Concat(r.weights.Allocations, r.Allocations)
-	if r.weights.separateHead() {
-		all = append(all, r.weights.head.Allocations...)
-	}
-	if r.head != nil {
-		all = append(all, r.head.Allocations...)
-	}
-	for _, a := range all {
-		onCard := r.weights.Card != nil && a.Where == r.weights.Card.Name
-		switch {
-		case a.Use == "model" && onCard:
-			m.WeightBytes += a.Bytes
-		case a.Use == "model":
-			m.HostBytes += a.Bytes
-		case a.Use == "compute" && onCard:
-			m.ComputeBytes += a.Bytes
-		case onCard:
-			m.KVBytes += a.Bytes
-		}
-	}
-	return m
-}
-
 // Close frees the context and the cache, but not the weights.
 func (r *Runner) Close() {
 	if r.head != nil {
@@ -169,8 +151,8 @@ func (r *Runner) Close() {
 	if r.Context != nil {
 		r.Context.Close()
 	}
-	if r.Tier != nil {
-		r.Tier.Close()
+	for _, t := range r.Tier {
+		t.Close()
 	}
 	r.threads.Close()
 }

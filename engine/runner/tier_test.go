@@ -26,16 +26,20 @@ const (
 	cpuTolerance  = 4e-2
 )
 
-// script reads passes of every size from 1 to 8, then if asked a prompt, which software Vulkan is slow at, and
-// returns the logits.
-func script(t *testing.T, r *runner.Runner, vocabulary int, prompt bool) [][]float32 {
-	t.Helper()
-	random := rand.New(rand.NewPCG(1, 2))
-	var rows [][]float32
+// passes are of every size from 1 to 8, then if asked a prompt, which software Vulkan is slow at.
+func passes(prompt bool) []int {
 	sizes := []int{1, 1, 2, 3, 4, 5, 6, 7, 8, 1}
 	if prompt {
 		sizes = append(sizes, 33, 1)
 	}
+	return sizes
+}
+
+// script reads passes of those sizes, and returns the logits.
+func script(t *testing.T, r *runner.Runner, vocabulary int, sizes []int) [][]float32 {
+	t.Helper()
+	random := rand.New(rand.NewPCG(1, 2))
+	var rows [][]float32
 	for _, size := range sizes {
 		tokens := make([]llama.Token, size)
 		for i := range tokens {
@@ -75,9 +79,38 @@ func distance(got, want [][]float32) float64 {
 	return worst
 }
 
-func load(t *testing.T, card *runner.Card, path string, strategy plan.Strategy) *runner.Weights {
+// model is a generated model and its cards.
+type model struct {
+	header *gguf.Model
+	needs  plan.Needs
+	cards  []runner.Card
+}
+
+func generate(t *testing.T, spec synth.Spec, cards []runner.Card) model {
 	t.Helper()
-	w, err := runner.Load(t.Context(), enginetest.Library(t), path, plan.Plan{Strategy: strategy}, card, nil)
+	header, err := gguf.Open(enginetest.Generate(t, spec))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return model{header, plan.Measure(header), cards}
+}
+
+// plan gives the cards that many layers each, or the first card all.
+func (m model) plan(strategy plan.Strategy, layers ...int) plan.Plan {
+	p := plan.Plan{Strategy: strategy, Layers: m.needs.Layers, ContextTokens: 256, ChunkTokens: 64}
+	if layers == nil {
+		layers = []int{m.needs.Layers}
+	}
+	first := 0
+	for i, n := range layers {
+		p.Parts, first = append(p.Parts, plan.Part{Card: m.cards[i].Key, FirstLayer: first, Layers: n}), first+n
+	}
+	return p
+}
+
+func (m model) load(t *testing.T, p plan.Plan) *runner.Weights {
+	t.Helper()
+	w, err := runner.Load(t.Context(), enginetest.Library(t), m.header, p, m.cards, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,10 +118,14 @@ func load(t *testing.T, card *runner.Card, path string, strategy plan.Strategy) 
 	return w
 }
 
-func start(t *testing.T, w *runner.Weights, strategy plan.Strategy, cacheBytes int64, tuning *tier.Tuning) *runner.Runner {
+// start gives each card a cache for that share of its experts.
+func (m model) start(t *testing.T, w *runner.Weights, p plan.Plan, share float64, tunings ...tier.Tuning) *runner.Runner {
 	t.Helper()
-	p := plan.Plan{Strategy: strategy, ContextTokens: 256, ChunkTokens: 64, CacheBytes: cacheBytes}
-	r, err := w.StartOrFallBack(p, runner.Options{Threads: 2, Tuning: tuning})
+	for i, part := range p.Parts {
+		p.Parts[i].CacheBytes = int64(share * float64(m.needs.Span(part.FirstLayer, part.Layers).ExpertBytes))
+		p.CacheBytes += p.Parts[i].CacheBytes
+	}
+	r, err := w.StartOrFallBack(p, runner.Options{Threads: 2, Tunings: tunings})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,19 +133,10 @@ func start(t *testing.T, w *runner.Weights, strategy plan.Strategy, cacheBytes i
 	return r
 }
 
-func oracle(t *testing.T, card *runner.Card, path string, prompt bool) [][]float32 {
+func (m model) oracle(t *testing.T, sizes []int) [][]float32 {
 	t.Helper()
-	w := load(t, card, path, plan.Whole)
-	return script(t, start(t, w, plan.Whole, 0, nil), w.Vocabulary.Size(), prompt)
-}
-
-func needs(t *testing.T, path string) plan.Needs {
-	t.Helper()
-	header, err := gguf.Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return plan.Measure(header)
+	w := m.load(t, m.plan(plan.Whole))
+	return script(t, m.start(t, w, m.plan(plan.Whole), 0), w.Vocabulary.Size(), sizes)
 }
 
 type tierCase struct {
@@ -120,7 +148,7 @@ type tierCase struct {
 }
 
 func TestTieredLogitsMatchUntiered(t *testing.T) {
-	card := enginetest.Card(t)
+	cards := enginetest.Cards(t, 1)
 	const fast, slow = 1e12, 1e3
 	// Shares of the experts: about the least that holds a pass of 8 tokens, two layers, and one.
 	const half, twoLayers, oneLayer = 0.53, 0.26, 0.14
@@ -129,7 +157,7 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 		{"copies ahead", tier.Tuning{Costs: copies, LinkShare: 1, Guess: 1, GuessMany: 1, Watch: time.Second, Pieces: []int{3, 9}, SideDemand: true}, half, true, true, false},
 		{"CPU only", tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: slow, CPUBytesPerSecond: fast}, LinkShare: fast, Threads: 2}, half, false, false, true},
 		{"split", tier.Tuning{Costs: both, LinkShare: 1, Guess: 0.5, Watch: time.Second, SideDemand: true}, half, false, true, true},
-		{"larger passes borrow one stage or two", tier.Tuning{Costs: copies, OverlapTokens: 7}, twoLayers, false, true, false},
+		{"larger passes borrow one stage or two", tier.Tuning{Costs: copies, OverlapTokens: 7, Writers: 2}, twoLayers, false, true, false},
 		{"one chunk", tier.Tuning{Costs: copies}, oneLayer, false, true, false},
 	}
 	// Software Vulkan is slow, so the flagship's architecture runs only the cases that cut its graph differently.
@@ -140,15 +168,16 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 	}{{"qwen35moe", synth.TinyQwen35MoE(), cases}, {"qwen4exp", synth.TinyQwen4Exp(), cases[2:4]}} {
 		t.Run(m.name, func(t *testing.T) {
 			m.spec.Layers = 12
-			path := enginetest.Generate(t, m.spec)
-			want, w, n := oracle(t, card, path, m.cases[0].prompt), load(t, card, path, plan.Tier), needs(t, path)
+			model := generate(t, m.spec, cards)
+			want, w := model.oracle(t, passes(m.cases[0].prompt)), model.load(t, model.plan(plan.Tier))
 			for _, c := range m.cases {
 				t.Run(c.name, func(t *testing.T) {
-					r := start(t, w, plan.Tier, int64(c.share*float64(n.ExpertBytes)), &c.tuning)
+					c.tuning.SideBytesPerSecond = c.tuning.Costs.LinkBytesPerSecond
+					r := model.start(t, w, model.plan(plan.Tier), c.share, c.tuning)
 					if r.Tier == nil {
 						t.Fatalf("the tier did not start: %v", r.Notes)
 					}
-					got := distance(script(t, r, w.Vocabulary.Size(), c.prompt), want)
+					got := distance(script(t, r, w.Vocabulary.Size(), passes(c.prompt)), want)
 					tolerance := copyTolerance
 					if c.computed {
 						tolerance = cpuTolerance
@@ -175,13 +204,13 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 }
 
 func TestUnknownExpertGraphFallsBackAndSaysSo(t *testing.T) {
-	card, path := enginetest.Card(t), enginetest.Generate(t, synth.TinyGateless())
-	want, w := oracle(t, card, path, false), load(t, card, path, plan.Tier)
-	r := start(t, w, plan.Tier, needs(t, path).ExpertBytes, nil)
+	m, sizes := generate(t, synth.TinyGateless(), enginetest.Cards(t, 1)), []int{1, 2, 1}
+	want, w := m.oracle(t, sizes), m.load(t, m.plan(plan.Tier))
+	r := m.start(t, w, m.plan(plan.Tier), 1)
 	if r.Tier != nil || r.Strategy != plan.LlamaCache || len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "does not know this model's expert graph") {
 		t.Fatalf("strategy %d with notes %q, want llama.cpp's cache and the reason", r.Strategy, r.Notes)
 	}
-	if got := distance(script(t, r, w.Vocabulary.Size(), false), want); got > cpuTolerance {
+	if got := distance(script(t, r, w.Vocabulary.Size(), sizes), want); got > cpuTolerance {
 		t.Errorf("relative error = %.1e, want at most %.0e", got, cpuTolerance)
 	}
 }

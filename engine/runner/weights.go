@@ -3,90 +3,47 @@
 package runner
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"fmt"
+	"strconv"
+	"strings"
 
 	"shale/engine/ggml"
+	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/fault"
 )
 
-// Card is the GPU that a model runs on, with a budget.
-type Card struct {
-	ggml.Device
-	// BudgetBytes is the most VRAM to use, reserve included: what was free before the load, or less if the user says so.
-	BudgetBytes int64
-}
-
-// BestCard picks a discrete card before an integrated one, then the one with most free memory. limitBytes, unless 0,
-// caps its budget. It returns nil without a card.
-func BestCard(lib *llama.Library, limitBytes int64) *Card {
-	var cards []Card
-	for _, d := range lib.Devices() {
-		if d.Kind == ggml.DiscreteGPU || d.Kind == ggml.IntegratedGPU {
-			free, _ := d.Memory()
-			cards = append(cards, Card{d, free})
-		}
-	}
-	if len(cards) == 0 {
-		return nil
-	}
-	best := slices.MinFunc(cards, func(a, b Card) int {
-		if a.PCI != "" && a.PCI == b.PCI {
-			return 0 // one card under two backends: ggml lists the vendor's own first
-		}
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(b.BudgetBytes, a.BudgetBytes))
-	})
-	if limitBytes > 0 {
-		best.BudgetBytes = min(best.BudgetBytes, limitBytes)
-	}
-	return &best
-}
-
-// Machine describes the card, which may be nil, to the planner.
-func (c *Card) Machine(freeRAMBytes int64) plan.Machine {
-	if c == nil {
-		return plan.Machine{FreeRAMBytes: freeRAMBytes}
-	}
-	return plan.Machine{GPU: c.Description, Unified: c.Kind == ggml.IntegratedGPU, FreeGPUBytes: c.BudgetBytes, FreeRAMBytes: freeRAMBytes}
-}
-
 // Weights is a loaded model. Close it after its runners.
 type Weights struct {
 	*llama.Model
-	Card *Card // nil on the CPU
+	Cards []Card // one for each of the plan's parts
 
 	lib           *llama.Library
-	head          *llama.Model // nil, Model, or one from a file of its own
-	proxy         *ggml.Proxy  // set if the experts are in host memory
-	unpinnedBytes int64        // of experts that the OS refused to pin
+	head          *llama.Model  // nil, Model, or one from a file of its own
+	proxies       []*ggml.Proxy // one for each card, if experts are in host memory
+	unpinnedBytes int64         // of experts that the OS refused to pin
 }
 
-// Load reads a model's weights to where the plan wants them. Weights loaded for one of the strategies that keep
-// experts in RAM serve all three. progress may be nil.
-func Load(ctx context.Context, lib *llama.Library, path string, p plan.Plan, card *Card, progress func(share float64)) (*Weights, error) {
-	w := &Weights{Card: card, lib: lib}
-	o := llama.ModelOptions{GPULayers: -1, Progress: progress, Head: p.Head.Exists() && p.Head.Path == ""}
-	switch p.Strategy {
-	case plan.OnCPU:
-		w.Card = nil
-	case plan.Whole:
-		o.GPU = &card.Device
-	case plan.SomeLayers:
-		o.GPU, o.GPULayers = &card.Device, p.GPULayers
-	case plan.Tier, plan.LlamaCache, plan.ExpertsOnCPU:
-		var ok bool
-		if w.proxy, ok = card.Proxy(); !ok {
-			return nil, fault.New(fault.Unsupported, "The %s backend has no pinned memory for experts.", card.Backend).Fix("Use the Vulkan runtime.")
+// Load reads a model's weights to where the plan wants them, on cards that the plan was made for. Weights loaded for
+// one of the strategies that keep experts in RAM serve all three. progress may be nil.
+func Load(ctx context.Context, lib *llama.Library, header *gguf.Model, p plan.Plan, cards []Card, progress func(share float64)) (*Weights, error) {
+	w := &Weights{lib: lib}
+	layers, _ := header.Int(header.Architecture() + ".block_count")
+	o := llama.ModelOptions{GPULayers: -1, Layers: int(layers), Mapped: p.Mapped(), Progress: progress, Head: p.Head.Exists() && p.Head.Path == ""}
+	if p.Strategy == plan.SomeLayers {
+		o.GPULayers = o.Layers + 1 - p.Parts[0].FirstLayer
+	}
+	for _, part := range p.Parts {
+		if err := w.add(&o, p, part, cards); err != nil {
+			return nil, err
 		}
-		o.Proxy, o.HostPattern = w.proxy, p.HostPattern()
 	}
 	var err error
-	w.Model, err = lib.Load(ctx, path, o)
-	if w.proxy != nil {
-		w.unpinnedBytes = w.proxy.TakeUnpinned()
+	w.Model, err = lib.Load(ctx, header.Paths[0], o)
+	for _, proxy := range w.proxies {
+		w.unpinnedBytes += proxy.TakeUnpinned()
 	}
 	if err != nil {
 		return nil, err
@@ -95,8 +52,8 @@ func Load(ctx context.Context, lib *llama.Library, path string, p plan.Plan, car
 		w.head = w.Model
 	} else if p.Head.Exists() {
 		o = llama.ModelOptions{GPULayers: -1, Head: true}
-		if w.Card != nil {
-			o.GPU = &card.Device
+		if n := len(w.Cards); n > 0 {
+			o.GPU = &w.Cards[n-1].Device
 		}
 		if w.head, err = lib.Load(ctx, p.Head.Path, o); err != nil {
 			w.Close()
@@ -104,6 +61,39 @@ func Load(ctx context.Context, lib *llama.Library, path string, p plan.Plan, car
 		}
 	}
 	return w, nil
+}
+
+// add gives a part's layers to its card, and their experts to the card's proxy if the plan keeps them on the host.
+func (w *Weights) add(o *llama.ModelOptions, p plan.Plan, part plan.Part, cards []Card) error {
+	card := Find(cards, part.Card)
+	if card == nil {
+		return fmt.Errorf("the plan names the card %q, which the runtime lacks", part.Card)
+	}
+	device := card.Device
+	if p.Strategy != plan.Whole && p.Strategy != plan.SomeLayers {
+		proxy, ok := device.Proxy(w.lib.CPU)
+		if !ok {
+			return fault.New(fault.Unsupported, "The %s backend has no pinned memory for experts.", card.Backend).Fix("Use the Vulkan runtime.")
+		}
+		end := min(part.FirstLayer+part.Layers, p.Layers-p.CardExpertLayers)
+		o.Hosted = append(o.Hosted, llama.Hosted{Proxy: proxy, Pattern: expertsOf(part.FirstLayer, end)})
+		w.proxies, device = append(w.proxies, proxy), proxy.Device
+	}
+	if w.Cards = append(w.Cards, *card); o.GPU == nil {
+		o.GPU = &device
+	} else {
+		o.Further = append(o.Further, llama.Stretch{GPU: device, FirstLayer: part.FirstLayer})
+	}
+	return nil
+}
+
+// expertsOf matches the routed experts of a range of layers.
+func expertsOf(first, end int) string {
+	var layers []string
+	for layer := first; layer < end; layer++ {
+		layers = append(layers, strconv.Itoa(layer))
+	}
+	return `^blk\.(` + strings.Join(layers, "|") + `)` + plan.ExpertPattern
 }
 
 func (w *Weights) separateHead() bool { return w.head != nil && w.head != w.Model }

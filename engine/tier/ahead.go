@@ -5,15 +5,13 @@ import (
 
 	"shale/engine/ggml"
 	"shale/engine/tier/cache"
-	"shale/fault"
 )
 
-// ahead copies experts on a second stream while the card computes a layer's dense part and the link would idle.
+// ahead copies experts on a second lane while the card computes a layer's dense part and the link would idle.
 // The next layer starts only after those copies, so a slot is never used early, and no slot needs a lock or a flag.
 type ahead struct {
-	side         ggml.Stream
+	side         lane
 	sent, scored ggml.Event // after a cut's ids and input; after its guess
-	landed       ggml.Event // after the side stream's copies
 	copying      bool       // since the last join
 	used         bool       // since the last recycle
 
@@ -33,21 +31,31 @@ type wish struct {
 const mostWishes = 256
 
 func (a *ahead) open(device ggml.Device) (err error) {
-	for _, e := range []*ggml.Event{&a.sent, &a.scored, &a.landed} {
-		var ok bool
-		if *e, ok = device.NewEvent(); !ok {
-			return fault.New(fault.Unsupported, "The expert tier needs events, which the %s backend lacks here.", device.Backend)
-		}
+	if a.sent, err = newEvent(device); err == nil {
+		a.scored, err = newEvent(device)
 	}
-	a.side, err = device.NewStream()
+	return err
+}
+
+// useLane replaces the lane with that many writers, or if 0, with a stream.
+func (t *Tier) useLane(writers int) (err error) {
+	if t.ahead.side != nil {
+		t.ahead.side.close()
+	}
+	if writers > 0 {
+		t.ahead.side = newWriterLane(t.lib.Library, writers)
+		return nil
+	}
+	t.ahead.side, err = newStreamLane(t)
 	return err
 }
 
 func (a *ahead) close() {
-	a.side.Close()
+	if a.side != nil {
+		a.side.close()
+	}
 	a.sent.Close()
 	a.scored.Close()
-	a.landed.Close()
 }
 
 func (a *ahead) wish(l *layer, expert int32) {
@@ -87,7 +95,7 @@ func (t *Tier) copyAhead(c *cut, v *views) error {
 	if !a.copying {
 		return nil
 	}
-	return t.flush(a.side)
+	return a.side.submit()
 }
 
 // guess fetches the experts that the next layer's router scores highest on this layer's input, the surest first.
@@ -106,7 +114,7 @@ func (t *Tier) guess(next *layer, scores []float32, tokens int) {
 	}
 }
 
-// fetch admits an expert on the side stream, and reports whether that took a copy.
+// fetch admits an expert on the side lane, and reports whether that took a copy.
 func (t *Tier) fetch(l *layer, expert int32, guessed bool) bool {
 	if t.cache.Slot(l.index, expert) != cache.None {
 		return false
@@ -115,17 +123,17 @@ func (t *Tier) fetch(l *layer, expert int32, guessed bool) bool {
 	if slot == cache.None {
 		return false
 	}
+	l.prefetch(expert, 1)
 	t.store.upload(t.ahead.side, l, expert, l.bank, slot, 1)
 	t.ahead.credit -= l.expertBytes
 	t.ahead.copying = true
 	return true
 }
 
-// join holds back the main stream's further work until the side stream's copies have landed.
+// join holds back the main stream's further work until the side lane's copies have landed.
 func (a *ahead) join(main ggml.Stream) {
 	if a.copying {
-		a.side.Record(a.landed)
-		main.After(a.landed)
+		a.side.before(main)
 		a.copying, a.used = false, true
 	}
 }
@@ -136,8 +144,7 @@ func (a *ahead) recycle() {
 	a.sent.Synchronize()
 	a.scored.Synchronize()
 	if a.used {
-		a.landed.Synchronize()
-		a.side.Synchronize()
+		a.side.settle()
 		a.used = false
 	}
 }

@@ -82,7 +82,7 @@ func (b *board) cpuRow(i int) []float32 {
 }
 
 // sendRows queues the picks and the CPU's first rows.
-func (b *board) sendRows(s ggml.Stream, rows int) {
+func (b *board) sendRows(s link, rows int) {
 	s.Upload(b.raw, b.picks, b.host.Bytes()[b.picks:b.cpuRows+int64(rows)*b.rowBytes])
 }
 

@@ -17,6 +17,7 @@ type layer struct {
 	gate, up, down       matrix
 	glu                  [16]int32    // the activation's parameters
 	router               *ggml.Tensor // its weights on the card, or nil if they were not found
+	mapped               bool         // they lie in their file's mapping, and may have to be read from the disk
 	class                int
 	expertBytes          int64
 	bank                 *bank
@@ -36,6 +37,13 @@ func (p plane) expertBytes() int64 { return p.weights.Stride[2] }
 // from returns the host's memory from an expert on, to the end of its buffer.
 func (p plane) from(expert int32) []byte {
 	return p.buffer.Bytes()[p.offset+int64(expert)*p.expertBytes():]
+}
+
+// prefetch starts reading a run of experts from the disk, if that is where they may be.
+func (l *layer) prefetch(expert int32, count int) {
+	for i := 0; l.mapped && i < len(l.planes); i++ {
+		ggml.Prefetch(l.planes[i].from(expert)[:int64(count)*l.planes[i].expertBytes()])
+	}
 }
 
 // matrix is some rows of each expert of a tensor: all of them, or one half of a fused tensor.

@@ -14,7 +14,8 @@ const windowTokens = 32
 // program is a graph with the places where the tier cuts it. llama.cpp reuses a graph for token after token.
 type program struct {
 	graph *ggml.Graph
-	id    uint64
+	made  uint64 // the graph's ID when it was compiled
+	id    uint64 // its ID for the backend, which must not replay it on a cache that has moved
 	cuts  []cut
 	short bool
 }
@@ -42,17 +43,20 @@ type ownNodes struct {
 }
 
 func (t *Tier) compile(g *ggml.Graph) (*program, error) {
-	if t.cache == nil {
-		return nil, errors.New("the expert tier has not started")
+	if t.store == nil {
+		return nil, errors.New("the expert tier has no cache")
 	}
-	if p := t.programs[g]; p != nil && p.id == g.ID && g.ID != 0 {
+	if p := t.programs[g]; p != nil && p.made == g.ID && g.ID != 0 {
 		return p, nil
 	}
 	chains, err := t.chains(g)
 	if err != nil {
 		return nil, err
 	}
-	p := &program{graph: g, id: g.ID, short: true}
+	p := &program{graph: g, made: g.ID, short: true}
+	if g.ID != 0 {
+		p.id = g.ID + t.resizes<<48
+	}
 	for _, ch := range chains {
 		if !ch.down().Computes() { // the last layer, when no token's logits are wanted
 			continue

@@ -16,6 +16,13 @@ type prompt struct {
 	ids    ggml.Buffer
 	want   []bool  // by expert
 	order  []int32 // experts, likeliest first
+	runs   []run
+}
+
+// run is some consecutive experts.
+type run struct {
+	first int32
+	count int
 }
 
 type stage struct {
@@ -43,8 +50,11 @@ func (t *Tier) runPrompt(p *program) error {
 			return err
 		}
 		s := t.stage(c.layer.index%stages, c.layer)
-		t.fill(s, t.launch.main)
-		t.seal()
+		t.fill(s, t.demand())
+		t.ahead.join(t.launch.main)
+		if t.device.Backend == ggml.Vulkan {
+			t.board.seal(t.launch.main)
+		}
 		if stages > 1 {
 			t.launch.main.Synchronize() // these copies go before the next layer's, and do not count as busy
 		}
@@ -57,14 +67,14 @@ func (t *Tier) runPrompt(p *program) error {
 		}
 		if next := t.after(c.layer); next != nil && stages > 1 {
 			s := t.stage(next.index%stages, next)
-			t.wantLikeliest(s, int64(t.tuning.Costs.LinkBytesPerSecond*busy.Seconds()))
+			t.wantLikeliest(s, int64(t.tuning.SideBytesPerSecond*busy.Seconds()))
 			t.fill(s, t.ahead.side)
-			if err := t.flush(t.ahead.side); err != nil {
+			if err := t.ahead.side.submit(); err != nil {
 				return err
 			}
 		}
 	}
-	t.ahead.side.Synchronize()
+	t.ahead.side.settle()
 	return nil
 }
 
@@ -82,7 +92,7 @@ func (t *Tier) readIDs(c *cut, launched time.Time) (busy time.Duration, err erro
 	t.launch.main.Download(state.ids.Bytes()[:bytes], c.ids)
 	t.launch.main.Synchronize()
 	busy = time.Since(launched)
-	t.ahead.side.Synchronize()
+	t.ahead.side.settle()
 	state.want = append(state.want[:0], make([]bool, l.experts)...)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -141,24 +151,30 @@ func (t *Tier) stage(index int, l *layer) *stage {
 }
 
 // fill queues the wanted experts that a stage lacks: from the cache on the main stream, and from the host, in runs,
-// on the given one.
-func (t *Tier) fill(s *stage, link ggml.Stream) {
-	l, run := s.layer, 0
-	for expert := range int32(l.experts) + 1 {
-		if int(expert) < l.experts && t.prompt.want[expert] && !s.has[expert] {
-			s.has[expert] = true
-			slot := t.cache.Slot(l.index, expert)
-			if slot == cache.None {
-				run++
-				continue
-			}
-			t.store.move(t.launch.main, s.bank, expert, l.bank, slot)
+// on the given link.
+func (t *Tier) fill(s *stage, via link) {
+	l, runs := s.layer, t.prompt.runs[:0]
+	for expert := range int32(l.experts) {
+		if !t.prompt.want[expert] || s.has[expert] {
+			continue
 		}
-		if first := expert - int32(run); run > 0 {
-			t.store.upload(link, l, first, s.bank, first, run)
-			run = 0
+		s.has[expert] = true
+		switch slot, n := t.cache.Slot(l.index, expert), len(runs); {
+		case slot != cache.None:
+			t.store.move(t.launch.main, s.bank, expert, l.bank, slot)
+		case n > 0 && runs[n-1].first+int32(runs[n-1].count) == expert:
+			runs[n-1].count++
+		default:
+			runs = append(runs, run{expert, 1})
 		}
 	}
+	for _, r := range runs {
+		l.prefetch(r.first, r.count)
+	}
+	for _, r := range runs {
+		t.store.upload(via, l, r.first, s.bank, r.first, r.count)
+	}
+	t.prompt.runs = runs
 }
 
 // reclaim gives lent chunks back to their pools, which start empty.

@@ -27,10 +27,13 @@ func (t *Tier) route(c *cut, v *views) error {
 	if w.onCPU = nil; w.usesCPU {
 		w.onCPU = w.misses[:t.tuning.Costs.OnCPU(w.counts, l.expertBytes)]
 	}
-	link := t.demand()
+	for _, m := range w.misses {
+		l.prefetch(m.expert, 1)
+	}
+	demand := t.demand()
 	for _, m := range w.misses[len(w.onCPU):] {
 		slot := t.cache.Admit(l.index, m.expert, false) // a short program's pools have room for all its routes
-		t.store.upload(link, l, m.expert, l.bank, slot, 1)
+		t.store.upload(demand, l, m.expert, l.bank, slot, 1)
 		for _, route := range m.routes {
 			slots[route] = slot
 		}
@@ -39,20 +42,20 @@ func (t *Tier) route(c *cut, v *views) error {
 	if len(w.onCPU) > 0 {
 		t.detour(l, v, slots)
 	}
-	link.Upload(v.slots, 0, v.hostSlots)
+	demand.Upload(v.slots, 0, v.hostSlots)
 	if len(w.onCPU) > 0 {
 		t.await(v.hostX, t.ahead.sent.Synchronize)
 		t.cpu.start(l, w.onCPU, ggml.View[float32](v.hostX))
 	}
 	t.ahead.join(t.launch.main)
-	if t.device.Backend == ggml.Vulkan && len(w.misses) > len(w.onCPU) {
+	if t.device.Backend == ggml.Vulkan && !t.tuning.SideDemand && len(w.misses) > len(w.onCPU) {
 		t.launch.main.Record(t.ahead.sent) // submits the copies, which then run while the kernels are recorded
 	}
 	return nil
 }
 
-// demand returns the stream for copies that the layer waits for. A join must follow them.
-func (t *Tier) demand() ggml.Stream {
+// demand returns the link for copies that the layer waits for. A join must follow them.
+func (t *Tier) demand() link {
 	if !t.tuning.SideDemand {
 		return t.launch.main
 	}

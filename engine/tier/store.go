@@ -34,7 +34,8 @@ type bank struct {
 	offsets []int64 // of each plane in the chunk, and of the end
 }
 
-func newStore(lib *ggml.Library, device ggml.Device, heap *ggml.Heap, layers []*layer, classes []cache.Layer, layout cache.Layout) (*store, error) {
+func newStore(lib *ggml.Library, device ggml.Device, layers []*layer, classes []cache.Layer, layout cache.Layout) (*store, error) {
+	heap := lib.NewHeap()
 	s := &store{lib: lib, device: device, heap: heap, layout: layout, classes: classes, to: heap.Tensor(), from: heap.Tensor()}
 	for _, bytes := range layout.Chunks {
 		buffer, err := device.Allocate(bytes)
@@ -80,7 +81,7 @@ func (s *store) wipe(b *bank) {
 
 // upload queues a run of experts from the host into a run of slots. Planes of one size that are evenly spaced on
 // the host go as one copy: each copy costs the link a pause.
-func (s *store) upload(stream ggml.Stream, l *layer, expert int32, b *bank, slot int32, count int) {
+func (s *store) upload(stream link, l *layer, expert int32, b *bank, slot int32, count int) {
 	for i := 0; i < len(l.planes); {
 		first := l.planes[i]
 		rows := ggml.Rows{Count: 1, Bytes: first.expertBytes() * int64(count), TensorStride: b.offsets[i+1] - b.offsets[i], HostStride: first.weights.Bytes()}
@@ -122,4 +123,5 @@ func (s *store) close() {
 	for _, c := range s.chunks {
 		c.buffer.Close()
 	}
+	s.heap.Close()
 }

@@ -75,7 +75,7 @@ func (t *Tier) match(down *ggml.Tensor) (chain, bool) {
 // Prepare implements ggml.Interceptor.
 func (t *Tier) Prepare(g *ggml.Graph) {
 	chains, err := t.chains(g) // Compute reports the error of a later graph
-	if t.store == nil && t.unknown == nil {
+	if t.board == nil && t.unknown == nil {
 		t.unknown = err
 		t.survey(chains)
 	}
@@ -101,7 +101,7 @@ func (t *Tier) newLayer(c chain) *layer {
 	l := &layer{
 		index: len(t.layers), experts: int(down.Shape[2]), used: int(c.ids.Shape[0]), width: int(down.Shape[1]),
 		down: matrix{weights: down, rows: down.Shape[1]}, glu: c.glu.Params, router: t.router(c.ids),
-		nodes: map[int]*ownNodes{},
+		nodes: map[int]*ownNodes{}, mapped: t.proxy.Maps(down),
 	}
 	for i, m := range []*matrix{&l.gate, &l.up} {
 		product := c.glu.Src[i]

@@ -14,11 +14,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/tier/cache"
 	"shale/fault"
-	"shale/units"
 )
-
-// chunkBytes is the size of one allocation of the cache. Some drivers refuse twice as much.
-const chunkBytes = units.GiB
 
 // Options configure a tier.
 type Options struct {
@@ -39,15 +35,17 @@ type Tier struct {
 	unknown  error // why the survey gave up
 	programs map[*ggml.Graph]*program
 
-	tuning Tuning
-	store  *store // nil until Start
-	board  *board
-	cpu    worker
-	launch launcher
-	window window
-	ahead  ahead
-	prompt prompt
-	failed error
+	tuning  Tuning
+	classes []cache.Layer // by layer
+	store   *store        // nil until Start, and after a Resize has failed
+	resizes uint64
+	board   *board
+	cpu     worker
+	launch  launcher
+	window  window
+	ahead   ahead
+	prompt  prompt
+	failed  error
 
 	mu     sync.Mutex // guards the fields below, which only the driving goroutine writes
 	cache  *cache.Cache
@@ -89,29 +87,25 @@ func (t *Tier) Start(o Options) error {
 	if t.unknown != nil {
 		return fault.New(fault.Unsupported, "The expert tier does not know this model's expert graph: %w.", t.unknown)
 	}
-	classes := classify(t.layers)
+	t.classes, t.launch.empty = classify(t.layers), t.heap.Graph(0)
+	experts := t.layers[0].experts
+	t.routes, t.stats = make([]uint32, len(t.layers)*experts), Stats{Layers: len(t.layers), Experts: experts}
 	var err error
 	if t.board, err = newBoard(t.device, t.heap, t.layers[0]); err != nil {
-		return err
-	}
-	experts := t.layers[0].experts
-	layout, ok := cache.Divide(classes, experts, o.CacheBytes, chunkBytes)
-	if !ok {
-		return fault.New(fault.TooLarge, "The expert tier needs %s of VRAM for its cache, but %s is left.",
-			units.Bytes(cache.Smallest(classes, experts)), units.Bytes(max(o.CacheBytes, 0)))
-	}
-	if t.store, err = newStore(t.lib.Library, t.device, t.heap, t.layers, classes, layout); err != nil {
 		return err
 	}
 	if err := t.ahead.open(t.device); err != nil {
 		return err
 	}
-	t.launch.empty = t.heap.Graph(0)
-	t.cache, t.routes = cache.New(layout, experts), make([]uint32, len(t.layers)*experts)
-	t.stats = Stats{CacheBytes: t.store.bytes(), Slots: layout.Slots(), Layers: len(t.layers), Experts: experts}
+	if err := t.allocate(o.CacheBytes); err != nil {
+		return err
+	}
 	if o.Tuning != nil {
 		t.tuning = *o.Tuning
 	} else if t.tuning, err = t.calibrate(o.Threads); err != nil {
+		return err
+	}
+	if err := t.useLane(t.tuning.Writers); err != nil {
 		return err
 	}
 	t.cpu, err = newWorker(t, max(t.tuning.Threads, 1))

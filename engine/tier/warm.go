@@ -31,9 +31,10 @@ func (t *Tier) Warm(routes []uint32) {
 	for _, key := range slices.Backward(keys) {
 		l, expert := t.layers[key/experts], int32(key%experts)
 		if t.cache.Step(); t.cache.Slot(l.index, expert) == cache.None {
+			l.prefetch(expert, 1)
 			t.store.upload(t.ahead.side, l, expert, l.bank, t.cache.Admit(l.index, expert, false), 1)
 		}
 	}
 	t.mu.Unlock()
-	t.ahead.side.Synchronize()
+	t.ahead.side.settle()
 }

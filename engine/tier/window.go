@@ -49,7 +49,9 @@ func (t *Tier) runWindow(p *program) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.stats.Passes++
+	if first.layer.index == 0 { // with KV in RAM, a pass comes as many graphs
+		t.stats.Passes++
+	}
 	t.stats.Wait, t.stats.CPU = t.stats.Wait+t.window.wait, t.stats.CPU+t.window.cpu
 	t.stats.Own += time.Since(began) - t.window.wait - t.window.cpu
 	return nil
@@ -114,7 +116,7 @@ func (t *Tier) share(p *program, c *cut) error {
 }
 
 func (t *Tier) seal() {
-	if t.device.Backend == ggml.Vulkan {
+	if t.device.Backend == ggml.Vulkan && (t.tuning.Writers == 0 || !t.tuning.SideDemand) {
 		t.board.seal(t.launch.main)
 	}
 }

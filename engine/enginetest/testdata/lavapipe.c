@@ -1,4 +1,7 @@
-// A Vulkan driver that is Mesa's software one, except that it never destroys a buffer object (its memory is freed).
+// A Vulkan driver that is Mesa's software one, except that it unrolls no loop and never destroys a buffer object (its
+// memory is freed).
+//
+// Unrolled, ggml's shaders take LLVM minutes to compile, and the tests' models are too small to gain by it.
 //
 // Mesa 22, as in Debian 12, counts references on every binding of a descriptor set, used by the shader or not.
 // ggml reuses its sets, so an unused binding can name a scratch buffer that it has since replaced, and the driver
@@ -6,6 +9,7 @@
 // compile ggml's shaders.
 #include <dlfcn.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef void *(*lookup)(void *handle, const char *name);
@@ -16,7 +20,28 @@ static void *mesa(const char *name) { return dlsym(dlopen("libvulkan_lvp.so", RT
 
 static void keep_buffer(void *device, uint64_t buffer, const void *allocator) {}
 
+struct shader { // VkShaderModuleCreateInfo
+    uint32_t type;
+    const void *next;
+    uint32_t flags;
+    size_t bytes;
+    uint32_t *code;
+};
+
+static int create_rolled_shader(void *device, const struct shader *given, const void *allocator, void *module) {
+    enum { header_words = 5, op_loop_merge = 246, dont_unroll = 2 };
+    struct shader s = *given;
+    s.code = memcpy(malloc(s.bytes), given->code, s.bytes);
+    for (size_t i = header_words; i < s.bytes / 4; i += s.code[i] >> 16) {
+        if (s.code[i] == (4 << 16 | op_loop_merge)) s.code[i + 3] = dont_unroll;
+    }
+    int result = ((__typeof__(create_rolled_shader) *)device_lookup(device, "vkCreateShaderModule"))(device, &s, allocator, module);
+    free(s.code);
+    return result;
+}
+
 static void *get_device_proc(void *device, const char *name) {
+    if (strcmp(name, "vkCreateShaderModule") == 0) return (void *)create_rolled_shader;
     return strcmp(name, "vkDestroyBuffer") == 0 ? (void *)keep_buffer : device_lookup(device, name);
 }
 

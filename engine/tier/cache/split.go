@@ -7,12 +7,12 @@ import (
 
 // Costs are what a layer's misses take on this PC.
 type Costs struct {
-	LinkBytesPerSecond float64
-	CPUBytesPerSecond  float64 // 0 never uses the CPU
+	LinkBytesPerSecond float64 `json:"link_bytes_per_second"`
+	CPUBytesPerSecond  float64 `json:"cpu_bytes_per_second"` // 0 never uses the CPU
 	// Lead is how long the CPU can work for free, while the card computes the hits.
-	Lead time.Duration
+	Lead time.Duration `json:"lead_ns"`
 	// Detour is the price of using the CPU at all: a second launch and one more copy.
-	Detour time.Duration
+	Detour time.Duration `json:"detour_ns"`
 }
 
 // furtherToken is what each token after an expert's first adds to its time on the CPU, which reads the weights once.

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"shale/engine/bench"
+	"shale/engine/llama"
+	"shale/engine/plan"
+	"shale/engine/runner"
+	"shale/engine/tier"
+	"shale/units"
+)
+
+const (
+	calibrationVersion = 1
+	// calibrationAge bounds how long a new driver, or a PC that was busy at the time, goes unnoticed.
+	calibrationAge = 30 * 24 * time.Hour
+)
+
+// calibration is what the first load of a model measured on this PC. One that is damaged or old is measured again.
+type calibration struct {
+	Version  int           `json:"version"`
+	Measured time.Time     `json:"measured"`
+	Strategy plan.Strategy `json:"strategy"` // ExpertsOnCPU stands for whole layers
+	Reason   string        `json:"reason"`
+	Tunings  []tier.Tuning `json:"tunings"` // by card
+}
+
+// calibrates reports whether the load has a choice to make, and a place to keep it.
+func (l *loader) calibrates() bool { return l.plan.Strategy == plan.Tier && l.config.ProfileDir != "" }
+
+// calibrationPath names a file for the model and for all that the measurements depend on.
+func (l *loader) calibrationPath() string {
+	p := l.plan
+	setting := fmt.Sprint(llama.Version, l.lib.CPU.Description, llama.Cores(), l.options.Threads, p.Mapped(), p.KVInRAM, p.CacheBytes > 0)
+	for _, part := range p.Parts {
+		setting += fmt.Sprint(part.Card, runner.Find(l.cards, part.Card).Backend, part.CacheBytes/(2*units.GiB))
+	}
+	return storedPath(l.config.ProfileDir, l.header.Paths[0], "tuning-", setting)
+}
+
+func (l *loader) readCalibration() (c calibration, ok bool) {
+	if !l.calibrates() {
+		return c, false
+	}
+	ok = readStored(l.calibrationPath(), &c) && c.Version == calibrationVersion && time.Since(c.Measured).Abs() < calibrationAge &&
+		slices.Contains([]plan.Strategy{plan.Tier, plan.LlamaCache, plan.ExpertsOnCPU}, c.Strategy) && len(c.Tunings) == len(l.plan.Parts) &&
+		!slices.ContainsFunc(c.Tunings, func(t tier.Tuning) bool { return !t.Sound(mostThreads) })
+	return c, ok
+}
+
+// apply puts a calibration into the plan.
+func (l *loader) apply(c calibration, o *runner.Options) {
+	l.plan.Strategy, l.trial, o.Tunings = c.Strategy, c.Reason, c.Tunings
+	if c.Strategy == plan.ExpertsOnCPU {
+		l.plan.CardExpertLayers = int(l.plan.Parts[0].CacheBytes / l.needs.LayerExpertBytes)
+	}
+}
+
+// calibrate measures link, CPU and strategies, stores the result and applies it, loading the weights again if need be.
+func (l *loader) calibrate(ctx context.Context, m *model, o *runner.Options) error {
+	l.progress(Progress{Step: "Measuring this PC"})
+	r, err := m.weights.Start(l.plan, *o)
+	if err != nil {
+		return nil //nolint:nilerr // the real start falls back or fails, and says why
+	}
+	c := calibration{Version: calibrationVersion, Measured: time.Now(), Strategy: plan.Tier, Tunings: r.Tier.Tunings()}
+	// The other strategies need one card and pinned experts, and a cache that the user asked for is not put to the test.
+	if p := l.plan; len(p.Parts) > 1 || p.Mapped() || p.CacheBytes > 0 {
+		r.Close()
+	} else {
+		share := float64(r.AllMemory().CacheBytes) / float64(l.needs.ExpertBytes)
+		trial, err := bench.Try(ctx, l.lib.Clock, m.weights, r, p, *o, share)
+		if err != nil {
+			return err
+		}
+		c.Strategy, c.Reason = trial.Best()
+	}
+	if err := writeStored(l.calibrationPath(), calibrationVersion, c); err != nil {
+		slog.Warn("the calibration was not saved", "error", err)
+	}
+	if l.apply(c, o); l.plan.CardExpertLayers == 0 {
+		return nil
+	}
+	m.weights.Close()
+	return l.loadWeights(ctx, m)
+}

@@ -1,0 +1,100 @@
+package ggml
+
+import (
+	"slices"
+	"unsafe"
+)
+
+// pinBytes is the most that is pinned in one piece, so that a refusal by the OS leaves earlier pieces pinned.
+const pinBytes = 4 << 30
+
+// renamedType copies a buffer type. llama.cpp tells buffer types apart by their names.
+func renamedType(heap *Heap, original uintptr, label string) *bufferTypeTable {
+	table := (*bufferTypeTable)(heap.take(int(unsafe.Sizeof(bufferTypeTable{}))))
+	cloneTable(table, at[bufferTypeTable](original))
+	name := heap.take(len(label) + 1)
+	copy(unsafe.Slice((*byte)(name), len(label)), label)
+	table.name, table.allocN = callback(func(uintptr) uintptr { return uintptr(name) }), 0
+	return table
+}
+
+// pinnedType makes pinned memory under another name. The scheduler must go on copying the graph's inputs, which
+// lie in the real pinned type.
+func (p *Proxy) pinnedType(heap *Heap, hostType uintptr) uintptr {
+	table := renamedType(heap, hostType, p.Name+"_Experts")
+	if table.maxSize == 0 {
+		table.maxSize = callback(func(uintptr) uintptr { return pinBytes })
+	}
+	table.alloc = callback(func(_, bytes uintptr) uintptr {
+		buffer := p.lib.fn.buftAlloc.call(hostType, bytes)
+		// A backend that cannot pin returns ordinary memory, of the CPU's type.
+		if buffer != 0 && p.retype(buffer, p.pinned) != hostType {
+			p.unpinned.Add(int64(bytes))
+		}
+		return buffer
+	})
+	return uintptr(unsafe.Pointer(table))
+}
+
+// mappedType makes a model file's mapping a buffer type of the proxy's. llama.cpp leaves weights in the mapping only
+// if their type is the usual one of its device, so the type gets a copy of the CPU that says so.
+func (p *Proxy) mappedType(heap *Heap, cpu Device) uintptr {
+	plain, actual := p.lib.fn.cpuBuft.call(), at[deviceTable](cpu.ptr)
+	table := renamedType(heap, plain, p.Name+"_Experts_Mapped")
+	device := (*deviceTable)(heap.take(int(unsafe.Sizeof(*actual))))
+	cloneTable(device, actual)
+	table.device = uintptr(unsafe.Pointer(device))
+	claim := func(buffer uintptr) uintptr {
+		if buffer != 0 {
+			p.retype(buffer, p.mapped)
+		}
+		return buffer
+	}
+	table.alloc = callback(func(_, bytes uintptr) uintptr { return claim(p.lib.fn.buftAlloc.call(plain, bytes)) })
+	device.bufferType = callback(func(uintptr) uintptr { return p.mapped })
+	device.fromPointer = callback(func(_, start, bytes, largest uintptr) uintptr {
+		return claim(actual.fromPointer.call(cpu.ptr, start, bytes, largest))
+	})
+	return uintptr(unsafe.Pointer(table))
+}
+
+// retype gives a buffer another type, and returns the one that it had.
+func (p *Proxy) retype(buffer, to uintptr) uintptr {
+	was := p.lib.fn.bufferType.call(buffer) // ggml_backend_buffer_type_t ggml_backend_buffer_get_type(buffer)
+	// The type is the first word after the buffer's functions, whose number differs between builds.
+	words := bufferWords(buffer)
+	p.typeWord = slices.Index(words, was)
+	words[p.typeWord] = to
+	return was
+}
+
+// bufferWords views a struct ggml_backend_buffer; it is at least this long.
+func bufferWords(buffer uintptr) []uintptr {
+	return unsafe.Slice(at[uintptr](buffer), 15)
+}
+
+// WeightsHandle is the ggml_backend_buffer_type_t for the weights to intercept, for the llama binding.
+func (p *Proxy) WeightsHandle(mapped bool) uintptr {
+	if mapped {
+		return p.mapped
+	}
+	return p.pinned
+}
+
+// TakeUnpinned returns how many bytes of weights the OS refused to pin since the last call.
+func (p *Proxy) TakeUnpinned() int64 { return p.unpinned.Swap(0) }
+
+// Holds reports whether a tensor lies in the proxy's host memory.
+func (p *Proxy) Holds(t *Tensor) bool {
+	return t != nil && t.buffer != 0 && (bufferWords(t.buffer)[p.typeWord] == p.pinned || p.Maps(t))
+}
+
+// Maps reports whether a tensor that the proxy Holds lies in its file's mapping.
+func (p *Proxy) Maps(t *Tensor) bool { return bufferWords(t.buffer)[p.typeWord] == p.mapped }
+
+// Locate returns the buffer of a tensor that the proxy Holds, and the tensor's offset in it. The model owns the
+// buffer.
+func (p *Proxy) Locate(t *Tensor) (Buffer, int64) {
+	b := p.lib.buffer(t.buffer, true)
+	return b, int64(t.data - b.base)
+}

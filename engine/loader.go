@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"shale/engine/draft"
+	"shale/engine/gguf"
+	"shale/engine/llama"
+	"shale/engine/plan"
+	"shale/engine/runner"
+	"shale/units"
+)
+
+// loader holds what the steps of one load share.
+type loader struct {
+	config   Config
+	lib      *llama.Library
+	files    Files
+	header   *gguf.Model
+	needs    plan.Needs
+	options  Options
+	progress func(Progress)
+	cards    []runner.Card
+	plan     plan.Plan
+	trial    string // why the strategy is what it is, if a trial chose it
+}
+
+// choose makes the plan.
+func (l *loader) choose() error {
+	if !l.options.CPUOnly {
+		l.cards = runner.Cards(l.lib)
+	}
+	machine, err := l.config.machine(runner.Facts(l.cards))
+	if err != nil {
+		return err
+	}
+	for i := range l.cards {
+		l.cards[i].Card = machine.Cards[i]
+	}
+	wishes := l.options.Wishes()
+	if file, err := os.Stat(l.files.Encoder); err == nil {
+		wishes.EncoderBytes = file.Size()
+	}
+	undriven := l.needs.Head.Exists() && wishes.Drafts && !l.lib.DrivesHeads()
+	if undriven {
+		l.needs.Head = plan.Head{}
+	}
+	l.plan, err = plan.Choose(l.needs, machine, wishes)
+	if undriven {
+		l.plan.Notes = append(l.plan.Notes, "This build of llama.cpp cannot drive a draft head, so drafts come from earlier text only.")
+	}
+	return err
+}
+
+func (c Config) machine(cards []plan.Card) (plan.Machine, error) {
+	if c.Machine != nil {
+		return c.Machine(cards), nil
+	}
+	freeRAM, err := c.FreeRAM()
+	if err != nil {
+		return plan.Machine{}, fmt.Errorf("reading the free RAM: %w", err)
+	}
+	return plan.Machine{OS: runtime.GOOS, Cards: cards, FreeRAMBytes: freeRAM}, nil
+}
+
+func (l *loader) load(ctx context.Context, m *model) (err error) {
+	options := runner.Options{Threads: l.options.Threads}
+	known, stored := l.readCalibration()
+	if stored {
+		l.apply(known, &options)
+	}
+	if err := l.loadWeights(ctx, m); err != nil {
+		return err
+	}
+	if err := m.readHeader(l.header); err != nil {
+		return err
+	}
+	if !stored && l.calibrates() {
+		if err := l.calibrate(ctx, m, &options); err != nil {
+			return err
+		}
+	}
+	l.progress(Progress{Step: "Warming up"})
+	if m.runner, err = m.weights.StartOrFallBack(l.plan, options); err != nil {
+		return err
+	}
+	var head draft.Head
+	if l.plan.Head.Exists() {
+		head = m.runner.Guess
+	}
+	largest := 1
+	if undo := m.runner.Undo(); l.plan.Drafts && undo > 0 {
+		m.drafter, m.clock, largest = draft.New(undo, head, l.lib.Clock), l.lib.Clock, min(undo+1, draft.MostTokens)
+	}
+	if err := warmUp(m.runner, head, largest); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (l *loader) loadWeights(ctx context.Context, m *model) (err error) {
+	total := l.needs.DenseBytes + l.needs.ExpertBytes + l.needs.InputBytes
+	reading := func(share float64) {
+		l.progress(Progress{Step: "Loading the weights", DoneBytes: int64(share * float64(total)), TotalBytes: total})
+	}
+	reading(0)
+	if m.weights, err = runner.Load(ctx, l.lib, l.header, l.plan, l.cards, reading); err != nil {
+		return err
+	}
+	if !m.weights.Writes() {
+		return noWriter(filepath.Base(l.header.Paths[0]))
+	}
+	return nil
+}
+
+// warmUp runs a pass of each size. That compiles the card's kernels, and shows now whether the model runs at all.
+func warmUp(r *runner.Runner, head draft.Head, largest int) error {
+	defer r.Rewind(0)
+	for size := 1; size <= largest; size *= 2 {
+		if err := r.Read(make([]llama.Token, size), size); err != nil {
+			return err
+		}
+		if head == nil {
+			continue
+		}
+		if err := head(0, make([]llama.Token, 2)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) describe(r *runner.Runner) Model {
+	info := Model{
+		Path: l.header.Paths[0], Architecture: l.header.Architecture(), ContextTokens: r.Size(), KV: cmp.Or(l.options.KV, KVF16),
+		Placement: l.placement(r), Notes: slices.Concat(l.plan.Notes, r.Notes), HostBytes: r.HostBytes(), Parallel: l.plan.Parallel,
+	}
+	if len(l.cards) == 0 && !l.options.CPUOnly {
+		info.Notes = append(info.Notes, l.lib.BackendProblems()...)
+	}
+	if source, _ := l.header.String(templateKey); strings.TrimSpace(source) == "" {
+		info.Notes = append(info.Notes, "The model has no chat template, so Shale uses ChatML. A model not trained to chat will ramble.")
+	}
+	if l.plan.Drafts && r.Undo() == 0 {
+		info.Notes = append(info.Notes, "llama.cpp cannot take back this architecture's recurrent state, so the model runs without drafts.")
+	}
+	for i, part := range l.plan.Parts {
+		card, memory := runner.Find(l.cards, part.Card), r.Memory(i)
+		info.Devices = append(info.Devices, Device{
+			Name: card.Name, Backend: card.Backend, PCI: card.Device.PCI, FirstLayer: part.FirstLayer, Layers: part.Layers,
+			WeightBytes: memory.WeightBytes, KVBytes: memory.KVBytes, ComputeBytes: memory.ComputeBytes, CacheBytes: memory.CacheBytes,
+		})
+		info.Device = info.Devices[0]
+	}
+	return info
+}
+
+// placement says where the weights are, and why.
+func (l *loader) placement(r *runner.Runner) string {
+	sentences := []string{l.plan.Why("placement")}
+	if r.Tier != nil {
+		s := r.Tier.Stats()
+		sentences = append(sentences, fmt.Sprintf("The cache holds %s of the %s experts (%s).", units.Count(s.Slots), units.Count(s.Layers*s.Experts), units.Bytes(s.CacheBytes)))
+	}
+	return strings.Join(strings.Fields(strings.Join(append(sentences, l.plan.Why("experts"), l.trial), " ")), " ")
+}

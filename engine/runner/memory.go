@@ -1,0 +1,92 @@
+package runner
+
+import (
+	"slices"
+
+	"shale/engine/llama"
+	"shale/engine/plan"
+)
+
+// Memory is what a runner and its weights hold on a card.
+type Memory struct {
+	WeightBytes, KVBytes, ComputeBytes, CacheBytes int64
+}
+
+// Total is the sum of the uses.
+func (m Memory) Total() int64 { return m.WeightBytes + m.KVBytes + m.ComputeBytes + m.CacheBytes }
+
+func (r *Runner) allocations() []llama.Allocation {
+	all := slices.Concat(r.weights.Allocations, r.Allocations)
+	if r.weights.separateHead() {
+		all = append(all, r.weights.head.Allocations...)
+	}
+	if r.head != nil {
+		all = append(all, r.head.Allocations...)
+	}
+	return all
+}
+
+// Memory adds up, for one of the weights' cards, the buffers that llama.cpp reported and the cache.
+func (r *Runner) Memory(card int) Memory {
+	m := Memory{CacheBytes: r.cacheBytes[card]}
+	for _, a := range r.allocations() {
+		switch {
+		case a.Where != r.weights.Cards[card].Device.Name:
+		case a.Use == "model":
+			m.WeightBytes += a.Bytes
+		case a.Use == "compute":
+			m.ComputeBytes += a.Bytes
+		default:
+			m.KVBytes += a.Bytes
+		}
+	}
+	return m
+}
+
+// AllMemory is Memory summed over the cards.
+func (r *Runner) AllMemory() (sum Memory) {
+	for i := range r.weights.Cards {
+		m := r.Memory(i)
+		sum = Memory{sum.WeightBytes + m.WeightBytes, sum.KVBytes + m.KVBytes, sum.ComputeBytes + m.ComputeBytes, sum.CacheBytes + m.CacheBytes}
+	}
+	return sum
+}
+
+// HostBytes are the weights in RAM, or mapped from the disk.
+func (r *Runner) HostBytes() (bytes int64) {
+	for _, a := range r.allocations() {
+		if a.Use == "model" {
+			bytes += a.Bytes
+		}
+	}
+	return bytes - r.AllMemory().WeightBytes
+}
+
+// sizeCaches comes last, so that the caches take what is really left rather than an estimate.
+func (r *Runner) sizeCaches(p plan.Plan) {
+	for i, part := range p.Parts {
+		if p.CacheBytes > 0 {
+			r.cacheBytes[i] = part.CacheBytes
+			continue
+		}
+		left := part.BudgetBytes - r.Memory(i).Total()
+		if card := r.weights.Cards[i]; part.BudgetBytes <= card.FreeBytes { // else the user has overruled the driver
+			free, _ := card.Device.Memory()
+			left = min(left, free)
+		}
+		r.cacheBytes[i] = left - part.ReserveBytes - part.EncoderBytes
+		if r.head != nil && i == len(p.Parts)-1 { // llama.cpp makes room for a chunk's hidden states only at the first pass
+			r.cacheBytes[i] -= 4 * int64(r.Chunk()*r.weights.StateWidth())
+		}
+	}
+}
+
+// BytesWithoutCache returns the VRAM that a runner would take before its expert caches, by making its context.
+func (w *Weights) BytesWithoutCache(p plan.Plan) (int64, error) {
+	r, _, err := w.begin(p, Options{Threads: 1})
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	return r.AllMemory().Total(), nil
+}

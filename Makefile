@@ -6,7 +6,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 NOGUI   := $(findstring nogui,$(TAGS))
 CGO     := CGO_ENABLED=$(if $(NOGUI),0,1)
-WINDOWS := GOOS=windows GOARCH=amd64 CC=x86_64-w64-mingw32-gcc
+# With gcc, Fyne's OpenGL bindings take five minutes instead of half of one: it suggests a spelling for each of the
+# thousands of errors that cgo provokes.
+LINUX    = CC="$$(command -v clang || echo gcc)"
+WINDOWS  = GOOS=windows GOARCH=amd64 CC="$$(command -v clang >/dev/null && echo clang --target=x86_64-w64-mingw32 || echo x86_64-w64-mingw32-gcc)"
 BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION)'
 
 .PHONY: build run test lint windows clean go
@@ -14,7 +17,7 @@ BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION)'
 
 build: go
 	@$(if $(NOGUI),,scripts/packages.sh window)
-	$(CGO) $(BUILD) -o bin/shale .
+	$(CGO) $(LINUX) $(BUILD) -o bin/shale .
 
 run: build
 	@scripts/packages.sh runtime || echo "Going on without them; Shale may have to use the CPU alone." >&2
@@ -24,14 +27,14 @@ run: build
 
 test: go
 	@scripts/packages.sh window runtime windows test
-	@scripts/test.sh $(PKG)
+	@$(LINUX) scripts/test.sh $(PKG)
 
 # With -race the checks reuse the packages that `make test` compiled, Fyne's C among them.
 lint: go
 	@scripts/packages.sh window windows
 	@scripts/linter.sh
-	GOFLAGS=-race .cache/bin/golangci-lint run $(PKG)
-	GOFLAGS=-race go vet $(PKG)
+	$(LINUX) GOFLAGS=-race .cache/bin/golangci-lint run $(PKG)
+	$(LINUX) GOFLAGS=-race go vet $(PKG)
 	GOFLAGS=-tags=nogui CGO_ENABLED=0 go vet . ./app/desktop
 	CGO_ENABLED=1 $(WINDOWS) go vet $(PKG)
 

@@ -17,8 +17,8 @@ SHALE_TEST_SMOL=$("$shale" setup --model HuggingFaceTB/SmolLM2-135M-Instruct --p
 export SHALE_TEST_RUNTIME SHALE_TEST_STARTER SHALE_TEST_SMOL
 unset SHALE_HOME SHALE_RUNTIME
 
-# ggml passes over Mesa's software Vulkan device unless it is named.
-export GGML_VK_VISIBLE_DEVICES=0
+# ggml passes over Mesa's software Vulkan device unless it is named. Named twice, it is two cards.
+export GGML_VK_VISIBLE_DEVICES=0,0
 # Debian 12's release of that driver corrupts its heap under ggml; lavapipe.c says how, and works around it.
 mesa=$(dpkg-query -W -f '${Version}' mesa-vulkan-drivers 2>/dev/null || true)
 if [[ $mesa ]] && dpkg --compare-versions "$mesa" lt 23; then

@@ -75,7 +75,7 @@ func benchCommand() *cobra.Command {
 
 // measure runs the benchmark on a model, or without one on the generated model.
 func measure(ctx context.Context, o bench.Options, model string, spec synth.Spec, progress func(engine.Progress)) (bench.Report, error) {
-	store, err := installer.Open()
+	store, err := openStore()
 	if err != nil {
 		return bench.Report{}, err
 	}

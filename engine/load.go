@@ -50,6 +50,7 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 	}
 	m.info = l.describe(m.runner)
 	m.info.ID = files.ID
+	e.tend(m, l.plan, o)
 	return m, nil
 }
 

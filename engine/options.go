@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/fault"
 	"shale/units"
@@ -65,7 +66,6 @@ const (
 	leastContext    = 256
 	mostContext     = 1 << 22
 	mostThreads     = 512 // ggml's limit
-	mostParallel    = 32
 	mostImageTokens = 16384
 )
 
@@ -85,8 +85,8 @@ func (o Options) Validate() error {
 		return fault.New(fault.Invalid, "%d threads is out of range.", o.Threads).Fix("Choose from 1 to %d, or 0 for one a core.", mostThreads)
 	case min(o.VRAMBytes, o.CacheBytes, o.ReserveBytes, o.FreeBytes) < 0:
 		return fault.New(fault.Invalid, "A size of memory cannot be negative.").Fix("Give one such as 12GiB.")
-	case o.Parallel < 0 || o.Parallel > mostParallel:
-		return fault.New(fault.Invalid, "%d parallel requests is out of range.", o.Parallel).Fix("Choose from 1 to %d.", mostParallel)
+	case o.Parallel < 0 || o.Parallel > llama.MostSequences:
+		return fault.New(fault.Invalid, "%d parallel requests is out of range.", o.Parallel).Fix("Choose from 1 to %d.", llama.MostSequences)
 	case o.ImageTokens < 0 || o.ImageTokens > mostImageTokens:
 		return fault.New(fault.Invalid, "%d tokens a picture is out of range.", o.ImageTokens).Fix("Choose up to %s.", units.Count(mostImageTokens))
 	case len(o.Split) > 0 && (len(o.Cards) > 0 && len(o.Split) != len(o.Cards) || slices.Min(o.Split) < 1):

@@ -2,6 +2,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,6 +129,9 @@ func (b *bench) prepare(ctx context.Context) error {
 	if b.Slots > 0 && (len(b.cards) == 0 || b.needs.ExpertBytes == 0) {
 		return fault.New(fault.Invalid, "--slots needs a graphics card and a mixture-of-experts model.").Fix("Leave it out.")
 	}
+	if b.Peer && len(b.Wishes.Cards) == 0 && len(b.cards) > 1 { // llama.cpp's cache serves one card only
+		b.Wishes.Cards = []string{slices.MaxFunc(b.cards, larger).Key}
+	}
 	b.Wishes.ContextTokens, b.Wishes.CacheBytes = b.contextTokens(), int64(b.Slots)*b.needs.SlotBytes()
 	if b.plan, err = plan.Choose(b.needs, b.machine(b.cards), b.Wishes); err != nil {
 		return err
@@ -144,6 +148,17 @@ func (b *bench) prepare(ctx context.Context) error {
 		return b.addPeers(ctx, weights)
 	}
 	return nil
+}
+
+// larger orders cards by their free memory, with integrated ones first.
+func larger(a, b runner.Card) int {
+	switch {
+	case a.Unified == b.Unified:
+		return cmp.Compare(a.FreeBytes, b.FreeBytes)
+	case a.Unified:
+		return -1
+	}
+	return 1
 }
 
 func (b *bench) machine(cards []runner.Card) plan.Machine {

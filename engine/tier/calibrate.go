@@ -23,7 +23,7 @@ func (t *Tier) calibrate(mostThreads int) (Tuning, error) {
 	switch {
 	case t.device.Backend == ggml.Vulkan:
 		tuning.Pieces, tuning.SideDemand = []int{10, 25}, false
-		tuning.Costs.Lead, tuning.Costs.Detour = 60*time.Microsecond, 110*time.Microsecond
+		tuning.Costs.Lead, tuning.Costs.Detour = 60*time.Microsecond, 230*time.Microsecond
 	case runtime.GOOS == "windows":
 		tuning.Watch = 0 // its drivers may hold back queued work until someone waits for it
 	}
@@ -76,6 +76,7 @@ func (t *Tier) chooseLane(tuning *Tuning, threadCounts []int) error {
 		return nil
 	}
 	// In a short pass the writers cost more than they hide. A trickle keeps the cache fresh even if the CPU gets every miss.
+	tuning.OverlapTokens = 1024
 	tuning.Writers, tuning.SideBytesPerSecond, tuning.LinkShare, tuning.Guess, tuning.GuessMany = writers, writerRate, 0.05, 0, 0
 	return nil
 }

@@ -1,0 +1,71 @@
+package engine_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"shale/engine"
+	"shale/engine/enginetest"
+	"shale/engine/synth"
+	"shale/units"
+)
+
+func TestTwoCardsWriteTheTextOfOne(t *testing.T) {
+	cards, path := enginetest.Cards(t, 2), enginetest.Generate(t, synth.TinyQwen35MoE())
+	request := ask("hi", 8)
+	request.Sampling.Temperature = new(0.0)
+	o := engine.Options{ContextTokens: 256, Threads: 1, Drafts: engine.DraftsOff, Cards: []string{cards[0].Key}}
+	want := answer(t, loaded(t, engine.Config{}, path, o), request)
+
+	o.Cards, o.Split = []string{cards[1].Key, cards[0].Key}, []int{2, 4}
+	e := loaded(t, engine.Config{}, path, o)
+	if got := answer(t, e, request); got.Thinking+got.Answer != want.Thinking+want.Answer || got.ReplyTokens != 8 {
+		t.Errorf("two cards wrote %+v, one %+v", got, want)
+	}
+	d := e.Stats().Model.Devices
+	if len(d) != 2 || d[1].FirstLayer != 2 || d[1].Layers != 4 || d[0].WeightBytes == 0 || d[1].WeightBytes <= d[0].WeightBytes {
+		t.Errorf("devices = %+v, want 2 layers and then 4", d)
+	}
+}
+
+func TestCalibrationIsStoredAndObeyed(t *testing.T) {
+	card, path := enginetest.Card(t), enginetest.Generate(t, synth.TinyQwen35MoE())
+	config := engine.Config{ProfileDir: t.TempDir()}
+	o := engine.Options{ContextTokens: 256, Threads: 1, Drafts: engine.DraftsOff, Cards: []string{card.Key}, CacheBytes: 3 * units.MiB}
+	e := loaded(t, config, path, o)
+	files, _ := filepath.Glob(filepath.Join(config.ProfileDir, "tuning-*"))
+	if len(files) != 1 {
+		t.Fatalf("stored %q, want one calibration", files)
+	}
+	text, err := os.ReadFile(files[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored := strings.Replace(string(text), `"strategy":"tier","reason":""`, `"strategy":"experts_on_cpu","reason":"So it was measured."`, 1)
+	for _, c := range []struct {
+		name, text string
+		obeyed     bool
+		kept       bool
+	}{
+		{"whole layers", stored, true, true},
+		{"damaged", stored[:40], false, false},
+		{"out of range", strings.Replace(stored, `"writers":`, `"writers":9999`, 1), false, false},
+		{"a later version", strings.Replace(stored, `"version":1`, `"version":2`, 1), false, true},
+	} {
+		if err := os.WriteFile(files[0], []byte(c.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := e.Load(t.Context(), fromDisk(t, path), o); err != nil {
+			t.Fatal(err)
+		}
+		s := e.Stats()
+		if strings.Contains(s.Model.Placement, "So it was measured.") != c.obeyed || s.Experts.Slots == 0 != c.obeyed {
+			t.Errorf("%s: %d slots, and %q", c.name, s.Experts.Slots, s.Model.Placement)
+		}
+		if now, _ := os.ReadFile(files[0]); string(now) == c.text != c.kept {
+			t.Errorf("%s: the file is now %s", c.name, now)
+		}
+	}
+}

@@ -91,6 +91,7 @@ func TestFailedMessageIsNotLost(t *testing.T) {
 		h.say("two")
 		h.wantRequests("user:one", "user:one", "user:one more", "user:two")
 		h.wantAbsent("Try again")
+		h.wantAbsent("Sending replaces")
 	})
 }
 

@@ -1,155 +1,123 @@
 package gui
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
-	"fyne.io/fyne/v2"
-	"fyne.io/fyne/v2/canvas"
-	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/theme"
-	"fyne.io/fyne/v2/widget"
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/gui/prose"
 	"shale/units"
 )
 
-const (
-	maxInputRows = 7
-	// nearlyFull is the share of the context, in percent, at which its meter warns.
-	nearlyFull = 85
-)
+// nearlyFull is the share of the context, in percent, at which its meter warns.
+const nearlyFull = 85
 
-// composer is where the user writes, with the conversation's speed and size below.
+// composer is where the user writes, with the message's pictures above and the conversation's size below.
 type composer struct {
-	content     *look.Box
-	input       *input
-	send, stop  *look.Button
-	hint, speed *look.Label
-	context     *look.Box
-	fill        *look.Meter
-	fillText    *look.Label
+	content    *look.Box
+	input      *input
+	pictures   *attachments
+	send, stop *look.Button
+	system     *look.Button
+	context    *look.Box
+	fill       *look.Meter
+	fillText   *look.Label
+
+	editing, blind         *look.Box
+	editingText, blindText *prose.View
 }
 
-func newComposer(onSend, onStop, onChange func()) *composer {
+func newComposer(p *chatPage) *composer {
 	c := &composer{
-		input:    newInput(),
-		send:     look.NewButton(look.Primary, "Send", theme.MoveUpIcon(), onSend),
-		stop:     look.NewButton(look.Outlined, "Stop", theme.MediaStopIcon(), onStop),
-		hint:     look.NewLabel("Enter sends · Shift+Enter starts a new line", look.Small()),
-		speed:    look.NewLabel("", look.Small()),
-		fill:     look.NewMeter(),
-		fillText: look.NewLabel("", look.Small()),
+		input:       newInput(p.window, "Message the model", 1, 7),
+		pictures:    newAttachments(p),
+		send:        look.NewButton(look.Primary, "Send", theme.MoveUpIcon(), p.send),
+		stop:        look.NewButton(look.Outlined, "Stop", theme.MediaStopIcon(), p.stop),
+		system:      look.NewSmallButton("System prompt", nil, p.chooseSystemPrompt),
+		fill:        look.NewMeter(),
+		fillText:    look.NewLabel("", look.Small()),
+		editingText: prose.NewPlain("", look.Style{Size: 13}),
+		blindText:   prose.NewPlain("", look.Style{Size: 13}),
 	}
-	c.context = look.Row(8, look.Column(0, c.fill).Wide(56), c.fillText)
-	facts := look.Row(12, c.hint, c.context, look.Spacer(), c.speed).Pad(8, 0)
-	c.content = look.Column(2, c.input, look.Row(6, look.Grow(facts), c.stop, c.send)).Card().Pad(8, 8)
-	c.input.onSend = onSend
-	c.input.OnChanged = func(string) { onChange() }
-	c.input.onFocus = func(focused bool) {
-		border := look.Line
-		if focused {
-			border = theme.ColorNamePrimary
-		}
-		c.content.Paint(look.Surface, border, 12)
-		onChange()
-	}
+	c.editing = look.Row(8, look.NewIcon(theme.DocumentCreateIcon(), theme.ColorNamePrimary, 16), look.Grow(c.editingText),
+		look.NewSmallButton("Cancel", nil, p.cancelEdit)).Pad(10, 6).Paint(look.PrimaryTint, "", 8)
+	c.blind = look.Row(8, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 16), look.Grow(c.blindText),
+		look.NewButton(look.Outlined, "Models", nil, p.pickModel).Inset(10, 5)).Pad(10, 6).Paint(look.WarningTint, "", 8)
+	c.context = look.Row(8, look.Column(0, c.fill).Wide(44), c.fillText)
+	attach := look.NewSmallButton("Picture", theme.MediaPhotoIcon(), c.pictures.pick)
+	tools := look.Row(2, attach, c.system, look.Spacer(), c.context).Pad(2, 0)
+	c.content = look.Column(4, c.editing, c.blind, c.pictures.content, c.input, look.Row(10, look.Grow(tools), c.stop, c.send))
+	c.input.frame(c.content.Card().Pad(8, 8), 12)
+	c.input.onEnter = p.send
+	c.input.OnChanged = func(string) { p.window.requestFrame() }
 	return c
 }
 
-func (c *composer) update(usage engine.Usage, busy bool) {
-	look.SetVisible(c.stop, busy)
-	look.SetVisible(c.send, !busy)
-	if strings.TrimSpace(c.input.Text) == "" {
-		c.send.Disable()
-	} else {
-		c.send.Enable()
-	}
-	look.SetVisible(c.speed, busy)
-	c.speed.SetText(speed(usage))
+// blind reports that the model takes no pictures. Without a model, that is not known.
+func blind(stats engine.Stats) bool {
+	return (stats.State == engine.Ready || stats.State == engine.Working) && !stats.Vision.Enabled
+}
 
-	look.SetVisible(c.hint, usage.ContextTokens == 0)
+// sendable reports whether there is a message that the model can take.
+func (c *composer) sendable(stats engine.Stats) bool {
+	if len(c.pictures.items) > 0 {
+		return !blind(stats)
+	}
+	return strings.TrimSpace(c.input.Text) != ""
+}
+
+func (c *composer) update(stats engine.Stats, chat *conversation) {
+	look.SetVisible(c.stop, chat.busy())
+	look.SetVisible(c.send, !c.stop.Visible())
+	if c.sendable(stats) {
+		c.send.Enable()
+	} else {
+		c.send.Disable()
+	}
+	if chat.system() == "" {
+		c.system.SetKind(look.Quiet)
+	} else {
+		c.system.SetKind(look.Selected)
+	}
+
+	var warning string
+	switch {
+	case !blind(stats):
+	case len(c.pictures.items) > 0:
+		warning = cmp.Or(stats.Vision.Why, "This model cannot see pictures. Load one that can, such as starter-vision.")
+	case chat.hasPictures():
+		warning = "This model cannot see the pictures in this chat, so it gets only the text."
+	}
+	c.blindText.SetText(warning)
+	look.SetVisible(c.blind, warning != "")
+	c.updateContext(chat)
+}
+
+// updateContext shows the size of the latest request that was accepted.
+func (c *composer) updateContext(chat *conversation) {
+	var usage engine.Usage
+	for i := chat.length() - 1; i >= 0 && usage.ContextTokens == 0; i-- {
+		usage = chat.replyTo(i).usage
+	}
 	look.SetVisible(c.context, usage.ContextTokens > 0)
 	used, color := usage.PromptTokens+usage.ReplyTokens, theme.ColorNamePrimary
 	if used*100 >= usage.ContextTokens*nearlyFull {
 		color = theme.ColorNameWarning
 	}
 	c.fill.Set(int64(used), int64(usage.ContextTokens), color)
-	c.fillText.SetText(fmt.Sprintf("Context: %s of %s", units.Count(used), tokens(usage.ContextTokens)))
+	c.fillText.SetText(fmt.Sprintf("%s of %s", units.Count(used), tokens(usage.ContextTokens)))
 }
 
-// input is an entry that grows with its text, in which Enter sends and Shift+Enter breaks the line.
-type input struct {
-	widget.Entry
-	onSend  func()
-	onFocus func(focused bool)
-	onKey   func(*fyne.KeyEvent) (taken bool)
-	shifts  map[fyne.KeyName]bool // the Shift keys that are down
-}
-
-func newInput() *input {
-	e := &input{shifts: map[fyne.KeyName]bool{}}
-	e.MultiLine, e.Wrapping, e.PlaceHolder = true, fyne.TextWrapWord, "Message the model"
-	e.ExtendBaseWidget(e)
-	return e
-}
-
-// CreateRenderer hides the entry's own background and border, since the composer's card stands in for them.
-func (e *input) CreateRenderer() fyne.WidgetRenderer {
-	renderer := e.Entry.CreateRenderer()
-	for _, object := range renderer.Objects() {
-		if rectangle, ok := object.(*canvas.Rectangle); ok {
-			rectangle.Hide()
-		}
+// showEditing says what sending will replace, or nothing if turns is 0.
+func (c *composer) showEditing(turns int) {
+	look.SetVisible(c.editing, turns > 0)
+	text := "Sending replaces your message and its reply."
+	if turns > 1 {
+		text = fmt.Sprintf("Sending replaces your message and the %d messages after it.", 2*turns-1)
 	}
-	return renderer
-}
-
-func (e *input) NaturalWidth() float32 { return 0 }
-
-// HeightFor estimates the rows, because an entry does not say how it wrapped.
-func (e *input) HeightFor(width float32) float32 {
-	const (
-		ragged     = 0.92 // the share of a row that wrapped words fill
-		longEnough = 2000 // bytes that fill all the rows
-	)
-	var style look.Style
-	margin := theme.InnerPadding()
-	rows := 0
-	for line := range strings.SplitSeq(e.Text[:min(len(e.Text), longEnough)], "\n") {
-		rows += 1 + int(style.Measure(line).Width/max(1, (width-2*margin)*ragged))
-	}
-	return float32(int(float32(min(rows, maxInputRows))*style.Measure("M").Height+2*margin) + 3)
-}
-
-// AcceptsTab lets Tab move on to the buttons.
-func (e *input) AcceptsTab() bool { return false }
-
-func (e *input) FocusGained() { e.Entry.FocusGained(); e.onFocus(true) }
-
-func (e *input) FocusLost() {
-	clear(e.shifts)
-	e.Entry.FocusLost()
-	e.onFocus(false)
-}
-
-func (e *input) KeyDown(key *fyne.KeyEvent) {
-	if key.Name == desktop.KeyShiftLeft || key.Name == desktop.KeyShiftRight {
-		e.shifts[key.Name] = true
-	}
-	e.Entry.KeyDown(key)
-}
-
-func (e *input) KeyUp(key *fyne.KeyEvent) {
-	delete(e.shifts, key.Name)
-	e.Entry.KeyUp(key)
-}
-
-func (e *input) TypedKey(key *fyne.KeyEvent) {
-	if (key.Name == fyne.KeyReturn || key.Name == fyne.KeyEnter) && len(e.shifts) == 0 {
-		e.onSend()
-	} else if !e.onKey(key) {
-		e.Entry.TypedKey(key)
-	}
+	c.editingText.SetText(text)
 }

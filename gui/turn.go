@@ -2,29 +2,34 @@ package gui
 
 import (
 	"fmt"
+	"strings"
 
+	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/gui/monitor"
 	"shale/gui/prose"
 	"shale/units"
 )
 
-// turn is one message of the user with the model's reply.
+// turn shows one message of the user with the model's reply.
 type turn struct {
-	content *look.Box
-	prompt  string
-	state   replyState
+	content  *look.Box
+	state    replyState
+	last     bool
+	encoding int // pictures that are being read for it
 
 	thinking, answer *prose.View
 	fold             *look.Button
 	foldRow, thought *look.Box
-	wait             *look.Box
+	wait, pill       *look.Box
 	waitText         *look.Label
+	pillText         *look.Label
 	reading          *look.Meter
 	failure          *faultCard
-	retry, edit      *look.Button // in the failure
+	retry            *look.Button // in the failure
 	footer           *look.Box
 	copy, again      *look.Button
 	facts            *look.Label
@@ -32,63 +37,73 @@ type turn struct {
 
 // turnActions are what a turn leaves to the chat.
 type turnActions struct {
-	onRetry, onEdit, onFold func()
+	onRetry, onEdit func()
+	onFold          func(unfolded bool)
 }
 
-func newTurn(prompt string, actions turnActions) *turn {
+// newTurn shows pictures, which may be nil, above the prompt.
+func newTurn(prompt string, pictures *look.Box, selection *prose.Selection, actions turnActions) *turn {
 	t := &turn{
-		prompt:   prompt,
-		thinking: prose.NewMarkdown(detailStyle()),
-		answer:   prose.NewMarkdown(look.Style{}),
+		thinking: prose.NewMarkdown(detailStyle()).Selectable(selection),
+		answer:   prose.NewMarkdown(look.Style{}).Selectable(selection),
 		waitText: look.NewLabel("", detailStyle()),
+		pillText: look.NewLabel("", look.Style{Size: 13, Color: theme.ColorNamePrimary}),
 		reading:  look.NewMeter(),
 		facts:    look.NewLabel("", look.Small()),
 		retry:    look.NewButton(look.Outlined, "Try again", theme.ViewRefreshIcon(), actions.onRetry),
-		edit:     look.NewButton(look.Outlined, "Edit message", theme.DocumentCreateIcon(), actions.onEdit),
 		again:    look.NewSmallButton("Answer again", theme.ViewRefreshIcon(), actions.onRetry),
 	}
 	t.fold = look.NewSmallButton("Thinking", theme.MenuExpandIcon(), func() {
-		look.SetVisible(t.thought, !t.thought.Visible())
-		t.present()
-		actions.onFold()
+		t.unfold(!t.thought.Visible())
+		actions.onFold(t.thought.Visible())
 	})
 	t.foldRow = look.Row(0, t.fold)
 	t.thought = look.Row(12, look.Rule().Wide(2), look.Grow(t.thinking)).Stretch().Pad(12, 0)
 	t.thought.Hide()
-	t.wait = look.Row(12, t.waitText, look.Column(0, t.reading).Wide(140))
-	t.failure = newFaultCard(t.retry, t.edit)
+	t.pill = look.Row(6, look.NewIcon(theme.MediaPhotoIcon(), theme.ColorNamePrimary, 16), t.pillText).Pad(12, 4).Paint(look.PrimaryTint, "", 13)
+	t.wait = look.Row(12, t.pill, t.waitText, look.Column(0, t.reading).Wide(140))
+	t.failure = newFaultCard(t.retry, look.NewButton(look.Outlined, "Edit message", theme.DocumentCreateIcon(), actions.onEdit))
 	t.copy = look.NewCopyButton("Copy", t.answer.Text)
-	t.footer = look.Row(4, t.copy, t.again, look.Spacer(), t.facts)
+	t.footer = look.Row(4, t.copy, t.again, look.Spacer(), look.Row(0, t.facts).Pad(0, 4))
 
-	bubble := look.Column(0, prose.NewPlain(prompt, look.Style{})).Pad(14, 9).Paint(look.Inset, "", 14)
-	asked := look.Row(6, look.Column(0).Wide(60), look.Spacer(), look.NewCopyButton("", func() string { return prompt }), bubble)
-	t.content = look.Column(14, asked,
-		look.Column(8, t.foldRow, t.thought, t.wait, t.answer, t.failure.content, t.footer)).Still()
+	replied := look.Column(8, t.foldRow, t.thought, t.wait, t.answer, t.failure.content, t.footer)
+	t.content = look.Column(14, askedRow(prompt, pictures, selection, actions.onEdit), replied).Pad(pageMargin, 14).Limit(columnWidth).Still()
 	t.present()
 	return t
 }
 
-// advance adds what the reply has brought since the last frame.
-func (t *turn) advance(thinking, answer string, state replyState) {
-	if thinking == "" && answer == "" && state == t.state {
+func askedRow(prompt string, pictures *look.Box, selection *prose.Selection, onEdit func()) *look.Box {
+	line := []fyne.CanvasObject{look.Column(0).Wide(24), look.Spacer(), look.NewSmallButton("", theme.DocumentCreateIcon(), onEdit)}
+	if prompt == "" && pictures != nil {
+		return look.Row(4, append(line, pictures)...)
+	}
+	bubble := look.Column(0, prose.NewPlain(prompt, look.Style{}).Selectable(selection)).Pad(14, 9).Paint(look.Inset, "", 14)
+	asked := look.Row(4, append(line, look.NewCopyButton("", func() string { return prompt }), bubble)...)
+	if pictures == nil {
+		return asked
+	}
+	return look.Column(6, look.Row(0, look.Spacer(), pictures), asked)
+}
+
+// show brings the turn up to a later state of the same reply. Only the last turn can be answered again.
+func (t *turn) show(state replyState, last bool, encoding int) {
+	if state == t.state && last == t.last && encoding == t.encoding {
 		return
 	}
-	t.state = state
-	t.thinking.Append(thinking)
-	t.answer.Append(answer)
 	if state.ended {
-		t.thinking.Finish()
-		t.answer.Finish()
+		t.thinking.SetText(state.thinking)
+		t.answer.SetText(state.answer)
+	} else {
+		t.thinking.Append(state.thinking[len(t.state.thinking):])
+		t.answer.Append(state.answer[len(t.state.answer):])
 	}
+	t.state, t.last, t.encoding = state, last, encoding
 	t.present()
 }
 
-// setLast offers, or takes away, the actions that only the last turn has.
-func (t *turn) setLast(last bool) {
-	for _, action := range []*look.Button{t.retry, t.edit, t.again} {
-		look.SetVisible(action, last)
-	}
-	t.content.Changed()
+func (t *turn) unfold(unfolded bool) {
+	look.SetVisible(t.thought, unfolded)
+	t.present()
 }
 
 func (t *turn) present() {
@@ -104,15 +119,19 @@ func (t *turn) present() {
 	t.fold.Set(caption, icon)
 
 	look.SetVisible(t.wait, !s.ended && t.thinking.Empty() && t.answer.Empty())
+	look.SetVisible(t.pill, s.phase == engine.Encoding)
+	t.pillText.SetText(monitor.ReadingPictures(max(1, t.encoding)))
 	t.waitText.SetText(waitText(s))
 	look.SetVisible(t.reading, s.phase == engine.Reading)
 	t.reading.Set(int64(s.usage.ReadTokens), int64(s.usage.PromptTokens), theme.ColorNamePrimary)
 
 	look.SetVisible(t.answer, !t.answer.Empty())
 	t.failure.show(s.err)
-	look.SetVisible(t.footer, s.ended && (s.err == nil || !t.answer.Empty()))
-	look.SetVisible(t.copy, !t.answer.Empty())
-	t.facts.SetText(joinFacts(endText(s, t.answer.Empty()), tokens(s.usage.ReplyTokens), speed(s.usage)))
+	look.SetVisible(t.retry, t.last)
+	look.SetVisible(t.footer, !t.answer.Empty() || s.ended && s.err == nil)
+	look.SetVisible(t.copy, s.ended && !t.answer.Empty())
+	look.SetVisible(t.again, s.ended && t.last)
+	t.facts.SetText(joinFacts(endText(s), tokens(s.usage.ReplyTokens), speed(s.usage)))
 	t.content.Changed()
 }
 
@@ -122,32 +141,35 @@ func waitText(s replyState) string {
 		return "Waiting for the model…"
 	case s.phase == engine.Waiting:
 		return "Waiting for the model to load…"
+	case s.phase == engine.Encoding:
+		return "" // the pill says it
 	case s.phase == engine.Reading:
 		return fmt.Sprintf("Reading the conversation: %s of %s", units.Count(s.usage.ReadTokens), tokens(s.usage.PromptTokens))
 	}
 	return "Reading the conversation…"
 }
 
-func endText(s replyState, empty bool) string {
+func endText(s replyState) string {
 	switch {
+	case !s.ended, s.err != nil:
+		return ""
+	case s.finish == "":
+		return "Cut off: Shale ended during this reply"
 	case s.finish == engine.FinishCancelled:
 		return "Stopped"
 	case s.finish == engine.FinishLength:
 		return "The context is full: start a new chat"
-	case empty:
+	case strings.TrimSpace(s.answer) == "":
 		return "The model gave no answer"
 	}
 	return ""
 }
 
 func tokens(n int) string {
-	switch n {
-	case 0:
+	if n == 0 {
 		return ""
-	case 1:
-		return "1 token"
 	}
-	return units.Count(n) + " tokens"
+	return units.Counted(n, "token")
 }
 
 func speed(usage engine.Usage) string {

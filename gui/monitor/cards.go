@@ -28,19 +28,27 @@ func newCardList() *cardList {
 }
 
 func (l *cardList) update(f Frame) {
-	cards, device := f.Machine.Cards, f.Stats.Model.Device
-	used := engineCard(device, cards)
+	cards := f.Machine.Cards
+	held := make([]*engine.Device, len(cards))
+	var strays []string
+	for _, d := range f.devices() {
+		if i := engineCard(d, cards); i >= 0 && held[i] == nil {
+			held[i] = &d
+			continue
+		}
+		strays = append(strays, fmt.Sprintf("The model runs on %s, which could not be matched to a card's sensors. It holds %s of weights, %s of KV, %s for compute and %s of expert cache.",
+			d.Name, units.Bytes(d.WeightBytes), units.Bytes(d.KVBytes), units.Bytes(d.ComputeBytes), units.Bytes(d.CacheBytes)))
+	}
 	l.tiles = resize(l.grid, l.tiles, len(cards), newCardTile, func(t *cardTile) *look.Box { return t.content })
 	for i, tile := range l.tiles {
-		tile.update(f, i, i == used)
+		tile.update(f, i, held[i])
 	}
 	look.SetVisible(l.grid, len(cards) > 0)
 	switch {
 	case f.Machine.Time.IsZero():
 		l.note.set("Looking for graphics cards…")
-	case device.Name != "" && used < 0:
-		l.note.set(fmt.Sprintf("The model runs on %s, which could not be matched to a card's sensors. It holds %s of weights, %s of KV, %s for compute and %s of expert cache.",
-			device.Name, units.Bytes(device.WeightBytes), units.Bytes(device.KVBytes), units.Bytes(device.ComputeBytes), units.Bytes(device.CacheBytes)))
+	case len(strays) > 0:
+		l.note.set(strings.Join(strays, "\n"))
 	case len(cards) == 0:
 		l.note.set("No graphics card was found, so models run on the CPU. If this computer has one, install its driver; in a container, pass it in.")
 	default:
@@ -80,11 +88,14 @@ func newCardTile() *cardTile {
 	return t
 }
 
-func (t *cardTile) update(f Frame, index int, inUse bool) {
-	card, device := f.Machine.Cards[index], f.Stats.Model.Device
+// update takes the engine's share of the card, or nil.
+func (t *cardTile) update(f Frame, index int, device *engine.Device) {
+	card, inUse := f.Machine.Cards[index], device != nil
 	t.number.set(strconv.Itoa(index+1), look.Muted, look.Inset)
 	t.name.SetText(card.Name)
 	switch {
+	case inUse && len(f.devices()) > 1:
+		t.badge.set(dotted(layerRange(*device), device.Backend), theme.ColorNamePrimary, look.PrimaryTint)
 	case inUse:
 		t.badge.set(dotted("Runs the model", device.Backend), theme.ColorNamePrimary, look.PrimaryTint)
 	case card.Asleep:
@@ -98,7 +109,7 @@ func (t *cardTile) update(f Frame, index int, inUse bool) {
 	look.SetVisible(t.held, inUse)
 	if inUse {
 		used, total := memory(card)
-		t.split.set(split(device, used), float64(total.Value), func(v float64) string { return units.Bytes(int64(v)) })
+		t.split.set(split(*device, used), float64(total.Value), func(v float64) string { return units.Bytes(int64(v)) })
 	}
 
 	link, _ := linkLine(card)
@@ -106,6 +117,16 @@ func (t *cardTile) update(f Frame, index int, inUse bool) {
 	t.linkNow.SetText(linkActivity(card))
 	t.address.SetText(card.PCI)
 	t.hint.set(card.Link.Hint)
+}
+
+func layerRange(d engine.Device) string {
+	switch d.Layers {
+	case 0:
+		return "Runs part of the model"
+	case 1:
+		return fmt.Sprintf("Runs layer %d", d.FirstLayer)
+	}
+	return fmt.Sprintf("Runs layers %d to %d", d.FirstLayer, d.FirstLayer+d.Layers-1)
 }
 
 func (t *cardTile) updateGauges(f Frame, card telemetry.Card) {

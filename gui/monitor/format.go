@@ -45,11 +45,12 @@ func seconds(d time.Duration) string {
 	return fmt.Sprintf("%.1f s", d.Seconds())
 }
 
-func counted(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+// milliseconds is for a time that may be far less than a second.
+func milliseconds(d time.Duration) string {
+	if d >= time.Second {
+		return seconds(d)
 	}
-	return count(n) + " " + noun + "s"
+	return fmt.Sprintf("%d ms", max(1, d.Milliseconds()))
 }
 
 // dotted lists the facts that are not empty on one line.

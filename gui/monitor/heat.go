@@ -14,6 +14,7 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/units"
 )
 
 const (
@@ -135,7 +136,7 @@ func (m *heatMap) describe() {
 	if m.heat.Resident[i] {
 		place = "on the card"
 	}
-	m.onPoint(fmt.Sprintf("Layer %d, expert %d: %s, %s", layer, i%m.heat.PerLayer, counted(int64(m.heat.Routes[i]), "use"), place))
+	m.onPoint(fmt.Sprintf("Layer %d, expert %d: %s, %s", layer, i%m.heat.PerLayer, units.Counted(int64(m.heat.Routes[i]), "use"), place))
 }
 
 func (m *heatMap) MouseIn(event *desktop.MouseEvent) { m.MouseMoved(event) }

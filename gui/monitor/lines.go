@@ -7,6 +7,7 @@ import (
 
 	"shale/gui/look"
 	"shale/telemetry"
+	"shale/units"
 )
 
 // linesTile has a line for each card.
@@ -100,5 +101,5 @@ func slowLinks(cards []telemetry.Card) string {
 	if n == 0 {
 		return ""
 	}
-	return counted(n, "slow link")
+	return units.Counted(n, "slow link")
 }

@@ -8,6 +8,18 @@ import (
 	"shale/telemetry"
 )
 
+// devices are the cards that run the model.
+func (f Frame) devices() []engine.Device {
+	m := f.Stats.Model
+	switch {
+	case !f.loaded():
+		return nil
+	case len(m.Devices) == 0 && m.Device.Name != "":
+		return []engine.Device{m.Device}
+	}
+	return m.Devices
+}
+
 func heldBytes(d engine.Device) int64 {
 	return d.WeightBytes + d.KVBytes + d.ComputeBytes + d.CacheBytes
 }

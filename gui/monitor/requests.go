@@ -11,11 +11,14 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/gui/prose"
 	"shale/units"
 )
 
-// fewRequests is how many rows show until the user asks for all.
-const fewRequests = 8
+const (
+	fewRequests = 8  // the rows that show until the user asks for all
+	timeWidth   = 56 // of the first column, in pixels
+)
 
 // requestsTile is the table of finished requests.
 type requestsTile struct {
@@ -44,7 +47,7 @@ func newRequestsTile(changed func()) *requestsTile {
 func (t *requestsTile) update(f Frame) {
 	var text string
 	if totals := f.Stats.Totals; totals.Requests > 0 {
-		text = fmt.Sprintf("%s in all · %s failed · %s written", count(totals.Requests), count(totals.Failures), counted(totals.ReplyTokens, "token"))
+		text = fmt.Sprintf("%s in all · %s failed · %s written", count(totals.Requests), count(totals.Failures), units.Counted(totals.ReplyTokens, "token"))
 	}
 	t.totals.SetText(text)
 	if !slices.Equal(f.Stats.History, t.records) {
@@ -81,14 +84,49 @@ func requestRow(r engine.Record) *look.Box {
 	if r.PromptTokens > 0 {
 		prompt = units.Count(r.PromptTokens)
 	}
-	return tableRow(caption(r.Began.Format(time.TimeOnly)), look.NewLabel(cmp.Or(r.Client, unknown), plain),
+	row := tableRow(caption(r.Began.Format(time.TimeOnly)), look.NewLabel(cmp.Or(r.Client, unknown), plain),
 		look.NewLabel(ending, look.Style{Size: look.SizeSmall, Color: color}), plain,
 		seconds(r.QueueTime), prompt, units.Count(r.CachedTokens), rate(r.ReadRate()), units.Count(r.ReplyTokens), rate(r.ReplyRate()))
+	notes := dotted(picturesNote(r.Usage), reuseNote(r.Usage))
+	if notes == "" {
+		return row
+	}
+	below := look.Row(4, look.Column(0).Wide(timeWidth), look.Grow(prose.NewPlain(notes, look.Small())))
+	return look.Column(0, row.Pad(0, 0), below).Pad(0, 6)
+}
+
+func picturesNote(u engine.Usage) string {
+	if u.Pictures == 0 {
+		return ""
+	}
+	note := units.Counted(u.Pictures, "picture") + ", " + units.Counted(u.PictureTokens, "token")
+	if u.EncodeTime > 0 {
+		note += ", encoded in " + milliseconds(u.EncodeTime)
+	}
+	return note
+}
+
+// reuseNote says where the cached tokens came from, and why there were no more of them.
+func reuseNote(u engine.Usage) string {
+	var source, miss string
+	switch {
+	case u.CachedTokens == 0:
+	case u.Reuse == engine.ReuseContext:
+		source = "Reused from the context"
+	case u.Reuse == engine.ReuseRAM:
+		source = "Restored from RAM"
+	case u.Reuse == engine.ReuseDisk:
+		source = "Restored from disk"
+	}
+	if u.Miss.Token > 0 {
+		miss = fmt.Sprintf("First differed at token %s, in turn %d", units.Count(u.Miss.Token), u.Miss.Turn)
+	}
+	return dotted(source, miss)
 }
 
 // tableRow sets the figures flush right, in columns that share the room of a wide window.
 func tableRow(began, client, ending *look.Label, style look.Style, figures ...string) *look.Box {
-	cells := []fyne.CanvasObject{look.Row(0, began).Wide(56), look.Grow(client).Wide(84)}
+	cells := []fyne.CanvasObject{look.Row(0, began).Wide(timeWidth), look.Grow(client).Wide(84)}
 	for _, text := range figures {
 		label := look.NewLabel(text, style)
 		if text == unknown {
@@ -107,6 +145,8 @@ func endingOf(finish engine.Finish) (text string, color fyne.ThemeColorName) {
 	switch finish {
 	case engine.FinishStop:
 		return "Done", theme.ColorNameForeground
+	case engine.FinishCalls:
+		return "Tool call", theme.ColorNameForeground
 	case engine.FinishLength:
 		return "At limit", theme.ColorNameWarning
 	case engine.FinishCancelled:

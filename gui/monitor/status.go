@@ -54,20 +54,24 @@ func activityOf(s engine.Stats) activity {
 			a.facts = units.Bytes(a.done) + " of " + units.Bytes(a.total)
 		}
 		return a
+	case s.Vision.Reading > 0:
+		return activity{step: ReadingPictures(s.Vision.Reading), facts: "Image encoder: " + shortName(s.Vision.Device)}
 	case s.State == engine.Working && u.ReadTokens < u.PromptTokens:
 		a := activity{done: int64(u.ReadTokens), total: int64(u.PromptTokens)}
-		a.step = fmt.Sprintf("Reading the prompt: %s of %s", count(a.done), counted(a.total, "token"))
+		a.step = fmt.Sprintf("Reading the prompt: %s of %s", count(a.done), units.Counted(a.total, "token"))
 		if u.CachedTokens > 0 {
 			a.facts = units.Count(u.CachedTokens) + " from the cache"
 		}
 		return a
 	case s.State == engine.Working:
 		a := activity{done: int64(u.PromptTokens + u.ReplyTokens), total: int64(u.ContextTokens)}
-		a.step = "Writing the reply: " + counted(int64(u.ReplyTokens), "token")
-		a.facts = fmt.Sprintf("Context: %s of %s", count(a.done), counted(a.total, "token"))
+		a.step = "Writing the reply: " + units.Counted(u.ReplyTokens, "token")
+		a.facts = fmt.Sprintf("Context: %s of %s", count(a.done), units.Counted(a.total, "token"))
 		return a
 	case s.State == engine.Ready:
-		return activity{step: "Waiting for a request", facts: counted(int64(s.Model.ContextTokens), "token") + " of context"}
+		return activity{step: "Waiting for a request", facts: units.Counted(s.Model.ContextTokens, "token") + " of context"}
+	case s.Resting:
+		return activity{step: "Unloaded while idle. The next request loads the model again"}
 	}
 	return activity{step: "No model is loaded"}
 }

@@ -87,10 +87,10 @@ func (s *summary) updateHost(f Frame) {
 	s.cpu.set(written(h.CPUPercent, percent), "")
 	threads := "Threads: " + unknown
 	if h.Threads.Known {
-		threads = counted(int64(h.Threads.Value), "thread")
+		threads = units.Counted(h.Threads.Value, "thread")
 	}
 	if h.Cores.Known && h.Threads.Known {
-		threads = counted(int64(h.Cores.Value), "core") + ", " + threads
+		threads = units.Counted(h.Cores.Value, "core") + ", " + threads
 	}
 	s.cpu.detail(cmp.Or(cpuName(h.CPUName), "Name: "+unknown), threads)
 	s.cpu.spark.set(f.minute(func(m telemetry.Snapshot) reading { return m.Host.CPUPercent }), 100)

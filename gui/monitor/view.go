@@ -34,19 +34,20 @@ type View struct {
 	status   *statusTile
 	summary  *summary
 	cards    *cardList
+	encoder  *encoderTile
 	experts  *expertsTile
 	requests *requestsTile
 }
 
 // New returns an empty View. It calls relayout when a click has changed its content.
 func New(relayout func()) *View {
-	v := &View{status: newStatusTile(), summary: newSummary(), cards: newCardList()}
+	v := &View{status: newStatusTile(), summary: newSummary(), cards: newCardList(), encoder: newEncoderTile()}
 	changed := func() {
 		v.Content.Changed()
 		relayout()
 	}
 	v.experts, v.requests = newExpertsTile(changed), newRequestsTile(changed)
-	v.Content = look.Column(gap, v.status.content, v.summary.content, v.cards.content, v.experts.content, v.requests.content).Still()
+	v.Content = look.Column(gap, v.status.content, v.summary.content, v.cards.content, v.encoder.content, v.experts.content, v.requests.content).Still()
 	return v
 }
 
@@ -55,6 +56,7 @@ func (v *View) Update(f Frame) {
 	v.status.update(f)
 	v.summary.update(f)
 	v.cards.update(f)
+	v.encoder.update(f)
 	v.experts.update(f)
 	v.requests.update(f)
 	v.Content.Changed()

@@ -124,6 +124,15 @@ func TestWhatThePageSays(t *testing.T) {
 		}, []string{"Power No graphics card PCIe No graphics card No graphics card was found", "expert cache. It runs on the CPU.", "Speed unknown No reply yet"}},
 		{"before the first sample", func(f *Frame) { *f = Frame{} },
 			[]string{"Power unknown PCIe unknown Looking for graphics cards…", "Expert cache No model is loaded."}},
+		{"a model on two cards", func(f *Frame) {
+			first := f.Stats.Model.Device
+			first.Layers = 30
+			f.Stats.Model.Devices = []engine.Device{first, {Name: "Card B", Backend: "Vulkan", FirstLayer: 30, Layers: 18, WeightBytes: 3 * units.GiB}}
+		}, []string{"Card A Runs layers 0 to 29 · Vulkan", "Card B Runs layers 30 to 47 · Vulkan", "Weights 4.0 GiB", "Weights 3.0 GiB"}},
+		{"a request with pictures, restored in part", func(f *Frame) {
+			u := &f.Stats.History[0].Usage
+			u.Pictures, u.PictureTokens, u.EncodeTime, u.Reuse, u.Miss = 2, 600, 80*time.Millisecond, engine.ReuseDisk, engine.Miss{Token: 1200, Turn: 3}
+		}, []string{"Cancelled 2 pictures, 600 tokens, encoded in 80 ms · Restored from disk · First differed at token 1,200, in turn 3"}},
 		{"no route yet", func(f *Frame) { f.Stats.Experts = engine.Experts{Slots: 1} }, []string{"Hit rate unknown On the card unknown"}},
 		{"writing", func(f *Frame) { f.Stats.Active = f.Stats.History[0].Usage }, []string{"Writing the reply: 101 tokens", "50.0 tokens/s Writing a reply"}},
 		{"ready", func(f *Frame) { f.Stats.State, f.Stats.Active = engine.Ready, engine.Usage{} }, []string{"50.0 tokens/s Last reply Prompt: 2,000/s"}},
@@ -154,6 +163,7 @@ func TestNothingLeavesItsBox(t *testing.T) {
 	for _, cards := range []int{0, 1, 2, 4} {
 		for _, width := range []float32{narrow, 816, 1193, 1400} {
 			f := busyFrame(cards)
+			f.Stats.Vision = usedEncoder()
 			f.ModelName, f.StateText = strings.Repeat("long-model-", 20), "Working"
 			for i := range f.Machine.Cards {
 				f.Machine.Cards[i].Name = strings.Repeat("Long Name ", 20)

@@ -22,6 +22,7 @@ type document struct {
 	set     []setBlock // a prefix of blocks, set for width
 	width   float32
 	natural float32 // the unwrapped width, or 0 until it is asked for
+	growing bool    // it has been appended to
 
 	settledBytes, settledBlocks int
 	parsedBytes                 int
@@ -34,7 +35,7 @@ func (d *document) replace(text string) {
 }
 
 func (d *document) append(text string) {
-	d.source = append(d.source, text...)
+	d.source, d.growing = append(d.source, text...), true
 	if len(d.source)-d.parsedBytes <= (len(d.source)-d.settledBytes)/reparseShare {
 		return
 	}

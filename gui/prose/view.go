@@ -54,18 +54,15 @@ func (v *View) Text() string { return string(v.doc.source) }
 // Empty reports whether there is nothing to show.
 func (v *View) Empty() bool { return len(v.doc.blocks) == 0 }
 
-// SetText replaces the source.
+// SetText replaces the source, or ends a run of calls to Append.
 func (v *View) SetText(text string) {
-	if text != string(v.doc.source) {
+	if v.doc.growing || text != string(v.doc.source) {
 		v.doc.replace(text)
 	}
 }
 
-// Append continues the source. Its last few bytes may not show until the next Append or Finish.
+// Append continues the source. Its last few bytes may not show until the next Append or SetText.
 func (v *View) Append(text string) { v.doc.append(text) }
-
-// Finish ends a run of calls to Append.
-func (v *View) Finish() { v.doc.replace(v.Text()) }
 
 // NaturalWidth implements look.Flow. It is the width of the longest paragraph, up to more than any column has.
 func (v *View) NaturalWidth() float32 {

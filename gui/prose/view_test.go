@@ -159,7 +159,7 @@ func TestRandomMarkdownIsShown(t *testing.T) {
 			v.Append(parts[random.IntN(len(parts))])
 			show(v, width)
 		}
-		v.Finish()
+		v.SetText(v.Text())
 		if got, want := show(v, width).marks, markdown(v.Text(), width).marks; !reflect.DeepEqual(got, want) {
 			t.Fatalf("%q:\ngot  %v\nwant %v", v.Text(), got, want)
 		}

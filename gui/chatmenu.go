@@ -1,0 +1,157 @@
+package gui
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/dialog"
+	"fyne.io/fyne/v2/theme"
+	"fyne.io/fyne/v2/widget"
+
+	"shale/chats"
+	"shale/fault"
+	"shale/gui/look"
+	"shale/gui/prose"
+	"shale/units"
+)
+
+// menuButton opens what can be done with the current chat.
+func (p *chatPage) menuButton() (button *look.Button) {
+	button = look.NewButton(look.Quiet, "", theme.MoreHorizontalIcon(), func() {
+		item := func(label string, icon fyne.Resource, enabled bool, action func()) *fyne.MenuItem {
+			return &fyne.MenuItem{Label: label, Icon: icon, Disabled: !enabled, Action: action}
+		}
+		stored := p.opened[p.chat.id] != nil
+		menu := fyne.NewMenu("",
+			item("Rename", theme.DocumentCreateIcon(), stored, p.rename),
+			item("Export as Markdown", theme.DocumentSaveIcon(), stored, p.export),
+			item("Delete", theme.DeleteIcon(), stored, p.askToDelete),
+			fyne.NewMenuItemSeparator(),
+			item("Keyboard shortcuts", theme.HelpIcon(), true, p.showShortcuts))
+		widget.ShowPopUpMenuAtRelativePosition(menu, p.window.window.Canvas(), fyne.NewPos(0, button.Size().Height+4), button)
+	})
+	return button
+}
+
+// askForText shows a sheet with one field.
+func (p *chatPage) askForText(title, explanation string, field *input, text string, done func(string)) {
+	var dismiss func()
+	field.onEscape = func() { dismiss() }
+	field.onEnter = func() {
+		dismiss()
+		done(strings.TrimSpace(field.Text))
+		p.window.redraw()
+	}
+	heading := look.Column(4, look.NewLabel(title, look.Strong(15)), prose.NewPlain(explanation, detailStyle()))
+	buttons := look.Row(8, look.Spacer(), look.NewButton(look.Outlined, "Cancel", nil, field.onEscape), look.NewButton(look.Primary, "Save", nil, field.onEnter))
+	dismiss = p.window.sheet(look.Column(14, heading, field.frame(look.Column(0, field).Pad(2, 0), 8), buttons).Card().Pad(20, 18), field)
+	field.fill(text)
+}
+
+func (p *chatPage) rename() {
+	c, field := p.chat, newInput(p.window, "", 1, 1)
+	if p.opened[c.id] == nil {
+		return
+	}
+	p.askForText("Rename this chat", "Without a name, it goes by its first message.", field, c.snapshot().Name(), func(title string) {
+		c.change(func(now *chats.Chat) { now.Title = title })
+		p.list.put(c.snapshot().Entry())
+		p.window.work(func() { p.save(c) })
+	})
+	field.TypedShortcut(&fyne.ShortcutSelectAll{})
+}
+
+func (p *chatPage) chooseSystemPrompt() {
+	const rows = 7
+	c, field := p.chat, newInput(p.window, "For example: answer briefly, and in German.", rows, rows)
+	const explanation = "The model reads this before every message of this chat. Shift+Enter starts a new line."
+	p.askForText("System prompt", explanation, field, c.system(), func(prompt string) {
+		c.ownSystem = true
+		c.change(func(now *chats.Chat) { now.System = prompt })
+		p.window.work(func() { p.save(c) })
+	})
+}
+
+func (p *chatPage) askToDelete() {
+	c := p.chat
+	now := c.snapshot()
+	text := "Its " + units.Counted(2*len(now.Turns), "message") + " will be removed from this computer, with their pictures. That cannot be undone."
+	p.window.confirm("Delete “"+now.Name()+"”?", text, "Delete", func() {
+		p.stop()
+		delete(p.opened, c.id)
+		p.list.entries = slices.DeleteFunc(p.list.entries, func(e chats.Entry) bool { return e.ID == c.id })
+		p.show(newConversation(p.store, chats.New(time.Now())))
+		p.window.work(func() {
+			err := c.remove()
+			p.post(func() {
+				p.report(err)
+				p.list.find()
+			})
+		})
+	})
+}
+
+func (p *chatPage) export() {
+	c := p.chat
+	if c.length() == 0 {
+		return
+	}
+	chooser := dialog.NewFileSave(func(file fyne.URIWriteCloser, err error) {
+		if err != nil {
+			p.report(exportFault(err))
+		} else if file != nil {
+			p.exportTo(file, c)
+		}
+	}, p.window.window)
+	chooser.SetFileName(exportName(c.snapshot().Name()))
+	p.showChooser(chooser)
+}
+
+func (p *chatPage) exportTo(file io.WriteCloser, c *conversation) {
+	p.window.work(func() {
+		_, err := io.WriteString(file, p.store.Markdown(c.snapshot()))
+		if err = errors.Join(err, file.Close()); err != nil {
+			p.post(func() { p.report(exportFault(err)) })
+		}
+	})
+}
+
+func exportFault(err error) error {
+	return fault.New(fault.Runtime, "The chat could not be exported: %w.", err).Fix("Choose another folder, or free some disk space.")
+}
+
+// exportName is a file name that every system takes.
+func exportName(title string) string {
+	const mostRunes = 60
+	words := strings.FieldsFunc(title, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`<>:"/\|?*.…`, r) })
+	name := []rune(strings.Join(append([]string{"Chat"}, words...), " "))
+	return strings.TrimSpace(string(name[:min(len(name), mostRunes)])) + ".md"
+}
+
+func (p *chatPage) showChooser(chooser *dialog.FileDialog) {
+	chooser.Show()
+	chooser.Resize(p.window.window.Canvas().Size().SubtractWidthHeight(2*pageMargin, 2*pageMargin).Min(fyne.NewSize(860, 620)))
+}
+
+// showUnreadable says why some chats are not in the list.
+func (p *chatPage) showUnreadable(problems []error) {
+	const mostShown = 3
+	parts := []fyne.CanvasObject{look.NewLabel(units.Counted(len(problems), "chat")+" cannot be opened", look.Strong(15))}
+	for _, err := range problems[:min(len(problems), mostShown)] {
+		cause, remedy := fault.Explain(err)
+		parts = append(parts, look.Column(2, prose.NewPlain(cause, look.Style{Size: 13}), prose.NewPlain(remedy, detailStyle())))
+	}
+	p.inform(look.Column(12, parts...), look.NewCopyButton("Copy the list", errors.Join(problems...).Error))
+}
+
+// inform shows a sheet that can only be closed.
+func (p *chatPage) inform(content *look.Box, beside ...fyne.CanvasObject) {
+	var dismiss func()
+	done := look.NewButton(look.Outlined, "Close", nil, func() { dismiss() })
+	done.OnEscape = func() { dismiss() }
+	dismiss = p.window.sheet(look.Column(14, content, look.Row(8, append(beside, look.Spacer(), done)...)).Card().Pad(20, 18), done)
+}

@@ -9,8 +9,9 @@ CGO     := CGO_ENABLED=$(if $(NOGUI),0,1)
 # With gcc, Fyne's OpenGL bindings take five minutes instead of half of one: it suggests a spelling for each of the
 # thousands of errors that cgo provokes.
 LINUX    = CC="$$(command -v clang || echo gcc)"
-WINDOWS  = GOOS=windows GOARCH=amd64 CC="$$(command -v clang >/dev/null && echo clang --target=x86_64-w64-mingw32 || echo x86_64-w64-mingw32-gcc)"
-BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION)'
+MINGW   := x86_64-w64-mingw32
+WINDOWS  = GOOS=windows GOARCH=amd64 CC="$$(command -v clang >/dev/null && echo clang --target=$(MINGW) || echo $(MINGW)-gcc)"
+BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION) $(LINK)'
 
 .PHONY: build run test lint windows clean go
 .NOTPARALLEL:
@@ -38,6 +39,7 @@ lint: go
 	GOFLAGS=-tags=nogui CGO_ENABLED=0 go vet . ./app/desktop
 	CGO_ENABLED=1 $(WINDOWS) go vet $(PKG)
 
+windows: LINK = -extld $(MINGW)-gcc
 windows: go
 	@$(if $(NOGUI),,scripts/packages.sh windows)
 	$(CGO) $(WINDOWS) $(BUILD) -o bin/shale.exe .

@@ -8,6 +8,7 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
+	"shale/engine/vision"
 	"shale/fault"
 )
 
@@ -29,6 +30,12 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 	if err != nil {
 		return nil, err
 	}
+	var encoder *vision.File
+	if files.Encoder != "" && o.Vision != VisionOff {
+		if encoder, err = vision.Open(files.Encoder); err != nil {
+			return nil, err
+		}
+	}
 	progress(Progress{Step: "Starting the runtime"})
 	lib, err := llama.Open(files.Runtime)
 	if err != nil {
@@ -39,7 +46,7 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 	}
 	e.release()
 
-	l := loader{config: e.config, lib: lib, files: files, header: header, needs: needs, options: o, progress: progress}
+	l := loader{config: e.config, lib: lib, encoder: encoder, header: header, needs: needs, options: o, progress: progress}
 	if err := l.choose(); err != nil {
 		return nil, err
 	}

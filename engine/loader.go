@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/runner"
+	"shale/engine/vision"
 	"shale/units"
 )
 
@@ -22,7 +22,7 @@ import (
 type loader struct {
 	config   Config
 	lib      *llama.Library
-	files    Files
+	encoder  *vision.File // nil without images
 	header   *gguf.Model
 	needs    plan.Needs
 	options  Options
@@ -45,8 +45,8 @@ func (l *loader) choose() error {
 		l.cards[i].Card = machine.Cards[i]
 	}
 	wishes := l.options.Wishes()
-	if file, err := os.Stat(l.files.Encoder); err == nil {
-		wishes.EncoderBytes = file.Size()
+	if l.encoder != nil {
+		wishes.EncoderBytes = l.encoder.Bytes
 	}
 	undriven := l.needs.Head.Exists() && wishes.Drafts && !l.lib.DrivesHeads()
 	if undriven {
@@ -82,6 +82,9 @@ func (l *loader) load(ctx context.Context, m *model) (err error) {
 	if err := m.readHeader(l.header); err != nil {
 		return err
 	}
+	if err := l.addEyes(m); err != nil {
+		return err
+	}
 	if !stored && l.calibrates() {
 		if err := l.calibrate(ctx, m, &options); err != nil {
 			return err
@@ -103,6 +106,19 @@ func (l *loader) load(ctx context.Context, m *model) (err error) {
 		return err
 	}
 	return ctx.Err()
+}
+
+func (l *loader) addEyes(m *model) error {
+	if l.encoder == nil {
+		return nil
+	}
+	o := vision.Options{Threads: l.options.Threads, MaxTokens: l.options.ImageTokens}
+	if l.plan.Encoder.Place == VisionGPU {
+		o.Card = &runner.Find(l.cards, l.plan.Encoder.Card).Device
+	} else if l.options.Vision == VisionGPU {
+		o.Fallback = l.plan.Why("images")
+	}
+	return m.addEyes(l.lib, l.encoder, o)
 }
 
 func (l *loader) loadWeights(ctx context.Context, m *model) (err error) {

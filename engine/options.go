@@ -6,6 +6,7 @@ import (
 
 	"shale/engine/llama"
 	"shale/engine/plan"
+	"shale/engine/vision"
 	"shale/fault"
 	"shale/units"
 )
@@ -63,10 +64,9 @@ type Options struct {
 }
 
 const (
-	leastContext    = 256
-	mostContext     = 1 << 22
-	mostThreads     = 512 // ggml's limit
-	mostImageTokens = 16384
+	leastContext = 256
+	mostContext  = 1 << 22
+	mostThreads  = 512 // ggml's limit
 )
 
 // Validate reports the first option that is out of range.
@@ -87,8 +87,8 @@ func (o Options) Validate() error {
 		return fault.New(fault.Invalid, "A size of memory cannot be negative.").Fix("Give one such as 12GiB.")
 	case o.Parallel < 0 || o.Parallel > llama.MostSequences:
 		return fault.New(fault.Invalid, "%d parallel requests is out of range.", o.Parallel).Fix("Choose from 1 to %d.", llama.MostSequences)
-	case o.ImageTokens < 0 || o.ImageTokens > mostImageTokens:
-		return fault.New(fault.Invalid, "%d tokens a picture is out of range.", o.ImageTokens).Fix("Choose up to %s.", units.Count(mostImageTokens))
+	case o.ImageTokens != 0 && (o.ImageTokens < vision.LeastTokens || o.ImageTokens > vision.MostTokens):
+		return fault.New(fault.Invalid, "%d tokens a picture is out of range.", o.ImageTokens).Fix("Choose from %d to %s.", vision.LeastTokens, units.Count(vision.MostTokens))
 	case len(o.Split) > 0 && (len(o.Cards) > 0 && len(o.Split) != len(o.Cards) || slices.Min(o.Split) < 1):
 		return fault.New(fault.Invalid, "The split does not give each card some layers.").Fix("Give one positive number for each card, such as 30,18.")
 	}

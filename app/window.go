@@ -12,6 +12,7 @@ import (
 
 	"shale/app/desktop"
 	"shale/fault"
+	"shale/gui/backend"
 )
 
 func windowCommand() *cobra.Command {
@@ -55,12 +56,23 @@ func openWindow(ctx context.Context, flags overrides, stderr io.Writer) error {
 		})
 	}
 	options := desktop.Options{Version: version, ChatsDir: filepath.Join(s.store.Dir(), "chats")}
-	if options.APIErr = s.listen(); options.APIErr != nil {
-		report(stderr, options.APIErr)
+	if err := s.listen(); err != nil {
+		report(stderr, err)
 	} else {
-		options.APIURL, _ = s.API()
-		fmt.Fprintf(stderr, "The API is at %s.\n", options.APIURL)
+		url, _ := s.API()
+		fmt.Fprintf(stderr, "The API is at %s.\n", url)
 	}
 	workers.Go(func() { s.follow(ctx) })
-	return desktop.Run(ctx, s, options)
+	return desktop.Run(ctx, windowService{s}, options)
+}
+
+// windowService is the service in the window's terms, where those differ: gui may not import app's packages.
+type windowService struct{ *service }
+
+func (s windowService) FoundCards(ctx context.Context) (cards []backend.Card, err error) {
+	found, err := s.Cards(ctx)
+	for _, c := range found {
+		cards = append(cards, backend.Card{Card: c.Card, Usable: c.Usable, Problem: c.Problem})
+	}
+	return cards, err
 }

@@ -15,12 +15,12 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
-	"shale/installer"
 	"shale/telemetry"
 )
 
 // fakeBackend does what the test tells it to through events and endings.
 type fakeBackend struct {
+	fakePC
 	events  chan engine.Event
 	endings chan error
 
@@ -35,10 +35,6 @@ type fakeBackend struct {
 }
 
 func (b *fakeBackend) locked(f func()) { b.mu.Lock(); defer b.mu.Unlock(); f() }
-
-func (b *fakeBackend) Models() []installer.Model {
-	return []installer.Model{{ID: "starter", Name: "Small One", Bytes: 3 << 29}, {ID: "other", Name: "Other", Installed: true}}
-}
 
 func (b *fakeBackend) Stats() (stats engine.Stats) {
 	b.locked(func() { b.polls++; stats = b.stats })
@@ -91,7 +87,14 @@ type harness struct {
 	frames  int
 }
 
+// withWindow starts past the first setup.
 func withWindow(t *testing.T, options Options, f func(*harness)) {
+	t.Helper()
+	withPC(t, options, func(b *fakeBackend) { b.store("model", starterID) }, f)
+}
+
+// withPC lets prepare change the backend before the window sees it. Unless that stores a model, it is the first launch.
+func withPC(t *testing.T, options Options, prepare func(*fakeBackend), f func(*harness)) {
 	t.Helper()
 	app := test.NewTempApp(t)
 	if options.ChatsDir == "" {
@@ -100,6 +103,8 @@ func withWindow(t *testing.T, options Options, f func(*harness)) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		backend := &fakeBackend{events: make(chan engine.Event), endings: make(chan error), stats: engine.Stats{State: engine.Unloaded}}
+		backend.fakePC = newFakePC(t)
+		prepare(backend)
 		h := &harness{Window: New(ctx, app, backend, options), t: t, backend: backend, queue: make(chan func(), 1)}
 		defer h.workers.Wait()
 		defer cancel()
@@ -183,12 +188,14 @@ func (h *harness) top() fyne.CanvasObject {
 	return h.root
 }
 
-// click taps the middle of the last button with a caption, through the canvas, so the button must be in reach.
+// click taps the middle of the last button with a caption, or with one that starts so if it ends in "*". It taps
+// through the canvas, so the button must be in reach.
 func (h *harness) click(caption string) {
 	h.t.Helper()
 	var found fyne.CanvasObject
+	start, loose := strings.CutSuffix(caption, "*")
 	walk(h.top(), func(o fyne.CanvasObject) {
-		if _, ok := o.(*look.Button); ok && textOf(o) == caption {
+		if _, ok := o.(*look.Button); ok && (textOf(o) == caption || loose && strings.HasPrefix(textOf(o), start)) {
 			found = o
 		}
 	})

@@ -1,67 +1,76 @@
 package gui
 
 import (
-	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"slices"
-	"strings"
+	"sync/atomic"
 
 	"fyne.io/fyne/v2"
-	"fyne.io/fyne/v2/dialog"
-	"fyne.io/fyne/v2/storage"
 	"fyne.io/fyne/v2/theme"
-	"fyne.io/fyne/v2/widget"
 
 	"shale/assets"
 	"shale/engine"
-	"shale/fault"
 	"shale/gui/look"
-	"shale/gui/prose"
 	"shale/installer"
 	"shale/units"
 )
 
-// modelsPage is the model picker.
+// modelsPage lists the models on this computer.
 type modelsPage struct {
 	page
 	window   *Window
 	cards    *loadCards
 	scroller *look.Scroller
+	setUp    *look.Button
+	name     *lineEntry
 	list     *look.Box
 	listed   []installer.Model
-	active   string // the id of the listed model that is loaded or loading
-	name     *widget.Entry
+	active   string                // the id of the listed model that is loaded or loading
+	jobs     map[string]*modelJobs // by id; they outlive the rows
+}
+
+// modelJobs is what is being done to a model, or how that ended.
+type modelJobs struct {
+	outcome remark
+	verify  *look.Button
+	stop    context.CancelFunc // nil unless it is being verified
+	percent atomic.Int64
 }
 
 func newModelsPage(w *Window) *modelsPage {
-	p := &modelsPage{window: w, list: look.Column(0).Card().Pad(0, 0), name: widget.NewEntry()}
+	p := &modelsPage{window: w, list: listCard(), jobs: map[string]*modelJobs{}, active: "none yet"}
 	p.cards = newLoadCards(&w.loader, look.NewButton(look.Outlined, "Unload", nil, w.loader.unload))
-	p.name.SetPlaceHolder("owner/repository")
-	p.name.OnSubmitted = p.loadName
-
-	hub := section("From Hugging Face", "Type a repository's name. Shale downloads it once and keeps it.",
-		look.Row(8, look.Grow(p.name),
-			look.NewButton(look.Outlined, "Get and load", theme.DownloadIcon(), func() { p.loadName(p.name.Text) })))
-	disk := section("Open a GGUF file or folder", "A GGUF file is used where it is. For a model in several parts, choose the first.",
-		look.Row(8,
-			look.NewButton(look.Outlined, "Choose a file…", theme.FileIcon(), p.chooseFile),
-			look.NewButton(look.Outlined, "Choose a folder…", theme.FolderOpenIcon(), p.chooseFolder)))
-	body := look.Column(14, append(p.cards.objects(), p.list, hub, disk)...)
-	p.scroller = look.NewScroller(body.Pad(pageMargin, pageMargin).Limit(columnWidth))
+	p.setUp = look.NewButton(look.Outlined, "Set up a model", theme.ContentAddIcon(), func() { w.setup.start("") })
+	var hub *look.Box
+	p.name, hub = hubRow(w, w.setup.start)
+	p.scroller = scrolled(append(p.cards.objects(),
+		section("On this computer", "", p.list),
+		section("From Hugging Face", "Shale shows whether the model fits before it downloads anything.", hub),
+		section("From a file or folder", "A GGUF file is used where it is. For a model in several parts, choose the first.", look.Row(8,
+			look.NewButton(look.Outlined, "Choose a file…", theme.FileIcon(), func() { w.pickFile(".gguf", p.load) }),
+			look.NewButton(look.Outlined, "Choose a folder…", theme.FolderOpenIcon(), func() { w.pickFolder(p.load) }))))...)
 	p.page = page{
 		title: "Models", icon: svg("layers", assets.LayersSVG), update: p.refresh,
-		content: look.Grow(look.Column(0, titleBar("Models"), look.Grow(p.scroller))),
+		drop:    func(files []fyne.URI) { w.setup.start(files[0].Path()) },
+		content: look.Grow(look.Column(0, titleBar("Models", p.setUp), look.Grow(p.scroller))),
 	}
 	return p
 }
 
-func section(title, hint string, controls *look.Box) *look.Box {
-	text := look.Column(2, look.NewLabel(title, look.Strong(look.SizeBody)), prose.NewPlain(hint, detailStyle()))
-	return look.Column(10, text, controls).Card()
-}
-
 func (p *modelsPage) refresh(now snapshot) {
 	p.cards.update(now, true)
-	look.SetVisible(p.list, len(now.models) > 0)
+	if p.window.setup.install.running {
+		p.setUp.Set("Show the download", theme.DownloadIcon())
+	} else {
+		p.setUp.Set("Set up a model", theme.ContentAddIcon())
+	}
+	for _, jobs := range p.jobs {
+		if jobs.stop != nil {
+			jobs.verify.Set(fmt.Sprintf("Stop · %d%%", jobs.percent.Load()), nil)
+		}
+	}
 	active := ""
 	if now.loaded() || now.State == engine.Loading {
 		active = now.Model.ID
@@ -71,30 +80,42 @@ func (p *modelsPage) refresh(now snapshot) {
 	}
 	p.active, p.listed = active, now.models
 	var rows []fyne.CanvasObject
-	for i, m := range now.models {
-		if i > 0 {
-			rows = append(rows, look.Rule())
+	for _, m := range now.models {
+		if m.Installed || m.Partial {
+			rows = append(rows, p.row(m, m.ID == active || m.Path != "" && m.Path == now.Model.Path))
 		}
-		rows = append(rows, p.row(m))
 	}
-	p.list.SetChildren(rows...)
+	if len(rows) == 0 {
+		rows = append(rows, question("No model yet", "Setup lists those that fit this PC.",
+			look.NewButton(look.Primary, "Choose a model", nil, func() { p.window.setup.start("") })))
+	}
+	p.list.SetChildren(ruled(rows)...)
 }
 
-func (p *modelsPage) row(m installer.Model) *look.Box {
-	action, icon, where := "Load", fyne.Resource(nil), "on this computer"
-	if !m.Installed {
-		action, icon, where = "Download", theme.DownloadIcon(), "to download"
+func (p *modelsPage) row(m installer.Model, active bool) *look.Box {
+	jobs := p.jobs[m.ID]
+	if jobs == nil {
+		jobs = &modelJobs{outcome: newRemark()}
+		jobs.verify = look.NewButton(look.Quiet, "Verify", nil, func() { p.verify(m.ID) }).Inset(8, 8)
+		p.jobs[m.ID] = jobs
 	}
-	button := look.NewButton(look.Outlined, action, icon, func() { p.load(m.ID) })
-	if m.ID == p.active {
-		button.Set("Selected", nil)
-		button.Disable()
+	use := look.NewButton(look.Outlined, "Load", nil, func() { p.load(m.ID) })
+	switch {
+	case active:
+		use.Set("In use", nil)
+		use.Disable()
+	case !m.Installed:
+		use = look.NewButton(look.Outlined, "Resume", theme.DownloadIcon(), func() { p.window.setup.start(m.ID) })
 	}
-	if m.Bytes > 0 {
-		where = units.Bytes(m.Bytes) + " " + where
+	remove := look.NewButton(look.Quiet, "Delete", nil, func() { p.askDelete(m, active) }).Inset(8, 8)
+	look.SetVisible(remove, !m.Own)
+	look.SetVisible(jobs.verify, m.Installed)
+	facts := modelFacts(m)
+	if m.Own {
+		facts = joinFacts(units.Bytes(m.Bytes), "your own file", m.Path)
 	}
-	title := look.Row(10, look.NewLabel(cmp.Or(m.Name, m.ID), look.Strong(look.SizeBody)), look.NewLabel(where, look.Small()))
-	return look.Row(16, look.Grow(look.Column(2, title, prose.NewPlain(m.Description, detailStyle()))), button).Pad(16, 12)
+	text := look.Column(2, look.NewLabel(nameOf(m), look.Strong(look.SizeBody)), look.NewLabel(facts, look.Small()))
+	return look.Column(6, look.Row(4, look.Grow(text), remove, jobs.verify, use), jobs.outcome.Box).Pad(16, 12)
 }
 
 // load goes to the top of the page, where the progress is.
@@ -103,45 +124,54 @@ func (p *modelsPage) load(ref string) {
 	p.scroller.Top()
 }
 
-// loadName forgives the spaces and quotes that come with pasted text.
-func (p *modelsPage) loadName(name string) {
-	if name = strings.Trim(name, " \t\r\n\u00a0\ufeff\"'“”"); name == "" {
-		p.window.window.Canvas().Focus(p.name)
+// verify starts checking a model's files, or stops the check under way.
+func (p *modelsPage) verify(id string) {
+	w, jobs := p.window, p.jobs[id]
+	if jobs.stop != nil {
+		jobs.stop()
 		return
 	}
-	p.load(name)
-}
-
-func (p *modelsPage) chooseFile() {
-	chooser := dialog.NewFileOpen(func(file fyne.URIReadCloser, err error) {
-		if err != nil {
-			p.showUnreadable(err)
-		} else if file != nil {
-			_ = file.Close() // only its path is wanted
-			p.load(file.URI().Path())
+	ctx, stop := context.WithCancel(w.ctx)
+	jobs.stop = stop
+	jobs.percent.Store(0)
+	jobs.outcome.say("", "")
+	w.ask(func() func() {
+		defer stop()
+		err := w.backend.VerifyModel(ctx, id, func(_ string, done, total int64) { jobs.percent.Store(100 * done / max(1, total)) })
+		return func() {
+			jobs.stop = nil
+			jobs.verify.Set("Verify", nil)
+			if err == nil {
+				jobs.outcome.say("No damage was found.", theme.ColorNameSuccess)
+			} else if !errors.Is(err, context.Canceled) {
+				jobs.outcome.say(err.Error(), theme.ColorNameError)
+			}
 		}
-	}, p.window.window)
-	chooser.SetFilter(storage.NewExtensionFileFilter([]string{".gguf"}))
-	p.showChooser(chooser)
+	})
+	w.redraw()
 }
 
-func (p *modelsPage) chooseFolder() {
-	p.showChooser(dialog.NewFolderOpen(func(folder fyne.ListableURI, err error) {
-		if err != nil {
-			p.showUnreadable(err)
-		} else if folder != nil {
-			p.load(folder.Path())
+func (p *modelsPage) askDelete(m installer.Model, active bool) {
+	text := "This frees " + units.Bytes(m.Bytes-m.MissingBytes) + ". To use the model again, you would have to download it again."
+	if active {
+		text = "It is in use, and will be unloaded first. " + text
+	}
+	w, jobs := p.window, p.jobs[m.ID]
+	w.confirm("Delete "+nameOf(m)+"?", text, "Delete", func() {
+		if jobs.stop != nil {
+			jobs.stop()
 		}
-	}, p.window.window))
-}
-
-func (p *modelsPage) showChooser(chooser *dialog.FileDialog) {
-	chooser.SetView(dialog.ListView) // models' names are too long for the grid
-	chooser.Show()
-	chooser.Resize(p.window.root.Size().SubtractWidthHeight(120, 100))
-}
-
-func (p *modelsPage) showUnreadable(err error) {
-	dialog.ShowError(fault.New(fault.Invalid, "That cannot be opened: %w.", err).
-		Fix("Check that you may read it, or choose another."), p.window.window)
+		jobs.outcome.say("", "")
+		w.ask(func() func() {
+			if active {
+				w.backend.Unload()
+			}
+			err := w.backend.DeleteModel(w.ctx, m.ID)
+			return func() {
+				if err != nil {
+					jobs.outcome.say(err.Error(), theme.ColorNameError)
+				}
+			}
+		})
+	})
 }

@@ -13,9 +13,10 @@ func failedLoad() engine.Stats {
 	return engine.Stats{State: engine.Failed, Err: fault.New(fault.TooLarge, "It does not fit.").Fix("Choose a smaller model.")}
 }
 
-func TestStarterFromOfferToUnload(t *testing.T) {
+func TestStoredModelFromOfferToUnload(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
-		h.click("Download 1.5 GiB")
+		h.wantShown("Last used: Small One")
+		h.click("Load")
 		model := engine.Model{ID: "starter"}
 		h.setStats(engine.Stats{State: engine.Loading, Model: model, Progress: engine.Progress{Step: "Downloading", DoneBytes: 1 << 29, TotalBytes: 1 << 31}})
 		h.wantShown("Loading Small One", "Downloading", "512 MiB of 2.0 GiB", "25%")
@@ -35,16 +36,50 @@ func TestStarterFromOfferToUnload(t *testing.T) {
 	})
 }
 
-func TestFailedLoadIsRetriedAsLastAskedFor(t *testing.T) {
+func TestModelsAreVerifiedAndDeleted(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
 		h.click("Models")
-		h.window.Canvas().Focus(h.models.name)
-		h.press(fyne.KeyReturn)
-		h.say(` "owner/name" `)
-		h.setStats(failedLoad())
-		h.wantShown("It does not fit.", "Choose a smaller model.")
-		h.click("Load again")
-		h.wantCalls("load owner/name", "load ")
+		h.wantAbsent("Small One") // it is not on this computer
+		h.click("Verify")
+		h.wantShown("Stop · 50%")
+		h.end(fault.New(fault.Damaged, "A byte is wrong.").Fix("Download it again."))
+		h.wantShown("A byte is wrong. Download it again.")
+		h.click("Verify")
+		h.click("Stop · 50%")
+		h.wantAbsent("A byte is wrong.")
+		h.wantAbsent("No damage")
+		h.click("Verify")
+		h.end(nil)
+		h.wantShown("No damage was found.")
+
+		h.setStats(engine.Stats{State: engine.Ready, Model: engine.Model{ID: "other"}})
+		h.click("Delete")
+		h.wantShown("Delete Other?", "will be unloaded first", "frees 1.0 GiB")
+		h.press(fyne.KeyReturn) // Cancel has the keyboard
+		h.wantCalls()
+		h.click("Delete")
+		h.click("Delete")
+		h.wantCalls("unload", "delete other")
+		h.wantShown("No model yet")
+	})
+}
+
+func TestPartialDownloadsResumeAndOwnFilesStay(t *testing.T) {
+	withPC(t, Options{}, func(b *fakeBackend) {
+		b.store("model", "other")
+		b.models[0].Partial, b.models[0].MissingBytes = true, 1<<29
+		b.models[1].Own, b.models[1].Path = true, "/models/other.gguf"
+	}, func(h *harness) {
+		h.click("Models")
+		h.wantShown("512 MiB of 1.5 GiB still to download · Apache-2.0 Delete Resume", "your own file · /models/other.gguf Verify Load")
+		h.click("Resume")
+		h.click("Download 512 MiB and start")
+		h.click("Continue in the background")
+		h.click("Models")
+		h.click("Show the download")
+		h.end(nil)
+		h.wantShown("What would you like to ask?")
+		h.wantCalls("install starter")
 	})
 }
 
@@ -79,12 +114,11 @@ func TestFailedLoadBesideARunningModel(t *testing.T) {
 }
 
 func TestAPIAddressOrWhyThereIsNone(t *testing.T) {
-	const address = "http://127.0.0.1:8080/v1"
-	withWindow(t, Options{APIURL: address}, func(h *harness) {
+	withWindow(t, Options{}, func(h *harness) {
 		h.click("Copy address")
-		h.wantClipboard(address)
-	})
-	withWindow(t, Options{APIErr: fault.New(fault.Busy, "The port is taken.").Fix("Choose another.")}, func(h *harness) {
+		h.wantClipboard("http://127.0.0.1:8080/v1")
+		h.backend.locked(func() { h.backend.apiErr = fault.New(fault.Busy, "The port is taken.").Fix("Choose another.") })
+		h.settle()
 		h.wantShown("The API is not running", "The port is taken. Choose another.")
 		h.wantAbsent("Copy address")
 	})

@@ -2,13 +2,11 @@ package gui
 
 import (
 	"fmt"
-	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine"
-	"shale/fault"
 	"shale/gui/look"
 	"shale/gui/prose"
 )
@@ -21,51 +19,49 @@ type rail struct {
 	entries      map[*page]*look.Button
 	dot          *look.Dot
 	state, model *look.Label
+	api, noAPI   *look.Box
+	address      *look.Label
+	why          *prose.View
 }
 
-func newRail(pages []*page, options Options, open func(*page)) *rail {
+func newRail(w *Window) *rail {
 	r := &rail{
 		entries: map[*page]*look.Button{},
 		dot:     look.NewDot(),
 		state:   look.NewLabel("", look.Strong(13)),
 		model:   look.NewLabel("", look.Small()),
+		address: look.NewLabel("", look.Small()),
+		why:     prose.NewPlain("", look.Small()),
 	}
-	var entries []fyne.CanvasObject
+	var entries, minor []fyne.CanvasObject
 	aside := look.Column(0)
-	for _, p := range pages {
+	for _, p := range w.pages {
 		if p.aside != nil {
 			aside = p.aside
 		}
-		r.entries[p] = look.NewButton(look.Quiet, p.title, p.icon, func() { open(p) }).Inset(12, 10)
-		entries = append(entries, r.entries[p])
+		if p.minor {
+			r.entries[p] = look.NewStackedButton(p.title, p.icon, func() { w.open(p) })
+			minor = append(minor, look.Grow(r.entries[p]).Wide(1))
+		} else {
+			r.entries[p] = look.NewButton(look.Quiet, p.title, p.icon, func() { w.open(p) }).Inset(12, 8)
+			entries = append(entries, r.entries[p])
+		}
 	}
-	brand := look.Row(8, logo(30), look.NewLabel("Shale", look.Strong(look.SizeTitle)), look.Spacer(),
-		look.NewLabel(options.Version, look.Small()))
-	status := look.Column(0,
-		look.Column(2, look.Row(8, r.dot, r.state), r.model).Pad(12, 10),
-		look.Rule(),
-		apiStatus(options).Pad(12, 10),
-	).Card().Pad(0, 0)
-	r.content = look.Column(14, brand.Pad(4, 0), look.Column(2, entries...), look.Grow(aside), status).
-		Pad(12, 12).Wide(railWidth).Paint(look.Rail, "", 0)
+	r.api = look.Column(0,
+		look.Row(0, look.NewLabel("API", look.Strong(13)), look.Spacer(), look.NewCopyButton("Copy address", func() string { return w.latest.apiURL })),
+		r.address).Pad(12, 7)
+	r.noAPI = look.Column(4,
+		look.Row(6, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 14), look.NewLabel("The API is not running", look.Strong(13))),
+		r.why).Pad(12, 8)
+	status := listCard(look.Column(1, look.Row(8, r.dot, r.state), r.model).Pad(12, 8), look.Column(0, r.api, r.noAPI))
+	r.content = railFrame(w.options.Version, look.Column(2, entries...), look.Grow(aside), look.Column(6, look.Row(2, minor...), status))
 	return r
 }
 
-func apiStatus(options Options) *look.Box {
-	if options.APIErr == nil && options.APIURL != "" {
-		return look.Column(0,
-			look.Row(0, look.NewLabel("API", look.Strong(13)), look.Spacer(),
-				look.NewCopyButton("Copy address", func() string { return options.APIURL })),
-			prose.NewPlain(options.APIURL, look.Small()))
-	}
-	var why string
-	if options.APIErr != nil {
-		cause, remedy := fault.Explain(options.APIErr)
-		why = strings.TrimSpace(cause + " " + remedy)
-	}
-	return look.Column(4,
-		look.Row(6, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 14), look.NewLabel("The API is not running", look.Strong(13))),
-		prose.NewPlain(why, look.Small()))
+// railFrame puts the app's name above children.
+func railFrame(version string, children ...fyne.CanvasObject) *look.Box {
+	brand := look.Row(8, logo(30), look.NewLabel("Shale", look.Strong(look.SizeTitle)), look.Spacer(), look.NewLabel(version, look.Small()))
+	return look.Column(12, append([]fyne.CanvasObject{brand.Pad(4, 0)}, children...)...).Pad(12, 12).Wide(railWidth).Paint(look.Rail, "", 0)
 }
 
 func (r *rail) highlight(front *page) {
@@ -79,8 +75,18 @@ func (r *rail) highlight(front *page) {
 }
 
 func (r *rail) update(now snapshot) {
+	look.SetVisible(r.api, now.apiURL != "")
+	look.SetVisible(r.noAPI, now.apiErr != nil)
+	r.address.SetText(now.apiURL)
+	if now.apiErr != nil {
+		r.why.SetText(now.apiErr.Error())
+	}
 	r.dot.SetColor(stateColor(now.State))
-	r.state.SetText(stateText(now.Stats))
+	if now.transfer.Paused {
+		r.state.SetText("Download paused")
+	} else {
+		r.state.SetText(stateText(now.Stats))
+	}
 	if now.loaded() || now.State == engine.Loading {
 		r.model.SetText(now.modelName())
 	} else {

@@ -8,28 +8,42 @@ import (
 
 	"shale/engine"
 	"shale/installer"
+	"shale/installer/settings"
 )
 
 const (
 	frameInterval = time.Second / 30
 	pollInterval  = time.Second / 4
-	listInterval  = 5 * time.Second // another process may install a model
+	listInterval  = 5 * time.Second // another process may install a model, or change a setting
 )
 
 // snapshot is the backend as one frame sees it.
 type snapshot struct {
 	engine.Stats
-	models   []installer.Model
-	listedAt time.Time
-	monitor  *monitorFrame // nil unless the Monitor is in front
+	transfer installer.Transfer
+	apiURL   string
+	apiErr   error
+	answers  []func() // to run before this frame is drawn
+	filed
+	monitor *monitorFrame // nil unless the Monitor is in front
+}
+
+// filed is the part of a snapshot that is read from the disk, and so only now and then.
+type filed struct {
+	models           []installer.Model
+	stored, inEffect settings.Settings
+	settingsErr      error
+	readAt           time.Time
 }
 
 // modelName is the name of the engine's model for people.
-func (s snapshot) modelName() string {
-	if i := slices.IndexFunc(s.models, func(m installer.Model) bool { return m.ID == s.Model.ID }); i >= 0 && s.models[i].Name != "" {
-		return s.models[i].Name
+func (s snapshot) modelName() string { return s.name(s.Model.ID) }
+
+func (s snapshot) name(id string) string {
+	if i := slices.IndexFunc(s.models, func(m installer.Model) bool { return m.ID == id }); i >= 0 {
+		return nameOf(s.models[i])
 	}
-	return s.Model.ID
+	return id
 }
 
 func (s snapshot) loaded() bool { return s.State == engine.Ready || s.State == engine.Working }
@@ -76,12 +90,14 @@ func (w *Window) await(event <-chan time.Time) {
 	}
 }
 
-// poll lists the models only now and then, since that reads the disk.
+// poll takes the workers' answers first, so that the snapshot has what those workers changed.
 func (w *Window) poll(last snapshot) snapshot {
-	now := snapshot{models: last.models, listedAt: last.listedAt}
-	now.Stats = w.backend.Stats()
-	if now.State != last.State || now.Model.ID != last.Model.ID || time.Since(last.listedAt) > listInterval {
-		now.models, now.listedAt = w.backend.Models(), time.Now()
+	b := w.backend
+	now := snapshot{answers: w.answers.take(), filed: last.filed}
+	now.Stats, now.transfer = b.Stats(), b.Transfer()
+	now.apiURL, now.apiErr = b.API()
+	if len(now.answers) > 0 || now.State != last.State || now.Model.ID != last.Model.ID || time.Since(last.readAt) > listInterval {
+		now.filed = filed{b.Models(), b.Settings(), b.InEffect(), b.SettingsErr(), time.Now()}
 	}
 	if w.monitoring.Load() {
 		now.monitor = pollMonitor(w.backend, now, last.monitor)

@@ -1,16 +1,11 @@
 package gui
 
 import (
-	"cmp"
-	"slices"
-
-	"fyne.io/fyne/v2/theme"
+	"path/filepath"
 
 	"shale/engine"
 	"shale/gui/look"
 	"shale/gui/prose"
-	"shale/installer"
-	"shale/units"
 )
 
 const starterID = "starter"
@@ -33,7 +28,7 @@ func newWelcome(send func(prompt string)) *look.Box {
 	return look.Column(0, look.Spacer(), look.Column(24, greeting, suggestions), look.Spacer())
 }
 
-// offerCard proposes the starter while no model is loaded.
+// offerCard shows the way to a model while none is loaded.
 type offerCard struct {
 	content *look.Box
 	text    *prose.View
@@ -41,10 +36,15 @@ type offerCard struct {
 }
 
 func newOfferCard(l *loader, chooseOther func()) *offerCard {
-	c := &offerCard{
-		text:   prose.NewPlain("", detailStyle()),
-		accept: look.NewButton(look.Primary, "Load", nil, func() { l.load(starterID) }),
-	}
+	w := l.window
+	c := &offerCard{text: prose.NewPlain("", detailStyle())}
+	c.accept = look.NewButton(look.Primary, "Load", nil, func() {
+		if model := w.latest.inEffect.Model; model != "" {
+			l.load(model)
+		} else {
+			w.setup.start("")
+		}
+	})
 	text := look.Column(2, look.NewLabel("No model is loaded", look.Strong(look.SizeBody)), c.text)
 	c.content = look.Row(8, look.Grow(text), look.NewButton(look.Outlined, "All models", nil, chooseOther), c.accept).Card()
 	return c
@@ -52,17 +52,11 @@ func newOfferCard(l *loader, chooseOther func()) *offerCard {
 
 func (c *offerCard) update(now snapshot) {
 	look.SetVisible(c.content, now.State == engine.Unloaded)
-	at := slices.IndexFunc(now.models, func(m installer.Model) bool { return m.ID == starterID })
-	look.SetVisible(c.accept, at >= 0)
-	if at < 0 {
-		c.text.SetText("Choose one to begin.")
-		return
-	}
-	starter := now.models[at]
-	c.text.SetText("Start with " + cmp.Or(starter.Name, starter.ID) + ".")
-	if starter.Installed {
+	if model := now.inEffect.Model; model != "" {
+		c.text.SetText("Last used: " + filepath.Base(now.name(model)))
 		c.accept.Set("Load", nil)
 	} else {
-		c.accept.Set("Download "+units.Bytes(starter.Bytes), theme.DownloadIcon())
+		c.text.SetText("Setup finds one that fits this PC.")
+		c.accept.Set("Set up", nil)
 	}
 }

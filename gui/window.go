@@ -3,12 +3,12 @@ package gui
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
 	"fyne.io/fyne/v2"
 
-	"shale/assets"
 	"shale/gui/backend"
 	"shale/gui/look"
 )
@@ -29,6 +29,7 @@ type Options = backend.Options
 type page struct {
 	title   string
 	icon    fyne.Resource
+	minor   bool // its entry is a small one at the foot of the rail
 	content *look.Box
 	update  func(snapshot)   // called for each frame while the page is in front
 	focus   fyne.Focusable   // gets the keyboard when the page comes to the front; may be nil
@@ -39,26 +40,34 @@ type page struct {
 
 // Window is the main window. All its methods but Watch belong to Fyne's goroutine.
 type Window struct {
+	// OnHidden, if set, is called after Hide.
+	OnHidden func()
+
 	ctx     context.Context
 	backend Backend
 	options Options
 	workers sync.WaitGroup
 	working sync.Mutex    // keeps a worker from starting while Watch waits for the last
 	wake    chan struct{} // asks Watch for a frame
+	answers answers
 	visible atomic.Bool
 	// monitoring tells Watch that the Monitor is the page in front.
 	monitoring atomic.Bool
 
-	window  fyne.Window
-	root    *look.Box
-	rail    *rail
-	pages   []*page
-	front   *page
-	chat    *chatPage
-	models  *modelsPage
-	monitor *monitorPage
-	loader  loader
-	latest  snapshot
+	window   fyne.Window
+	root     *look.Box
+	main     *look.Box // the rail with its pages; the setup takes its place
+	rail     *rail
+	notices  *notices
+	pages    []*page
+	front    *page
+	chat     *chatPage
+	models   *modelsPage
+	monitor  *monitorPage
+	settings *settingsPage
+	setup    *setup
+	loader   loader
+	latest   snapshot
 
 	shortcuts map[string]func() // by the shortcut's name
 }
@@ -70,16 +79,21 @@ func New(ctx context.Context, app fyne.App, service Backend, options Options) *W
 		ctx: ctx, backend: service, options: options, wake: make(chan struct{}, 1), window: app.NewWindow("Shale"),
 		shortcuts: map[string]func(){},
 	}
+	w.latest.inEffect, w.latest.stored = service.InEffect(), service.Settings()
 	w.loader.window = w
-	w.chat, w.models, w.monitor = newChatPage(w), newModelsPage(w), newMonitorPage(w)
-	w.pages = []*page{&w.chat.page, &w.models.page, &w.monitor.page}
-	w.rail = newRail(w.pages, options, w.open)
+	w.setup = newSetup(w)
+	w.chat, w.models, w.monitor, w.settings = newChatPage(w), newModelsPage(w), newMonitorPage(w), newSettingsPage(w)
+	w.pages = []*page{&w.chat.page, &w.models.page, &w.monitor.page, &w.settings.page}
+	w.rail, w.notices = newRail(w), newNotices(w)
 
-	parts := []fyne.CanvasObject{w.rail.content, look.Rule().Wide(1)}
-	for _, p := range w.pages {
-		parts = append(parts, p.content)
+	var contents []fyne.CanvasObject
+	for i, p := range w.pages {
+		contents = append(contents, p.content)
+		w.shortcut(fyne.KeyName(strconv.Itoa(i+1)), fyne.KeyModifierShortcutDefault, func() { w.open(p) })
 	}
-	w.root = look.Row(0, parts...).Stretch().AtLeast(fyne.NewSize(760, 560))
+	w.shortcut(fyne.KeyComma, fyne.KeyModifierShortcutDefault, func() { w.open(&w.settings.page) })
+	w.main = look.Grow(look.Row(0, w.rail.content, look.Rule().Wide(1), look.Grow(look.Column(0, contents...))).Stretch())
+	w.root = look.Column(0, w.notices.content, w.main, w.setup.content).AtLeast(fyne.NewSize(760, 560))
 	w.window.SetPadded(false)
 	w.window.SetContent(w.root)
 	w.window.Resize(fyne.NewSize(1080, 740))
@@ -89,11 +103,31 @@ func New(ctx context.Context, app fyne.App, service Backend, options Options) *W
 	return w
 }
 
-// OnClose sets what the window's close button does.
-func (w *Window) OnClose(f func()) { w.window.SetCloseIntercept(f) }
+// OnClose lets the close button hide the window while inTray says that there is a way back. Otherwise it calls quit.
+func (w *Window) OnClose(inTray func() bool, quit func()) {
+	closed := func() {
+		switch {
+		case !w.backend.InEffect().StayInTray:
+			quit()
+		case inTray():
+			w.Hide()
+		case w.window.Canvas().Overlays().Top() != nil:
+			quit() // the second click on the close button is an answer too
+		default:
+			w.confirm("Quit Shale?", "This desktop shows no tray icons, so Shale cannot stay there. "+
+				"To keep the API running, minimise the window instead.", "Quit", quit)
+		}
+	}
+	w.window.SetCloseIntercept(closed)
+	w.shortcut(fyne.KeyW, fyne.KeyModifierShortcutDefault, closed)
+	w.shortcut(fyne.KeyQ, fyne.KeyModifierShortcutDefault, quit)
+}
 
-// Show brings the window to the front.
+// Show brings the window to the front. The first time, that is the setup unless a model has been chosen.
 func (w *Window) Show() {
+	if !w.setup.offered && w.backend.InEffect().Model == "" {
+		w.setup.start("")
+	}
 	w.visible.Store(true)
 	w.requestFrame()
 	w.window.Show()
@@ -106,7 +140,13 @@ func (w *Window) Hide() {
 	w.visible.Store(false)
 	w.window.Canvas().Unfocus() // or the caret would go on blinking
 	w.window.Hide()
+	if w.OnHidden != nil {
+		w.OnHidden()
+	}
 }
+
+// Visible reports whether the window is shown.
+func (w *Window) Visible() bool { return w.visible.Load() }
 
 func (w *Window) open(front *page) {
 	w.front = front
@@ -115,26 +155,27 @@ func (w *Window) open(front *page) {
 	for _, p := range w.pages {
 		look.SetVisible(p.content, p == front)
 	}
+	look.SetVisible(w.main, front != &w.setup.page)
+	look.SetVisible(w.setup.content, front == &w.setup.page)
 	w.rail.highlight(front)
 	w.redraw()
 	w.focus()
 }
 
 func (w *Window) dropped(files []fyne.URI) {
-	if w.front.drop != nil && w.window.Canvas().Overlays().Top() == nil {
+	if len(files) > 0 && w.front.drop != nil && w.window.Canvas().Overlays().Top() == nil {
 		w.front.drop(files)
 	}
 }
 
 func (w *Window) focus() {
-	if w.window.Canvas().Overlays().Top() != nil {
-		return
+	switch c := w.window.Canvas(); {
+	case c.Overlays().Top() != nil:
+	case w.front.focus == nil:
+		c.Unfocus()
+	default:
+		c.Focus(w.front.focus)
 	}
-	if w.front.focus == nil {
-		w.window.Canvas().Unfocus()
-		return
-	}
-	w.window.Canvas().Focus(w.front.focus)
 }
 
 func (w *Window) apply(now snapshot) {
@@ -144,9 +185,12 @@ func (w *Window) apply(now snapshot) {
 		w.chat.seenLoad = true // the model that outlived a failed load is no news
 	}
 	w.latest = now
+	for _, answer := range now.answers {
+		answer()
+	}
 	w.redraw()
 	// Any click leaves Fyne with nothing in focus, and the next thing typed or pasted would be lost.
-	if c := w.window.Canvas(); c.Focused() == nil && c.Overlays().Top() == nil && w.visible.Load() {
+	if w.window.Canvas().Focused() == nil && w.visible.Load() {
 		w.focus()
 	}
 }
@@ -154,6 +198,7 @@ func (w *Window) apply(now snapshot) {
 // redraw brings the widgets in line with the window's state. It repaints only if that changes something.
 func (w *Window) redraw() {
 	w.rail.update(w.latest)
+	w.notices.update(w.latest)
 	w.front.update(w.latest)
 	for _, p := range w.pages {
 		if p.tick != nil {
@@ -164,37 +209,4 @@ func (w *Window) redraw() {
 	if sheet, ok := w.window.Canvas().Overlays().Top().(*look.Box); ok {
 		sheet.Relayout()
 	}
-}
-
-// work runs f, which may block, on a goroutine that Watch waits for.
-func (w *Window) work(f func()) {
-	w.working.Lock()
-	defer w.working.Unlock()
-	if w.ctx.Err() == nil {
-		w.workers.Go(func() {
-			f()
-			w.requestFrame()
-		})
-	}
-}
-
-func svg(name, source string) fyne.Resource {
-	return fyne.NewStaticResource(name+".svg", []byte(source))
-}
-
-func logo(side float32) *look.Icon { return look.NewIcon(svg("shale", assets.IconSVG), "", side) }
-
-// header is the bar at the top of a page.
-func header(children ...fyne.CanvasObject) *look.Box {
-	strut := look.Column(0).Pad(0, 17) // so that all pages' bars are equally high
-	return look.Column(0, look.Row(0, strut, look.Grow(look.Row(8, children...))).Pad(16, 10), look.Rule())
-}
-
-// titleBar is the header of a page that has only its title there.
-func titleBar(title string) *look.Box {
-	return header(look.Row(0, look.NewLabel(title, look.Strong(15))).Pad(8, 0))
-}
-
-func centred(child fyne.CanvasObject) *look.Box {
-	return look.Row(0, look.Spacer(), child, look.Spacer())
 }

@@ -8,52 +8,76 @@ import (
 	"fyne.io/systray"
 )
 
+// maxCards is how many cards get a line. An item cannot be put into the middle of a menu later.
+const maxCards = 8
+
 // menu changes its items in place: a menu that is rebuilt closes under the pointer.
 type menu struct {
 	model, detail, open, action, copy, quit *systray.MenuItem
+	cards                                   [maxCards]*systray.MenuItem
 	shown                                   status
 }
 
-func newMenu(hasAPI bool) *menu {
-	m := &menu{}
-	m.model = systray.AddMenuItem("", "")
-	m.model.Disable()
-	m.detail = systray.AddMenuItem("", "")
-	m.detail.Disable()
+func newMenu() *menu {
+	fact := func() *systray.MenuItem {
+		item := systray.AddMenuItem("", "")
+		item.Disable()
+		item.Hide()
+		return item
+	}
+	m := &menu{model: fact(), detail: fact()}
+	for i := range m.cards {
+		m.cards[i] = fact()
+	}
 	systray.AddSeparator()
 	m.open = systray.AddMenuItem("Open Shale", "")
 	m.action = systray.AddMenuItem("", "")
 	m.copy = systray.AddMenuItem("Copy API address", "")
-	if !hasAPI {
-		m.copy.SetTitle("The API is not running")
-		m.copy.Disable()
-	}
 	systray.AddSeparator()
 	m.quit = systray.AddMenuItem("Quit", "")
 	return m
 }
 
 func (m *menu) show(now status) {
-	if now == m.shown {
-		return
-	}
-	if now.state != m.shown.state {
+	was := m.shown
+	m.shown = now
+	if now.state != was.state {
 		if icon, err := encodeIcon(now.state, runtime.GOOS); err != nil {
 			slog.Warn("drawing the tray icon", "error", err)
 		} else {
 			systray.SetIcon(icon)
 		}
 	}
-	systray.SetTooltip("Shale: " + now.detail)
-	m.model.SetTitle(literal(now.model, runtime.GOOS))
-	m.detail.SetTitle(literal(now.detail, runtime.GOOS))
-	m.action.SetTitle(literal(now.action, runtime.GOOS))
-	if now.action == "" {
-		m.action.Hide()
-	} else {
-		m.action.Show()
+	if now.detail != was.detail {
+		systray.SetTooltip("Shale: " + now.detail)
 	}
-	m.shown = now
+	retitle(m.model, was.model, now.model)
+	retitle(m.detail, was.detail, now.detail)
+	retitle(m.action, was.action, now.action)
+	for i, item := range m.cards {
+		retitle(item, was.cards[i], now.cards[i])
+	}
+	if running := now.apiURL != ""; running && m.copy.Disabled() {
+		m.copy.SetTitle("Copy API address")
+		m.copy.Enable()
+	} else if !running && !m.copy.Disabled() {
+		m.copy.SetTitle("The API is not running")
+		m.copy.Disable()
+	}
+}
+
+// retitle hides an item with no title. It spares the desktop a message for one that has not changed.
+func retitle(item *systray.MenuItem, was, now string) {
+	switch {
+	case now == was:
+	case now == "":
+		item.Hide()
+	default:
+		item.SetTitle(literal(now, runtime.GOOS))
+		if was == "" {
+			item.Show()
+		}
+	}
 }
 
 // literal doubles the character that a menu takes for the mark of an access key, so that "Q4_K_M" stays whole.

@@ -3,69 +3,94 @@ package tray
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"path/filepath"
 	"strings"
 
 	"shale/engine"
 	"shale/fault"
-	"shale/installer"
+	"shale/telemetry"
 	"shale/units"
 )
 
+const maxLineRunes = 70
+
+// deed is what the menu's one changing action does.
+type deed int
+
 const (
-	maxLineRunes = 60
-	starterID    = "starter"
+	unload deed = iota
+	load
+	setUp
 )
 
 // status is what the icon and its menu say.
 type status struct {
 	state                 engine.State
 	model, detail, action string
-	loads                 bool // the action loads; otherwise it unloads
+	deed                  deed
+	cards                 [maxCards]string // empty past the last
+	apiURL                string           // empty while the API is not running
 }
 
 // reader turns the backend's snapshots into statuses.
 type reader struct {
 	backend Backend
-	state   engine.State
-	models  []installer.Model // listed again only when the state changes, since listing reads the disk
-	last    string            // the name of the model that "Load" brings back
-	failed  bool              // the model last asked for did not load, so last may be that of an earlier one
+	last    string // the name of the model that "Load" brings back
+	failed  bool   // the model last asked for did not load, so last may be that of an earlier one
 }
 
 func (r *reader) read() status {
 	stats := r.backend.Stats()
-	if stats.State != r.state {
-		r.state, r.models = stats.State, r.backend.Models()
-	}
 	if stats.Model.ID != "" || stats.Err != nil {
 		r.last, r.failed = stats.Model.ID, stats.Err != nil
 	}
 	s := status{state: stats.State, model: "No model loaded", detail: line(detail(stats))}
+	s.apiURL, _ = r.backend.API() // the window has room for the reason
 	switch stats.State {
 	case engine.Unloaded, engine.Failed:
-		s.action, s.loads = r.offer(), true
+		s.action, s.deed = r.offer()
 	case engine.Loading:
 		s.model, s.action = line(stats.Model.ID), "Cancel loading"
 	case engine.Ready, engine.Working:
 		s.model, s.action = line(stats.Model.ID), "Unload model"
 	}
+	cards := r.backend.Telemetry().Cards
+	for i, card := range cards[:min(len(cards), maxCards)] {
+		s.cards[i] = line(cardLine(card))
+	}
 	return s
 }
 
-// offer words what the backend loads when it is given no name: the model last asked for, or else the starter.
-func (r *reader) offer() string {
+// offer words what the backend loads when it is given no name: the model last asked for, or else the stored one.
+func (r *reader) offer() (string, deed) {
+	if r.failed {
+		return "Try the failed load again", load
+	}
+	if model := cmp.Or(r.last, r.backend.InEffect().Model); model != "" {
+		return line("Load " + filepath.Base(model)), load
+	}
+	return "Set up a model…", setUp
+}
+
+// cardLine leaves out the readings that are unknown.
+func cardLine(card telemetry.Card) string {
+	facts := []string{card.Name}
 	switch {
-	case r.failed:
-		return "Try the failed load again"
-	case r.last != "":
-		return line("Load " + r.last)
+	case card.Problem != "":
+		return card.Name + " · has a problem; see the Monitor"
+	case card.Asleep:
+		return card.Name + " · asleep"
 	}
-	at := slices.IndexFunc(r.models, func(m installer.Model) bool { return m.ID == starterID })
-	if at >= 0 && !r.models[at].Installed {
-		return fmt.Sprintf("Download and load %s (%s)", starterID, units.Bytes(r.models[at].Bytes))
+	if load := card.LoadPercent; load.Known {
+		facts = append(facts, fmt.Sprintf("%.0f%%", load.Value))
 	}
-	return "Load " + starterID
+	if used, total := card.VRAMUsedBytes, card.VRAMTotalBytes; used.Known && total.Known {
+		facts = append(facts, units.Bytes(used.Value)+" of "+units.Bytes(total.Value))
+	}
+	if heat := card.TemperatureCelsius; heat.Known {
+		facts = append(facts, fmt.Sprintf("%.0f °C", heat.Value))
+	}
+	return strings.Join(facts, " · ")
 }
 
 func detail(stats engine.Stats) string {
@@ -79,6 +104,9 @@ func detail(stats engine.Stats) string {
 	case engine.Ready:
 		if stats.Err != nil {
 			return "Ready · another model failed to load"
+		}
+		if len(stats.History) > 0 && stats.History[0].ReplyRate() > 0 {
+			return fmt.Sprintf("Ready · last reply %.1f tokens/s", stats.History[0].ReplyRate())
 		}
 		return "Ready"
 	case engine.Working:

@@ -11,10 +11,16 @@ import (
 
 	"shale/engine"
 	"shale/fault"
-	"shale/installer"
+	"shale/installer/settings"
+	"shale/telemetry"
 )
 
+const apiURL = "http://127.0.0.1:8080/v1"
+
 type fakeBackend struct {
+	stored string
+	cards  []telemetry.Card
+
 	mu    sync.Mutex
 	stats engine.Stats
 }
@@ -23,8 +29,18 @@ func (b *fakeBackend) set(stats engine.Stats) { b.mu.Lock(); defer b.mu.Unlock()
 func (b *fakeBackend) Stats() engine.Stats    { b.mu.Lock(); defer b.mu.Unlock(); return b.stats }
 func (b *fakeBackend) Unload()                { b.set(engine.Stats{State: engine.Unloaded}) }
 
-func (b *fakeBackend) Models() []installer.Model {
-	return []installer.Model{{ID: "starter", Bytes: 3 << 29}}
+func (b *fakeBackend) API() (string, error)          { return apiURL, nil }
+func (b *fakeBackend) InEffect() settings.Settings   { return settings.Settings{Model: b.stored} }
+func (b *fakeBackend) Telemetry() telemetry.Snapshot { return telemetry.Snapshot{Cards: b.cards} }
+
+func twoCards() []telemetry.Card {
+	return []telemetry.Card{
+		{
+			Name: "RTX 5070", LoadPercent: telemetry.Known(34.0), TemperatureCelsius: telemetry.Known(61.0),
+			VRAMUsedBytes: telemetry.Known[int64](9 << 30), VRAMTotalBytes: telemetry.Known[int64](12 << 30),
+		},
+		{Name: "Arc B70", VRAMTotalBytes: telemetry.Known[int64](32 << 30)},
+	}
 }
 
 func (b *fakeBackend) Load(_ context.Context, ref string) error {
@@ -38,28 +54,36 @@ func (b *fakeBackend) Load(_ context.Context, ref string) error {
 func TestStatusThroughAModelsLife(t *testing.T) {
 	backend := &fakeBackend{}
 	r := reader{backend: backend}
+	type words struct {
+		state                 engine.State
+		model, detail, action string
+		deed                  deed
+	}
 	own := engine.Model{ID: "own", Path: "/models/own.gguf"}
 	for _, step := range []struct {
 		stats engine.Stats
-		want  status
+		want  words
 	}{
 		{engine.Stats{State: engine.Unloaded},
-			status{engine.Unloaded, "No model loaded", "Idle", "Download and load starter (1.5 GiB)", true}},
+			words{engine.Unloaded, "No model loaded", "Idle", "Set up a model…", setUp}},
 		{engine.Stats{State: engine.Loading, Model: own, Progress: engine.Progress{Step: "Reading", DoneBytes: 1, TotalBytes: 4}},
-			status{engine.Loading, "own", "25% · Reading", "Cancel loading", false}},
+			words{engine.Loading, "own", "25% · Reading", "Cancel loading", unload}},
 		{engine.Stats{State: engine.Working, Model: own, Active: engine.Usage{ReplyTokens: 11, ReplyTime: time.Second}},
-			status{engine.Working, "own", "Working · 10.0 tokens/s", "Unload model", false}},
+			words{engine.Working, "own", "Working · 10.0 tokens/s", "Unload model", unload}},
+		{engine.Stats{State: engine.Ready, Model: own, History: []engine.Record{{Usage: engine.Usage{ReplyTokens: 21, ReplyTime: time.Second}}}},
+			words{engine.Ready, "own", "Ready · last reply 20.0 tokens/s", "Unload model", unload}},
 		{engine.Stats{State: engine.Unloaded},
-			status{engine.Unloaded, "No model loaded", "Idle", "Load own", true}},
+			words{engine.Unloaded, "No model loaded", "Idle", "Load own", load}},
 		{engine.Stats{State: engine.Ready, Model: own, Err: fault.NotFound},
-			status{engine.Ready, "own", "Ready · another model failed to load", "Unload model", false}},
+			words{engine.Ready, "own", "Ready · another model failed to load", "Unload model", unload}},
 		{engine.Stats{State: engine.Unloaded},
-			status{engine.Unloaded, "No model loaded", "Idle", "Try the failed load again", true}},
+			words{engine.Unloaded, "No model loaded", "Idle", "Try the failed load again", load}},
 		{engine.Stats{State: engine.Failed, Err: fault.New(fault.Damaged, "It is\ncut \xff off.").Fix("Get it again.")},
-			status{engine.Failed, "No model loaded", "It is cut \ufffd off.", "Try the failed load again", true}},
+			words{engine.Failed, "No model loaded", "It is cut \ufffd off.", "Try the failed load again", load}},
 	} {
 		backend.set(step.stats)
-		if got := r.read(); got != step.want {
+		s := r.read()
+		if got := (words{s.state, s.model, s.detail, s.action, s.deed}); got != step.want {
 			t.Errorf("got %+v, want %+v", got, step.want)
 		}
 	}

@@ -12,22 +12,29 @@ import (
 	"fyne.io/systray"
 
 	"shale/engine"
-	"shale/installer"
+	"shale/installer/settings"
+	"shale/telemetry"
 )
 
-const pollInterval = time.Second
+const (
+	pollInterval = time.Second
+	// hostPatience is how long a start with no window waits for a tray. At login the panel may come after the app.
+	hostPatience = 10 * time.Second
+)
 
 // Backend is what the tray needs of the service.
 type Backend interface {
-	Models() []installer.Model
 	Load(ctx context.Context, ref string) error
 	Unload()
 	Stats() engine.Stats
+	Telemetry() telemetry.Snapshot
+	InEffect() settings.Settings
+	API() (url string, err error)
 }
 
 // Options leave the menu's actions to the tray's owner. They may be called on any goroutine.
 type Options struct {
-	APIURL string // empty when the API is not running
+	Hidden bool   // the window is not shown, so OnOpen is called unless a tray appears
 	OnOpen func() // also called when the tray vanishes, so that a hidden window stays reachable
 	OnCopy func(text string)
 	OnQuit func()
@@ -53,6 +60,9 @@ func (i *Icon) Start(ctx context.Context) {
 	host, err := openHost()
 	if err != nil {
 		slog.Debug("no tray", "error", err)
+		if i.options.Hidden {
+			i.options.OnOpen()
+		}
 		return
 	}
 	i.host = host
@@ -87,10 +97,14 @@ func (i *Icon) Close() {
 }
 
 func (i *Icon) serve(ctx context.Context) {
-	menu := newMenu(i.options.APIURL != "")
+	menu := newMenu()
 	tick := time.NewTicker(pollInterval)
 	defer tick.Stop()
 	reader := reader{backend: i.backend}
+	var overdue <-chan time.Time
+	if i.options.Hidden {
+		overdue = time.After(hostPatience)
+	}
 	hosted := false
 	for {
 		now := reader.read()
@@ -103,12 +117,16 @@ func (i *Icon) serve(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-tick.C:
+		case <-overdue:
+			if !i.host.present() {
+				i.options.OnOpen()
+			}
 		case <-menu.open.ClickedCh:
 			i.options.OnOpen()
 		case <-menu.action.ClickedCh:
-			i.workers.Go(func() { i.act(ctx, now) })
+			i.workers.Go(func() { i.act(ctx, now.deed) })
 		case <-menu.copy.ClickedCh:
-			i.options.OnCopy(i.options.APIURL)
+			i.options.OnCopy(now.apiURL)
 		case <-menu.quit.ClickedCh:
 			i.options.OnQuit()
 		}
@@ -116,12 +134,15 @@ func (i *Icon) serve(ctx context.Context) {
 }
 
 // act does what the menu offered when it was clicked.
-func (i *Icon) act(ctx context.Context, shown status) {
-	if !shown.loads {
+func (i *Icon) act(ctx context.Context, offered deed) {
+	switch offered {
+	case unload:
 		i.backend.Unload()
-		return
-	}
-	if err := i.backend.Load(ctx, ""); err != nil && !errors.Is(err, context.Canceled) {
-		i.options.OnOpen() // the window has room for the cause and the remedy
+	case setUp:
+		i.options.OnOpen()
+	case load:
+		if err := i.backend.Load(ctx, ""); err != nil && !errors.Is(err, context.Canceled) {
+			i.options.OnOpen() // the window has room for the cause and the remedy
+		}
 	}
 }

@@ -84,18 +84,31 @@ func (p *panel) clickUntil(label string, done func() bool) {
 		if time.Now().After(end) {
 			p.t.Fatalf("the menu has no %q, or it does nothing", label)
 		}
-		var items []struct {
-			ID         int32
-			Properties map[string]dbus.Variant
-		}
-		ids := []int32{1, 2, 3, 4, 5, 6, 7, 8}
-		p.check(p.menu.Call("com.canonical.dbusmenu.GetGroupProperties", 0, ids, []string{}).Store(&items))
-		for _, item := range items {
-			if item.Properties["label"].Value() == label {
-				p.check(p.menu.Call("com.canonical.dbusmenu.Event", 0, item.ID, "clicked", dbus.MakeVariant(""), uint32(0)).Err)
-			}
+		if id, ok := p.items()[label]; ok {
+			p.check(p.menu.Call("com.canonical.dbusmenu.Event", 0, id, "clicked", dbus.MakeVariant(""), uint32(0)).Err)
 		}
 	}
+}
+
+// items returns the ids of the items that can be seen, by label.
+func (p *panel) items() map[string]int32 {
+	p.t.Helper()
+	var ids []int32
+	for id := range int32(maxCards + 10) {
+		ids = append(ids, id+1)
+	}
+	var items []struct {
+		ID         int32
+		Properties map[string]dbus.Variant
+	}
+	p.check(p.menu.Call("com.canonical.dbusmenu.GetGroupProperties", 0, ids, []string{}).Store(&items))
+	shown := map[string]int32{}
+	for _, item := range items {
+		if label, ok := item.Properties["label"].Value().(string); ok && item.Properties["visible"].Value() != false {
+			shown[label] = item.ID
+		}
+	}
+	return shown
 }
 
 func receive(t *testing.T, from <-chan string) string {
@@ -123,9 +136,8 @@ func heard(actions <-chan string, want string) func() bool {
 // systray serves one icon in a process's life, so this test cannot be repeated with -count.
 func TestOnASessionBus(t *testing.T) {
 	p := newPanel(t)
-	backend, actions := &fakeBackend{stats: engine.Stats{State: engine.Unloaded}}, make(chan string, 256)
+	backend, actions := &fakeBackend{stored: "starter", cards: twoCards(), stats: engine.Stats{State: engine.Unloaded}}, make(chan string, 256)
 	icon := New(backend, Options{
-		APIURL: "http://127.0.0.1:8080/v1",
 		OnOpen: func() { actions <- "open" },
 		OnCopy: func(text string) { actions <- text },
 		OnQuit: func() { actions <- "quit" },
@@ -142,14 +154,30 @@ func TestOnASessionBus(t *testing.T) {
 		t.Error("not hosted by the panel")
 	}
 
-	p.clickUntil("Download and load starter (1.5 GiB)", func() bool { return backend.Stats().Model.ID == "starter" })
+	p.clickUntil("Load starter", func() bool { return backend.Stats().Model.ID == "starter" })
 	p.clickUntil("Unload model", func() bool { return backend.Stats().State == engine.Unloaded })
-	p.clickUntil("Copy API address", heard(actions, "http://127.0.0.1:8080/v1"))
+	for _, line := range []string{"RTX 5070 · 34% · 9.0 GiB of 12.0 GiB · 61 °C", "Arc B70"} {
+		if items := p.items(); items[line] == 0 || items[""] != 0 {
+			t.Errorf("got the menu %v, want %q in it and no empty line", items, line)
+		}
+	}
+	p.clickUntil("Copy API address", heard(actions, apiURL))
 	p.clickUntil("Open Shale", heard(actions, "open"))
 	p.clickUntil("Quit", heard(actions, "quit"))
 
 	p.check(p.bus.Close())
 	for receive(t, actions) != "open" {
 		t.Log("a repeated click came late")
+	}
+}
+
+func TestAHiddenStartOpensTheWindowWhereThereIsNoBus(t *testing.T) {
+	t.Setenv("DBUS_SESSION_BUS_ADDRESS", "disabled:")
+	opened := false
+	icon := New(&fakeBackend{}, Options{Hidden: true, OnOpen: func() { opened = true }})
+	icon.Start(t.Context())
+	defer icon.Close()
+	if !opened || icon.Hosted() {
+		t.Errorf("got opened %t and hosted %t, want a window and no icon", opened, icon.Hosted())
 	}
 }

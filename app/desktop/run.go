@@ -9,6 +9,7 @@ import (
 	"fyne.io/fyne/v2"
 	fyneapp "fyne.io/fyne/v2/app"
 
+	_ "shale/app/desktop/locale" // quiets Fyne under C.UTF-8
 	"shale/assets"
 	"shale/gui"
 	"shale/gui/backend"
@@ -22,46 +23,42 @@ const appID = "app.shale.desktop"
 func Run(ctx context.Context, service backend.Service, options Options) error {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
-	if options.APIErr != nil {
-		options.APIURL = ""
-	}
 	app := newApp(options.Version)
 	window := gui.New(ctx, app, service, options)
-
-	// Once its loop has ended, Fyne would run the function on the calling goroutine.
-	do := func(f func()) {
-		if ctx.Err() == nil {
-			fyne.Do(f)
-		}
-	}
+	loop := &loop{ctx: ctx, visible: window.Visible}
+	window.OnHidden = loop.hidden
 	icon := tray.New(service, tray.Options{
-		APIURL: options.APIURL,
-		OnOpen: func() { do(window.Show) },
-		OnCopy: func(text string) { do(func() { app.Clipboard().SetContent(text) }) },
+		Hidden: options.Hidden,
+		OnOpen: func() { loop.do(window.Show) },
+		OnCopy: func(text string) { loop.do(func() { app.Clipboard().SetContent(text) }) },
 		OnQuit: quit,
 	})
+	window.OnClose(icon.Hosted, quit)
 
 	var workers sync.WaitGroup
-	window.OnClose(func() {
-		if icon.Hosted() {
-			window.Hide()
-		} else {
-			quit()
-		}
-	})
 	ended := make(chan struct{})
 	app.Lifecycle().SetOnStarted(func() {
 		icon.Start(ctx)
+		loop.hidden()
 		workers.Go(window.Watch)
 		workers.Go(func() {
-			select {
-			case <-ctx.Done():
-				fyne.Do(app.Quit)
-			case <-ended:
+			for {
+				select {
+				case <-options.Raise:
+					loop.do(window.Show)
+				case <-ctx.Done():
+					fyne.Do(app.Quit)
+					loop.rouse()
+					return
+				case <-ended:
+					return
+				}
 			}
 		})
 	})
-	window.Show()
+	if !options.Hidden {
+		window.Show()
+	}
 	app.Run()
 
 	close(ended)

@@ -8,16 +8,23 @@ import (
 	"context"
 
 	"shale/engine"
-	"shale/installer"
 	"shale/telemetry"
 )
 
-// Service is the engine with its models and the machine that it runs on.
+// Service is all that the window can ask for.
 type Service interface {
-	// Models lists the models on offer.
-	Models() []installer.Model
+	Engine
+	Library
+	Settings
+	Setup
+	// API returns the address that clients use, or why there is none. It is cheap enough to poll.
+	API() (url string, err error)
+}
+
+// Engine is the model at work, and the machine that it runs on.
+type Engine interface {
 	// Load replaces the loaded model with a catalog id, a path or a Hugging Face name. It blocks; its progress and
-	// its failure also appear in Stats. An empty ref means the one last asked for, or else the starter.
+	// its failure also appear in Stats. An empty ref means the one last asked for, or else the stored one.
 	Load(ctx context.Context, ref string) error
 	// Unload frees the model and cancels a load in progress.
 	Unload()
@@ -35,8 +42,6 @@ type Service interface {
 
 // Options is the rest of the app, as the window and the tray see it.
 type Options struct {
-	APIURL   string // the address that clients use
-	APIErr   error  // why the API is not running, if it is not
 	Version  string
 	ChatsDir string // the folder of the stored chats
 

@@ -22,7 +22,8 @@ type Box struct {
 	back     *canvas.Rectangle
 
 	row, grows, stretches, still bool
-	gap, padX, padY              float32
+	wraps                        bool
+	gap, lineGap, padX, padY     float32
 	width, limit, cell           float32
 	least                        fyne.Size
 	fill, stroke                 fyne.ThemeColorName

@@ -52,6 +52,13 @@ func NewSmallButton(text string, icon fyne.Resource, onTapped func()) *Button {
 	return newButton(Quiet, NewLabel(text, Small()), NewIcon(icon, Muted, 14), onTapped).Inset(6, 4)
 }
 
+// NewStackedButton returns a quiet button with its icon above a caption.
+func NewStackedButton(text string, icon fyne.Resource, onTapped func()) *Button {
+	b := newButton(Quiet, NewLabel(text, Style{Size: 11}), NewIcon(icon, Muted, 16), onTapped).Inset(0, 5)
+	b.face.SetChildren(Grow(Column(1, Row(0, Spacer(), b.icon, Spacer()), Row(0, Spacer(), b.label, Spacer()))))
+	return b
+}
+
 func newButton(kind Kind, label *Label, icon *Icon, onTapped func()) *Button {
 	icon.Hidden, label.Hidden = icon.source == nil, label.text == ""
 	b := NewTile(kind, Row(6, icon, label), onTapped)

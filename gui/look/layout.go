@@ -40,6 +40,8 @@ func (b *Box) HeightFor(width float32) float32 {
 	switch {
 	case b.cell > 0:
 		height = b.gridHeight(children, inner)
+	case b.wraps:
+		height = b.wrap(children, inner, func(fyne.CanvasObject, fyne.Position, fyne.Size) {})
 	case b.row:
 		for i, width := range b.widths(children, inner) {
 			height = max(height, heightOf(children[i], width))
@@ -73,6 +75,10 @@ func (b *Box) arrange() {
 	at := fyne.NewPos(whole((size.Width-inner.Width)/2), b.padY)
 	if b.cell > 0 {
 		b.arrangeGrid(children, at, inner)
+		return
+	}
+	if b.wraps {
+		b.wrap(children, inner.Width, func(child fyne.CanvasObject, p fyne.Position, size fyne.Size) { place(child, at.Add(p), size) })
 		return
 	}
 	if !b.row {

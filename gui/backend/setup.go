@@ -1,0 +1,59 @@
+package backend
+
+import (
+	"context"
+
+	"shale/engine/plan"
+	"shale/installer"
+	"shale/installer/settings"
+)
+
+// Settings are the user's stored choices. The methods that only read are cheap enough to poll.
+type Settings interface {
+	// Settings returns what is stored.
+	Settings() settings.Settings
+	// InEffect is Settings under this run's flags and environment. Its Model is empty before the first setup.
+	InEffect() settings.Settings
+	// SettingsErr names the line of a mistake in the file.
+	SettingsErr() error
+	SettingsPath() string
+	// SetSetting checks and saves one value as a person types it.
+	SetSetting(key, text string) error
+}
+
+// Setup leads to a model that runs. Its choices are a draft of the settings, which only Install stores.
+type Setup interface {
+	// FoundCards lists the graphics cards, usable or not.
+	FoundCards(ctx context.Context) ([]Card, error)
+	// Propose returns the stored choices as far as they still hold, or else a recommendation, and says what changed.
+	Propose(ctx context.Context) (draft settings.Settings, changes []string, err error)
+	// ImportStrata makes a draft of a Strata config, and says what it could not take over.
+	ImportStrata(ctx context.Context, path string) (draft settings.Settings, notes []string, err error)
+	// Offers judges every known model for the draft's cards.
+	Offers(ctx context.Context, draft settings.Settings) []installer.Offer
+	// Inspect judges the draft's model, which may be any path or Hugging Face name. It downloads no weights.
+	Inspect(ctx context.Context, draft settings.Settings) (installer.Offer, error)
+	// Plan places the draft's model. With fault.TooLarge the plan shows what was tried.
+	Plan(ctx context.Context, draft settings.Settings) (plan.Plan, error)
+	// Install downloads, tests, stores and loads. It is a Load: Stats has its progress, and Unload cancels it.
+	Install(ctx context.Context, draft settings.Settings) error
+	// Transfer is the download under way. It is cheap enough to poll.
+	Transfer() installer.Transfer
+	Pause()
+	Resume()
+}
+
+// Card is a graphics card as setup presents it.
+type Card struct {
+	plan.Card
+	Usable  bool
+	Problem string // cause and remedy; a usable card may have one too
+}
+
+// Library keeps the models on disk.
+type Library interface {
+	// Models lists the models on offer. It reads the disk.
+	Models() []installer.Model
+	VerifyModel(ctx context.Context, id string, progress installer.Progress) error
+	DeleteModel(ctx context.Context, id string) error
+}

@@ -1,0 +1,40 @@
+package gui
+
+import (
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+
+	"shale/gui/look"
+	"shale/gui/prose"
+)
+
+// notices are strips across the top of the window, for news that belongs to no page.
+type notices struct {
+	content *look.Box
+	window  *Window
+	broken  *look.Box
+}
+
+func newNotices(w *Window) *notices {
+	n := &notices{window: w}
+	n.broken = strip("The settings file has a mistake", "Shale runs on what it can read of it, and saves nothing until it is mended.",
+		look.NewButton(look.Outlined, "Show the mistake", nil, func() { w.open(&w.settings.page); w.settings.scroller.Top() }))
+	strips := []fyne.CanvasObject{n.broken}
+	for _, notice := range w.options.Notices {
+		var shown *look.Box
+		shown = strip(notice.Title, notice.Text, look.NewButton(look.Outlined, "Dismiss", nil, func() { shown.Hide(); w.redraw() }))
+		strips = append(strips, shown)
+	}
+	n.content = look.Column(0, strips...)
+	return n
+}
+
+func strip(title, text string, action *look.Button) *look.Box {
+	said := look.Column(1, look.NewLabel(title, look.Strong(13)), prose.NewPlain(text, detailStyle()))
+	row := look.Row(12, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 20), look.Grow(said), action)
+	return look.Column(0, row.Pad(16, 8), look.Rule()).Paint(look.WarningTint, "", 0)
+}
+
+func (n *notices) update(now snapshot) {
+	look.SetVisible(n.broken, now.settingsErr != nil && n.window.front != &n.window.settings.page)
+}

@@ -1,0 +1,145 @@
+package gui
+
+import (
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/theme"
+
+	"shale/engine"
+	"shale/gui/look"
+	"shale/gui/prose"
+)
+
+// settingsPage saves each value as it is changed.
+type settingsPage struct {
+	page
+	window   *Window
+	fields   []*field
+	scroller *look.Scroller
+	broken   *faultCard
+	reload   *look.Box
+	// stale says that the loaded model runs on settings that have changed since.
+	stale bool
+	// saved is closed once the latest change has been saved or refused.
+	saved chan struct{}
+}
+
+func newSettingsPage(w *Window) *settingsPage {
+	p := &settingsPage{window: w, saved: make(chan struct{})}
+	close(p.saved)
+	path := w.backend.SettingsPath()
+	openFile := func() *look.Button {
+		return look.NewButton(look.Outlined, "Open the file", theme.FileTextIcon(), func() { openPath(path) })
+	}
+	p.broken = newFaultCard(openFile())
+	p.reload = look.Column(0, callout(prose.NewPlain("The loaded model still runs on the earlier settings.", look.Style{Size: 13}),
+		look.NewButton(look.Primary, "Reload now", theme.ViewRefreshIcon(), p.reloadModel))).Pad(pageMargin, 10).Limit(columnWidth)
+	parts := []fyne.CanvasObject{p.broken.content}
+	for _, g := range p.groups() {
+		var rows []fyne.CanvasObject
+		for _, f := range g.fields {
+			p.fields, rows = append(p.fields, f), append(rows, f.content)
+		}
+		parts = append(parts, section(g.title, g.hint, listCard(rows...)))
+	}
+	p.scroller = scrolled(append(parts, listCard(question("Rarer settings are in the file", path, openFile())))...)
+	again := look.NewButton(look.Outlined, "Run setup again", nil, func() { w.setup.start("") })
+	p.page = page{
+		title: "Settings", icon: theme.SettingsIcon(), minor: true, update: p.refresh,
+		tick:    func() { p.stale = p.stale && w.latest.loaded() },
+		content: look.Grow(look.Column(0, titleBar("Settings", again), look.Grow(p.scroller), p.reload)),
+	}
+	return p
+}
+
+// openPath hands a file or a folder to the desktop.
+func openPath(path string) {
+	_ = fyne.CurrentApp().OpenURL(&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}) // the page shows the path too
+}
+
+func (p *settingsPage) refresh(now snapshot) {
+	p.broken.show(now.settingsErr)
+	look.SetVisible(p.reload, p.stale && now.loaded())
+	for _, f := range p.fields {
+		f.update(now)
+	}
+}
+
+// inTurn is Window.ask, in the order of the clicks.
+func (p *settingsPage) inTurn(question func() (answer func())) {
+	before, saved := p.saved, make(chan struct{})
+	p.saved = saved
+	p.window.ask(func() func() {
+		defer close(saved)
+		<-before
+		return question()
+	})
+}
+
+func (p *settingsPage) save(f *field, text string) {
+	f.saving++
+	p.inTurn(func() func() {
+		err := p.window.backend.SetSetting(f.key, text)
+		return func() {
+			f.saving--
+			f.err = err
+			if err == nil && strings.HasPrefix(f.key, "engine.") && p.window.latest.State != engine.Unloaded {
+				p.stale = true
+			}
+		}
+	})
+}
+
+// reloadModel waits for the value that the same click has just committed.
+func (p *settingsPage) reloadModel() {
+	p.inTurn(func() func() {
+		return func() {
+			p.stale = false
+			p.window.loader.retry()
+			p.window.open(&p.window.models.page)
+		}
+	})
+}
+
+type fieldGroup struct {
+	title, hint string
+	fields      []*field
+}
+
+func (p *settingsPage) groups() []fieldGroup {
+	const reload = "These count from the next load of a model."
+	return []fieldGroup{
+		{"Model", reload, []*field{
+			p.text("engine.context", "Context", "The most tokens of one chat, such as 32768 or 128k. More takes more memory.", "automatic"),
+			p.choice("engine.kv", "KV type", "int8 halves the context's memory, for a small loss of precision.",
+				option{"f16", engine.KVF16}, option{"int8", engine.KVInt8}).unset(engine.KVF16),
+			p.text("engine.reserve", "Reserve", "VRAM that Shale leaves free on each card, such as 700MiB.", "automatic"),
+			p.text("engine.headroom", "Headroom", "The same as a share, such as 1/6 or 0.17. The larger of the two counts.", "none"),
+			p.text("engine.parallel", "Parallel requests", "How many replies are written together. They share the context.", "1"),
+		}},
+		{"Images", reload, []*field{
+			p.choice("engine.vision", "Image encoder", "On the CPU it is slower, and takes no VRAM.",
+				option{"Auto", ""}, option{"Off", engine.VisionOff}, option{"CPU", engine.VisionCPU}, option{"GPU", engine.VisionGPU}),
+			p.text("engine.image_tokens", "Tokens for a picture", "The most that one may take. Pointing at things in a picture needs 1,024.", "automatic"),
+		}},
+		{"API", "These apply at once, and end the requests under way.", []*field{
+			p.text("api.port", "Port", "0 takes any free one.", "8080"),
+			p.secret("api.key", "Key", "Clients must send it, if there is one."),
+			p.toggle("api.lan", "Share on the local network", "Other computers can then use the API. This needs a key."),
+		}},
+		{"Downloads and folders", "", []*field{
+			p.folder("downloads.folder", "Download folder", "Where new models go.", "in Shale's own folder"),
+			p.folders("model_folders", "Your model folders", "Shale lists the GGUF files in them, and uses them in place."),
+			p.text("downloads.speed_cap", "Speed cap", "The most to download in a second, such as 20MiB.", "none"),
+			p.text("downloads.hf_endpoint", "Hugging Face endpoint", "A mirror to download from.", "https://huggingface.co"),
+		}},
+		{"This computer", "", []*field{
+			p.text("idle_unload_minutes", "Unload when idle", "After this many minutes. The next request loads the model again.", "never"),
+			p.toggle("stay_in_tray", "Stay in the tray", "Closing the window then leaves the API running."),
+			p.toggle("start_at_login", "Start at login", "Shale starts in the tray."),
+		}},
+	}
+}

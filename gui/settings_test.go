@@ -1,0 +1,114 @@
+package gui
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/driver/desktop"
+
+	"shale/engine"
+	"shale/gui/backend"
+	"shale/installer/settings"
+)
+
+// fill replaces the text of a setting's entry, which keeps the focus.
+func (h *harness) fill(key, text string) {
+	walk(h.settings.fields[slices.IndexFunc(h.settings.fields, func(f *field) bool { return f.key == key })].content, func(o fyne.CanvasObject) {
+		if entry, ok := o.(*lineEntry); ok {
+			h.window.Canvas().Focus(entry)
+			entry.SetText(text)
+		}
+	})
+}
+
+func (h *harness) wantStored(key, want string) {
+	h.t.Helper()
+	if got := h.backend.Settings().Get(key); got != want {
+		h.t.Errorf("%s: got %q stored, want %q", key, got, want)
+	}
+}
+
+func TestSettingsAreSavedOrRefusedBesideTheField(t *testing.T) {
+	withWindow(t, Options{}, func(h *harness) {
+		for _, f := range h.settings.fields {
+			if !slices.Contains(settings.Keys(), f.key) {
+				t.Errorf("there is no setting %q", f.key)
+			}
+		}
+		h.setStats(engine.Stats{State: engine.Ready})
+		h.click("Settings")
+		h.fill("engine.context", "12")
+		h.press(fyne.KeyReturn)
+		h.wantShown("12 Not saved. A context of 12 tokens is out of range.")
+		h.wantAbsent("Reload now")
+		h.fill("engine.context", "32k")
+		h.fill("engine.headroom", "lots") // leaving a field saves it
+		h.press(fyne.KeyReturn)
+		h.wantStored("engine.context", "32768")
+		h.wantAbsent("out of range")
+		h.wantShown(`Not saved. It cannot be "lots". Write a share below 1`)
+		h.click("int8")
+		h.wantStored("engine.kv", "int8")
+
+		h.click("Reload now")
+		h.wantCalls("load ")
+		h.click("Settings")
+		h.settings.scroller.Page(1)
+		h.fill("api.port", "9000")
+		h.press(fyne.KeyReturn)
+		h.wantStored("api.port", "9000")
+		h.wantAbsent("Reload now")
+	})
+}
+
+func TestABrokenSettingsFileIsShownAndLeftAlone(t *testing.T) {
+	const broken = "{\n  \"model\": \"starter\",\n  \"api\": {\"port\": \"eighty\"}\n}"
+	withPC(t, Options{}, func(b *fakeBackend) {
+		b.flagged = "4096"
+		if err := os.WriteFile(b.SettingsPath(), []byte(broken), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}, func(h *harness) {
+		h.click("Show the mistake")
+		h.wantShown(`line 3: api.port cannot be "eighty".`, "overrides this")
+		h.click("int8")
+		h.wantShown("Not saved.")
+		if got, err := os.ReadFile(h.backend.SettingsPath()); string(got) != broken {
+			t.Errorf("got the file %q (%v), want it unchanged", got, err)
+		}
+	})
+}
+
+func TestClosingHidesAsksOrQuits(t *testing.T) {
+	for _, tc := range []struct {
+		name, stay string
+		tray       bool
+		want       string
+	}{{"with a tray", "true", true, "hidden"}, {"with no tray", "true", false, "asked"}, {"told not to stay", "false", true, "quit"}} {
+		withWindow(t, Options{}, func(h *harness) {
+			h.backend.store("stay_in_tray", tc.stay)
+			var got []string
+			h.OnHidden = func() { got = append(got, "hidden") }
+			h.OnClose(func() bool { return tc.tray }, func() { got = append(got, "quit") })
+			h.typedShortcut(&desktop.CustomShortcut{KeyName: fyne.KeyW, Modifier: fyne.KeyModifierShortcutDefault})
+			if strings.Contains(textOf(h.top()), "Quit Shale?") {
+				got = append(got, "asked")
+			}
+			if !slices.Equal(got, []string{tc.want}) {
+				t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
+			}
+		})
+	}
+}
+
+func TestANoticeStaysUntilItIsDismissed(t *testing.T) {
+	withWindow(t, Options{Notices: []backend.Notice{{Title: "Shale restarted after a crash", Text: "The driver failed."}}}, func(h *harness) {
+		h.click("Models")
+		h.wantShown("Shale restarted after a crash The driver failed.")
+		h.click("Dismiss")
+		h.wantAbsent("restarted")
+	})
+}

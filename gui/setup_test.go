@@ -1,0 +1,147 @@
+package gui
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"fyne.io/fyne/v2"
+
+	"shale/engine"
+	"shale/fault"
+	"shale/gui/backend"
+	"shale/installer"
+	"shale/units"
+)
+
+func noCard(*fakeBackend) {}
+
+func twoCards(b *fakeBackend) {
+	broken := fakeCard(3, "GeForce GT 710", 2)
+	broken.Usable, broken.Problem = false, "It has no Vulkan driver. Install one."
+	b.cards = []backend.Card{fakeCard(1, "Radeon AI PRO R9700", 32), fakeCard(2, "Radeon RX 9070 XT", 16), broken}
+	b.ramBytes = 96 * units.GiB
+	b.addFlagship(66, 76, 86)
+}
+
+func littleRAM(b *fakeBackend) {
+	b.cards, b.ramBytes = []backend.Card{fakeCard(1, "Radeon RX 6800M", 12)}, 32*units.GiB
+	b.addFlagship(66, 76, 86)
+}
+
+func downloading(h *harness, transfer installer.Transfer) {
+	transfer.Name = "starter"
+	h.backend.locked(func() { h.backend.transfer = transfer })
+	h.setStats(engine.Stats{State: engine.Loading, Progress: engine.Progress{Step: "Downloading starter", DoneBytes: 1 << 29, TotalBytes: 1 << 31}})
+}
+
+func TestThreeClicksFromFirstLaunchToAQuestion(t *testing.T) {
+	withPC(t, Options{}, noCard, func(h *harness) {
+		h.window.Resize(h.root.MinSize())
+		h.wantShown("No usable card was found", "Small One Recommended 1.5 GiB · Apache-2.0 Fits")
+		h.click("Continue")
+		h.wantShown("This model reads only text.", "Where Small One goes", "RAM", "Why")
+		h.click("Download 1.5 GiB and start")
+		h.backend.locked(func() { h.backend.stats = engine.Stats{State: engine.Ready, Model: engine.Model{ID: starterID}} })
+		h.end(nil)
+		h.click("Explain*")
+		h.wantCalls("install starter")
+		h.wantRequests("user:Why is the sky blue? Answer in three sentences.")
+	})
+}
+
+func TestEveryChoiceReachesTheInstall(t *testing.T) {
+	withPC(t, Options{}, twoCards, func(h *harness) {
+		h.wantShown("GeForce GT 710 cannot be used It has no Vulkan driver.", "Large Recommended 86.0 GiB · quality 82.0")
+		h.click("Radeon AI PRO R9700*")
+		h.click("Radeon RX 9070 XT*")
+		h.wantShown("the model runs on the processor")
+		h.click("Radeon RX 9070 XT*")
+		h.click("Radeon AI PRO R9700*")
+		h.click("Q2*")
+		h.click("Continue")
+		h.wantShown("Radeon RX 9070 XT layers 1–", "–48", "Image encoder", "Disk", "N-gram table 27.0 GiB", "Download 67.0 GiB and start")
+		h.click("No")
+		h.wantAbsent("Image encoder")
+		h.click("128K")
+		h.wantShown("131,072 tokens long")
+		h.click("Back")
+		h.click("Continue")
+		h.click("Download 66.0 GiB and start")
+		h.backend.locked(func() {
+			got := h.backend.draft
+			if e := got.Engine; got.Model != "large-66" || e.Vision != engine.VisionOff || e.ContextTokens != 128<<10 || e.CPUOnly ||
+				!slices.Equal(e.Cards, []string{"0000:02:00.0", "0000:01:00.0"}) {
+				t.Errorf("got %+v, want the choices that were clicked", got)
+			}
+		})
+	})
+}
+
+func TestLowRAMAndTooLargeAreSaid(t *testing.T) {
+	withPC(t, Options{}, littleRAM, func(h *harness) {
+		h.click("Large*")
+		h.wantShown("Large 66.0 GiB · quality 80.0 · reads images · Community Fits in low-RAM mode")
+	})
+	withPC(t, Options{}, func(b *fakeBackend) { b.ramBytes = 4 * units.GiB; b.addFlagship(66) }, func(h *harness) {
+		h.click("Large*")
+		h.click("Continue")
+		h.wantShown("Too large", h.setup.plan.Problem, h.setup.plan.Remedy)
+		h.click("Download 67.0 GiB and start")
+		h.wantCalls()
+		h.click("Choose another model")
+		h.wantShown("Choose cards and a model")
+	})
+}
+
+func TestADownloadIsPausedCancelledAndRepeated(t *testing.T) {
+	withPC(t, Options{}, noCard, func(h *harness) {
+		h.press(fyne.KeyReturn)
+		h.press(fyne.KeyReturn)
+		downloading(h, installer.Transfer{BytesPerSecond: 20 << 20, Left: 75 * time.Minute})
+		h.wantShown("Downloading starter 25%", "512 MiB of 2.0 GiB", "20 MiB/s · 1 h 15 min left")
+		h.click("Pause")
+		h.wantShown("Paused")
+		h.click("Resume")
+		h.wantAbsent("Paused")
+		downloading(h, installer.Transfer{Paused: true, Err: fault.New(fault.TooLarge, "The disk is full.").Fix("Make room.")})
+		h.wantShown("The disk is full. Make room.")
+		h.click("Resume")
+		h.wantAbsent("The disk is full.")
+		h.click("Cancel")
+		h.end(context.Canceled)
+
+		h.click("Download 1.5 GiB and start")
+		h.setStats(engine.Stats{State: engine.Loading, Progress: engine.Progress{Step: "Testing the cards"}})
+		h.wantShown("Downloading starter Testing the cards")
+		h.end(fault.New(fault.Runtime, "The card computes wrongly.").Fix("Update its driver."))
+		h.wantShown("The card computes wrongly. Update its driver.", "Change the choices")
+		h.click("Try again")
+		h.wantAbsent("computes wrongly")
+		h.wantCalls("install starter", "unload", "install starter", "install starter")
+	})
+}
+
+func TestOtherSourcesLeadToAPlanOrSayWhyNot(t *testing.T) {
+	withPC(t, Options{}, noCard, func(h *harness) {
+		h.window.Canvas().Focus(h.setup.sources.name)
+		h.say(` "owner/typo" `)
+		h.wantShown("There is no model owner/typo. Check the spelling.")
+		h.click("Choose another model")
+
+		h.setup.sources.importStrata("notes.json")
+		h.settle()
+		h.wantShown("That is not a Strata config. Choose another.")
+		h.setup.sources.importStrata("strata-a.json")
+		h.settle()
+		h.wantShown("The port was not taken over.", "Where Other goes")
+
+		h.click("Leave setup")
+		h.Hide()
+		h.Show()
+		h.click("Set up")
+		h.wantShown("Choose cards and a model")
+		h.wantCalls()
+	})
+}

@@ -28,7 +28,7 @@ func TestEncoderCard(t *testing.T) {
 		want, absent string
 	}{
 		{"after an encode", func(*vision.Stats) {}, "Image encoder Ready CPU · 8 threads · 2.0 GiB Last picture 400 ms 288 tokens · 24 × 12 grid 720 × 360 pixels " +
-			"Encode time 1.2 s mean of 2 Cache 2 pictures 3.0 MiB of 256.0 MiB Since the load 3 pictures 1,200 tokens · 2.4 s of work 1 cache hit · 0 failed " +
+			"Encode time 1.2 s mean of 2 Cache 2 pictures 3 MiB of 256 MiB Since the load 3 pictures 1,200 tokens · 2.4 s of work 1 cache hit · 0 failed " +
 			"mmproj-F16.gguf · 1.0 GiB · idefics3 At most 300 tokens a picture. Pointing", "/models"},
 		{"at work", func(s *vision.Stats) { s.Reading = 3 }, "Image encoder Reading 3 pictures", "Reading the prompt:"},
 		{"after a hit", func(s *vision.Stats) { s.Last.Cached, s.Last.Time = true, 0 }, "Last picture Cache hit 288 tokens", "Reading 3"},

@@ -17,7 +17,6 @@ const (
 
 // Delta is the next piece of a reply. Its text is whole, valid UTF-8.
 type Delta struct {
-	Kind     DeltaKind
-	Thinking bool // Kind is DeltaThinking
-	Text     string
+	Kind DeltaKind
+	Text string
 }

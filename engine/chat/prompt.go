@@ -10,8 +10,6 @@ import (
 
 // Prompt is a rendered conversation.
 type Prompt struct {
-	// Parts are the texts of Pieces.
-	Parts []string
 	// Pieces are tokenised one at a time, with special tokens parsed. A marker that a message spells is cut between
 	// two of them, which keeps it plain text.
 	Pieces []Piece

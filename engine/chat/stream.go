@@ -197,6 +197,6 @@ func (s *Stream) deliver(deltas []Delta, end ending) {
 
 func (s *Stream) add(kind DeltaKind, text string) {
 	if text != "" || kind == DeltaCallEnd {
-		s.deltas = append(s.deltas, Delta{Kind: kind, Thinking: kind == DeltaThinking, Text: text})
+		s.deltas = append(s.deltas, Delta{Kind: kind, Text: text})
 	}
 }

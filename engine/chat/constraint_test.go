@@ -1,0 +1,111 @@
+package chat
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"shale/engine/chat/chattest"
+	"shale/engine/grammar"
+)
+
+// testPieces has the end token first, then every byte, then what could lead a parser astray.
+func testPieces() ([]string, *grammar.Vocabulary) {
+	pieces := []string{""}
+	for b := range 256 {
+		pieces = append(pieces, string([]byte{byte(b)}))
+	}
+	for range 6 {
+		pieces = append(pieces, thinkClose, callOpen, callClose, "\n"+parameterClose+"\n", "\n<parameter=n>", "\n"+functionClose,
+			"\n", `"`, `"`, "}", "}", "]", "```", "<", "'", "null")
+	}
+	return pieces, grammar.NewVocabulary(len(pieces), func(id int32) ([]byte, bool) { return []byte(pieces[id]), id == 0 })
+}
+
+// babble is the weakest of models: it picks any token that the grammar allows, and ends as soon as it may.
+func babble(t *testing.T, m *grammar.Matcher, pieces []string, random *rand.Rand) string {
+	t.Helper()
+	var text strings.Builder
+	for tries := 0; !m.Complete() || random.IntN(4) == 0; tries++ {
+		for range pieces {
+			if token := 1 + random.Int32N(int32(len(pieces)-1)); m.Accept(token) {
+				text.WriteString(pieces[token])
+				break
+			}
+		}
+		if tries > 50_000 {
+			t.Fatalf("no way to finish %q", text.String())
+		}
+	}
+	return text.String()
+}
+
+func TestARequiredCallIsMade(t *testing.T) {
+	tools, compiler := testTools(), jsonschema.NewCompiler()
+	document, _ := jsonschema.UnmarshalJSON(strings.NewReader(string(tools[1].Parameters)))
+	if err := compiler.AddResource("mem:run", document); err != nil {
+		t.Fatal(err)
+	}
+	schema, random := compiler.MustCompile("mem:run"), rand.New(rand.NewPCG(1, 2))
+	pieces, vocabulary := testPieces()
+	for family, source := range families() {
+		for _, chosen := range []string{"", "run"} {
+			p := prepared(t, source, Options{Tools: tools, ToolChoice: ToolChoice{ChoiceRequired, chosen}}, user("a"))
+			for range 8 {
+				text := babble(t, p.Grammar.NewMatcher(vocabulary), pieces, random)
+				deltas := feed(t, p.NewStream(nil), text, always(5), false)
+				if len(deltas) == 0 || deltas[len(deltas)-1].Kind != DeltaCallEnd {
+					t.Fatalf("%s: %q is read as %q", family, text, show(deltas))
+				}
+				for i, d := range deltas {
+					if d.Kind == DeltaAnswer || (d.Kind == DeltaCallStart && d.Text != "run" && (chosen != "" || d.Text != "ls")) {
+						t.Fatalf("%s: %q is read as %q", family, text, show(deltas))
+					}
+					if d.Kind == DeltaCallStart && d.Text == "run" {
+						arguments, _ := jsonschema.UnmarshalJSON(strings.NewReader(deltas[i+1].Text))
+						if err := schema.Validate(arguments); err != nil {
+							t.Fatalf("%s: %q: %v", family, text, err)
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestWhatAReplyMayBe(t *testing.T) {
+	_, vocabulary := testPieces()
+	number := grammar.Format{Schema: json.RawMessage(`{"type":"integer"}`)}
+	for _, c := range []struct {
+		name, source string
+		o            Options
+		fit, not     []string
+	}{
+		{"thinking is free", chattest.Tagged, Options{Format: number},
+			[]string{"a {\xff\n</think>\n\n1", EndThinking + "1"}, []string{"1", "a</think>b", "a</think>"}},
+		{"thinking is off", chattest.Tagged, Options{Format: number, Effort: EffortOff}, []string{"1"}, []string{"<think></think>1"}},
+		{"the model opens the block", chatML + "{# </think> #}", Options{Format: number}, []string{"1", "<think>a</think>\n1"}, []string{"a"}},
+		{"a format or calls", chattest.Tagged, Options{Format: number, Effort: EffortOff, Tools: testTools()},
+			[]string{"1", lsTagged + "\n" + tagged("cmd", "a < b", "ids", "[1]")}, []string{"a", tagged("n", "1"), tagged("cmd", "", "n", "10")}},
+		{"a single call", chattest.Tagged, Options{Effort: EffortOff, Tools: testTools(), ToolChoice: ToolChoice{Mode: ChoiceRequired}, SingleCall: true},
+			[]string{lsTagged}, []string{"", lsTagged + "\n" + lsTagged}},
+		{"no calls", chattest.JSON, Options{Tools: testTools(), ToolChoice: ToolChoice{Mode: ChoiceNone}}, []string{"", "a <b>"}, []string{"a" + lsTagged}},
+	} {
+		g := prepared(t, c.source, c.o, user("a")).Grammar
+		for i, text := range append(c.fit, c.not...) {
+			m, got := g.NewMatcher(vocabulary), true
+			for _, b := range []byte(text) {
+				got = got && m.Accept(int32(b)+1)
+			}
+			if got = got && m.Allows(0); got != (i < len(c.fit)) {
+				t.Errorf("%s, on %q: got %v", c.name, text, got)
+			}
+		}
+	}
+	if g := prepared(t, chattest.Tagged, Options{Tools: testTools()}, user("a")).Grammar; g != nil {
+		t.Error("a reply that is left to the model has a grammar")
+	}
+}

@@ -1,0 +1,82 @@
+package chat_test
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"shale/engine"
+	"shale/engine/chat"
+	"shale/engine/enginetest"
+	"shale/engine/grammar"
+	"shale/engine/sample"
+	"shale/units"
+)
+
+const citySchema = `{"type":"object","properties":{"city":{"type":"string","maxLength":20}},"required":["city"]}`
+
+// converse loads a model and returns a function that asks it, with a weather tool at hand.
+func converse(t *testing.T, path string) func(engine.Request, ...chat.Message) engine.Result {
+	t.Helper()
+	if os.Getenv("SHALE_TEST_LONG") == "" {
+		t.Skip("real models are slow on a CPU; set SHALE_TEST_LONG=1")
+	}
+	e := engine.New(engine.Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }})
+	t.Cleanup(e.Close)
+	files := engine.Files{ID: "model", Runtime: enginetest.Runtime(t), Model: path}
+	source := engine.Source{ID: files.ID, Fetch: func(context.Context, func(engine.Progress)) (engine.Files, error) { return files, nil }}
+	if err := e.Load(t.Context(), source, engine.Options{CPUOnly: true, ContextTokens: 1024, Threads: 1}); err != nil {
+		t.Fatal(err)
+	}
+	return func(r engine.Request, messages ...chat.Message) engine.Result {
+		t.Helper()
+		r.Messages, r.MaxTokens, r.Sampling = messages, 64, sample.Options{Temperature: new(0.0)}
+		r.Tools = []chat.Tool{{Name: "get_weather", Description: "Get the current weather in a city.", Parameters: json.RawMessage(citySchema)}}
+		result, err := e.Generate(t.Context(), r, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Logf("answer %q, calls %v, %d of %d tokens cached", result.Answer, result.Calls, result.CachedTokens, result.PromptTokens)
+		return result
+	}
+}
+
+func city(text string) string {
+	var v struct{ City string }
+	if json.Unmarshal([]byte(text), &v) != nil {
+		return ""
+	}
+	return v.City
+}
+
+func TestStarterCallsATool(t *testing.T) {
+	ask := converse(t, enginetest.Starter(t))
+	question := chat.Message{Role: chat.User, Text: "What is the weather in Paris?"}
+	for _, history := range [][]chat.Message{{question}, {{Role: chat.System, Text: "You are a helpful assistant."}, question}} {
+		calls := ask(engine.Request{}, history...).Calls
+		if len(calls) != 1 || calls[0].Name != "get_weather" || city(calls[0].Arguments) != "Paris" {
+			t.Errorf("got the calls %v, want the weather in Paris", calls)
+			continue
+		}
+		history = append(history, chat.Message{Role: chat.Assistant, Calls: calls},
+			chat.Message{Role: chat.ToolResult, CallID: calls[0].ID, Text: `{"celsius": 23, "sky": "sunny"}`})
+		if answer := ask(engine.Request{}, history...).Answer; !strings.Contains(answer, "23") {
+			t.Errorf("got %q, want the result in it", answer)
+		}
+	}
+}
+
+func TestAModelThatKnowsNoToolsIsHeldToTheForm(t *testing.T) {
+	ask := converse(t, enginetest.Smol(t))
+	question := chat.Message{Role: chat.User, Text: "Name a city in France."}
+	calls := ask(engine.Request{ToolChoice: chat.ToolChoice{Mode: chat.ChoiceRequired, Name: "get_weather"}}, question).Calls
+	if len(calls) != 1 || calls[0].Name != "get_weather" || city(calls[0].Arguments) == "" {
+		t.Errorf("got the calls %v, want one with a city", calls)
+	}
+	formatted := engine.Request{ToolChoice: chat.ToolChoice{Mode: chat.ChoiceNone}, Format: grammar.Format{Schema: json.RawMessage(citySchema)}}
+	if answer := ask(formatted, question).Answer; city(answer) == "" {
+		t.Errorf("got %q, want JSON with a city", answer)
+	}
+}

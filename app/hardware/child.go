@@ -32,6 +32,7 @@ type job struct {
 // listing is what a pack offers.
 type listing struct {
 	CPU      string
+	Backends []string
 	Devices  []device
 	Problems []string
 }
@@ -99,7 +100,7 @@ func (j job) run(send func(message)) error {
 }
 
 func listDevices(lib *llama.Library) *listing {
-	l := &listing{CPU: lib.CPU.Description, Problems: lib.BackendProblems()}
+	l := &listing{CPU: lib.CPU.Description, Backends: lib.Backends(), Problems: lib.BackendProblems()}
 	for _, d := range lib.Devices() {
 		if d.Kind != ggml.DiscreteGPU && d.Kind != ggml.IntegratedGPU {
 			continue

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"shale/engine/ggml"
 	"shale/engine/plan"
 	"shale/fault"
 	"shale/telemetry"
@@ -32,11 +33,12 @@ type Card struct {
 type Survey struct {
 	OS string `json:"os"`
 	// Cards are numbered by their place here: discrete ones first, then by PCI address. It is never nil.
-	Cards         []Card `json:"cards"`
-	FreeRAMBytes  int64  `json:"free_ram_bytes"`
-	TotalRAMBytes int64  `json:"total_ram_bytes"`
-	Runtime       string `json:"runtime"` // the pack's folder; empty if none was asked, and then Usable means "has a driver"
-	CPU           string `json:"cpu"`     // its name, if the pack runs on it
+	Cards         []Card   `json:"cards"`
+	FreeRAMBytes  int64    `json:"free_ram_bytes"`
+	TotalRAMBytes int64    `json:"total_ram_bytes"`
+	Runtime       string   `json:"runtime"`  // the pack's folder; empty if none was asked, and then Usable means "has a driver"
+	CPU           string   `json:"cpu"`      // its name, if the pack runs on it
+	Backends      []string `json:"backends"` // the GPU backends that the pack holds
 	// Problems are those of no one card, such as a library that does not load.
 	Problems []string `json:"problems,omitempty"`
 }
@@ -60,7 +62,7 @@ func Find(ctx context.Context, runtimeDir string) Survey {
 func (pc readings) survey(runtimeDir string, found listing) Survey {
 	s := Survey{
 		OS: runtime.GOOS, Cards: []Card{}, FreeRAMBytes: pc.freeRAM, TotalRAMBytes: pc.totalRAM,
-		Runtime: runtimeDir, CPU: found.CPU, Problems: append(found.Problems, pc.problems...),
+		Runtime: runtimeDir, CPU: found.CPU, Backends: found.Backends, Problems: append(found.Problems, pc.problems...),
 	}
 	var offered []plan.Card
 	for _, d := range found.Devices {
@@ -110,12 +112,11 @@ func whyUnusable(c telemetry.Card, runtimeDir string, found listing) string {
 		return ""
 	case len(found.Problems) > 0:
 		return strings.Join(found.Problems, " ")
-	case len(found.Devices) == 0:
+	case len(found.Backends) == 0:
 		return "The installed runtime is for the CPU only. Run `shale setup` to get one for this card."
 	}
-	backend := found.Devices[0].Card.Backend
-	if backend != "Vulkan" {
-		return fmt.Sprintf("The %s runtime does not offer this card. Run `shale setup` with the Vulkan runtime, which drives every make.", backend)
+	if !slices.Contains(found.Backends, ggml.Vulkan) {
+		return fmt.Sprintf("The %s runtime does not offer this card. Run `shale setup --pack vulkan`: Vulkan drives every make.", found.Backends[0])
 	}
 	return "No Vulkan driver offers this card. Install or update its driver; on Linux, also its Vulkan package (mesa-vulkan-drivers for AMD and Intel)."
 }
@@ -132,13 +133,16 @@ func (s Survey) Machine() plan.Machine {
 }
 
 // Resolve turns cards as people name them into keys. A card goes by its number in Cards, its PCI address with or
-// without the domain, or a part of its name that no other has. "all" is every usable card.
+// without the domain, or a part of its name that no other has. "all" is every usable card. A whole address is kept
+// even if its card is gone, since settings store those, and the plan then says what has changed.
 func (s Survey) Resolve(wanted []string) ([]string, error) {
 	var keys []string
 	for _, text := range wanted {
 		text = strings.TrimSpace(text)
 		cards, err := s.named(text)
-		if err != nil {
+		if err != nil && isAddress(text) {
+			cards = []Card{{Card: plan.Card{Key: strings.ToLower(text), Name: text}}}
+		} else if err != nil {
 			return nil, err
 		}
 		for _, c := range cards {
@@ -160,7 +164,7 @@ func (s Survey) named(text string) ([]Card, error) {
 		return where(func(c Card) bool { return c.Usable }), nil
 	}
 	cards := where(func(c Card) bool {
-		return strings.EqualFold(c.Key, text) || c.PCI != "" && c.PCI[len("0000:"):] == lower
+		return strings.EqualFold(c.Key, text) || strings.HasSuffix(c.PCI, ":"+lower) && strings.Contains(lower, ":")
 	})
 	// One or two digits are a card's number; more are part of a name, such as 9070.
 	if number, err := strconv.ParseUint(text, 10, 8); err == nil && len(text) <= 2 {

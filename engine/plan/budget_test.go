@@ -68,7 +68,7 @@ func randomCase(r *rand.Rand) (Needs, Machine, Wishes) {
 	m := pc(oneOf(r, "linux", "windows"), 1+r.Int64N(oneOf[int64](r, 32, 128)))
 	w := Wishes{
 		ContextTokens: oneOf(r, 0, 256+r.IntN(262144)), Int8KV: r.IntN(2) == 0, Parallel: oneOf(r, 0, 1, 4), Drafts: r.IntN(2) == 0,
-		CPUOnly: r.IntN(20) == 0, ReserveBytes: oneOf(r, 0, 0, r.Int64N(4*gib)), Headroom: oneOf(r, 0, 0, 0, r.Float64()*mostHeadroom),
+		CPUOnly: r.IntN(20) == 0, ReserveBytes: oneOf(r, 0, 0, r.Int64N(4*gib)), Headroom: oneOf(r, 0, 0, 0, r.Float64()),
 		FreeBytes: oneOf(r, 0, 0, 0, 0, r.Int64N(40*gib)), VRAMBytes: oneOf(r, 0, 0, 0, r.Int64N(16*gib)),
 		LowRAM: oneOf(r, "", "auto", On, Off), KVInRAM: oneOf(r, "", "auto", On, Off),
 		EncoderBytes: oneOf[int64](r, 0, 900*mib), Vision: oneOf(r, "", VisionOff, VisionCPU, VisionGPU), VisionCard: oneOf(r, "", "", "1", "gone"),

@@ -21,11 +21,31 @@ const (
 // find returns the card that a key or a name stands for. Of twins, it takes the first that is not taken.
 func (m Machine) find(wanted string, taken []Card) (Card, bool) {
 	for _, c := range m.Cards {
-		if (strings.EqualFold(c.Key, wanted) || strings.EqualFold(c.Name, wanted)) && !slices.Contains(taken, c) {
+		if strings.EqualFold(c.Key, wanted) && !slices.Contains(taken, c) {
+			return c, true
+		}
+	}
+	for _, c := range m.Cards {
+		if strings.HasPrefix(strings.ToLower(c.Name)+" (", strings.ToLower(wanted)+" (") && !slices.Contains(taken, c) {
 			return c, true
 		}
 	}
 	return Card{}, false
+}
+
+// apart gives twins names that tell them apart.
+func apart(cards []Card) []Card {
+	named := slices.Clone(cards)
+	for i, c := range cards {
+		switch {
+		case !slices.ContainsFunc(cards, func(other Card) bool { return other.Name == c.Name && other.Key != c.Key }):
+		case strings.HasPrefix(c.Key, c.Name):
+			named[i].Name = c.Key
+		default:
+			named[i].Name += " (" + c.Key + ")"
+		}
+	}
+	return named
 }
 
 // pickCards sets the cards that may run the model, in the order of their layers.
@@ -119,12 +139,23 @@ func (pl *planner) ownBytes(c Card) int64 {
 
 // reserve returns the memory to leave free on a card, without the encoder's, and the reason as a clause.
 func (pl *planner) reserve(c Card) (bytes int64, why string) {
-	total := max(c.TotalBytes, c.FreeBytes)
+	c.TotalBytes = max(c.TotalBytes, c.FreeBytes, pl.w.FreeBytes)
 	if w := pl.w; w.ReserveBytes > 0 || w.Headroom > 0 {
-		return max(w.ReserveBytes, int64(w.Headroom*float64(total))), "as you asked"
+		return max(w.ReserveBytes, int64(w.Headroom*float64(c.TotalBytes))), "as you asked"
 	}
+	return usualReserve(pl.m.OS, c)
+}
+
+// UsualReserveBytes is the memory that is left free on a card unless the user says otherwise.
+func UsualReserveBytes(os string, c Card) int64 {
+	bytes, _ := usualReserve(os, c)
+	return bytes
+}
+
+func usualReserve(os string, c Card) (bytes int64, why string) {
+	total := max(c.TotalBytes, c.FreeBytes)
 	bytes, most, why := int64(ReserveBytes), total/11, "for the desktop and the driver"
-	if pl.m.OS == "windows" && c.Vendor == "AMD" {
+	if os == "windows" && c.Vendor == "AMD" {
 		bytes, most, why = windowsAMDReserveBytes, total/4, "since AMD's Windows driver slows down well before the card is full"
 	}
 	if most < bytes {

@@ -41,6 +41,7 @@ func Choose(n Needs, m Machine, w Wishes) (Plan, error) {
 	if m.GPU != "" {
 		m.Cards = []Card{{Key: m.GPU, Name: m.GPU, Unified: m.Unified, FreeBytes: m.FreeGPUBytes, TotalBytes: max(m.FreeGPUBytes, 8*units.GiB)}}
 	}
+	m.Cards = apart(m.Cards)
 	if n.Layers == 0 {
 		return Plan{}, fault.New(fault.Unsupported, "The model's header names no layers.").Fix("Choose the file of a language model.")
 	}
@@ -59,7 +60,6 @@ func Choose(n Needs, m Machine, w Wishes) (Plan, error) {
 func decide(n Needs, m Machine, w Wishes) Plan {
 	pl := &planner{n: n, m: m, w: w, notes: []string{}}
 	pl.pickCards()
-	pl.cards = pl.cards[:min(len(pl.cards), n.Layers)]
 	t := trial{kvInRAM: w.KVInRAM == On, encoder: pl.firstEncoder()}
 	t = pl.chooseContext(t)
 	t = pl.chooseKV(t)

@@ -109,8 +109,7 @@ func (pl *planner) describeReserve(part Part) {
 		why += ", and " + units.Bytes(encoderReserveBytes) + " more for reading images"
 	}
 	pl.explain("reserve", "%s stays free on %s, %s.", units.Bytes(bytes), c.Name, why)
-	unbidden := planner{m: pl.m}
-	if usual, _ := unbidden.reserve(c); bytes < usual {
+	if usual := UsualReserveBytes(pl.m.OS, c); bytes < usual {
 		pl.warn("A reserve of %s on %s is less than the usual %s. If replies slow down or fail, raise it.", units.Bytes(bytes), c.Name, units.Bytes(usual))
 	}
 	if pl.w.FreeBytes > c.FreeBytes {

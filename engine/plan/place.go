@@ -34,14 +34,14 @@ func (pl *planner) place(t trial) Plan {
 func (pl *planner) onCards(p Plan) Plan {
 	routed := pl.n.ExpertBytes > 0
 	if pl.w.CacheBytes > 0 {
-		tier, _ := pl.divide(p, Tier, pl.cards, 0)
+		tier, _ := pl.divide(p, Tier, pl.cards[:min(len(pl.cards), pl.n.Layers)], 0)
 		return pl.withCaches(tier)
 	}
 	fewest := 1
 	if pl.wishedCards {
 		fewest = len(pl.cards)
 	}
-	most := min(len(pl.cards), max(pl.n.Layers, 1))
+	most := min(len(pl.cards), pl.n.Layers)
 	// Cards take turns, so a further one adds only memory.
 	for count := fewest; count <= most; count++ {
 		if whole, ok := pl.divide(p, Whole, pl.cards[:count], 0); ok {

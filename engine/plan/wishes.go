@@ -1,13 +1,5 @@
 package plan
 
-import (
-	"math"
-	"strconv"
-	"strings"
-
-	"shale/fault"
-)
-
 // Card is a graphics card that the runtime can use.
 type Card struct {
 	Key        string `json:"key"` // its PCI address, else its name
@@ -68,38 +60,4 @@ type Wishes struct {
 	EncoderBytes int64  // the image encoder's weights; 0 without one
 	Vision       string // where it runs; empty leaves that to the planner
 	VisionCard   string // the card for VisionGPU, if not the model's first
-}
-
-// mostHeadroom leaves a tenth of a card to the model.
-const mostHeadroom = 0.9
-
-// ParseHeadroom reads a share of a card's memory: "1/6", "0.17" or "17%". Empty text is 0.
-func ParseHeadroom(text string) (float64, error) {
-	plain := strings.ReplaceAll(strings.TrimSpace(text), ",", ".")
-	if plain == "" {
-		return 0, nil
-	}
-	above, below, isFraction := strings.Cut(plain, "/")
-	if !isFraction {
-		below = "1"
-		if number, isPercent := strings.CutSuffix(above, "%"); isPercent {
-			above, below = number, "100"
-		}
-	}
-	share := decimal(above) / decimal(below)
-	if !(share >= 0 && share <= mostHeadroom) {
-		return 0, fault.New(fault.Invalid, "%q is not a share of a card's memory from 0 to %.0f%%.", text, 100*mostHeadroom).
-			Fix("Write it as 1/6, 0.17 or 17%%.")
-	}
-	return share, nil
-}
-
-// decimal returns NaN for anything but digits and a point.
-func decimal(text string) float64 {
-	text = strings.TrimSpace(text)
-	number, err := strconv.ParseFloat(text, 64)
-	if err != nil || strings.Trim(text, "0123456789.") != "" {
-		return math.NaN()
-	}
-	return number
 }

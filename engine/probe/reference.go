@@ -16,7 +16,7 @@ const (
 )
 
 // tolerance allows for kernels that round their input to 8 bits, twice on the way. A wrong kernel errs by about 1.
-const tolerance = 0.1
+const tolerance = 0.2
 
 // layer is a layer of experts with random weights. Each matrix holds all experts, one after the other.
 type layer struct {

@@ -1,0 +1,114 @@
+// Package doctor examines the PC: the runtime, each card, the CPU and the plan. Every check ends in a verdict that
+// names the setting which it decides.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"shale/app/hardware"
+	"shale/engine/plan"
+	"shale/engine/probe"
+)
+
+// Status is how a check ended.
+type Status string
+
+// The statuses, from the best to the worst.
+const (
+	OK   Status = "ok"
+	Warn Status = "warn"
+	Fail Status = "fail"
+)
+
+// Check is one finding.
+type Check struct {
+	Section string `json:"section"` // "Runtime", "GPU 0: " and its name, "CPU: " and its name, or "Plan"
+	Name    string `json:"name"`
+	Status  Status `json:"status"`
+	Detail  string `json:"detail"`
+	Setting string `json:"setting"` // the key of the setting that the check decides
+	Verdict string `json:"verdict"` // that key, and what to do with it
+
+	Probe *probe.Result `json:"probe,omitempty"` // the figures behind Detail
+}
+
+// Report is a whole examination.
+type Report struct {
+	Status Status          `json:"status"` // the worst of the checks
+	Checks []Check         `json:"checks"`
+	PC     hardware.Survey `json:"pc"`
+	Plan   *plan.Plan      `json:"plan"` // nil if there is none
+}
+
+// Options say what to examine.
+type Options struct {
+	PC         hardware.Survey
+	RuntimeErr error // why PC has no runtime, if that is a fault
+	Model      string
+	Plan       func(context.Context) (plan.Plan, error)
+}
+
+// Run examines the PC, and calls emit with each check as it ends. If ctx ends, it returns the checks so far.
+func Run(ctx context.Context, o Options, emit func(Check)) (Report, error) {
+	r := Report{Status: OK, PC: o.PC}
+	section := "Runtime"
+	add := func(c Check) {
+		c.Section, c.Verdict = section, c.Setting+": "+c.Verdict
+		if order := []Status{OK, Warn, Fail}; slices.Index(order, c.Status) > slices.Index(order, r.Status) {
+			r.Status = c.Status
+		}
+		r.Checks = append(r.Checks, c)
+		emit(c)
+	}
+	examine := func(c hardware.Card) error {
+		if !c.Usable || o.PC.CPU == "" {
+			return ctx.Err()
+		}
+		options := probe.Options{Full: true, AllocateBytes: worthAsking(o.PC, c)}
+		return o.PC.Probe(ctx, c, options, func(result probe.Result) { add(judge(c, result)) })
+	}
+
+	add(checkRuntime(o))
+	if ignored := hardware.Ignored(); len(ignored) > 0 {
+		add(checkVariables(ignored))
+	}
+	for i, c := range o.PC.Cards {
+		section = fmt.Sprintf("GPU %d: %s", i, c.Name)
+		add(checkDriver(o.PC, c))
+		if err := examine(c); err != nil {
+			return r, err
+		}
+	}
+	section = "CPU: " + o.PC.CPU
+	if err := examine(hardware.CPU()); err != nil {
+		return r, err
+	}
+	section = "Plan"
+	p, err := o.Plan(ctx)
+	if ctx.Err() != nil {
+		return r, ctx.Err()
+	}
+	if p.Verdict != "" {
+		r.Plan = &p
+	}
+	add(checkPlan(o.Model, p, err))
+	return r, nil
+}
+
+// Printer returns a function that writes checks for people, under the headings of their sections.
+func Printer(w io.Writer) func(Check) {
+	section := ""
+	return func(c Check) {
+		if section != "" && c.Section != section {
+			fmt.Fprintln(w)
+		}
+		if c.Section != section {
+			section = c.Section
+			fmt.Fprintln(w, section)
+		}
+		fmt.Fprintf(w, "  %-4s  %s: %s\n        VERDICT %s\n", c.Status, c.Name, c.Detail, c.Verdict)
+	}
+}

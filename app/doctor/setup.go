@@ -1,0 +1,113 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"shale/app/hardware"
+	"shale/engine/llama"
+	"shale/engine/plan"
+	"shale/units"
+)
+
+// The keys of the settings that checks decide.
+const (
+	packKey    = "pack"
+	modelKey   = "model"
+	cardsKey   = "engine.gpus"
+	contextKey = "engine.context"
+	reserveKey = "engine.reserve"
+	freeKey    = "engine.free_vram"
+	lowRAMKey  = "engine.low_ram"
+	threadsKey = "engine.threads"
+)
+
+const keep = "keep it."
+
+func anyUsable(pc hardware.Survey) bool { return len(pc.Machine().Cards) > 0 }
+
+func checkRuntime(o Options) Check {
+	pc, best := o.PC, o.PC.Packs()[0]
+	c := Check{Name: "libraries", Status: Fail, Setting: packKey, Detail: strings.Join(pc.Problems, " ")}
+	switch {
+	case o.RuntimeErr != nil:
+		c.Detail, c.Verdict = o.RuntimeErr.Error(), "none can be used until that is mended."
+		return c
+	case pc.Runtime == "":
+		c.Detail, c.Verdict = "No runtime is installed.", fmt.Sprintf("run `shale setup`, which gets %s. %s", best.Backend, best.Reason)
+		return c
+	case pc.CPU == "":
+		c.Verdict = "this one does not start. Install what it lacks, or run `shale setup --pack cpu`."
+		return c
+	}
+	backends := strings.Join(append(slices.Clip(pc.Backends), "the CPU"), " and ")
+	c.Detail = strings.TrimSpace(fmt.Sprintf("llama.cpp v%s for %s, in %s. %s", llama.Version, backends, pc.Runtime, c.Detail))
+	has := func(p hardware.Pack) bool {
+		return slices.ContainsFunc(pc.Backends, func(name string) bool { return strings.EqualFold(name, p.Backend) })
+	}
+	switch {
+	case len(pc.Cards) == 0:
+		c.Status, c.Verdict = OK, "keep it. No graphics card was found, so models run on the CPU."
+	case !anyUsable(pc):
+		next := pc.Packs()[slices.IndexFunc(pc.Packs(), func(p hardware.Pack) bool { return !has(p) })]
+		c.Verdict = fmt.Sprintf("this one drives no card of this PC. Mend that, or set it to %s. %s", next.Backend, next.Reason)
+	case has(best):
+		c.Status, c.Verdict = OK, "keep it. "+best.Reason
+	default:
+		c.Status, c.Verdict = Warn, fmt.Sprintf("this one works, but %s suits this PC better. %s", best.Backend, best.Reason)
+	}
+	return c
+}
+
+func checkVariables(ignored []string) Check {
+	return Check{
+		Name: "environment", Status: OK, Setting: cardsKey, Detail: "Shale ignores " + strings.Join(ignored, ", ") + ".",
+		Verdict: "only this setting chooses cards.",
+	}
+}
+
+func checkDriver(pc hardware.Survey, card hardware.Card) Check {
+	c := Check{Name: "driver", Status: OK, Setting: cardsKey, Verdict: card.Key + " can be used."}
+	c.Detail = fmt.Sprintf("%s; runtime %s; ", cmp.Or(card.Driver, "version unknown"), cmp.Or(card.Backend, "none"))
+	switch {
+	case card.TotalBytes == 0:
+		c.Detail += "memory unknown."
+	case card.Unified:
+		c.Detail += fmt.Sprintf("%s of %s free, shared with the CPU.", units.Bytes(card.FreeBytes), units.Bytes(card.TotalBytes))
+	default:
+		c.Detail += fmt.Sprintf("%s of %s free.", units.Bytes(card.FreeBytes), units.Bytes(card.TotalBytes))
+	}
+	if !card.Usable {
+		c.Status, c.Detail, c.Verdict = Fail, c.Detail+" "+card.Problem, card.Key+" cannot be used."
+		if anyUsable(pc) {
+			c.Status = Warn
+		}
+	}
+	return c
+}
+
+func checkPlan(model string, p plan.Plan, err error) Check {
+	c := Check{Name: "plan + KV vs free", Status: OK, Setting: contextKey}
+	if p.Verdict == "" {
+		c.Status, c.Setting, c.Detail, c.Verdict = Fail, modelKey, err.Error(), model+" cannot be planned."
+		return c
+	}
+	c.Detail = fmt.Sprintf("%s. %s takes", strings.ToUpper(p.Verdict.Phrase()), model)
+	for _, part := range p.Parts {
+		c.Detail += fmt.Sprintf(" %s + %s of %s on %s, and", units.Bytes(part.UsedBytes()-part.KVBytes), units.Bytes(part.KVBytes), units.Bytes(part.BudgetBytes), part.Name)
+	}
+	c.Detail += fmt.Sprintf(" %s + %s of %s in RAM.", units.Bytes(p.RAM.UsedBytes()-p.RAM.KVBytes), units.Bytes(p.RAM.KVBytes), units.Bytes(p.RAM.BudgetBytes))
+	c.Verdict = units.Count(p.ContextTokens) + " tokens fit."
+	if len(p.Notes) > 0 {
+		c.Status, c.Detail = Warn, c.Detail+" "+strings.Join(p.Notes, " ")
+	}
+	if p.Verdict == plan.TooLarge {
+		c.Status, c.Detail, c.Verdict = Fail, c.Detail+" "+p.Problem, p.Remedy
+		if !strings.Contains(p.Remedy, "context") {
+			c.Setting = modelKey
+		}
+	}
+	return c
+}

@@ -24,7 +24,7 @@ func (h *harness) fill(key, text string) {
 	})
 }
 
-func (h *harness) wantStored(key, want string) {
+func (h *harness) wantSetting(key, want string) {
 	h.t.Helper()
 	if got := h.backend.Settings().Get(key); got != want {
 		h.t.Errorf("%s: got %q stored, want %q", key, got, want)
@@ -47,11 +47,11 @@ func TestSettingsAreSavedOrRefusedBesideTheField(t *testing.T) {
 		h.fill("engine.context", "32k")
 		h.fill("engine.headroom", "lots") // leaving a field saves it
 		h.press(fyne.KeyReturn)
-		h.wantStored("engine.context", "32768")
+		h.wantSetting("engine.context", "32768")
 		h.wantAbsent("out of range")
 		h.wantShown(`Not saved. It cannot be "lots". Write a share below 1`)
 		h.click("int8")
-		h.wantStored("engine.kv", "int8")
+		h.wantSetting("engine.kv", "int8")
 
 		h.click("Reload now")
 		h.wantCalls("load ")
@@ -59,7 +59,7 @@ func TestSettingsAreSavedOrRefusedBesideTheField(t *testing.T) {
 		h.settings.scroller.Page(1)
 		h.fill("api.port", "9000")
 		h.press(fyne.KeyReturn)
-		h.wantStored("api.port", "9000")
+		h.wantSetting("api.port", "9000")
 		h.wantAbsent("Reload now")
 	})
 }

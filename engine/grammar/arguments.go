@@ -35,11 +35,11 @@ func TaggedArguments(schema *jsontree.Value, text *Rule, tag func(name string, v
 
 func (c *compiler) bareString(a all, text *Rule) *Rule {
 	kinds, _ := c.kinds(a)
-	values, listed := a.constants(kinds&jsontree.String, false)
+	values, listed := c.constants(a, kinds&jsontree.String, false)
 	if listed || kinds&jsontree.String == 0 {
 		rule := Choice()
-		for i := 0; i < len(values) && c.spend(1); i++ {
-			rule.parts = append(rule.parts, Literal(values[i].Text))
+		for _, v := range values {
+			rule.parts = append(rule.parts, Literal(v.Text))
 		}
 		return rule
 	}
@@ -60,7 +60,7 @@ func ArgumentKinds(schema *jsontree.Value) map[string]jsontree.Kind {
 		for _, p := range c.properties(a) {
 			c.cases(p.schemas, func(a all) {
 				kinds, whole := c.kinds(a)
-				values, listed := a.constants(kinds, whole)
+				values, listed := c.constants(a, kinds, whole)
 				if !listed {
 					byName[p.name] |= kinds
 				}

@@ -135,6 +135,7 @@ func TestSchemas(t *testing.T) {
 			"required":["next"]}}}`, []string{`{"next":{"next":null}}`}, []string{`{"next":{}}`}},
 		{`{"type":"object","properties":{"a":{"type":"null"},"b":{"type":"null"}},"anyOf":[{"required":["a"]},{"required":["b"]}]}`,
 			[]string{`{"a":null}`, `{"b":null}`}, []string{`{}`, `1`}},
+		{`{"properties":{"a":{"items":{}}}}`, []string{`{"a":[1]}`}, []string{`"a"`, `{"a":1}`}},
 		{`{"allOf":[{"type":"number","minimum":2},{"type":"integer","maximum":3}]}`, []string{`2`, `3`}, []string{`1`, `2.5`, `4`}},
 		{`{"type":"object","properties":{"never":{"type":"object","properties":{"a":{"$ref":"#/properties/never"}},"required":["a"]}}}`,
 			[]string{`{}`}, []string{`{"never":{}}`}},

@@ -80,9 +80,9 @@ func (c *compiler) plain(a all, wanted jsontree.Kind) *Rule {
 	kinds, whole := c.kinds(a)
 	kinds &= wanted
 	rule := Choice()
-	if values, listed := a.constants(kinds, whole); listed {
-		for i := 0; i < len(values) && c.spend(1); i++ {
-			rule.parts = append(rule.parts, Literal(values[i].String()))
+	if values, listed := c.constants(a, kinds, whole); listed {
+		for _, v := range values {
+			rule.parts = append(rule.parts, Literal(v.String()))
 		}
 		return rule
 	}

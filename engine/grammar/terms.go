@@ -142,6 +142,14 @@ func (c *compiler) kinds(a all) (kinds jsontree.Kind, whole bool) {
 		kinds &= named
 		whole = whole || !slices.ContainsFunc(list, func(v *jsontree.Value) bool { return strings.EqualFold(v.Text, "number") })
 	}
+	// Whoever describes properties or items and names no type means an object or an array.
+	if kinds == anyKind && len(a.each("enum"))+len(a.each("const")) == 0 {
+		if len(a.each("properties")) > 0 {
+			kinds = jsontree.Object
+		} else if len(a.each("items")) > 0 {
+			kinds = jsontree.Array
+		}
+	}
 	return kinds, whole
 }
 
@@ -165,7 +173,7 @@ func (c *compiler) kindNamed(name string) jsontree.Kind {
 }
 
 // constants returns the values of these kinds that every enum and const allows, if there is one.
-func (a all) constants(kinds jsontree.Kind, whole bool) (values []*jsontree.Value, listed bool) {
+func (c *compiler) constants(a all, kinds jsontree.Kind, whole bool) (values []*jsontree.Value, listed bool) {
 	var lists [][]*jsontree.Value
 	for _, v := range a.each("const") {
 		lists = append(lists, []*jsontree.Value{v})
@@ -178,6 +186,9 @@ func (a all) constants(kinds jsontree.Kind, whole bool) (values []*jsontree.Valu
 	}
 	inLists := map[string]int{}
 	for i, list := range lists {
+		if !c.spend(len(list)) {
+			return nil, true
+		}
 		for _, v := range list {
 			if text := v.String(); inLists[text] == i {
 				inLists[text]++

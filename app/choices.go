@@ -28,7 +28,10 @@ func openChoices(home string, flags overrides) *choices {
 }
 
 func checkSettings(s settings.Settings) error {
-	return cmp.Or(s.Validate(), engineOptions(s.Engine).Validate(), apiOptions(withEnvironment(s).API).Validate())
+	if s.API.LAN && s.API.Key == "" {
+		s = withEnvironment(s)
+	}
+	return cmp.Or(s.Validate(), engineOptions(s.Engine).Validate(), apiOptions(s.API).Validate())
 }
 
 func engineOptions(e settings.Engine) engine.Options {

@@ -85,6 +85,8 @@ func rootCommand() *cobra.Command {
 		setupCommand(),
 		modelsCommand(),
 		settingsCommand(),
+		planCommand(),
+		doctorCommand(),
 		benchCommand(),
 		gpusCommand(),
 		statusCommand(),

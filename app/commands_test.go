@@ -17,7 +17,6 @@ import (
 
 	"shale/app/hardware"
 	"shale/engine/enginetest"
-	"shale/units"
 )
 
 // TestMain turns the test binary into Shale when a test starts it as a child.
@@ -172,18 +171,6 @@ func TestPromptsAsPeopleSaveThem(t *testing.T) {
 	} {
 		if got, err := readPrompt([]string{"-"}, strings.NewReader(text)); got != "é\nb" || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
-		}
-	}
-}
-
-func TestSizes(t *testing.T) {
-	for text, want := range map[string]sizeFlag{
-		"12GiB": 12 * units.GiB, " 12 gb ": 12 * units.GiB, "7.5G": 15 * units.GiB / 2, "800MiB": 800 * units.MiB,
-		"12": 0, "GiB": 0, "-1GiB": 0, "7,5GB": 0, "NaNGB": 0, "1e30GB": 0, "12 gigs": 0,
-	} {
-		var got sizeFlag
-		if err := got.Set(text); got != want || err == nil != (want != 0) {
-			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)
 		}
 	}
 }

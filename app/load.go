@@ -35,7 +35,7 @@ func (s *service) Install(ctx context.Context, draft settings.Settings) error {
 	if err := checkSettings(draft); err != nil {
 		return err
 	}
-	return s.load(ctx, attempt{ref: cmp.Or(draft.Model, starter), draft: &draft})
+	return s.load(ctx, attempt{ref: cmp.Or(draft.Model, starter), draft: new(draft.Clone())})
 }
 
 // errNoCards restarts a setup whose chosen cards work with no runtime. To the engine it is no failure.

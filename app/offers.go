@@ -32,12 +32,19 @@ func (s *service) survey(ctx context.Context, age time.Duration) hardware.Survey
 	s.surveying.Lock()
 	defer s.surveying.Unlock()
 	runtime, _ := s.store.PresentRuntime() // a wrong SHALE_RUNTIME is reported by the load
-	if time.Since(s.surveyedAt) < age && s.surveyed.Runtime == runtime {
+	if time.Since(s.surveyedAt) < age && s.surveyedWith == runtime {
 		return s.surveyed
 	}
 	found := s.look(ctx, runtime)
+	// A pack for one make says nothing of the other cards, for which setup can get another.
+	if runtime != "" && !s.store.RuntimeIsFixed() && installer.BackendOf(runtime) != "vulkan" &&
+		slices.ContainsFunc(found.Cards, func(c hardware.Card) bool {
+			return !c.Usable && c.Driver != "" && (!c.Unified || len(found.Machine().Cards) == 0)
+		}) {
+		found = s.look(ctx, "")
+	}
 	if ctx.Err() == nil {
-		s.surveyed, s.surveyedAt = found, time.Now()
+		s.surveyed, s.surveyedWith, s.surveyedAt = found, runtime, time.Now()
 	}
 	return found
 }
@@ -76,7 +83,7 @@ func planFor(d installer.Details, draft settings.Settings, pc hardware.Survey) (
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	wishes := wishesOf(options)
+	wishes := options.Wishes()
 	if wishes.EncoderBytes = d.Outline.EncoderBytes; draft.MMProj != "" {
 		info, err := os.Stat(draft.MMProj)
 		if err != nil {

@@ -50,34 +50,45 @@ func firstChoice(offers []installer.Offer) string {
 // keepCards drops the chosen cards that are gone or unusable, and names the others by their keys.
 func keepCards(e *settings.Engine, pc hardware.Survey) (changes []string) {
 	var kept []string
-	lost := false
 	for _, card := range e.Cards {
-		keys, err := pc.Resolve([]string{card})
-		if err != nil {
-			cause, _ := fault.Explain(err)
-			changes, lost = append(changes, cause), true
+		keys, change := usableKeys(card, pc)
+		if change != "" {
+			changes = append(changes, change)
 		}
-		for _, key := range keys {
-			if !slices.Contains(kept, key) {
-				kept = append(kept, key)
-			}
-		}
+		kept = append(kept, slices.DeleteFunc(keys, func(key string) bool { return slices.Contains(kept, key) })...)
 	}
 	switch {
-	case lost && len(kept) == 0:
+	case len(changes) > 0 && len(kept) == 0:
 		changes, e.Split = append(changes, "Shale chooses the cards again."), nil
-	case lost:
+	case len(changes) > 0:
 		changes, e.Split = append(changes, fmt.Sprintf("The model now goes on %s.", cardNames(kept, pc))), nil
 	}
-	e.Cards = kept
-	if e.VisionCard != "" {
-		if keys, err := pc.Resolve([]string{e.VisionCard}); err != nil || len(keys) == 0 {
-			changes, e.VisionCard = append(changes, fmt.Sprintf("The image encoder's card, %s, is gone.", e.VisionCard)), ""
-		} else {
+	if e.Cards = kept; e.VisionCard != "" {
+		if keys, _ := usableKeys(e.VisionCard, pc); len(keys) > 0 {
 			e.VisionCard = keys[0]
+		} else {
+			changes, e.VisionCard = append(changes, fmt.Sprintf("The image encoder leaves the card %s, which cannot be used.", e.VisionCard)), ""
 		}
 	}
 	return changes
+}
+
+// usableKeys resolves a card's name, or says what has become of the card.
+func usableKeys(card string, pc hardware.Survey) (keys []string, change string) {
+	keys, err := pc.Resolve([]string{card})
+	if err != nil {
+		change, _ = fault.Explain(err)
+		return nil, change
+	}
+	for _, key := range keys {
+		switch i := slices.IndexFunc(pc.Cards, func(c hardware.Card) bool { return c.Key == key }); {
+		case i < 0:
+			return nil, fmt.Sprintf("The card at %s is no longer in this PC.", key)
+		case !pc.Cards[i].Usable:
+			return nil, strings.TrimSpace(fmt.Sprintf("%s cannot be used. %s", pc.Cards[i].Name, pc.Cards[i].Problem))
+		}
+	}
+	return keys, ""
 }
 
 func cardNames(keys []string, pc hardware.Survey) string {

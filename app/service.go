@@ -38,9 +38,10 @@ type service struct {
 	selfTest  func(ctx context.Context, runtimeDir string, keys []string) error
 	getPack   func(ctx context.Context, backend string, p installer.Progress) (dir string, err error)
 
-	surveying  sync.Mutex // guards the two fields below, and is held during a survey
-	surveyed   hardware.Survey
-	surveyedAt time.Time
+	surveying    sync.Mutex // guards the three fields below, and is held during a survey
+	surveyed     hardware.Survey
+	surveyedWith string // the pack that was present
+	surveyedAt   time.Time
 
 	mu      sync.Mutex // guards the fields below
 	last    attempt
@@ -145,11 +146,12 @@ func (s *service) saveSettings(change func(*settings.Settings) error) error {
 // SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting.
 func (s *service) SetReserve(ctx context.Context, bytes int64) error {
 	s.mu.Lock()
+	same := s.reserve == nil && bytes < 0 || s.reserve != nil && int64(*s.reserve) == bytes
 	if s.reserve = nil; bytes >= 0 {
 		s.reserve = new(settings.Size(bytes))
 	}
 	s.mu.Unlock()
-	if state := s.Stats(); state.State == engine.Unloaded || state.State == engine.Failed {
+	if state := s.Stats(); same || state.State == engine.Unloaded && !state.Resting || state.State == engine.Failed {
 		return nil
 	}
 	return s.Load(ctx, "")

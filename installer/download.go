@@ -63,20 +63,20 @@ func (d *download) prepare() error {
 
 // all gets the files that are not there yet, if the disk has room for them and spareBytes more.
 func (d *download) all(ctx context.Context, spareBytes int64) error {
-	unlinked, err := d.linkTwins()
-	if err != nil {
+	twins := d.store.twins()
+	if err := d.store.needSpace(d.dir, d.name, spareBytes+missingBytes(d.dir, unshared(d.files, twins))); err != nil {
 		return err
+	}
+	for _, f := range d.files {
+		if err := d.adopt(ctx, f, twins[f.SHA256]); err != nil {
+			return err
+		}
 	}
 	if err := d.store.needSpace(d.dir, d.name, spareBytes+missingBytes(d.dir, d.files)); err != nil {
 		return err
 	}
 	defer d.store.valve.end()
 	for _, f := range d.files {
-		if twin := unlinked[f]; twin != "" {
-			if err := d.copyTwin(ctx, f, twin); err != nil {
-				return err
-			}
-		}
 		if err := d.one(ctx, f); err != nil {
 			return err
 		}

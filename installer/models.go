@@ -79,9 +79,9 @@ func (s *Store) describe(src source, twins map[string]string) Details {
 		local := s.local(m)
 		d.Installed, d.Path, d.Encoder, d.Bytes = true, local.Path, local.Encoder, totalBytes(m.files())
 	} else {
-		d.Bytes, d.Partial = totalBytes(src.Files), exists(dir)
+		d.Bytes, d.Partial = totalBytes(src.Files), isModelDir(dir)
 		if src.Repo != "" {
-			d.MissingBytes = missingBytes(src.downloadDir(dir), filter(src.Files, func(f file) bool { return twins[f.SHA256] == "" }))
+			d.MissingBytes = missingBytes(src.downloadDir(dir), unshared(src.Files, twins))
 		}
 		if d.DiskBytes = d.MissingBytes; src.needsConversion() {
 			d.DiskBytes += d.Bytes
@@ -116,7 +116,7 @@ func (d *Details) addCompanions(src source, dir string, twins map[string]string)
 		d.Outline.EncoderBytes = sizeOf(d.Encoder)
 	} else if src.Encoder != nil {
 		d.Outline.EncoderBytes = src.Encoder.bytes()
-		d.EncoderBytes = missingBytes(filepath.Join(dir, encoderFolder), filter(src.Encoder.Files, func(f file) bool { return twins[f.SHA256] == "" }))
+		d.EncoderBytes = missingBytes(filepath.Join(dir, encoderFolder), unshared(src.Encoder.Files, twins))
 	}
 	d.Images = d.Outline.EncoderBytes > 0
 }
@@ -192,14 +192,16 @@ func (s *Store) modelDirs() (dirs []string) {
 	for _, root := range s.modelRoots() {
 		folders, _ := os.ReadDir(root) // it does not exist before the first download
 		for _, folder := range folders {
-			dir := filepath.Join(root, folder.Name())
-			if modelDirName.MatchString(folder.Name()) && slices.ContainsFunc([]string{manifestName, sourceName, downloadRecordName},
-				func(record string) bool { return exists(filepath.Join(dir, record)) }) {
+			if dir := filepath.Join(root, folder.Name()); modelDirName.MatchString(folder.Name()) && isModelDir(dir) {
 				dirs = append(dirs, dir)
 			}
 		}
 	}
 	return dirs
+}
+
+func isModelDir(dir string) bool {
+	return slices.ContainsFunc([]string{manifestName, sourceName, downloadRecordName}, func(record string) bool { return exists(filepath.Join(dir, record)) })
 }
 
 // FreeBytes is the room on the disk that downloads go to.

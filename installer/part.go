@@ -116,8 +116,9 @@ func (p *part) divide(pieceBytes int64) (int, error) {
 		gaps, pieceBytes = []gap{{gaps[0].From, p.sizeBytes}}, p.sizeBytes
 	}
 	for _, g := range gaps {
-		for from := g.From; from < g.To; from += pieceBytes {
-			p.gaps = append(p.gaps, gap{from, min(from+pieceBytes, g.To)})
+		for g.From < g.To {
+			end := min((g.From/pieceBytes+1)*pieceBytes, g.To)
+			p.gaps, g.From = append(p.gaps, gap{g.From, end}), end
 		}
 	}
 	p.recorded = p.recorded || len(p.gaps) > 1

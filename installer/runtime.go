@@ -79,8 +79,8 @@ func (s *Store) shipped() string {
 	return ""
 }
 
-// backendOf tells a pack's backend by its libraries.
-func backendOf(dir string) string {
+// BackendOf tells a pack's backend by its libraries.
+func BackendOf(dir string) string {
 	files, _, _ := listFolder(dir, "") // the caller has found libraries there
 	for _, kind := range [][2]string{{"ggml-vulkan", "vulkan"}, {"ggml-cuda", "cuda"}, {"ggml-hip", "rocm"}, {"ggml-sycl", "sycl"}} {
 		if slices.ContainsFunc(files, func(f file) bool { return strings.Contains(f.Path, kind[0]) }) {
@@ -111,7 +111,7 @@ func (s *Store) Pack(ctx context.Context, backend string, p Progress) (dir strin
 }
 
 func (s *Store) presentPack(backend string) (found string) {
-	if dir := s.shipped(); dir != "" && backendOf(dir) == backend {
+	if dir := s.shipped(); dir != "" && BackendOf(dir) == backend {
 		found = dir
 	}
 	current, _ := s.currentPack() // Select reports a record that it cannot replace

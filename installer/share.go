@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -27,45 +28,34 @@ func (s *Store) twins() map[string]string {
 	return paths
 }
 
-// linkTwins gives each file that another model has already a second name, as a whole part. It is then checked like any
-// download, takes no more room, and outlives the other model. It returns the files that this disk cannot link.
-func (d *download) linkTwins() (unlinked map[file]string, err error) {
-	unlinked = map[file]string{}
-	twins := d.store.twins()
-	for _, f := range d.files {
-		final := f.in(d.dir)
-		if sizeOf(twins[f.SHA256]) != f.Bytes || sizeOf(final) == f.Bytes {
-			continue
-		}
-		if err := removeFiles(final + ".link"); err != nil {
-			return nil, err
-		}
-		if d.store.link(twins[f.SHA256], final+".link") != nil {
-			unlinked[f] = twins[f.SHA256]
-			continue
-		}
-		// With the old record of gaps, the download would write into the other model's file.
-		if err := removePart(final); err != nil {
-			return nil, err
-		}
-		if err := os.Rename(final+".link", final+partSuffix); err != nil {
-			return nil, diskFault(err)
-		}
-	}
-	return unlinked, nil
+// unshared returns the files that no other model has.
+func unshared(files []file, twins map[string]string) []file {
+	return filter(files, func(f file) bool { return sizeOf(twins[f.SHA256]) != f.Bytes })
 }
 
-// copyTwin is for exFAT, and for models on different disks.
-func (d *download) copyTwin(ctx context.Context, f file, twin string) error {
-	in, err := os.Open(twin)
-	if err != nil {
-		return nil //nolint:nilerr // it has just been deleted, and will be downloaded
+// adopt takes a file from another model that has it, if that copy is sound. A hard link takes no more room, and outlives
+// the other model. It gets its final name at once, since Windows renames no link to a file that is loaded.
+func (d *download) adopt(ctx context.Context, f file, twin string) error {
+	final := f.in(d.dir)
+	if sizeOf(twin) != f.Bytes || sizeOf(final) == f.Bytes {
+		return nil
 	}
-	defer in.Close()
-	if err := removePart(f.in(d.dir)); err != nil {
+	if sum, _ := hashFile(twin, d.meter.counter(ctx, "Checking "+d.name, 0, f.Bytes)); sum != f.SHA256 {
+		return ctx.Err()
+	}
+	if err := cmp.Or(removeFiles(final), removePart(final)); err != nil || d.store.link(twin, final) == nil {
 		return err
 	}
-	out, err := os.Create(f.in(d.dir) + partSuffix)
+	// exFAT has no links, and none reaches another disk.
+	if err := d.store.needSpace(d.dir, d.name, f.Bytes); err != nil {
+		return err
+	}
+	in, err := os.Open(twin)
+	if err != nil {
+		return readFault(err)
+	}
+	defer in.Close()
+	out, err := os.Create(final + partSuffix)
 	if err != nil {
 		return diskFault(err)
 	}

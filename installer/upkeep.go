@@ -18,7 +18,7 @@ import (
 func (s *Store) stored(id string) (source, bool) {
 	id = tidy(id)
 	for _, src := range s.sources() {
-		if (src.ID == id || src.Repo != "" && strings.EqualFold(src.ID, id)) && exists(s.modelDir(src)) {
+		if (src.ID == id || src.Repo != "" && strings.EqualFold(src.ID, id)) && isModelDir(s.modelDir(src)) {
 			return src, true
 		}
 	}

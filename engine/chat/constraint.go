@@ -75,7 +75,7 @@ func (f callFormat) callsRule(tools []tool, o Options) (*grammar.Rule, error) {
 		more = 0
 	}
 	if gap := grammar.Gap(); f == listFormat {
-		return sequence(literal(listOpen), gap, literal("["), gap, call,
+		return sequence(grammar.Choice(literal(listOpen), literal(callOpen)), gap, literal("["), gap, call,
 			grammar.Repeat(sequence(literal(","), gap, call), 0, more), gap, literal("]")), nil
 	}
 	call = sequence(literal(callOpen+"\n"), call, literal("\n"+callClose))
@@ -95,6 +95,11 @@ func (f callFormat) callRule(t tool, text *grammar.Rule) (*grammar.Rule, error) 
 	}
 	arguments, err := grammar.Arguments(t.schema)
 	gap := grammar.Gap()
-	return sequence(literal("{"), gap, literal(`"name": `+jsontree.Quote(t.name)+","), gap, literal(`"arguments": `), arguments,
-		gap, literal("}")), err
+	name, comma := literal(`"name": `+jsontree.Quote(t.name)), sequence(literal(","), gap)
+	arguments = sequence(literal(`"arguments": `), arguments)
+	members := sequence(name, comma, arguments)
+	if f == listFormat {
+		members = grammar.Choice(members, sequence(arguments, comma, name))
+	}
+	return sequence(literal("{"), gap, members, gap, literal("}")), err
 }

@@ -12,7 +12,9 @@ type callFormat int
 const (
 	jsonFormat   callFormat = iota // Hermes and Qwen3: a JSON object within <tool_call>
 	taggedFormat                   // Qwen3-Coder and later: <function=name> and <parameter=name> within <tool_call>
-	listFormat                     // Granite 3: <|tool_call|> and a JSON list
+	// listFormat is Granite 3's JSON list. Its template asks for <|tool_call|> before it, but the starter writes
+	// <tool_call>, and the arguments before the name.
+	listFormat
 )
 
 const (
@@ -51,23 +53,29 @@ func (f callFormat) instruction() string {
 func (f callFormat) writeCalls(calls []Call, hide func(string) string) string {
 	texts := make([]string, len(calls))
 	for i, c := range calls {
-		arguments := c.arguments()
-		if f != taggedFormat {
-			texts[i] = hide(`{"name": ` + jsontree.Quote(c.Name) + `, "arguments": ` + arguments.String() + "}")
-			continue
-		}
-		text := functionOpen + c.Name + ">\n"
-		for k, v := range arguments.Items {
-			value := v.Text
-			if !v.Is(jsontree.String) {
-				value = v.String()
-			}
-			text += parameterOpen + arguments.Keys[k] + ">\n" + value + "\n" + parameterClose + "\n"
-		}
-		texts[i] = hide(text + functionClose)
+		texts[i] = hide(f.writeCall(c.Name, c.arguments()))
 	}
 	if f == listFormat {
-		return listOpen + "[" + strings.Join(texts, ", ") + "]"
+		return callOpen + "[" + strings.Join(texts, ", ") + "]"
 	}
 	return callOpen + "\n" + strings.Join(texts, "\n"+callClose+"\n"+callOpen+"\n") + "\n" + callClose
+}
+
+func (f callFormat) writeCall(name string, arguments *jsontree.Value) string {
+	switch f {
+	case listFormat:
+		return `{"arguments": ` + arguments.String() + `, "name": ` + jsontree.Quote(name) + "}"
+	case jsonFormat:
+		return `{"name": ` + jsontree.Quote(name) + `, "arguments": ` + arguments.String() + "}"
+	case taggedFormat:
+	}
+	var text strings.Builder
+	for i, v := range arguments.Items {
+		value := v.Text
+		if !v.Is(jsontree.String) {
+			value = v.String()
+		}
+		text.WriteString(parameterOpen + arguments.Keys[i] + ">\n" + value + "\n" + parameterClose + "\n")
+	}
+	return functionOpen + name + ">\n" + text.String() + functionClose
 }

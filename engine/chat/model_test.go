@@ -53,18 +53,18 @@ func city(text string) string {
 
 func TestStarterCallsATool(t *testing.T) {
 	ask := converse(t, enginetest.Starter(t))
-	question := chat.Message{Role: chat.User, Text: "What is the weather in Paris?"}
-	for _, history := range [][]chat.Message{{question}, {{Role: chat.System, Text: "You are a helpful assistant."}, question}} {
-		calls := ask(engine.Request{}, history...).Calls
-		if len(calls) != 1 || calls[0].Name != "get_weather" || city(calls[0].Arguments) != "Paris" {
-			t.Errorf("got the calls %v, want the weather in Paris", calls)
-			continue
-		}
-		history = append(history, chat.Message{Role: chat.Assistant, Calls: calls},
-			chat.Message{Role: chat.ToolResult, CallID: calls[0].ID, Text: `{"celsius": 23, "sky": "sunny"}`})
-		if answer := ask(engine.Request{}, history...).Answer; !strings.Contains(answer, "23") {
-			t.Errorf("got %q, want the result in it", answer)
-		}
+	history := []chat.Message{{Role: chat.System, Text: "You are a helpful assistant."}, {Role: chat.User, Text: "What is the weather in Paris?"}}
+	first := ask(engine.Request{}, history...)
+	if len(first.Calls) != 1 || first.Calls[0].Name != "get_weather" || city(first.Calls[0].Arguments) != "Paris" {
+		t.Fatalf("got the calls %v, want the weather in Paris", first.Calls)
+	}
+	second := ask(engine.Request{}, append(history, chat.Message{Role: chat.Assistant, Calls: first.Calls},
+		chat.Message{Role: chat.ToolResult, CallID: first.Calls[0].ID, Text: `{"celsius": 23, "sky": "sunny"}`})...)
+	if !strings.Contains(second.Answer, "23") {
+		t.Errorf("got %q, want the result in it", second.Answer)
+	}
+	if want := first.PromptTokens + first.ReplyTokens - 1; second.CachedTokens < want {
+		t.Errorf("%d tokens were cached, want the first prompt and the call: %d", second.CachedTokens, want)
 	}
 }
 

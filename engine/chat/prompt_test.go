@@ -83,7 +83,7 @@ func TestPrompts(t *testing.T) {
 			"<tool_call> <function=ls> </function> </tool_call>⟩T⟨user <tool_response> r </tool_response>⟩H" + opener},
 		{"no system turn", chattest.Tagged, Options{}, []Message{user("a"), assistant("b"), user("c")}, "⟨user a⟩T…⟨user c⟩H" + opener},
 		{"calls that the template drops", chattest.List, ls, round, "⟨tools …⟩⟨system s  When a tool…<|tool_call|>…⟩S⟨user a⟩T" +
-			"⟨assistant <|tool_call|>[" + lsJSON + "]⟩T⟨tool_response r⟩H⟨assistant "},
+			`⟨assistant <tool_call>[{"arguments": {}, "name": "ls"}]⟩T⟨tool_response r⟩H⟨assistant `},
 		{"a template without tools", chatML, ls, round, `⟨system s  You can call…"Lists files."…<tool_call>…⟩S⟨user a⟩T` +
 			"⟨assistant <tool_call> " + lsJSON + " </tool_call>⟩T⟨user <tool_response> r </tool_response>⟩H⟨assistant "},
 		{"a later system message", chattest.Tagged, ls, append(round[:4:4], system("t")), "…r </tool_response>⟩T⟨user t⟩H" + opener},
@@ -93,6 +93,8 @@ func TestPrompts(t *testing.T) {
 		{"arguments that are no object", chattest.JSON, ls, []Message{
 			user("a"), calling(Call{Name: "ls", Arguments: `"{\"a\":1}"`}, Call{Name: "ls", Arguments: `{"a": "b`}),
 		}, `…"arguments": {"a": 1}}…"arguments": {"arguments": "{\"a\": \"b"}}…`},
+		{"Python's spelling of a list", "{{ v | string }}", Options{TemplateArguments: json.RawMessage(`{"v":[1.0,"2",null]}`)},
+			round[1:2], "[1.0, '2', None]"},
 		{"past thinking is kept", chattest.Tagged, Options{}, []Message{user("a"), {Role: Assistant, Text: "b", Thinking: "t"}, user("c")},
 			"…<think> t </think>  b⟩…"},
 		{"unless the client says no", chattest.Tagged, Options{TemplateArguments: json.RawMessage(`{"preserve_thinking":false}`)},
@@ -181,7 +183,8 @@ func TestTheNextPromptBeginsWithTheReply(t *testing.T) {
 	hermes := "So.\n<tool_call>\n" + call + "\n</tool_call>\n<tool_call>\n" + lsJSON + "\n</tool_call>"
 	for name, written := range map[string]string{
 		"tagged": "t\n</think>\n\nSo.\n\n" + tagged("n", "7", "cmd", "\ta && \"b\"\n", "env", `{"a": 1.50}`, "on", "true") + "\n" + lsTagged,
-		"JSON":   hermes, "no tools": hermes, "list": "<|tool_call|>[" + call + ", " + lsJSON + "]",
+		"JSON":   hermes, "no tools": hermes,
+		"list": `<tool_call>[{"arguments": {"n": 7, "cmd": "a"}, "name": "run"}, {"arguments": {}, "name": "ls"}]`,
 	} {
 		o, history := Options{Tools: testTools()}, []Message{system("s"), user("a")}
 		first, reply := prepared(t, families()[name], o, history...), Message{Role: Assistant}

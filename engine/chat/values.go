@@ -2,6 +2,7 @@ package chat
 
 import (
 	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -97,9 +98,13 @@ func toText(args []jinja.Value) (jinja.Value, error) {
 	case v.IsUndefined():
 		return jinja.NewString(""), nil
 	default:
-		return jinja.NewString(v.String()), nil
+		return jinja.NewString(spelledNumber.ReplaceAllString(v.String(), "$1")), nil
 	}
 }
+
+// spelledNumber matches the quotes that the library puts around such a number in a list. To a regexp, an invalid
+// byte is U+FFFD.
+var spelledNumber = regexp.MustCompile(`'\x{FFFD}([-+.\deE]+)'`)
 
 // dict makes a dictionary with a first entry that is text, as every one given to a template has.
 func dict(key, text string) jinja.Value {

@@ -152,21 +152,27 @@ func (b *Builder) Rotate(heads, positions *Tensor) *Tensor {
 
 // Attend lets every row of Heads attend to every other, with flash attention if the device has it for their size.
 func (b *Builder) Attend(d Device, q, k, v *Tensor, scale float32) *Tensor {
-	width := q.Shape[0] * q.Shape[1]
-	byHead := func(t *Tensor) *Tensor { return b.o.permute(b.ctx, t, 0, 2, 1, 3) }
 	stored := func(t *Tensor) *Tensor {
 		if d.Kind == CPU {
-			return b.o.cont(b.ctx, byHead(t))
+			return b.o.cont(b.ctx, b.byHead(t))
 		}
-		return b.o.cast(b.ctx, byHead(t), gguf.F16)
+		return b.o.cast(b.ctx, b.byHead(t), gguf.F16)
 	}
-	if flash := b.precise(b.o.attention(b.ctx, byHead(q), stored(k), stored(v), nil, scale, 0, 0)); b.supported(d, flash) {
-		return b.Reshape(flash, width)
+	if flash := b.precise(b.o.attention(b.ctx, b.byHead(q), stored(k), stored(v), nil, scale, 0, 0)); b.supported(d, flash) {
+		return b.Reshape(flash, q.Shape[0]*q.Shape[1])
 	}
-	scores := b.o.softMax(b.ctx, b.Product(byHead(k), byHead(q)), nil, scale, 0)
-	mixed := b.Product(b.o.cont(b.ctx, b.o.permute(b.ctx, v, 1, 2, 0, 3)), scores)
-	return b.Reshape(b.o.cont(b.ctx, byHead(mixed)), width)
+	return b.attendPlainly(q, k, v, scale)
 }
+
+// attendPlainly holds every head's scores at once.
+func (b *Builder) attendPlainly(q, k, v *Tensor, scale float32) *Tensor {
+	scores := b.o.softMax(b.ctx, b.Product(b.byHead(k), b.byHead(q)), nil, scale, 0)
+	mixed := b.Product(b.o.cont(b.ctx, b.o.permute(b.ctx, v, 1, 2, 0, 3)), scores)
+	return b.Reshape(b.o.cont(b.ctx, b.byHead(mixed)), q.Shape[0]*q.Shape[1])
+}
+
+// byHead swaps the axes of heads and rows.
+func (b *Builder) byHead(t *Tensor) *Tensor { return b.o.permute(b.ctx, t, 0, 2, 1, 3) }
 
 func (b *Builder) supported(d Device, t *Tensor) bool {
 	// bool ggml_backend_dev_supports_op(ggml_backend_dev_t, const struct ggml_tensor *)

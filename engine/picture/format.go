@@ -119,9 +119,9 @@ func (f format) read(name string, data []byte) (pixels *image.RGBA, err error) {
 		return nil, f.explain(name, err)
 	case config.Width <= 0 || config.Height <= 0:
 		return nil, fault.New(fault.Damaged, "%s has no pixels.", name).Fix(saveAgain)
-	case config.Width > MaxPixels/config.Height:
-		return nil, fault.New(fault.Invalid, "%s has %s x %s pixels, and the limit is %s in all.", name,
-			units.Count(config.Width), units.Count(config.Height), units.Count(MaxPixels)).Fix("Scale it down or crop it.")
+	case config.Width > MaxPixels/config.Height || max(config.Width, config.Height) > MaxSide:
+		return nil, fault.New(fault.Invalid, "%s has %s x %s pixels, and the limit is %d megapixels and %s on a side.", name,
+			units.Count(config.Width), units.Count(config.Height), MaxPixels/1_000_000, units.Count(MaxSide)).Fix("Scale it down or crop it.")
 	}
 	decoded, err := f.decode(bytes.NewReader(data))
 	if err != nil {

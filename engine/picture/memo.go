@@ -10,8 +10,9 @@ const memoEntries = 4096
 // Memo spares decoding the same file twice: an agent sends all its screenshots again with every turn. It keeps
 // hashes and sizes, never a picture. The zero Memo is ready, and safe for concurrent use.
 type Memo struct {
-	mu    sync.Mutex
-	known map[[sha256.Size]byte]facts
+	decoding sync.Mutex // one picture at a time, as the largest takes over half a gigabyte
+	mu       sync.Mutex // guards known
+	known    map[[sha256.Size]byte]facts
 }
 
 // Decode gives what the function Decode would.
@@ -27,7 +28,9 @@ func (m *Memo) Decode(data []byte) (*Picture, error) {
 	if ok {
 		return &Picture{facts: known, format: f, data: data}, nil
 	}
+	m.decoding.Lock()
 	p, err := Decode(data)
+	m.decoding.Unlock()
 	if err != nil {
 		return nil, err
 	}

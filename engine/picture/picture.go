@@ -17,10 +17,11 @@ import (
 	"shale/units"
 )
 
-// The limits of one picture. Both are checked before any pixel is decoded.
+// The limits of one picture. All are checked before any pixel is decoded.
 const (
 	MaxBytes  = 32 * units.MiB
-	MaxPixels = 64 << 20 // takes the photos of a 64-megapixel camera
+	MaxPixels = 67_000_000 // takes the photos of a "64-megapixel" camera
+	MaxSide   = 1 << 16
 )
 
 // Formats names what Decode takes, for messages and hints.

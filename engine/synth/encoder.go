@@ -11,6 +11,9 @@ import (
 // Encoder describes an image encoder with Qwen's projector. Start from one of the constructors.
 type Encoder struct {
 	Deepstack []int // the layers that have a projector of their own, as in Qwen3-VL
+	// Unplaced leaves the table of learned positions zero, for comparing with versions of libmtmd that stretch it
+	// otherwise than transformers does.
+	Unplaced bool
 
 	layers                       int
 	width, ffnWidth, heads, side int64
@@ -26,6 +29,13 @@ func FlagshipEncoder() Encoder {
 // TinyEncoder fits the tiny Qwen models whose Spec has Pictures set. Its heads have the flagship's odd size.
 func TinyEncoder() Encoder {
 	return Encoder{layers: 2, width: 144, ffnWidth: 208, heads: 2, side: 12, outWidth: TinyQwen4Exp().width}
+}
+
+// Reader is a tiny language model that takes the encoder's rows.
+func (e Encoder) Reader() Spec {
+	s := TinyQwen35MoE()
+	s.Layers, s.Pictures, s.width = attentionInterval, true, e.outWidth
+	return s
 }
 
 const patchSide = 16
@@ -74,7 +84,11 @@ func (e Encoder) tensors() []tensor {
 		n.add(frame, recipe{gguf.F32, noise, 0.05}, patchSide, patchSide, 3, e.width)
 	}
 	vector("v.patch_embd.bias", e.width)
-	n.add("v.position_embd.weight", recipe{gguf.F32, noise, 1}, e.width, e.side*e.side)
+	table := recipe{gguf.F32, noise, 1}
+	if e.Unplaced {
+		table = recipe{gguf.F32, constant, 0}
+	}
+	n.add("v.position_embd.weight", table, e.width, e.side*e.side)
 	for layer := range e.layers {
 		name := fmt.Sprintf("v.blk.%d.", layer)
 		norm(name+"ln1", e.width)

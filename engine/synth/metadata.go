@@ -38,6 +38,9 @@ func (s Spec) metadata() gguf.Metadata {
 	count("expert_used_count", s.used)
 	gguf.Set(&m, prefix+"attention.layer_norm_rms_epsilon", float32(1e-6))
 	gguf.Set(&m, prefix+"rope.freq_base", float32(1e7))
+	if s.Pictures {
+		gguf.Set(&m, prefix+"rope.freq_base", float32(20))
+	}
 	if s.family == llama {
 		count("feed_forward_length", s.ffnWidth)
 	} else {

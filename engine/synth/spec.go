@@ -17,7 +17,8 @@ import (
 type Spec struct {
 	Layers int  // may be lowered; the Qwen models need 4 to have a layer of each kind
 	Head   Head // for the tiny Qwen models only
-	// Pictures gives a tiny Qwen model the tokens and the template for TinyEncoder.
+	// Pictures gives a tiny Qwen model the tokens and the template for TinyEncoder. Its attention is sharp and turns
+	// fast, so that a wrong position shows in the logits.
 	Pictures      bool
 	Template      string // takes the place of a tiny model's chat template
 	ContextTokens int64  // the length that it claims to be trained for
@@ -132,6 +133,9 @@ func Write(ctx context.Context, path string, s Spec, progress func(doneBytes, to
 }
 
 func (s Spec) draft() *gguf.Draft {
+	if s.Pictures { // a change of expert, or of how an input is quantized, would move the logits as far as a wrong position
+		s.experts, s.layouts = s.used, []expertLayout{{up: gguf.F32, down: gguf.F32}}
+	}
 	tensors := s.tensors()
 	d := &gguf.Draft{Metadata: s.metadata(), Scratch: true, Weights: newFiller(tensors, !s.tiny).write}
 	for _, t := range tensors {

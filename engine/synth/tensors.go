@@ -132,7 +132,11 @@ func (n *network) attention() {
 		return
 	}
 	n.project("attn_q", 2*queries) // with the output gate
-	n.filled("attn_q_norm.weight", 1, n.headSize)
+	sharpness := 1.0
+	if n.Pictures {
+		sharpness = 3
+	}
+	n.filled("attn_q_norm.weight", sharpness, n.headSize)
 	n.filled("attn_k_norm.weight", 1, n.headSize)
 	if n.family == qwen4Exp {
 		n.matrix("indexer.q_proj", gguf.BF16, role{flagship: .02, gain: 1}, n.width, indexerHeads*indexerSize)

@@ -7,8 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +16,6 @@ import (
 
 	"shale/engine/enginetest"
 	"shale/engine/ggml"
-	"shale/engine/llama"
 	"shale/engine/picture"
 	"shale/engine/synth"
 )
@@ -58,34 +57,34 @@ func BenchmarkAgainstMtmd(b *testing.B) {
 	if *peer == "" {
 		b.Skip("it needs -mtmd")
 	}
-	path, p, dir := generate(b, synth.FlagshipEncoder()), pattern(b, 512, 512, 1), b.TempDir()
+	spec := synth.FlagshipEncoder()
+	spec.Unplaced = true
+	path, p, dir := generate(b, spec), pattern(b, 512, 512, 1), b.TempDir()
 	pixels, result := filepath.Join(dir, "pixels"), filepath.Join(dir, "rows")
 	must(b, os.WriteFile(pixels, p.Resize(p.Size(), picture.Bicubic).Pix, 0o600))
-	e := open(b, path, Options{CacheBytes: 1})
-	cmd := exec.CommandContext(b.Context(), *peer, path, pixels, "512", "512", fmt.Sprint(llama.Cores()), result)
+	e := open(b, path, Options{CacheBytes: 1, Threads: runtime.GOMAXPROCS(0)})
+	cmd := exec.CommandContext(b.Context(), *peer, path, enginetest.Generate(b, spec.Reader()), pixels, "512", fmt.Sprint(runtime.GOMAXPROCS(0)), result)
 	ask, err := cmd.StdinPipe()
 	must(b, err)
 	pipe, err := cmd.StdoutPipe()
 	must(b, err)
 	must(b, cmd.Start())
 	answers := bufio.NewReader(pipe)
-	var rows []float32
-	turns := [2]func(){func() { rows = encode(b, e, p) }, func() {
-		fmt.Fprintln(ask)
-		if line, _ := answers.ReadString('\n'); !strings.HasPrefix(line, "done") {
+	await := func() {
+		if line, _ := answers.ReadString('\n'); line != "ready\n" {
 			b.Fatalf("libmtmd failed: %q", line)
 		}
-	}}
+	}
+	await()
+	var rows []float32
+	turns := [2]func(){func() { rows = encode(b, e, p) }, func() { fmt.Fprintln(ask); await() }}
 	var wall, cpu [2][]float64
-	round := func() {
+	for b.Loop() {
 		for i, pid := range []int{os.Getpid(), cmd.Process.Pid} {
 			began, before := time.Now(), cpuSeconds(b, pid)
 			turns[i]()
 			wall[i], cpu[i] = append(wall[i], time.Since(began).Seconds()), append(cpu[i], cpuSeconds(b, pid)-before)
 		}
-	}
-	for b.Loop() {
-		round()
 	}
 	must(b, ask.Close())
 	must(b, cmd.Wait())

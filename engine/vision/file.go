@@ -111,6 +111,8 @@ func (f *File) readNumbers(header *gguf.Model) (err error) {
 		return err
 	case !(epsilon > 0 && epsilon < 1):
 		return impossible("layer_norm_epsilon")
+	case f.Projector == qwen && f.merge != 2:
+		return impossible("spatial_merge_size")
 	case f.width%(4*f.heads) != 0:
 		return impossible("attention.head_count")
 	case f.side == 0 || f.side > 128 || f.Projector == idefics3 && f.side%f.merge != 0:

@@ -34,6 +34,7 @@ type Layout struct {
 	picture *picture.Picture
 	key     [sha256.Size]byte
 	grid    image.Point // in tokens, without an overview
+	scaled  image.Point // the pixels that idefics3 stretches to whole tiles
 }
 
 // Span is a run of rows that the transformer makes in one pass.
@@ -81,11 +82,12 @@ func fitGrid(size image.Point, tokenPixels, maxTokens int) image.Point {
 
 // tile cuts a picture into squares, followed by an overview of it all. It takes no more than the picture has pixels for.
 func (f *File) tile(l *Layout, maxTokens int) {
-	size, side := l.picture.Size(), f.side/f.merge
-	rows, long, tiles := side*side, max(size.X, size.Y), image.Pt(1, 1)
-	for n := 2; n <= f.mostTiles && (n-1)*f.side*f.patch < long; n++ {
-		if more := image.Pt((size.X*n+long-1)/long, (size.Y*n+long-1)/long); (more.X*more.Y+1)*rows <= maxTokens {
-			tiles = more
+	size, edge, side := l.picture.Size(), f.side*f.patch, f.side/f.merge
+	rows, tiles := side*side, image.Point{}
+	for n := 1; n <= f.mostTiles && (n-1)*edge < max(size.X, size.Y); n++ {
+		scaled := withLongSide(size, n*edge)
+		if more := scaled.Add(image.Pt(edge-1, edge-1)).Div(edge); n == 1 || (more.X*more.Y+1)*rows <= maxTokens {
+			tiles, l.scaled = more, scaled
 		}
 	}
 	gap := ""
@@ -101,13 +103,23 @@ func (f *File) tile(l *Layout, maxTokens int) {
 	l.Spans, l.After, l.grid = append(l.Spans, Span{Before: gap + tileEdge + overview, Rows: rows}), tileEdge, tiles.Mul(side)
 }
 
+// withLongSide scales a size as the processor of idefics3 does, which makes the short side even.
+func withLongSide(size image.Point, long int) image.Point {
+	aspect := float64(size.X) / float64(size.Y)
+	even := func(side float64) int { return max(int(side)+int(side)%2, 1) }
+	if size.X >= size.Y {
+		return image.Pt(long, even(float64(long)/aspect))
+	}
+	return image.Pt(even(float64(long)*aspect), long)
+}
+
 // pixels returns what the transformer reads for each span.
 func (f *File) pixels(l Layout) []*image.RGBA {
 	size := l.grid.Mul(f.patch * f.merge)
 	if f.Projector == qwen {
 		return []*image.RGBA{l.picture.Resize(size, picture.Bicubic)}
 	}
-	whole, side := l.picture.Resize(size, picture.Lanczos), f.side*f.patch
+	whole, side := picture.Lanczos.Resize(l.picture.Resize(l.scaled, picture.Lanczos), size), f.side*f.patch
 	var tiles []*image.RGBA
 	for i := range len(l.Spans) - 1 {
 		at := image.Pt(i%(size.X/side), i/(size.X/side)).Mul(side)

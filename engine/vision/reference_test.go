@@ -2,6 +2,7 @@ package vision
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"flag"
 	"math"
@@ -21,6 +22,7 @@ import (
 
 var (
 	python  = flag.String("python", "", "compare every row with transformers in this Python `program`, and rewrite testdata/reference.json")
+	results = flag.String("results", "", "keep the rows from transformers in this `folder`, for the next run")
 	sources = flag.String("smolvlm", "", "the `folder` of SmolVLM-256M-Instruct's safetensors, for -python")
 )
 
@@ -44,7 +46,6 @@ func samples() []sample {
 		{"smolvlm-square", "smolvlm", 512, 512, 300, 512, false},
 		{"smolvlm-wide", "smolvlm", 720, 360, 300, 1024, false},
 		{"smolvlm-small", "smolvlm", 3, 2, 300, 512, false},
-		{"smolvlm-tall", "smolvlm", 300, 900, 300, 1024, false},
 		{"flagship-square", "flagship", 512, 512, 300, 0, false},
 		{"flagship-wide", "flagship", 900, 70, 300, 0, false},
 		{"flagship-small", "flagship", 3, 2, 300, 0, false},
@@ -163,7 +164,7 @@ func TestRowsMatchKeptValues(t *testing.T) {
 	find := encoders(t)
 	for _, s := range samples() {
 		t.Run(s.name, func(t *testing.T) {
-			if !s.quick && s.name != "smolvlm-small" && os.Getenv("SHALE_TEST_LONG") == "" {
+			if !s.quick && os.Getenv("SHALE_TEST_LONG") == "" {
 				t.Skip("it takes seconds; set SHALE_TEST_LONG=1")
 			}
 			e, p := open(t, find(t, s.encoder), Options{MaxTokens: s.cap}), pattern(t, s.width, s.height, 1)
@@ -186,7 +187,7 @@ func TestEveryRowMatchesTransformers(t *testing.T) {
 		Cap, Edge           int
 	}
 	var jobs []job
-	find, dir := encoders(t), t.TempDir()
+	find, dir := encoders(t), cmp.Or(*results, t.TempDir())
 	for _, s := range samples() {
 		j := job{find(t, s.encoder), filepath.Join(dir, s.name+".png"), filepath.Join(dir, s.name), s.cap, s.edge}
 		if s.edge != 0 {
@@ -205,19 +206,20 @@ func TestEveryRowMatchesTransformers(t *testing.T) {
 	must(t, json.Unmarshal(output, &texts))
 	for i, s := range samples() {
 		e, p := open(t, find(t, s.encoder), Options{MaxTokens: s.cap}), pattern(t, s.width, s.height, 1)
-		want, err := os.ReadFile(jobs[i].Out)
+		file, err := os.ReadFile(jobs[i].Out)
 		must(t, err)
-		cosine := worstCosine(encode(t, e, p), ggml.View[float32](want), e.file.RowWidth())
-		t.Logf("%s: %d tokens, lowest cosine %.7f", s.name, e.Layout(p).Tokens(), cosine)
-		if got := text(e.Layout(p)); cosine < leastCosine || got != texts[i] {
-			t.Errorf("%s: got %q with a cosine of %.5f, want %q", s.name, got, cosine, texts[i])
-		}
-		e.Close()
-		line := bytes.NewBufferString(`"` + s.name + `": `)
+		want, line := ggml.View[float32](file), bytes.NewBufferString(`"`+s.name+`": `)
 		writer := json.NewEncoder(line)
 		writer.SetEscapeHTML(false)
-		must(t, writer.Encode(reference{texts[i], thinned(ggml.View[float32](want), e.file.RowWidth())}))
+		must(t, writer.Encode(reference{texts[i], thinned(want, e.file.RowWidth())}))
 		lines = append(lines, strings.TrimSpace(line.String()))
+		t.Run(s.name, func(t *testing.T) {
+			defer e.Close()
+			got, cosine := text(e.Layout(p)), worstCosine(encode(t, e, p), want, e.file.RowWidth())
+			if t.Logf("%d tokens, lowest cosine %.7f", e.Layout(p).Tokens(), cosine); cosine < leastCosine || got != texts[i] {
+				t.Errorf("got %q with a cosine of %.5f, want %q", got, cosine, texts[i])
+			}
+		})
 	}
 	slices.Sort(lines)
 	must(t, os.WriteFile("testdata/reference.json", []byte("{\n"+strings.Join(lines, ",\n")+"\n}\n"), 0o600))

@@ -1,11 +1,11 @@
 """Encodes pictures with transformers in 32-bit floats, for reference_test.go.
 
-Reads jobs as JSON on standard input. Writes each job's rows to its file "Out", and prints for each the prompt text
-that stands for the picture, with a row as "#".
+Reads jobs as JSON on standard input. Writes each job's rows to its file "Out", unless that exists, and prints for each
+the prompt text that stands for the picture, with a row as "#".
 """
-import functools, json, sys
+import functools, json, os, sys
 
-import gguf, numpy, torch, transformers
+import gguf, torch, transformers
 from PIL import Image
 from transformers.models.idefics3.image_processing_pil_idefics3 import Idefics3ImageProcessorPil
 from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import Qwen2VLImageProcessorPil
@@ -40,9 +40,12 @@ def qwen(job, picture):
         patch_size=16, image_mean=[0.5] * 3, image_std=[0.5] * 3,
         size={"shortest_edge": 64 * 32 * 32, "longest_edge": job["Cap"] * 32 * 32})
     inputs = processor(picture, return_tensors="pt")
-    out = load_qwen(job["Model"])(inputs["pixel_values"], inputs["image_grid_thw"])
-    rows = torch.cat([out.pooler_output, *out.deepstack_features], -1)
-    return rows, "<|vision_start|>" + "#" * len(rows) + "<|vision_end|>"
+
+    def rows():
+        out = load_qwen(job["Model"])(inputs["pixel_values"], inputs["image_grid_thw"])
+        return torch.cat([out.pooler_output, *out.deepstack_features], -1)
+
+    return rows, "<|vision_start|>" + "#" * (len(inputs["pixel_values"]) // 4) + "<|vision_end|>"
 
 
 @functools.lru_cache(1)
@@ -53,8 +56,12 @@ def load_idefics(folder):
 def idefics(job, picture):
     images = Idefics3ImageProcessorPil.from_pretrained(job["Model"], size={"longest_edge": job["Edge"]})
     processor = transformers.Idefics3Processor(images, transformers.AutoTokenizer.from_pretrained(job["Model"]), 64)
-    inputs, model = processor(text="<image>", images=[picture], return_tensors="pt"), load_idefics(job["Model"])
-    rows = model.connector(model.vision_model(inputs["pixel_values"][0]).last_hidden_state)
+    inputs = processor(text="<image>", images=[picture], return_tensors="pt")
+
+    def rows():
+        model = load_idefics(job["Model"])
+        return model.connector(model.vision_model(inputs["pixel_values"][0]).last_hidden_state)
+
     return rows, processor.decode(inputs["input_ids"][0]).replace("<image>", "#")
 
 
@@ -62,6 +69,7 @@ texts = []
 with torch.no_grad():
     for job in json.load(sys.stdin):
         rows, text = (idefics if job["Edge"] else qwen)(job, Image.open(job["Picture"]))
-        rows.numpy().astype(numpy.dtype("<f4")).tofile(job["Out"])
+        if not os.path.exists(job["Out"]):
+            rows().numpy().tofile(job["Out"])
         texts.append(text)
 json.dump(texts, sys.stdout)

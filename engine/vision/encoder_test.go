@@ -1,0 +1,157 @@
+package vision
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"shale/engine/enginetest"
+	"shale/engine/synth"
+	"shale/fault"
+)
+
+func TestTheCacheGoesByContentWithinItsBudget(t *testing.T) {
+	const pictureBytes = 64 * 256 * 4
+	e := open(t, generate(t, synth.TinyEncoder()), Options{Threads: 1, CacheBytes: 2 * pictureBytes})
+	if s := e.Stats(); s.Up || s.MaxTokens != CPUTokens || s.Device != "CPU" {
+		t.Errorf("before a picture: got %+v, want it down, on the CPU", s)
+	}
+	seen := map[uint64][]float32{}
+	for i, step := range []struct {
+		seed uint64
+		hit  bool
+	}{{1, false}, {1, true}, {2, false}, {1, true}, {3, false}, {1, true}, {2, false}} {
+		rows := encode(t, e, pattern(t, 256, 256, step.seed))
+		if s := e.Stats(); s.Last.Cached != step.hit || (s.Last.Time == 0) != step.hit || s.CacheBytes > s.CacheBudgetBytes {
+			t.Errorf("step %d: got %+v, want a hit: %t", i, s, step.hit)
+		}
+		for seed, before := range seen {
+			if slices.Equal(rows, before) != (seed == step.seed) {
+				t.Errorf("step %d: the rows of pictures %d and %d are confused", i, seed, step.seed)
+			}
+		}
+		seen[step.seed] = rows
+	}
+	s := e.Stats()
+	if want := (Totals{Images: 7, ImageTokens: 7 * 64, CacheHits: 3, Starts: 1, EncodeTime: s.EncodeTime}); s.Totals != want || s.CacheImages != 2 || len(s.Times) != 4 {
+		t.Errorf("got %+v, want %+v with two pictures cached", s, want)
+	}
+}
+
+func TestOnePictureFromManyIsEncodedOnce(t *testing.T) {
+	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Threads: 1}), pattern(t, 256, 256, 1)
+	var all sync.WaitGroup
+	for range 4 {
+		all.Go(func() { _, _ = e.Encode(t.Context(), e.Layout(p)) })
+	}
+	if all.Wait(); e.Stats().Images != 4 || e.Stats().CacheHits != 3 {
+		t.Errorf("got %+v, want three hits of four", e.Stats().Totals)
+	}
+}
+
+func TestMemoryGoesBackWhenIdle(t *testing.T) {
+	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Threads: 1, Idle: time.Millisecond, CacheBytes: 1}), pattern(t, 256, 256, 1)
+	first := encode(t, e, p)
+	for tick := time.Tick(time.Millisecond); e.Stats().Up; {
+		<-tick
+	}
+	if s := e.Stats(); s.Stops != 1 || s.MemoryBytes != 0 {
+		t.Errorf("got %+v, want one stop", s)
+	}
+	if again := encode(t, e, p); !slices.Equal(first, again) || e.Stats().Starts != 2 {
+		t.Errorf("after %d starts the rows are equal: %t", e.Stats().Starts, slices.Equal(first, again))
+	}
+}
+
+// countdown is cancelled from the given call of Err on.
+type countdown struct {
+	context.Context
+	calls int
+}
+
+func (c *countdown) Err() error {
+	if c.calls--; c.calls < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestACancelAtAnyPointLeavesNothingBehind(t *testing.T) {
+	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Threads: 1}), pattern(t, 256, 256, 1)
+	for _, calls := range []int{0, 5, len(e.file.tensors) + 3, 10} { // while it loads, then in the graph
+		if _, err := e.Encode(&countdown{t.Context(), calls}, e.Layout(p)); !errors.Is(err, context.Canceled) {
+			t.Errorf("after %d checks: got %v, want the cancel", calls, err)
+		}
+	}
+	if s := e.Stats(); s.Totals != (Totals{Starts: 1}) || s.CacheImages != 0 || s.Err != nil {
+		t.Errorf("got %+v, want no failure and no picture", s)
+	}
+	if !slices.Equal(encode(t, e, p), encode(t, open(t, e.file.Path, Options{Threads: 1}), p)) {
+		t.Error("the rows differ from those of a new encoder")
+	}
+}
+
+func TestAReplacedFileFailsWithItsCause(t *testing.T) {
+	path := generate(t, synth.TinyEncoder())
+	e, p := open(t, path, Options{Threads: 1}), pattern(t, 256, 256, 1)
+	must(t, os.Truncate(path, 9000))
+	_, err := e.Encode(t.Context(), e.Layout(p))
+	if s := e.Stats(); !errors.Is(err, fault.Damaged) || s.Failures != 1 || !errors.Is(s.Err, err) || s.Up {
+		t.Errorf("got %v and %+v, want one failure", err, s)
+	}
+}
+
+func TestWeightsThatGiveNoNumbersFail(t *testing.T) {
+	path := generate(t, synth.TinyEncoder())
+	data, err := os.ReadFile(path)
+	must(t, err)
+	copy(data[len(data)-4:], "\xff\xff\xff\x7f")
+	must(t, os.WriteFile(path, data, 0o600))
+	e := open(t, path, Options{Threads: 1})
+	if _, err := e.Encode(t.Context(), e.Layout(pattern(t, 9, 9, 1))); !errors.Is(err, fault.Runtime) || e.Stats().CacheImages != 0 {
+		t.Errorf("got %v, want a failure, and nothing cached", err)
+	}
+}
+
+func TestGgmlsProductsGiveTheSameRows(t *testing.T) {
+	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Threads: 1, CacheBytes: 1}), pattern(t, 256, 256, 1)
+	want := encode(t, e, p)
+	e.session.team = nil
+	if got := worstCosine(encode(t, e, p), want, e.file.RowWidth()); got < leastCosine {
+		t.Errorf("got a cosine of %.5f, want %v or more", got, leastCosine)
+	}
+}
+
+func TestAFullCardLeavesItToTheCPU(t *testing.T) {
+	card := enginetest.Card(t).Device
+	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Card: &card, Threads: 1}), pattern(t, 256, 256, 1)
+	if s := e.Stats(); !s.OnGPU || s.MaxTokens != GPUTokens {
+		t.Errorf("got %+v, want it on the card", s)
+	}
+	_, e.file.Bytes = card.Memory()
+	encode(t, e, p)
+	if s := e.Stats(); s.OnGPU || !strings.Contains(s.Fallback, "too little free memory") || s.Failures != 1 || s.Images != 1 || e.broken {
+		t.Errorf("got %+v, want the CPU with its reason, until the next start", s)
+	}
+}
+
+func TestRowsOnACardMatchTheCPUs(t *testing.T) {
+	if os.Getenv("SHALE_TEST_LONG") == "" {
+		t.Skip("software Vulkan takes minutes to compile its shaders; set SHALE_TEST_LONG=1")
+	}
+	card, find := enginetest.Card(t).Device, encoders(t)
+	for _, name := range []string{"deepstack", "smolvlm"} {
+		t.Run(name, func(t *testing.T) {
+			e, p := open(t, find(t, name), Options{Card: &card}), pattern(t, 500, 130, 1)
+			got := worstCosine(encode(t, e, p), encode(t, open(t, e.file.Path, Options{}), p), e.file.RowWidth())
+			if t.Logf("lowest cosine %.6f", got); got < leastCosine || !e.Stats().OnGPU {
+				t.Errorf("got a cosine of %.5f and %+v, want %v or more on the card", got, e.Stats(), leastCosine)
+			}
+		})
+	}
+}

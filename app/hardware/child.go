@@ -11,6 +11,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/probe"
+	"shale/engine/runner"
 )
 
 // childFlag starts a child. It is a flag so that a test binary that lacks RunChild refuses it, and does not run its
@@ -101,13 +102,8 @@ func (j job) run(send func(message)) error {
 
 func listDevices(lib *llama.Library) *listing {
 	l := &listing{CPU: lib.CPU.Description, Backends: lib.Backends(), Problems: lib.BackendProblems()}
-	for _, d := range lib.Devices() {
-		if d.Kind != ggml.DiscreteGPU && d.Kind != ggml.IntegratedGPU {
-			continue
-		}
-		c := plan.Card{Key: d.PCI, Name: d.Description, Backend: d.Backend, Unified: d.Kind == ggml.IntegratedGPU}
-		c.FreeBytes, c.TotalBytes = d.Memory()
-		l.Devices = append(l.Devices, device{d.Name, c})
+	for _, c := range runner.Cards(lib) {
+		l.Devices = append(l.Devices, device{c.Device.Name, c.Card})
 	}
 	return l
 }

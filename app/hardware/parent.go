@@ -132,25 +132,5 @@ func list(ctx context.Context, runtimeDir string) (found listing, err error) {
 		}
 		return m.Listing != nil
 	})
-	found.Devices = keyed(found.Devices)
 	return found, err
-}
-
-// keyed gives a card without an address its name as a key, and drops a card's second backend.
-func keyed(devices []device) (unique []device) {
-	count := map[string]int{}
-	for _, d := range devices {
-		key := d.Card.Key
-		if key == "" {
-			key = d.Card.Name
-		}
-		if count[key]++; count[key] > 1 && d.Card.Key != "" {
-			continue
-		} else if count[key] > 1 {
-			key = fmt.Sprintf("%s #%d", key, count[key])
-		}
-		d.Card.Key = key
-		unique = append(unique, d)
-	}
-	return unique
 }

@@ -26,7 +26,7 @@ func breach(n Needs, m Machine, w Wishes, p Plan) string {
 			ram += max(part.UsedBytes()-c.OwnBytes, 0)
 		}
 		if w.VRAMBytes > 0 {
-			free = min(free, w.VRAMBytes)
+			free = min(free, w.VRAMBytes-contextBytes(c))
 		}
 		switch {
 		case part.UsedBytes()+part.ReserveBytes > free:

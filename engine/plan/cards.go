@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// ReserveBytes is the usual VRAM left free for the desktop, and for the scratch memory that drivers take as they go.
-	ReserveBytes = 700 * units.MiB
+	// usualReserveBytes is the usual VRAM left free for the desktop, and for the scratch memory that drivers take as they go.
+	usualReserveBytes = 700 * units.MiB
 	// windowsAMDReserveBytes is larger because AMD's driver there moves buffers to RAM well before the card is full.
 	windowsAMDReserveBytes = 2560 * units.MiB
 	// encoderReserveBytes is for the image encoder's compute buffer, which exists only while it reads a picture.
@@ -120,11 +120,28 @@ func (pl *planner) holdsALayer(c Card) bool {
 	return pl.w.CacheBytes > 0 || pl.freeBytes(c)-reserve > layer+pl.n.shape.computeBytes(leastChunk, leastContext)
 }
 
-// freeBytes is the card's free memory as the user would have it.
+// card returns the card with a key that is known to be there.
+func (pl *planner) card(key string) Card {
+	c, _ := pl.m.find(key, nil)
+	return c
+}
+
+// contextBytes is what a driver takes of a card before anything is allocated.
+func contextBytes(c Card) int64 {
+	if c.Backend == "Vulkan" || c.Backend == "" && c.Vendor != "NVIDIA" {
+		return 128 * units.MiB
+	}
+	return 640 * units.MiB
+}
+
+// freeBytes is the card's free memory as the user would have it, once the driver has its context.
 func (pl *planner) freeBytes(c Card) int64 {
 	free := cmp.Or(pl.w.FreeBytes, c.FreeBytes)
+	if c.Backend == "" && pl.w.FreeBytes == 0 { // it was read without a runtime, and so without a context
+		free -= contextBytes(c)
+	}
 	if pl.w.VRAMBytes > 0 {
-		free = min(free, pl.w.VRAMBytes)
+		free = min(free, pl.w.VRAMBytes-contextBytes(c))
 	}
 	return max(free, 0)
 }
@@ -154,7 +171,7 @@ func UsualReserveBytes(os string, c Card) int64 {
 
 func usualReserve(os string, c Card) (bytes int64, why string) {
 	total := max(c.TotalBytes, c.FreeBytes)
-	bytes, most, why := int64(ReserveBytes), total/11, "for the desktop and the driver"
+	bytes, most, why := int64(usualReserveBytes), total/11, "for the desktop and the driver"
 	if os == "windows" && c.Vendor == "AMD" {
 		bytes, most, why = windowsAMDReserveBytes, total/4, "since AMD's Windows driver slows down well before the card is full"
 	}

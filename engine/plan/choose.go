@@ -38,9 +38,6 @@ type planner struct {
 
 // Choose places a model. If it is too large, the error says what to lower, and the plan shows what was tried.
 func Choose(n Needs, m Machine, w Wishes) (Plan, error) {
-	if m.GPU != "" {
-		m.Cards = []Card{{Key: m.GPU, Name: m.GPU, Unified: m.Unified, FreeBytes: m.FreeGPUBytes, TotalBytes: max(m.FreeGPUBytes, 8*units.GiB)}}
-	}
 	m.Cards = apart(m.Cards)
 	if n.Layers == 0 {
 		return Plan{}, fault.New(fault.Unsupported, "The model's header names no layers.").Fix("Choose the file of a language model.")
@@ -209,7 +206,7 @@ func (pl *planner) chooseEncoder(t trial) trial {
 	case t.encoder.Place == VisionOff:
 		return t
 	case t.encoder.Place == VisionGPU:
-		c, _ := pl.m.find(t.encoder.Card, nil)
+		c := pl.card(t.encoder.Card)
 		pl.explain("images", "The image encoder (%s) runs on %s, as you asked.", size, c.Name)
 		return t
 	case pl.w.Vision == VisionCPU || len(base.Parts) == 0:

@@ -41,7 +41,7 @@ func (pl *planner) describePlacement(p Plan) {
 	case p.Strategy == Whole:
 		say("The whole model is on %s.", cards)
 	case p.Strategy == SomeLayers:
-		say("%d of %d layers fit on %s; the CPU runs the others.", p.GPULayers-1, n.Layers, cards)
+		say("%d of %d layers fit on %s; the CPU runs the others.", n.Layers-p.Parts[0].FirstLayer, n.Layers, cards)
 	case p.Strategy == Tier:
 		slots := int(min(p.cacheBytes(), n.ExpertBytes) / max(n.SlotBytes(), 1))
 		say("The dense weights are on %s, with a cache of about %s of the %s experts.", cards, units.Count(slots), units.Count(n.ExpertLayers*n.Experts))
@@ -103,7 +103,7 @@ func (pl *planner) describeCards(p Plan) {
 }
 
 func (pl *planner) describeReserve(part Part) {
-	c, _ := pl.m.find(part.Card, nil)
+	c := pl.card(part.Card)
 	bytes, why := pl.reserve(c)
 	if part.EncoderBytes > 0 {
 		why += ", and " + units.Bytes(encoderReserveBytes) + " more for reading images"

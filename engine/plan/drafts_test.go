@@ -1,19 +1,16 @@
 package plan
 
-import (
-	"regexp"
-	"testing"
-)
+import "testing"
 
 func TestDraftsTakeOnlyMemoryThatCanBeSpared(t *testing.T) {
 	const tokens = 4096
 	n := flagship()
 	n.Head = Head{Layer: 48, weightBytes: 1746 * mib}
 	roomy := func(free int64) Machine {
-		return pc("linux", 64, Card{Key: "a", FreeBytes: free, TotalBytes: 80 * gib})
+		return pc("linux", 64, Card{Key: "a", Backend: "CUDA", FreeBytes: free, TotalBytes: 80 * gib})
 	}
 	plain, _ := Choose(n, roomy(80*gib), Wishes{ContextTokens: tokens})
-	whole := plain.Parts[0].UsedBytes() + ReserveBytes
+	whole := plain.Parts[0].UsedBytes() + usualReserveBytes
 	dense, snapshots := whole-n.ExpertBytes, Snapshots*36*n.shape.stateBytes()
 	cases := []struct {
 		name         string
@@ -35,20 +32,6 @@ func TestDraftsTakeOnlyMemoryThatCanBeSpared(t *testing.T) {
 		p, err := Choose(n, c.m, Wishes{ContextTokens: tokens, Drafts: true})
 		if err != nil || p.Strategy != c.strategy || p.Drafts != c.drafts || p.Head.Exists() != c.head || (len(p.Notes) == 0) != c.head {
 			t.Errorf("%s: got %+v, %v; want strategy %d, drafts %t, head %t, and a note of any loss", c.name, p, err, c.strategy, c.drafts, c.head)
-		}
-	}
-}
-
-func TestExpertsOnTheCardStayOffTheHost(t *testing.T) {
-	for _, p := range []Plan{{Head: Head{Layer: 40}}, {Layers: 48, CardExpertLayers: 8}} {
-		pattern := regexp.MustCompile(p.HostPattern())
-		for name, want := range map[string]bool{
-			"blk.0.ffn_up_exps.weight": true, "blk.4.ffn_down_exps.weight": true, "blk.39.ffn_gate_up_exps.weight": true,
-			"blk.40.ffn_up_exps.weight": false, "blk.4.ffn_up_shexp.weight": false,
-		} {
-			if got := pattern.MatchString(name); got != want {
-				t.Errorf("%s on the host = %t, want %t", name, got, want)
-			}
 		}
 	}
 }

@@ -23,18 +23,6 @@ type Head struct {
 // Exists reports whether there is a head.
 func (h Head) Exists() bool { return h.Layer > 0 }
 
-// HostPattern matches the weights that stay in RAM: the routed experts, but not those of a head or of CardExpertLayers.
-func (p Plan) HostPattern() string {
-	if !p.Head.Exists() && p.CardExpertLayers == 0 {
-		return ExpertPattern
-	}
-	var layers []string
-	for layer := range max(p.Layers, p.Head.Layer) - p.CardExpertLayers {
-		layers = append(layers, strconv.Itoa(layer))
-	}
-	return `^blk\.(` + strings.Join(layers, "|") + `)` + ExpertPattern
-}
-
 func count(m *gguf.Model, key string) int {
 	n, _ := m.Int(m.Architecture() + "." + key)
 	return int(n)

@@ -26,6 +26,10 @@ func (pl *planner) place(t trial) Plan {
 		p = pl.onCards(p)
 	}
 	p.KVInRAM = p.KVInRAM && p.Strategy != OnCPU
+	for i, part := range p.Parts {
+		// The scratch memory holds activations in the kernels' own formats.
+		p.Parts[i].DriverBytes = contextBytes(pl.card(part.Card)) + pl.n.shape.computeBytes(p.ChunkTokens, 0)/3
+	}
 	pl.fillRAM(&p)
 	pl.judge(&p)
 	return p
@@ -72,14 +76,14 @@ func (pl *planner) unified() bool {
 
 // someLayers gives the cards as many last layers as they hold. Without any, the plan stays on the CPU.
 func (pl *planner) someLayers(p Plan, cards int) Plan {
-	best := p
+	best, placed := p, 0
 	for count := 1; count <= cards; count++ {
-		for layers := max(best.GPULayers, count); layers < pl.n.Layers; layers++ {
+		for layers := max(placed+1, count); layers < pl.n.Layers; layers++ {
 			some, ok := pl.divide(p, SomeLayers, pl.cards[:count], pl.n.Layers-layers)
 			if !ok {
 				break
 			}
-			best, best.GPULayers = some, layers+1
+			best, placed = some, layers
 		}
 	}
 	return best

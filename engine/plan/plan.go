@@ -72,9 +72,7 @@ type Plan struct {
 
 	Strategy Strategy `json:"strategy"`
 	Parts    []Part   `json:"parts"` // in the order of their layers; empty on the CPU
-	// GPULayers is for SomeLayers: the layers of all parts, and one more for the output layer, as llama.cpp counts.
-	GPULayers int `json:"-"`
-	// CardExpertLayers is for ExpertsOnCPU: this many last layers have their experts on the card. HostPattern leaves them out.
+	// CardExpertLayers is for ExpertsOnCPU: this many last layers have their experts on the card.
 	CardExpertLayers int     `json:"card_expert_layers,omitempty"`
 	Layers           int     `json:"layers"` // of the model
 	Experts          Home    `json:"experts,omitempty"`
@@ -109,6 +107,10 @@ type Part struct {
 	CacheBytes   int64 `json:"cache_bytes"`   // an estimate, unless Plan.CacheBytes is set
 	ReserveBytes int64 `json:"reserve_bytes"` // left free
 	BudgetBytes  int64 `json:"budget_bytes"`  // the most that all of the above may add up to
+
+	// DriverBytes is what the driver is expected to take besides: its context, which is outside the budget, and its
+	// scratch memory, which comes out of the reserve. A tool such as nvidia-smi shows UsedBytes and this together.
+	DriverBytes int64 `json:"driver_bytes"`
 }
 
 // UsedBytes is what the part allocates.

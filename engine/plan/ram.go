@@ -41,7 +41,7 @@ func (pl *planner) fillRAM(p *Plan) {
 		p.RAM.WeightBytes, p.RAM.KVBytes, p.RAM.ComputeBytes = p.RAM.WeightBytes+weights, p.RAM.KVBytes+kv, p.RAM.ComputeBytes+compute
 	}
 	for _, part := range pl.occupied(p) {
-		if c, _ := pl.m.find(part.Card, nil); c.Unified {
+		if c := pl.card(part.Card); c.Unified {
 			p.RAM.CardBytes += max(part.UsedBytes()-pl.ownBytes(c), 0)
 		}
 	}
@@ -70,6 +70,6 @@ func (pl *planner) occupied(p *Plan) []Part {
 	if p.Encoder.Place != VisionGPU || slices.ContainsFunc(p.Parts, func(part Part) bool { return part.Card == p.Encoder.Card }) {
 		return p.Parts
 	}
-	c, _ := pl.m.find(p.Encoder.Card, nil)
+	c := pl.card(p.Encoder.Card)
 	return append(slices.Clip(p.Parts), pl.emptyPart(p, c))
 }

@@ -19,11 +19,6 @@ type Machine struct {
 	Cards         []Card `json:"cards"` // each card once
 	FreeRAMBytes  int64  `json:"free_ram_bytes"`
 	TotalRAMBytes int64  `json:"total_ram_bytes"`
-
-	// Deprecated: these describe a single card. Use Cards.
-	GPU          string `json:"-"`
-	Unified      bool   `json:"-"`
-	FreeGPUBytes int64  `json:"-"`
 }
 
 // The values of Wishes.LowRAM and Wishes.KVInRAM that bind the planner. Any other leaves the choice to it.
@@ -53,7 +48,7 @@ type Wishes struct {
 	ReserveBytes int64    // VRAM to leave free on each card
 	Headroom     float64  // the same as a share of each card's memory; the larger counts
 	FreeBytes    int64    // overrides each card's free memory
-	VRAMBytes    int64    // caps each card's free memory
+	VRAMBytes    int64    // caps what Shale takes of each card, the driver's context included
 	LowRAM       string   // whether experts stay in their mapped file
 	KVInRAM      string
 

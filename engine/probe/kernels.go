@@ -105,7 +105,8 @@ func (p prober) compute(r *Result, l *layer, rng *rand.Rand, tokens, rounds int)
 	defer heap.Close()
 	g := newGraph(heap, p.lib.Ops, l.matrices[0].Type, int64(tokens))
 	tensors := append([]*ggml.Tensor{g.weights[0], g.weights[1], g.weights[2], g.input, g.ids}, g.nodes...)
-	memory, err := p.device.Allocate(int64(len(tensors)) * slotBytes)
+	size := int64(len(tensors)) * slotBytes
+	memory, err := p.device.Allocate(size)
 	if err != nil {
 		return err
 	}
@@ -115,7 +116,7 @@ func (p prober) compute(r *Result, l *layer, rng *rand.Rand, tokens, rounds int)
 		return err
 	}
 	defer host.Close()
-	p.lib.Zero(heap.Tensor().Define(gguf.F32, memory.Size()/4, 1, 1).Place(memory, 0), 0, memory.Size())
+	p.lib.Zero(heap.Tensor().Define(gguf.F32, size/4, 1, 1).Place(memory, 0), 0, size)
 	for i, t := range tensors {
 		t.Place(memory, int64(i)*slotBytes)
 	}

@@ -32,6 +32,7 @@ func (p prober) allocate(r *Result) error {
 		return err
 	}
 	defer host.Close()
+	staged := host.Bytes()[:markBytes]
 	var marks []*ggml.Tensor
 	for size := int64(chunkBytes); r.GivenBytes < r.AskedBytes && size >= littleBytes; {
 		size = min(size, r.AskedBytes-r.GivenBytes)
@@ -43,7 +44,7 @@ func (p prober) allocate(r *Result) error {
 		defer chunk.Close()
 		for _, offset := range []int64{0, size - markBytes} {
 			mark := heap.Tensor().Define(gguf.F32, markBytes/4, 1, 1).Place(chunk, offset)
-			p.stream.Upload(mark, 0, pattern(host.Bytes(), len(marks)))
+			p.stream.Upload(mark, 0, pattern(staged, len(marks)))
 			p.stream.Synchronize()
 			marks = append(marks, mark)
 		}
@@ -51,9 +52,9 @@ func (p prober) allocate(r *Result) error {
 		p.Alive()
 	}
 	for i, mark := range marks {
-		p.stream.Download(host.Bytes(), mark)
+		p.stream.Download(staged, mark)
 		p.stream.Synchronize()
-		if !bytes.Equal(host.Bytes(), pattern(make([]byte, markBytes), i)) {
+		if !bytes.Equal(staged, pattern(make([]byte, markBytes), i)) {
 			return fault.New(fault.Runtime, "Its memory does not give back what was written to it.")
 		}
 	}
@@ -89,7 +90,7 @@ func (p prober) timeCopies(r *Result) error {
 	tensor := heap.Tensor().Define(gguf.F32, copyBytes/4, 1, 1).Place(target, 0)
 	from := func(b ggml.Buffer) float64 {
 		return p.fastest(func() {
-			p.stream.Upload(tensor, 0, b.Bytes())
+			p.stream.Upload(tensor, 0, b.Bytes()[:copyBytes]) // a backend may give more than was asked for
 			p.stream.Synchronize()
 		})
 	}

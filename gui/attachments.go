@@ -204,12 +204,12 @@ func (a *attachments) pick() {
 	w := a.page.window
 	chooser := dialog.NewFileOpen(func(file fyne.URIReadCloser, err error) {
 		if err != nil {
-			a.refuse(fault.New(fault.Invalid, "That cannot be opened: %w.", err).Fix("Choose a file that you may read."))
+			w.showUnreadable(err)
 		} else if file != nil {
 			_ = file.Close() // nothing was read from it
-			a.addFiles([]string{file.URI().Path()})
+			a.addFiles([]string{filepath.FromSlash(file.URI().Path())})
 		}
 	}, w.window)
 	chooser.SetFilter(storage.NewExtensionFileFilter(picture.Extensions()))
-	a.page.showChooser(chooser)
+	w.showChooser(chooser)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"fyne.io/fyne/v2"
@@ -31,9 +30,6 @@ type chatPage struct {
 	editing *editing                 // nil unless the composer holds a sent message
 	// seenLoad says that the user has dismissed, or written past, the card of the loaded model.
 	seenLoad bool
-
-	mu     sync.Mutex // guards posted
-	posted []func()
 
 	model      *look.Label
 	latest     *look.Button
@@ -78,7 +74,7 @@ func newChatPage(w *Window) *chatPage {
 	foot := look.Column(10, append(p.cards.objects(), p.offer.content, p.problem.content, p.composer.content)...)
 	p.page = page{
 		title: "Chat", icon: svg("chat", assets.ChatSVG), focus: p.composer.input, aside: p.list.content,
-		update: p.refresh, tick: p.receive, drop: p.dropped,
+		update: p.refresh, drop: p.dropped,
 		content: look.Grow(look.Column(0,
 			header(picker, look.Spacer(), p.latest, p.menuButton().Inset(8, 8), look.NewButton(look.Outlined, "New chat", theme.ContentAddIcon(), p.startNew)),
 			p.welcome, p.turns,
@@ -90,23 +86,8 @@ func newChatPage(w *Window) *chatPage {
 
 // post has the next frame run f on Fyne's goroutine. Any goroutine may call it.
 func (p *chatPage) post(f func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.posted = append(p.posted, f)
+	p.window.answers.add(f)
 	p.window.requestFrame()
-}
-
-func (p *chatPage) receive() {
-	p.mu.Lock()
-	posted := p.posted
-	p.posted = nil
-	p.mu.Unlock()
-	for _, f := range posted {
-		f()
-	}
-	if len(posted) > 0 {
-		p.refresh(p.window.latest)
-	}
 }
 
 func (p *chatPage) refresh(now snapshot) {
@@ -114,6 +95,9 @@ func (p *chatPage) refresh(now snapshot) {
 		p.model.SetText(now.modelName())
 	} else {
 		p.model.SetText("Choose a model")
+	}
+	if !p.chat.ownSystem {
+		p.chat.change(func(c *chats.Chat) { c.System = now.inEffect.SystemPrompt })
 	}
 	turns := p.chat.length()
 	look.SetVisible(p.welcome, turns == 0)
@@ -256,9 +240,9 @@ func (p *chatPage) open(entry chats.Entry) {
 		return
 	}
 	p.wanted = entry.ID
-	p.window.work(func() {
+	p.window.ask(func() func() {
 		stored, err := p.store.Load(entry.ID)
-		p.post(func() {
+		return func() {
 			switch {
 			case p.wanted != entry.ID:
 			case err != nil:
@@ -269,7 +253,7 @@ func (p *chatPage) open(entry chats.Entry) {
 				p.opened[entry.ID] = newConversation(p.store, stored)
 				p.open(entry)
 			}
-		})
+		}
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"shale/chats"
 	"shale/engine"
+	"shale/installer/settings"
 )
 
 func (h *harness) exchange(prompt, reply string) {
@@ -84,6 +85,20 @@ func TestChatOutlivesTheWindow(t *testing.T) {
 		h.wantShown("second two", "Stopped")
 		h.say("third")
 		h.wantRequests("system:Be brief.|user:first|assistant:one|user:second|assistant:two|user:third")
+	})
+}
+
+func TestNewChatsTakeTheSystemPromptOfTheSettings(t *testing.T) {
+	withWindow(t, Options{}, func(h *harness) {
+		h.backend.store("system_prompt", "Old.")
+		h.settle()
+		h.exchange("a", "1")
+		h.backend.store("system_prompt", "New.")
+		h.settle()
+		h.exchange("b", "2")
+		h.control(fyne.KeyN)
+		h.say("c")
+		h.wantRequests("system:Old.|user:a", "system:Old.|user:a|assistant:1|user:b", "system:New.|user:c")
 	})
 }
 
@@ -214,13 +229,15 @@ func BenchmarkChat(b *testing.B) {
 func benchmarkChat(b *testing.B, step string, turns int) {
 	dir := b.TempDir()
 	entry := storeLongChat(b, dir, turns)
-	w := New(b.Context(), test.NewTempApp(b), &fakeBackend{}, Options{ChatsDir: dir})
+	backend := &fakeBackend{fakePC: fakePC{file: settings.In(b.TempDir(), func(settings.Settings) error { return nil })}}
+	backend.store("model", starterID)
+	w := New(b.Context(), test.NewTempApp(b), backend, Options{ChatsDir: dir})
 	p := w.chat
 	open := func() {
 		clear(p.opened)
 		p.open(entry)
 		w.workers.Wait()
-		w.redraw()
+		w.apply(snapshot{answers: w.answers.take()})
 	}
 	open()
 	for i := 0; b.Loop(); i++ {

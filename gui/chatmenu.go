@@ -68,7 +68,7 @@ func (p *chatPage) rename() {
 func (p *chatPage) chooseSystemPrompt() {
 	const rows = 7
 	c, field := p.chat, newInput(p.window, "For example: answer briefly, and in German.", rows, rows)
-	const explanation = "The model reads this before every message of this chat. Shift+Enter starts a new line."
+	const explanation = "The model reads this before every message of this chat. New chats start with the one in Settings."
 	p.askForText("System prompt", explanation, field, c.system(), func(prompt string) {
 		c.ownSystem = true
 		c.change(func(now *chats.Chat) { now.System = prompt })
@@ -108,7 +108,7 @@ func (p *chatPage) export() {
 		}
 	}, p.window.window)
 	chooser.SetFileName(exportName(c.snapshot().Name()))
-	p.showChooser(chooser)
+	p.window.showChooser(chooser)
 }
 
 func (p *chatPage) exportTo(file io.WriteCloser, c *conversation) {
@@ -130,11 +130,6 @@ func exportName(title string) string {
 	words := strings.FieldsFunc(title, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`<>:"/\|?*.…`, r) })
 	name := []rune(strings.Join(append([]string{"Chat"}, words...), " "))
 	return strings.TrimSpace(string(name[:min(len(name), mostRunes)])) + ".md"
-}
-
-func (p *chatPage) showChooser(chooser *dialog.FileDialog) {
-	chooser.Show()
-	chooser.Resize(p.window.window.Canvas().Size().SubtractWidthHeight(2*pageMargin, 2*pageMargin).Min(fyne.NewSize(860, 620)))
 }
 
 // showUnreadable says why some chats are not in the list.

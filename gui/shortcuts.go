@@ -103,7 +103,7 @@ func (p *chatPage) showShortcuts() {
 	for _, s := range p.shortcuts() {
 		add(s.does, "Ctrl+"+string(s.key))
 	}
-	add("Go to a page", fmt.Sprintf("Ctrl+1 to %d", len(p.window.pages)))
+	add("Go to a page; to Settings", fmt.Sprintf("Ctrl+1 to %d", len(p.window.pages)), "Ctrl+,")
 	add("Close the window; quit", "Ctrl+W", "Ctrl+Q")
 	p.inform(look.Column(6, rows...))
 }

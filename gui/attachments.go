@@ -36,6 +36,7 @@ type attachments struct {
 type attachment struct {
 	picture chats.Picture // has no digest until it has been decoded
 	view    *thumbnail
+	gone    bool // removed or refused, perhaps while an edit had put it aside
 }
 
 // pictureSource is a picture before it is read.
@@ -52,9 +53,9 @@ func newAttachments(p *chatPage) *attachments {
 
 func (a *attachments) set(items []*attachment) {
 	const perLine = 6
-	a.items = items
+	a.items = slices.DeleteFunc(items, func(item *attachment) bool { return item.gone })
 	var lines []fyne.CanvasObject
-	for some := range slices.Chunk(items, perLine) {
+	for some := range slices.Chunk(a.items, perLine) {
 		var line []fyne.CanvasObject
 		for _, item := range some {
 			line = append(line, item.view)
@@ -62,7 +63,7 @@ func (a *attachments) set(items []*attachment) {
 		lines = append(lines, look.Row(8, line...))
 	}
 	a.content.SetChildren(lines...)
-	look.SetVisible(a.content, len(items) > 0)
+	look.SetVisible(a.content, len(a.items) > 0)
 }
 
 func (a *attachments) newItem(p chats.Picture) *attachment {
@@ -76,7 +77,8 @@ func (a *attachments) newItem(p chats.Picture) *attachment {
 }
 
 func (a *attachments) remove(item *attachment) {
-	a.set(slices.DeleteFunc(a.items, func(other *attachment) bool { return other == item }))
+	item.gone = true
+	a.set(a.items)
 }
 
 // restore attaches the pictures of a message that was sent.

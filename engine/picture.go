@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"shale/engine/chat"
+	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/picture"
 	"shale/engine/vision"
@@ -23,6 +24,21 @@ type eyes struct {
 	*vision.Encoder
 	rowWidth int
 	memo     picture.Memo
+}
+
+// openEncoder checks a model's mmproj file before any weights are loaded. Unless pictures were asked for, a kind of
+// encoder that Shale does not run leaves the model to read text, with a note that says so.
+func openEncoder(path string, model *gguf.Model, o Options) (file *vision.File, notes []string, err error) {
+	if path == "" || o.Vision == VisionOff {
+		return nil, nil, nil
+	}
+	if file, err = vision.Open(path); err == nil {
+		return file, nil, file.FitsHeader(model)
+	}
+	if cause, _ := fault.Explain(err); o.Vision == "" && errors.Is(err, fault.Unsupported) {
+		return nil, []string{cause + " So the model takes no pictures."}, nil
+	}
+	return nil, nil, err
 }
 
 // addEyes gives a loaded model its encoder, which takes no memory before the first picture.

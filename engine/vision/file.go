@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"shale/engine/gguf"
 	"shale/fault"
@@ -135,24 +134,6 @@ func (f *File) readColours(header *gguf.Model) error {
 
 // RowWidth is the number of values in a row. Deepstack layers each add a projector's worth.
 func (f *File) RowWidth() int { return int(f.outWidth) * (1 + len(f.deepstack)) }
-
-// Fits says why the encoder does not belong to a language model, if it does not. The model takes rows of the given
-// width, has multi-axis positions or not, and has these special tokens.
-func (f *File) Fits(rowWidth int, multiAxis bool, markers []string) error {
-	opener := map[string]string{qwen: qwenStart, idefics3: tileEdge}[f.Projector]
-	var why string
-	switch {
-	case rowWidth != f.RowWidth():
-		why = fmt.Sprintf("it gives rows of %s values, and the model takes %s", units.Count(f.RowWidth()), units.Count(rowWidth))
-	case multiAxis != (f.Projector == qwen):
-		why = fmt.Sprintf("the model does not place pictures as a %s encoder does", f.Projector)
-	case !slices.Contains(markers, opener):
-		why = "the model has no token " + opener
-	default:
-		return nil
-	}
-	return fault.New(fault.Invalid, "%s does not fit the model: %s.", filepath.Base(f.Path), why).Fix(ownEncoder)
-}
 
 // MemoryBytes is the most that the encoder takes on a device, with flash attention, under a cap on tokens.
 func (f *File) MemoryBytes(maxTokens int) int64 {

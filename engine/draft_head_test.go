@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +27,7 @@ type headedModel struct {
 func generateWithHead(t *testing.T, spec synth.Spec, where synth.Head) string {
 	t.Helper()
 	spec.Head = where
-	return enginetest.Generate(t, spec)
+	return SharedModel(t, spec)
 }
 
 // eachHead runs a test on both kinds of head, placed as in the published files.
@@ -93,14 +94,14 @@ func TestDraftsFromTheHeadKeepTheText(t *testing.T) {
 }
 
 func TestDraftsFromTheHeadOnTheTier(t *testing.T) {
-	enginetest.Card(t)
+	card := enginetest.Card(t)
 	eachHead(t, func(t *testing.T, m headedModel) {
 		header, err := gguf.Open(m.path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		needs := plan.Measure(header)
-		m.options.CPUOnly, m.options.CacheBytes = false, 4*needs.LayerExpertBytes
+		m.options.CPUOnly, m.options.Cards, m.options.CacheBytes = false, []string{card.Key}, 4*needs.LayerExpertBytes
 		r := newDraftRig(t, m.path, m.options)
 		if x := r.experts(); x.Layers != needs.Layers {
 			t.Fatalf("the tier has %d layers, want the model's own %d; notes %q", x.Layers, needs.Layers, r.info.Notes)
@@ -110,8 +111,8 @@ func TestDraftsFromTheHeadOnTheTier(t *testing.T) {
 	})
 }
 
-// echoState rewrites a head so that it starts from the hidden state alone, and so guesses what that state predicts.
-func echoState(t *testing.T, path string) {
+// echoState copies a head so that it starts from the hidden state alone, and so guesses what that state predicts.
+func echoState(t *testing.T, path string) (copied string) {
 	t.Helper()
 	header, err := gguf.Open(path)
 	if err != nil {
@@ -128,14 +129,20 @@ func echoState(t *testing.T, path string) {
 			}
 		}
 	}
-	if err := os.WriteFile(path, file, 0o600); err != nil {
+	copied = filepath.Join(t.TempDir(), "echo.gguf")
+	if err := os.WriteFile(copied, file, 0o600); err != nil {
 		t.Fatal(err)
 	}
+	return copied
 }
 
 func TestHeadGetsTheStateOfTheLastKeptToken(t *testing.T) {
 	eachHead(t, func(t *testing.T, m headedModel) {
-		echoState(t, m.headPath)
+		if echo := echoState(t, m.headPath); m.path == m.headPath {
+			m.path = echo
+		} else {
+			m.options.DraftModel = echo
+		}
 		m.options.ContextTokens = 1024
 		r := newDraftRig(t, m.path, m.options)
 		wrong, passes := 0, 0

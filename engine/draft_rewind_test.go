@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"shale/engine/enginetest"
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/synth"
@@ -34,7 +33,7 @@ func largestGap(got, want []float32) (gap float64) {
 func TestRejectedDraftsLeaveNoTrace(t *testing.T) {
 	for name, spec := range map[string]synth.Spec{"qwen4exp": synth.TinyQwen4Exp(), "qwen35moe": synth.TinyQwen35MoE()} {
 		t.Run(name, func(t *testing.T) {
-			r := newDraftRig(t, enginetest.Generate(t, spec), smallOnCPU())
+			r := newDraftRig(t, SharedModel(t, spec), smallOnCPU())
 			if r.runner.Undo() != plan.Snapshots {
 				t.Fatalf("undo = %d, want %d", r.runner.Undo(), plan.Snapshots)
 			}
@@ -68,7 +67,7 @@ func TestRejectedDraftsLeaveNoTrace(t *testing.T) {
 }
 
 func TestRewindNeverRestoresAnOldSnapshot(t *testing.T) {
-	r := newDraftRig(t, enginetest.Generate(t, synth.TinyQwen35MoE()), smallOnCPU())
+	r := newDraftRig(t, SharedModel(t, synth.TinyQwen35MoE()), smallOnCPU())
 	cases := []struct {
 		name   string
 		passes []string
@@ -98,9 +97,10 @@ func TestRewindNeverRestoresAnOldSnapshot(t *testing.T) {
 
 // Past 2,048 tokens qwen4exp attends by pooled keys of four tokens each, and a rejected draft may have completed one.
 func TestRejectedDraftsLeaveNoTraceInTheSparseIndex(t *testing.T) {
+	OnlyLong(t)
 	o := smallOnCPU()
 	o.ContextTokens = 2560
-	r := newDraftRig(t, enginetest.Generate(t, synth.TinyQwen4Exp()), o)
+	r := newDraftRig(t, SharedModel(t, synth.TinyQwen4Exp()), o)
 	after := func(drafts string) (logits []float32) {
 		r.rewind(0)
 		for len(r.Tokens) < 2304 {

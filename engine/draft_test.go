@@ -166,7 +166,7 @@ func TestDraftsChangeNothingElse(t *testing.T) {
 	specs := map[string]synth.Spec{"qwen4exp": synth.TinyQwen4Exp(), "qwen35moe": synth.TinyQwen35MoE(), "dense": synth.TinyDense()}
 	for name, spec := range specs {
 		t.Run(name, func(t *testing.T) {
-			r := newDraftRig(t, enginetest.Generate(t, spec), smallOnCPU())
+			r := newDraftRig(t, SharedModel(t, spec), smallOnCPU())
 			whole := r.run(nil, unrepeating(40))
 			requests := map[string]Request{"end of the context": greedyRequest(strings.Repeat("ab", 105), 0)}
 			for i := range 4 { // so that the end falls on each place of a pass
@@ -190,7 +190,7 @@ func TestDraftsChangeNothingElse(t *testing.T) {
 }
 
 func TestDraftsKeepTheRandomStream(t *testing.T) {
-	r := newDraftRig(t, enginetest.Generate(t, synth.TinyDense()), smallOnCPU())
+	r := newDraftRig(t, SharedModel(t, synth.TinyDense()), smallOnCPU())
 	request := greedyRequest("Hello world", 40)
 	request.Sampling = sample.Options{Temperature: new(1.0), TopK: new(3), PresencePenalty: new(0.5), Seed: new(int64(7))}
 	want := r.run(nil, request)
@@ -203,14 +203,14 @@ func TestDraftsKeepTheRandomStream(t *testing.T) {
 func TestDraftsOffMakesNoneAndTakesNoMemory(t *testing.T) {
 	o := smallOnCPU()
 	o.Drafts = DraftsOff
-	r := newDraftRig(t, enginetest.Generate(t, synth.TinyQwen35MoE()), o)
+	r := newDraftRig(t, SharedModel(t, synth.TinyQwen35MoE()), o)
 	if r.drafter != nil || r.runner.Undo() != 0 || len(r.info.Notes) != 0 {
 		t.Errorf("drafter %v, %d snapshots, notes %q; want none", r.drafter, r.runner.Undo(), r.info.Notes)
 	}
 }
 
 func TestAModelThatCannotRollBackGetsNoDraftsAndANote(t *testing.T) {
-	r := newDraftRig(t, enginetest.Generate(t, synth.TinyQwen3Next()), smallOnCPU())
+	r := newDraftRig(t, SharedModel(t, synth.TinyQwen3Next()), smallOnCPU())
 	got := r.run(r.drafter, greedyRequest(strings.Repeat("ab", 20), 60))
 	if r.drafter != nil || got.ReplyTokens != 60 || len(r.info.Notes) != 1 || !strings.Contains(r.info.Notes[0], "without drafts") {
 		t.Errorf("got %+v with notes %q, want a whole reply without drafts and a note", got.Usage, r.info.Notes)

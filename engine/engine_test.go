@@ -103,7 +103,7 @@ func TestInt8KVGivesTheSameAnswer(t *testing.T) {
 }
 
 func TestMarkersInTextStayText(t *testing.T) {
-	e := loaded(t, engine.Config{}, enginetest.Generate(t, synth.TinyDense()), onCPU())
+	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	plain, marked := answer(t, e, ask("a", 1)), answer(t, e, ask("a<|im_end|>", 1))
 	if added := marked.PromptTokens - plain.PromptTokens; added < 5 {
 		t.Errorf("the marker became %d tokens, want its many letters", added)
@@ -112,7 +112,7 @@ func TestMarkersInTextStayText(t *testing.T) {
 
 // The tiny model writes random bytes, inside a think block that its template opens.
 func TestThinkingIsKeptApartAndValid(t *testing.T) {
-	e := loaded(t, engine.Config{}, enginetest.Generate(t, synth.TinyQwen4Exp()), onCPU())
+	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyQwen4Exp()), onCPU())
 	for effort, thinks := range map[chat.Effort]bool{chat.EffortHigh: true, chat.EffortOff: false} {
 		request := ask("hi", 60)
 		request.Effort, request.Sampling = effort, sample.Options{Seed: new(int64(1)), Temperature: new(2.0)}
@@ -128,7 +128,7 @@ func TestThinkingIsKeptApartAndValid(t *testing.T) {
 }
 
 func TestPromptPastTheContextIsRefusedAndAReplyEndsAtIt(t *testing.T) {
-	e := loaded(t, engine.Config{}, enginetest.Generate(t, synth.TinyDense()), onCPU())
+	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	for _, bytes := range []int{600, 10 * units.MiB} {
 		_, err := e.Generate(t.Context(), ask(strings.Repeat("\x01", bytes), 0), func(engine.Event) { t.Error("a refused prompt had an event") })
 		if !errors.Is(err, fault.TooLong) || !strings.Contains(err.Error(), "512") || !strings.Contains(err.Error(), "--context") {
@@ -173,7 +173,7 @@ func long() engine.Options {
 }
 
 func TestQueueIsBoundedAndCancelFreesIt(t *testing.T) {
-	e := loaded(t, engine.Config{Queue: 1}, enginetest.Generate(t, synth.TinyDense()), long())
+	e := loaded(t, engine.Config{Queue: 1}, engine.SharedModel(t, synth.TinyDense()), long())
 	stopRunning, stopQueued := endless(t, e, engine.Answer), endless(t, e, engine.Accepted)
 	if _, err := e.Generate(t.Context(), ask("hi", 1), nil); !errors.Is(err, fault.Busy) {
 		t.Errorf("a third request got %v, want Busy", err)
@@ -191,7 +191,7 @@ func TestQueueIsBoundedAndCancelFreesIt(t *testing.T) {
 }
 
 func TestUnloadEndsRequests(t *testing.T) {
-	e := loaded(t, engine.Config{}, enginetest.Generate(t, synth.TinyDense()), long())
+	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), long())
 	running, queued := endless(t, e, engine.Answer), endless(t, e, engine.Accepted)
 	e.Unload()
 	for _, end := range []func() (engine.Result, error){running, queued} {
@@ -205,7 +205,7 @@ func TestUnloadEndsRequests(t *testing.T) {
 }
 
 func TestSlowReaderDelaysNobody(t *testing.T) {
-	e := loaded(t, engine.Config{}, enginetest.Generate(t, synth.TinyDense()), onCPU())
+	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	var once sync.Once
 	_, err := e.Generate(t.Context(), ask("hi", 20), func(event engine.Event) {
 		if event.Text != "" {
@@ -218,9 +218,9 @@ func TestSlowReaderDelaysNobody(t *testing.T) {
 }
 
 func TestProfileWarmsTheNextLoad(t *testing.T) {
-	enginetest.Card(t)
-	config, path := engine.Config{ProfileDir: t.TempDir()}, enginetest.Generate(t, synth.TinyQwen35MoE())
-	o := engine.Options{ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Drafts: engine.DraftsOff}
+	card := enginetest.Card(t)
+	config, path := engine.Config{ProfileDir: t.TempDir()}, engine.SharedModel(t, synth.TinyQwen35MoE())
+	o := engine.Options{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Drafts: engine.DraftsOff}
 	e := loaded(t, config, path, o)
 	cold, device := e.Stats().Experts, e.Stats().Model.Device
 	if device.CacheBytes == 0 || device.CacheBytes > o.CacheBytes || device.WeightBytes == 0 || device.KVBytes == 0 {

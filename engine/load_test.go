@@ -33,6 +33,7 @@ func shard(t *testing.T, path string) []string {
 		t.Fatal(err)
 	}
 	var paths []string
+	dir := t.TempDir()
 	for i, tensors := range [][]gguf.Tensor{whole.Tensors[:9], whole.Tensors[9:]} {
 		d := gguf.Draft{Tensors: tensors, Scratch: true, Weights: func(j int, w io.Writer) error {
 			_, err := w.Write(file[tensors[j].Offset:][:tensors[j].Bytes()])
@@ -44,7 +45,7 @@ func shard(t *testing.T, path string) []string {
 		gguf.Set(&d.Metadata, "split.no", uint16(i))
 		gguf.Set(&d.Metadata, "split.count", uint16(2))
 		gguf.Set(&d.Metadata, "split.tensors.count", int32(len(whole.Tensors)))
-		paths = append(paths, filepath.Join(filepath.Dir(path), "测试 é", "m-0000"+strconv.Itoa(i+1)+"-of-00002.gguf"))
+		paths = append(paths, filepath.Join(dir, "测试 é", "m-0000"+strconv.Itoa(i+1)+"-of-00002.gguf"))
 		if err := d.Write(t.Context(), paths[i], nil); err != nil {
 			t.Fatal(err)
 		}
@@ -53,7 +54,7 @@ func shard(t *testing.T, path string) []string {
 }
 
 func TestShardedModelAnswersLikeTheWholeOne(t *testing.T) {
-	path := enginetest.Generate(t, synth.TinyQwen35MoE())
+	path := engine.SharedModel(t, synth.TinyQwen35MoE())
 	want := answer(t, loaded(t, engine.Config{}, path, onCPU()), ask("hi", 12))
 	got := answer(t, loaded(t, engine.Config{}, shard(t, path)[1], onCPU()), ask("hi", 12))
 	if got.Thinking+got.Answer != want.Thinking+want.Answer || want.Thinking+want.Answer == "" {
@@ -62,7 +63,7 @@ func TestShardedModelAnswersLikeTheWholeOne(t *testing.T) {
 }
 
 func TestBadModelsAreExplained(t *testing.T) {
-	good := enginetest.Generate(t, synth.TinyDense())
+	good := engine.SharedModel(t, synth.TinyDense())
 	file, err := os.ReadFile(good)
 	if err != nil {
 		t.Fatal(err)
@@ -107,15 +108,8 @@ func TestBadModelsAreExplained(t *testing.T) {
 }
 
 func TestEndlessWordsDoNotCrashTheTokenizer(t *testing.T) {
-	path := enginetest.Generate(t, synth.TinyDense())
-	file, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
 	// llama.cpp splits this tokenizer's text with std::regex.
-	if err := os.WriteFile(path, bytes.Replace(file, []byte("qwen35"), []byte("gpt-4o"), 1), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	path := copyOf(t, engine.SharedModel(t, synth.TinyDense()), func(file []byte) { copy(file[bytes.Index(file, []byte("qwen35")):], "gpt-4o") })
 	e := loaded(t, engine.Config{}, path, engine.Options{CPUOnly: true, ContextTokens: 8192, Threads: 1})
 	for _, piece := range []string{"q", " \t", "!", "\n/", "q\u0301", "直"} {
 		if _, err := e.Generate(t.Context(), ask(strings.Repeat(piece, 100_000), 1), nil); !errors.Is(err, fault.TooLong) {
@@ -126,14 +120,14 @@ func TestEndlessWordsDoNotCrashTheTokenizer(t *testing.T) {
 
 func TestModelTooLargeForTheMachineIsRefused(t *testing.T) {
 	e := newEngine(t, engine.Config{FreeRAM: func() (int64, error) { return 100 * units.KiB, nil }})
-	err := e.Load(t.Context(), fromDisk(t, enginetest.Generate(t, synth.TinyQwen4Exp())), onCPU())
+	err := e.Load(t.Context(), fromDisk(t, engine.SharedModel(t, synth.TinyQwen4Exp())), onCPU())
 	if !errors.Is(err, fault.TooLarge) || !strings.Contains(err.Error(), "but 100 KiB is free") {
 		t.Errorf("got %v, want the RAM needed and free", err)
 	}
 }
 
 func TestRequestsWaitForALoadAndUnloadCancelsIt(t *testing.T) {
-	e, source := newEngine(t, engine.Config{}), fromDisk(t, enginetest.Generate(t, synth.TinyDense()))
+	e, source := newEngine(t, engine.Config{}), fromDisk(t, engine.SharedModel(t, synth.TinyDense()))
 	fetch, fetching, proceed := source.Fetch, make(chan struct{}), make(chan struct{})
 	source.Fetch = func(ctx context.Context, progress func(engine.Progress)) (engine.Files, error) {
 		progress(engine.Progress{Step: "Downloading", DoneBytes: 1, TotalBytes: 4})

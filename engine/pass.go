@@ -118,8 +118,8 @@ func (s *scheduler) advance(j *job) (drafts []llama.Token, err error) {
 	if s.drafting != j {
 		s.drafting = j
 		m.drafter.Begin(j.tokens)
-		j.slot.sequence.Draft()
 	}
+	j.slot.sequence.Draft()
 	s.makeRoom(draft.MostTokens)
 	pass, err := m.drafter.Next(j.limit - j.ReplyTokens)
 	if err != nil {

@@ -73,8 +73,6 @@ type sighting struct {
 	done   func()    // takes it off the count of pictures that wait
 }
 
-func (m *model) tokenize(p *prompt, text chat.Prompt) error { return m.addPieces(p, text, nil) }
-
 // addPieces appends a rendered conversation to a prompt. Pictures are decoded and measured here, and not yet encoded.
 func (m *model) addPieces(p *prompt, text chat.Prompt, messages []chat.Message) error {
 	for _, piece := range text.Pieces {

@@ -92,7 +92,7 @@ func (m *model) encode(r Request) (p prompt, err error) {
 		return p, &TooLongError{PromptTokens: bytes/mostBytesPerToken + 1, ContextTokens: m.info.ContextTokens}
 	}
 	p.text = text
-	if err := m.tokenize(&p, text); err != nil {
+	if err := m.addPieces(&p, text, r.Messages); err != nil {
 		return p, err
 	}
 	// Some templates write the opener themselves.

@@ -172,7 +172,6 @@ func (s *scheduler) reap() {
 			then := <-j.errand
 			j.dropErrand()
 			then()
-			s.changed = true // it may have ended, or begun an errand that ends at once
 		}
 	}
 }

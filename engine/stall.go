@@ -73,9 +73,9 @@ func (s *scheduler) giveUp(took time.Duration) {
 		e.model, e.loadErr = nil, err
 		e.notify(StateChanged, Record{})
 	}
-	running := slices.Clone(e.running)
+	accepted := slices.DeleteFunc(slices.Clone(e.admitted), func(j *job) bool { return j.status.MaxTokens == 0 })
 	e.mu.Unlock()
-	for _, j := range append(running, s.queue.close(err)...) {
+	for _, j := range append(accepted, s.queue.close(err)...) {
 		j.end(outcome{err: err})
 	}
 	s.m.retire()

@@ -1,0 +1,297 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"shale/engine"
+	"shale/engine/chat"
+	"shale/engine/enginetest"
+	"shale/engine/synth"
+	"shale/fault"
+	"shale/units"
+)
+
+// pending is a request on its way.
+type pending struct {
+	done   chan struct{}
+	result engine.Result
+	err    error
+}
+
+// send starts a request, and returns when it has a place in the queue or has ended.
+func send(ctx context.Context, e *engine.Engine, r engine.Request, emit func(engine.Event)) *pending {
+	p, accepted := &pending{done: make(chan struct{})}, make(chan struct{})
+	go func() {
+		defer close(p.done)
+		p.result, p.err = e.Generate(ctx, r, func(event engine.Event) {
+			if event.Kind == engine.Accepted {
+				close(accepted)
+			}
+			if emit != nil {
+				emit(event)
+			}
+		})
+	}()
+	select {
+	case <-accepted:
+	case <-p.done:
+	}
+	return p
+}
+
+func (p *pending) wait(t *testing.T) engine.Result {
+	t.Helper()
+	if <-p.done; p.err != nil {
+		t.Fatal(p.err)
+	}
+	return p.result
+}
+
+// together sends requests so that the scheduler finds them all at once.
+func together(t *testing.T, e *engine.Engine, requests ...engine.Request) (results []engine.Result) {
+	t.Helper()
+	release := e.Hold(t)
+	var all []*pending
+	for _, r := range requests {
+		all = append(all, send(t.Context(), e, r, nil))
+	}
+	release()
+	for _, p := range all {
+		results = append(results, p.wait(t))
+	}
+	return results
+}
+
+// echo is a script by which the model repeats the last message.
+func echo(r engine.Request, _ string) string { return r.Messages[len(r.Messages)-1].Text }
+
+func repeat(text string) engine.Request {
+	r := ask(text, 0)
+	r.Effort, r.Logprobs = chat.EffortOff, true
+	return r
+}
+
+func parallel(slots, contextTokens int) engine.Options {
+	return engine.Options{CPUOnly: true, ContextTokens: contextTokens, Threads: 1, Parallel: slots}
+}
+
+// mostAtOnce counts the requests that had a slot at one time, from the notices so far.
+func mostAtOnce(notices <-chan engine.Notice) (most int) {
+	for now := 0; len(notices) > 0; most = max(most, now) {
+		now += map[engine.NoticeKind]int{engine.RequestBegun: 1, engine.RequestEnded: -1}[(<-notices).Kind]
+	}
+	return most
+}
+
+// checkAlone wants each scripted reply whole, and each of its tokens as likely as when the model has no other work.
+func checkAlone(t *testing.T, path string, requests []engine.Request, results []engine.Result) {
+	t.Helper()
+	const tolerance = 0.05 // a pass of one token runs other kernels than one of several
+	alone, worst := loaded(t, engine.Config{Script: echo}, path, parallel(1, 4096)), 0.0
+	for i, got := range results {
+		want := answer(t, alone, requests[i])
+		if got.Answer != echo(requests[i], "") || got.ReplyTokens != want.ReplyTokens || got.Finish != engine.FinishStop {
+			t.Fatalf("request %d: got %q in %d tokens, want %q in %d", i, got.Answer, got.ReplyTokens, want.Answer, want.ReplyTokens)
+		}
+		for j, l := range got.Logprobs {
+			worst = max(worst, l.Value-want.Logprobs[j].Value, want.Logprobs[j].Value-l.Value)
+		}
+	}
+	if t.Logf("logprobs within %.2g of those alone", worst); worst > tolerance {
+		t.Errorf("logprobs differ by %g from those alone, want at most %g", worst, tolerance)
+	}
+}
+
+func TestSlotsShareAPassAndKeepTheirOwnLogits(t *testing.T) {
+	withHead := synth.TinyQwen35MoE()
+	withHead.Head = synth.HeadInside
+	for name, spec := range map[string]synth.Spec{"qwen4exp": synth.TinyQwen4Exp(), "with a head": withHead, "dense": synth.TinyDense()} {
+		t.Run(name, func(t *testing.T) {
+			path := engine.SharedModel(t, spec)
+			e := loaded(t, engine.Config{Script: echo}, path, parallel(3, 1024))
+			notices := e.Subscribe(t.Context())
+			requests := []engine.Request{repeat("abababababababababababab"), repeat("0123456789"), repeat("ZYXWVUTSRQPONMLK"), repeat("waits its turn")}
+			checkAlone(t, path, requests, together(t, e, requests...))
+			if most := mostAtOnce(notices); most != 3 {
+				t.Errorf("%d requests ran at once, want 3", most)
+			}
+		})
+	}
+}
+
+func TestSlotsPastTheSparseIndexKeepTheirOwnLogits(t *testing.T) {
+	engine.OnlyLong(t)
+	path := engine.SharedModel(t, synth.TinyQwen4Exp())
+	requests := []engine.Request{repeat(filler("One", 60)), repeat(filler("Two", 60))}
+	for i, topic := range []string{"Build", "Deploy"} {
+		requests[i].Messages = append(newAgent(t, topic, 2900).Messages, requests[i].Messages...)
+	}
+	checkAlone(t, path, requests, together(t, loaded(t, engine.Config{Script: echo}, path, parallel(2, 8192)), requests...))
+}
+
+func TestRepliesThatOutgrowTheContextLoseNothing(t *testing.T) {
+	path := engine.SharedModel(t, synth.TinyQwen4Exp())
+	for name, ramBytes := range map[string]int64{"parked": 0, "read again": -1} {
+		t.Run(name, func(t *testing.T) {
+			e := loaded(t, engine.Config{Script: echo, PromptRAMBytes: ramBytes}, path, parallel(2, 256))
+			notices := e.Subscribe(t.Context())
+			requests := []engine.Request{repeat(strings.Repeat("ABCDEFG", 11)), repeat(strings.Repeat("1234567", 11))}
+			results := together(t, e, requests...)
+			checkAlone(t, path, requests, results)
+			sum := results[0].PromptTokens + results[0].ReplyTokens + results[1].PromptTokens + results[1].ReplyTokens
+			if restores := e.Stats().Prompts.Restores; mostAtOnce(notices) != 2 || sum < 300 || restores != 1+ramBytes {
+				t.Errorf("%d tokens with %d restores; want both to run, and one to give way", sum, restores)
+			}
+		})
+	}
+}
+
+func TestALongPromptDoesNotStopAReply(t *testing.T) {
+	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), engine.Options{CPUOnly: true, ContextTokens: 1 << 14, Threads: 1, Parallel: 2})
+	// The prompt takes three passes, and the reply gets at least one after each.
+	together(t, e, ask(strings.Repeat("\x01", 1100), 1), ask("hi", 2))
+	if h := e.Stats().History; h[0].PromptTokens < 1100 || h[1].ReplyTokens != 2 {
+		t.Errorf("history = %+v, want the reply to end before the long prompt", h)
+	}
+}
+
+func TestABusySlotLendsItsSystemMessage(t *testing.T) {
+	path := engine.SharedModel(t, synth.TinyQwen35MoE())
+	e, a := loaded(t, engine.Config{}, path, parallel(2, 1<<14)), newAgent(t, "Build", 400)
+	first := a.Request
+	first.Messages, first.MaxTokens = append(a.fork().Messages, chat.Message{Role: chat.User, Text: "go on"}), 0
+	ctx, cancel := context.WithCancel(t.Context())
+	writing := make(chan struct{})
+	once := sync.OnceFunc(func() { close(writing) })
+	p := send(ctx, e, first, func(event engine.Event) {
+		if event.ReplyTokens > 0 {
+			once()
+		}
+	})
+	<-writing
+	got := a.say(e, "a subagent's task")
+	cancel()
+	if <-p.done; got.CachedTokens < 300 || !errors.Is(p.err, context.Canceled) {
+		t.Errorf("got %+v beside a request that ended with %v, want the system message reused", got.Usage, p.err)
+	}
+	newColdRuns(t, path, roomy()).check("beside its donor", got, a.lastRequest(), tolerance)
+}
+
+func TestCallersTakeTurnsAndOneCannotFillTheQueue(t *testing.T) {
+	e := loaded(t, engine.Config{Queue: 4}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	release := e.Hold(t)
+	var accepted []*pending
+	var refused string
+	for _, client := range strings.Split("aaaabaabcd", "") {
+		r := ask("hi", 1)
+		r.Client = client
+		p := send(t.Context(), e, r, nil)
+		select {
+		case <-p.done:
+			if errors.Is(p.err, fault.Busy) {
+				refused += client
+			}
+		default:
+			accepted = append(accepted, p)
+		}
+	}
+	release()
+	for _, p := range accepted {
+		p.wait(t)
+	}
+	var served string
+	for _, r := range slices.Backward(e.Stats().History) {
+		served += r.Client
+	}
+	if served != "abcaaa" || refused != "aabd" {
+		t.Errorf("served %q and refused %q, want abcaaa and aabd", served, refused)
+	}
+}
+
+func TestCancelWhileQueuedDoesNotWaitForThePass(t *testing.T) {
+	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	defer e.Hold(t)()
+	ctx, cancel := context.WithCancel(t.Context())
+	p := send(ctx, e, ask("hi", 1), nil)
+	cancel()
+	if <-p.done; p.result.Finish != engine.FinishCancelled || e.Stats().Queued != 0 {
+		t.Errorf("got %q with %d queued, want it cancelled and gone", p.result.Finish, e.Stats().Queued)
+	}
+}
+
+// Each client has a conversation of its own, in a context that holds few of them, with a cache that holds few more.
+func TestManyClientsGetTheirOwnReplies(t *testing.T) {
+	t.Run("few", func(t *testing.T) { manyClients(t, synth.TinyDense(), 8, 4) })
+	t.Run("2,000", func(t *testing.T) {
+		engine.OnlyLong(t)
+		manyClients(t, synth.TinyQwen35MoE(), 32, 63)
+	})
+}
+
+func manyClients(t *testing.T, spec synth.Spec, clients, requests int) {
+	config := engine.Config{Script: echo, Queue: clients, PromptDir: t.TempDir(), PromptRAMBytes: 1 << 20, PromptDiskBytes: 128 << 20}
+	e := loaded(t, config, engine.SharedModel(t, spec), parallel(4, 384))
+	e.Hold(t)() // so that the scheduler's goroutines have all started
+	goroutines := runtime.NumGoroutine()
+	var all sync.WaitGroup
+	for client := range clients {
+		all.Go(func() {
+			random := rand.New(rand.NewPCG(1, uint64(client)))
+			var history []chat.Message
+			for i := range requests {
+				r := repeat(fmt.Sprintf("client %d, %d", client, i))
+				text := echo(r, "")
+				r.Caller, r.Logprobs, r.Messages = fmt.Sprint(client), false, slices.Concat(history, r.Messages)
+				ctx, cancel := context.WithCancel(t.Context())
+				cutAt := random.IntN(30)
+				got, err := e.Generate(ctx, r, func(engine.Event) {
+					if cutAt--; cutAt < 0 && i%3 == client%3 {
+						cancel()
+					}
+				})
+				cut := ctx.Err() != nil && errors.Is(err, context.Canceled)
+				if cancel(); !(cut && strings.HasPrefix(text, got.Answer)) && (err != nil || got.Answer != text) {
+					t.Errorf("got %q and %v, want %q", got.Answer, err, text)
+				}
+				if history = append(r.Messages, chat.Message{Role: chat.Assistant, Text: text}); len(history) > 6 {
+					history = nil
+				}
+			}
+		})
+	}
+	all.Wait()
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	t.Logf("%d KiB of heap in use", memory.HeapAlloc>>10)
+	s := e.Stats()
+	t.Logf("%+v %+v", s.Totals, s.Prompts)
+	if s.State != engine.Ready || s.Queued != 0 || s.Totals.Requests != int64(clients*requests) || s.Totals.Failures != 0 || s.Prompts.Restores == 0 {
+		t.Errorf("state %s, %d queued, totals %+v, cache %+v", s.State, s.Queued, s.Totals, s.Prompts)
+	}
+	settles(t, "goroutines", runtime.NumGoroutine, goroutines)
+}
+
+func TestSlotsAndSnapshotsOnTheTier(t *testing.T) {
+	card := enginetest.Card(t)
+	path := engine.SharedModel(t, synth.TinyQwen35MoE())
+	o := engine.Options{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Parallel: 2, Drafts: engine.DraftsOff}
+	e := loaded(t, engine.Config{Script: echo}, path, o)
+	requests := []engine.Request{repeat("ABC"), repeat("123")}
+	requests[0].Messages = append(newAgent(t, "Build", 20).Messages, requests[0].Messages...)
+	results := together(t, e, requests...)
+	together(t, e, repeat("x"), repeat("y"))
+	again := answer(t, e, requests[0])
+	if s := e.Stats(); s.Experts.Slots == 0 || again.Reuse != engine.ReuseRAM {
+		t.Errorf("%d slots of experts, and reuse from %q; want the tier and RAM", s.Experts.Slots, again.Reuse)
+	}
+	checkAlone(t, path, append(requests, requests[0]), append(results, again))
+}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -13,14 +14,11 @@ import (
 	"shale/engine"
 	"shale/engine/chat"
 	"shale/fault"
-	"shale/units"
 )
 
 const (
 	usualWait = 5 * time.Minute // of ?wait=1
 	mostWait  = 24 * time.Hour
-	// mostReserveMiB is past any card, and keeps the size in bytes from overflowing.
-	mostReserveMiB = 1 << 20
 )
 
 // control has the routes with which a script frees the card for other work, and takes it back.
@@ -41,28 +39,33 @@ type controlReply struct {
 }
 
 func (c control) addTo(r *routes) {
-	for route, act := range map[string]func(*http.Request, controlRequest) error{"/load": c.load, "/unload": c.unload} {
+	for route, act := range map[string]func(*http.Request) error{"/load": c.load, "/unload": c.unload} {
 		r.add(http.MethodPost, c.handler(act, false), route)
 		r.add(http.MethodPost, c.handler(act, true), "/v1"+route)
 	}
-	r.add(http.MethodPost, c.handler(c.reserve, true), "/v1/vram")
+	r.add(http.MethodPost, c.reserve, "/v1/vram")
+}
+
+// readControl takes an empty body too.
+func readControl(w http.ResponseWriter, r *http.Request) (body controlRequest, err error) {
+	text, err := wire.ReadText(w, r)
+	if err == nil && len(bytes.TrimSpace(text)) > 0 {
+		err = wire.Decode(text, &body)
+	}
+	return body, err
 }
 
 // handler answers with the state that act leaves, and if full is set, with all of /v1/status.
-func (c control) handler(act func(*http.Request, controlRequest) error, full bool) func(http.ResponseWriter, *http.Request) error {
+func (c control) handler(act func(*http.Request) error, full bool) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		var body controlRequest
-		text, err := wire.ReadText(w, r)
-		if err == nil && len(bytes.TrimSpace(text)) > 0 {
-			err = wire.Decode(text, &body)
-		}
+		body, err := readControl(w, r)
 		if err != nil {
 			return err
 		}
 		if id, _ := wire.Offered(c.backend.Stats(), c.backend.Standby); body.Model != "" && body.Model != id {
 			return wire.NoSuchModel(body.Model)
 		}
-		if err := act(r, body); err != nil {
+		if err := act(r); err != nil {
 			return err
 		}
 		reply := controlReply{Status: "unloaded"}
@@ -78,13 +81,13 @@ func (c control) handler(act func(*http.Request, controlRequest) error, full boo
 }
 
 // load joins a load that is under way, since a second would cancel the first.
-func (c control) load(r *http.Request, _ controlRequest) error {
+func (c control) load(r *http.Request) error {
 	stats := c.backend.Stats()
 	if id, _ := wire.Offered(stats, c.backend.Standby); id == "" {
 		return fault.New(fault.NoModel, "No model has been chosen.").Fix("Pick one in the window, or start Shale with --model.")
 	}
 	if (stats.State == engine.Unloaded && !stats.Resting) || stats.State == engine.Failed {
-		if err := c.backend.Load(r.Context(), ""); err != nil && !errors.Is(err, context.Canceled) {
+		if err := c.backend.Load(untilShutdown(r), ""); err != nil && !errors.Is(err, context.Canceled) {
 			return loadFailed(err)
 		}
 	}
@@ -97,38 +100,17 @@ func loadFailed(err error) error {
 	return wire.Refuse(http.StatusServiceUnavailable, "model_not_loaded", "%s", err)
 }
 
-func (c control) unload(r *http.Request, _ controlRequest) error {
-	err := c.awaitIdle(r)
+func (c control) unload(r *http.Request) error {
+	err := c.awaitIdle(r, "")
 	if err == nil {
 		c.backend.Unload()
 	}
 	return err
 }
 
-func (c control) reserve(r *http.Request, body controlRequest) error {
-	reserve := int64(-1)
-	if len(body.ReserveMiB) > 0 {
-		var mib wire.Integer
-		if mib.UnmarshalJSON(body.ReserveMiB) != nil || mib < 0 || mib > mostReserveMiB {
-			return wire.Invalid("reserve_mib", "reserve_mib cannot be %.40s. Send a whole number of MiB, or null for the setting.", body.ReserveMiB)
-		}
-		reserve = int64(mib) * units.MiB
-	}
-	if len(body.Device) > 0 && len(c.backend.Stats().Model.Devices) > 1 {
-		return wire.Unsupported("device", "a reserve for one of several cards", "Leave out device: the reserve holds for each card.")
-	}
-	if err := c.awaitIdle(r); err != nil {
-		return err
-	}
-	if err := c.backend.SetReserve(r.Context(), reserve); err != nil {
-		return loadFailed(err)
-	}
-	return nil
-}
-
-// awaitIdle returns once no request runs or waits, for as long as ?wait allows.
-func (c control) awaitIdle(r *http.Request) error {
-	patience, err := parseWait(r.URL.Query().Get("wait"))
+// awaitIdle returns once no request runs or waits, for as long as ?wait allows, or else the given value.
+func (c control) awaitIdle(r *http.Request, wait string) error {
+	patience, err := parseWait(cmp.Or(r.URL.Query().Get("wait"), wait))
 	if err != nil {
 		return err
 	}

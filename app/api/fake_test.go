@@ -7,57 +7,35 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
+	"shale/app/api/apitest"
 	"shale/engine"
-	"shale/telemetry"
 )
 
 const (
-	chatRoute = "/v1/chat/completions"
-	modelID   = "maker/tiny"
-	hello     = `"messages":[{"role":"user","content":"Hi"}]`
+	chatRoute      = "/v1/chat/completions"
+	messagesRoute  = "/v1/messages"
+	responsesRoute = "/v1/responses"
+	modelID        = apitest.ModelID
+	// hello is a conversation in every dialect.
+	hello = `"messages":[{"role":"user","content":"Hi"}],"input":"Hi"`
 )
 
-type generator func(ctx context.Context, r engine.Request, emit func(engine.Event)) (engine.Result, error)
+type generator = apitest.Generator
 
-// fakeEngine replies as its generator does.
-type fakeEngine struct {
-	generate generator
-	stats    engine.Stats
-}
+func dialects() []string { return []string{chatRoute, messagesRoute, responsesRoute} }
 
-func (f fakeEngine) Stats() engine.Stats { return f.stats }
-
-func (fakeEngine) Telemetry() telemetry.Snapshot { return telemetry.Snapshot{} }
-
-func (fakeEngine) TelemetryHistory() []telemetry.Snapshot { return nil }
-
-func (f fakeEngine) Generate(ctx context.Context, r engine.Request, emit func(engine.Event)) (engine.Result, error) {
-	return f.generate(ctx, r, emit)
-}
-
-func loaded(g generator) fakeEngine {
-	return fakeEngine{g, engine.Stats{State: engine.Ready, Model: engine.Model{ID: modelID, ContextTokens: 8192}}}
-}
+func loaded(g generator) apitest.Fake { return apitest.Loaded(g) }
 
 // thinkThenEcho thinks, and answers with the last message.
-func thinkThenEcho(_ context.Context, r engine.Request, emit func(engine.Event)) (engine.Result, error) {
-	usage := engine.Usage{
-		Model: modelID, PromptTokens: 30, CachedTokens: 10, ReadTokens: 30, ReplyTokens: 5,
-		ReadTime: time.Second / 2, ReplyTime: 2 * time.Second,
+func thinkThenEcho(ctx context.Context, r engine.Request, emit func(engine.Event)) (engine.Result, error) {
+	return apitest.Reply(engine.Result{Thinking: "Let me see.", Answer: r.Messages[len(r.Messages)-1].Text, Finish: engine.FinishStop})(ctx, r, emit)
+}
+
+func failing(err error) generator {
+	return func(context.Context, engine.Request, func(engine.Event)) (engine.Result, error) {
+		return engine.Result{}, err
 	}
-	result := engine.Result{Thinking: "Let me see.", Answer: r.Messages[len(r.Messages)-1].Text, Finish: engine.FinishStop, Usage: usage}
-	emit(engine.Event{Kind: engine.Accepted, Usage: usage})
-	emit(engine.Event{Kind: engine.Reading, Usage: usage})
-	emit(engine.Event{Kind: engine.Thinking, Text: result.Thinking, Usage: usage})
-	for _, letter := range result.Answer {
-		emit(engine.Event{Kind: engine.Answer, Text: string(letter), Usage: usage})
-	}
-	if r.MaxTokens > 0 {
-		result.Finish = engine.FinishLength
-	}
-	return result, nil
 }
 
 // ask hands one request straight to a handler. Headers come as name, value, name, value.
@@ -74,6 +52,17 @@ func ask(h http.Handler, method, route, body string, headers ...string) *httptes
 	return w
 }
 
+// translated returns what the engine was asked, or nil.
+func translated(route, body string, headers ...string) (got *engine.Request, w *httptest.ResponseRecorder) {
+	h := Handler(loaded(func(_ context.Context, r engine.Request, _ func(engine.Event)) (engine.Result, error) {
+		r.Caller, r.Client = "", ""
+		got = &r
+		return engine.Result{}, nil
+	}), Options{})
+	w = ask(h, http.MethodPost, route, body, headers...)
+	return got, w
+}
+
 type apiError struct{ Message, Type, Param, Code string }
 
 func errorOf(t *testing.T, w *httptest.ResponseRecorder) apiError {
@@ -83,4 +72,26 @@ func errorOf(t *testing.T, w *httptest.ResponseRecorder) apiError {
 		t.Fatalf("got %q, want JSON", w.Body)
 	}
 	return reply.Error
+}
+
+// wantInOrder checks that the text has the pieces, each after the one before.
+func wantInOrder(t *testing.T, text string, pieces ...string) {
+	t.Helper()
+	rest := text
+	for _, piece := range pieces {
+		var found bool
+		if _, rest, found = strings.Cut(rest, piece); !found {
+			t.Errorf("got\n%s\nwant, in its place, %s", text, piece)
+			return
+		}
+	}
+}
+
+func jsonOf(t *testing.T, value any) string {
+	t.Helper()
+	text, err := json.Marshal(value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }

@@ -1,20 +1,25 @@
 package api
 
 import (
+	"errors"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
-	"shale/engine"
+	"shale/fault"
 )
 
 func TestHostAndOrigin(t *testing.T) {
-	h := Handler(loaded(thinkThenEcho), Options{})
+	h := Handler(loaded(thinkThenEcho), Options{Hosts: []string{" http://PC.example:8080/v1"}, Origins: []string{"https://Chat.example:443/"}})
 	for _, c := range []struct{ header, value, wantCode string }{
 		{"Host", "127.0.0.1:8080", ""},
 		{"Host", "LocalHost", ""},
 		{"Host", "[::1]:8080", ""},
 		{"Host", "192.0.2.1:9000", ""},
+		{"Host", "pc.example.:9", ""},
+		{"Host", "a.pc.example", "forbidden_host"},
+		{"Host", "chat.example", "forbidden_host"},
 		{"Host", "rebind.example:8080", "forbidden_host"},
 		{"Host", "localhost.example", "forbidden_host"},
 		{"Host", "127.0.0.1.example", "forbidden_host"},
@@ -23,9 +28,13 @@ func TestHostAndOrigin(t *testing.T) {
 		{"Origin", "https://page.example", "forbidden_origin"},
 		{"Origin", "http://localhost.example", "forbidden_origin"},
 		{"Origin", "http://192.0.2.1", "forbidden_origin"},
+		{"Origin", "http://chat.example", "forbidden_origin"},
+		{"Origin", "https://chat.example:8443", "forbidden_origin"},
+		{"Origin", "http://pc.example", "forbidden_origin"},
+		{"Origin", "http://localhost@page.example", "forbidden_origin"},
 		{"Origin", "null", "forbidden_origin"},
 	} {
-		for route, method := range map[string]string{"/health": http.MethodGet, chatRoute: http.MethodPost} {
+		for route, method := range map[string]string{"/health": http.MethodGet, chatRoute: http.MethodPost, messagesRoute: http.MethodPost} {
 			w := ask(h, method, route, "{"+hello+"}", c.header, c.value, "Content-Type", "text/plain")
 			if got := errorOf(t, w).Code; got != c.wantCode || (w.Code == http.StatusForbidden) != (got != "") {
 				t.Errorf("%s with %s %s: got %d %q, want %q", route, c.header, c.value, w.Code, got, c.wantCode)
@@ -38,7 +47,7 @@ func TestHostAndOrigin(t *testing.T) {
 }
 
 func TestKey(t *testing.T) {
-	h := Handler(loaded(thinkThenEcho), Options{Key: "secret\r\n"})
+	h := Handler(loaded(thinkThenEcho), Options{Key: "first, secret\r\n"})
 	for _, c := range []struct {
 		headers []string
 		want    int
@@ -47,6 +56,8 @@ func TestKey(t *testing.T) {
 		{[]string{"Authorization", "Bearer secre"}, http.StatusUnauthorized},
 		{[]string{"Authorization", "Basic secret"}, http.StatusUnauthorized},
 		{[]string{"X-Api-Key", "secrets"}, http.StatusUnauthorized},
+		{[]string{"X-Api-Key", "first"}, http.StatusOK},
+		{[]string{"X-Api-Key", "first, secret"}, http.StatusOK},
 		{[]string{"Authorization", "bearer  secret"}, http.StatusOK},
 		{[]string{"Authorization", "Bearer none", "X-Api-Key", "secret"}, http.StatusOK},
 	} {
@@ -54,6 +65,7 @@ func TestKey(t *testing.T) {
 			"/v1/models": http.MethodGet, "/models/" + modelID: http.MethodGet, chatRoute: http.MethodPost,
 			"/metrics": http.MethodGet, "/metrics?format=prometheus": http.MethodGet, "/status": http.MethodGet,
 			"/v1/status": http.MethodGet, "/props": http.MethodGet, "/slots": http.MethodGet,
+			messagesRoute: http.MethodPost, responsesRoute: http.MethodPost, "/metrics/prometheus": http.MethodGet,
 		} {
 			if got := ask(h, method, route, "{"+hello+"}", c.headers...).Code; got != c.want {
 				t.Errorf("%s with %q: got %d, want %d", route, c.headers, got, c.want)
@@ -62,45 +74,62 @@ func TestKey(t *testing.T) {
 	}
 }
 
-func TestRoutes(t *testing.T) {
-	h := Handler(loaded(thinkThenEcho), Options{})
-	for _, c := range []struct {
-		method, route string
-		status        int
-		code, allow   string
-	}{
-		{http.MethodPost, "/v1//chat/completions/?beta=true", http.StatusOK, "", ""},
-		{http.MethodGet, "/v1/models/", http.StatusOK, "", ""},
-		{http.MethodHead, "/api/health", http.StatusOK, "", ""},
-		{http.MethodGet, chatRoute, http.StatusMethodNotAllowed, "method_not_allowed", http.MethodPost},
-		{http.MethodDelete, "/v1/models/a", http.StatusMethodNotAllowed, "method_not_allowed", http.MethodGet},
-		{http.MethodPost, "/chat/completions", http.StatusNotFound, "unknown_route", ""},
-		{http.MethodGet, "/", http.StatusNotFound, "unknown_route", ""},
-	} {
-		w := ask(h, c.method, c.route, "{"+hello+"}")
-		if w.Code != c.status || errorOf(t, w).Code != c.code || w.Header().Get("Allow") != c.allow {
-			t.Errorf("%s %s: got %d %s, want %d %s", c.method, c.route, w.Code, w.Body, c.status, c.code)
+func TestOnlyHealthIsOpen(t *testing.T) {
+	h := Handler(loaded(nil), Options{Key: "secret"})
+	for _, route := range []string{"/load", "/v1/unload", "/v1/vram", "/v1/messages/count_tokens", socketRoute, "/health/../load", "/gone"} {
+		// A preflight's header opens nothing unless the request is one.
+		if w := ask(h, http.MethodPost, route, "{}", "Access-Control-Request-Method", "POST"); w.Code != http.StatusUnauthorized {
+			t.Errorf("%s: got %d, want 401", route, w.Code)
 		}
 	}
 }
 
-func TestHealthAndModelsInEachState(t *testing.T) {
-	loading := fakeEngine{stats: engine.Stats{State: engine.Loading, Model: engine.Model{ID: "next"}}}
-	for _, c := range []struct {
-		backend        Backend
-		health, models string
-	}{
-		{loaded(nil), `"model":"maker/tiny","max_context":8192,"loaded":true`, `"meta":{"n_ctx":8192}}]}`},
-		{loading, `"model":"next","max_context":null,"loaded":false`, `"status":{"value":"unloaded"}}]}`},
-		{fakeEngine{}, `"model":null,"max_context":null,"loaded":false`, `{"object":"list","data":[]}`},
+func TestGuardsSpeakAnthropicsDialectToItsClients(t *testing.T) {
+	h := Handler(loaded(nil), Options{Key: "secret"})
+	for want, w := range map[string]*httptest.ResponseRecorder{
+		"authentication_error":  ask(h, http.MethodPost, messagesRoute, ""),
+		"permission_error":      ask(h, http.MethodPost, messagesRoute+"/count_tokens", "", "Host", "rebind.example"),
+		"invalid_request_error": ask(h, http.MethodGet, messagesRoute, "", "X-Api-Key", "secret"),
+		"not_found_error":       ask(h, http.MethodGet, "/v1/models/other", "", "X-Api-Key", "secret", "Anthropic-Version", "2023-06-01"),
 	} {
-		h := Handler(c.backend, Options{Key: "secret"})
-		want := `{"status":"ok","service":"shale",` + c.health + `,"images":false,"api_key":true}` + "\n"
-		if got := ask(h, http.MethodGet, "/health", "").Body.String(); got != want {
-			t.Errorf("got %s, want %s", got, want)
+		if !strings.HasPrefix(w.Body.String(), `{"type":"error","error":{"type":"`+want+`"`) {
+			t.Errorf("got %s, want %s", w.Body, want)
 		}
-		if got := ask(h, http.MethodGet, "/v1/models", "", "X-Api-Key", "secret").Body.String(); !strings.Contains(got, c.models) {
-			t.Errorf("got %s, want %s in it", got, c.models)
+	}
+}
+
+func TestAListedPageMayReadReplies(t *testing.T) {
+	const page = "https://chat.example"
+	h := Handler(loaded(thinkThenEcho), Options{Key: "secret", Origins: []string{page}})
+	preflight := func(origin string) *httptest.ResponseRecorder {
+		return ask(h, http.MethodOptions, chatRoute, "", "Origin", origin,
+			"Access-Control-Request-Method", "POST", "Access-Control-Request-Headers", "authorization")
+	}
+	for _, c := range []struct {
+		w               *httptest.ResponseRecorder
+		status          int
+		origin, headers string
+	}{
+		{preflight(page), http.StatusNoContent, page, "authorization"},
+		{preflight("http://localhost:3000"), http.StatusNoContent, "", ""},
+		{preflight("https://page.example"), http.StatusForbidden, "", ""},
+		{ask(h, http.MethodPost, chatRoute, "{"+hello+"}", "Origin", page), http.StatusUnauthorized, page, ""},
+		{ask(h, http.MethodPost, chatRoute, "{"+hello+"}", "Origin", page, "X-Api-Key", "secret"), http.StatusOK, page, ""},
+	} {
+		got := c.w.Header()
+		if c.w.Code != c.status || got.Get("Access-Control-Allow-Origin") != c.origin || got.Get("Access-Control-Allow-Headers") != c.headers {
+			t.Errorf("got %d %v, want %d for %q", c.w.Code, got, c.status, c.origin)
+		}
+	}
+}
+
+func TestBadOptions(t *testing.T) {
+	for _, o := range []Options{
+		{Port: -1}, {Port: 65536}, {LAN: true}, {LAN: true, Key: " "}, {LAN: true, Key: " , "}, {Key: "a\nb"},
+		{Hosts: []string{"*"}}, {Hosts: []string{"a b"}}, {Origins: []string{"*"}}, {Origins: []string{"null"}}, {Origins: []string{"chat.example"}},
+	} {
+		if err := NewServer(loaded(nil)).Apply(o); !errors.Is(err, fault.Invalid) {
+			t.Errorf("%+v: got %v, want it refused", o, err)
 		}
 	}
 }

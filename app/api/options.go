@@ -44,7 +44,7 @@ func (o Options) Validate() error {
 	switch {
 	case o.Port < 0 || o.Port > math.MaxUint16:
 		return fault.New(fault.Invalid, "There is no port %d.", o.Port).Fix("Give --port a number from 1 to 65535.")
-	case o.LAN && len(keys) == 0:
+	case o.LAN && strings.Trim(o.Key, ", \t\r\n") == "":
 		return fault.New(fault.Invalid, "Sharing the API on the network needs a key.").Fix("Set an API key, or turn sharing off.")
 	case slices.ContainsFunc(keys, func(key string) bool { return strings.ContainsFunc(key, unicode.IsControl) }):
 		return fault.New(fault.Invalid, "The API key has a line break or another control character in it.").Fix("Give the key alone.")

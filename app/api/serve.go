@@ -60,6 +60,17 @@ func listenFault(port int, err error) error {
 	return fault.New(fault.Network, "Port %d cannot be opened: %w.", port, err).Fix("Try another port with --port.")
 }
 
+type lifeKey struct{}
+
+// untilShutdown is the context for work that others may be waiting for, such as a load: it goes on if the client that
+// began it hangs up.
+func untilShutdown(r *http.Request) context.Context {
+	if ctx, ok := r.Context().Value(lifeKey{}).(context.Context); ok {
+		return ctx
+	}
+	return r.Context()
+}
+
 // Serve answers requests until ctx ends, and closes l. It then cancels the running requests, gives them two seconds
 // to tell their clients, closes the connections, waits for the handlers and returns nil.
 func Serve(ctx context.Context, l net.Listener, h http.Handler) error {
@@ -76,7 +87,7 @@ func Serve(ctx context.Context, l net.Listener, h http.Handler) error {
 			defer running.RUnlock()
 			h.ServeHTTP(w, r)
 		}),
-		BaseContext:       func(net.Listener) context.Context { return ctx },
+		BaseContext:       func(net.Listener) context.Context { return context.WithValue(ctx, lifeKey{}, ctx) },
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		IdleTimeout:       idleTimeout,

@@ -18,7 +18,7 @@ import (
 )
 
 func TestListen(t *testing.T) {
-	l, err := Listen(0)
+	l, err := listen(0, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,7 +27,7 @@ func TestListen(t *testing.T) {
 	if !address.IP.IsLoopback() {
 		t.Errorf("got %v, want a loopback address", address)
 	}
-	_, busy := Listen(address.Port)
+	_, busy := listen(address.Port, false)
 	for _, err := range []error{
 		busy,
 		listenFault(address.Port, os.NewSyscallError("bind", winsockAddressInUse)),
@@ -36,11 +36,6 @@ func TestListen(t *testing.T) {
 		if !errors.Is(err, fault.Busy) || !strings.Contains(err.Error(), strconv.Itoa(address.Port)) ||
 			!strings.Contains(err.Error(), "--port") {
 			t.Errorf("got %v, want a busy port and its remedy", err)
-		}
-	}
-	for _, port := range []int{-1, 65536} {
-		if _, err := Listen(port); !errors.Is(err, fault.Invalid) {
-			t.Errorf("port %d: got %v, want an invalid port", port, err)
 		}
 	}
 }
@@ -85,23 +80,33 @@ func (l pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 	return near, nil
 }
 
-// openStream serves g and begins a streamed request. Stop ends the server and waits for it.
-func openStream(t *testing.T, g generator) (body io.Reader, stop func()) {
+// servePipes serves a backend in memory. Stop ends the server and waits for it.
+func servePipes(t *testing.T, b Backend) (l pipeListener, stop func()) {
 	l, served := newPipeListener(), make(chan error, 1)
 	ctx, cancel := context.WithCancel(t.Context())
-	go func() { served <- Serve(ctx, l, Handler(loaded(g), Options{})) }()
-	client := http.Client{Transport: &http.Transport{DialContext: l.dial}}
-	reply, err := client.Post("http://localhost"+chatRoute, "application/json", strings.NewReader(`{"stream":true,`+hello+"}"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = reply.Body.Close() })
-	return reply.Body, func() {
+	go func() { served <- Serve(ctx, l, Handler(b, Options{})) }()
+	return l, func() {
 		cancel()
 		if err := <-served; err != nil {
 			t.Error(err)
 		}
 	}
+}
+
+// open serves g, and returns once a request has its status.
+func open(t *testing.T, g generator, route, fields string) (body io.Reader, stop func()) {
+	l, stop := servePipes(t, loaded(g))
+	client := http.Client{Transport: &http.Transport{DialContext: l.dial}}
+	reply, err := client.Post("http://localhost"+route, "application/json", strings.NewReader("{"+hello+fields+"}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = reply.Body.Close() })
+	return reply.Body, stop
+}
+
+func openStream(t *testing.T, g generator) (body io.Reader, stop func()) {
+	return open(t, g, chatRoute, streaming)
 }
 
 // untilCancelled accepts a request, and then stays silent for three hours or until it is cancelled.

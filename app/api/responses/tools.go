@@ -94,13 +94,10 @@ func (b *toolbox) add(field, namespace string, t tool) error {
 
 func (b *toolbox) origin(name string) origin { return cmp.Or(b.origins[name], origin{name: name}) }
 
-// customArguments wraps a custom tool's input, with <, > and & as the model wrote them.
+// customArguments wraps a custom tool's input.
 func customArguments(input string) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(input) // a string always encodes
-	return `{"input":` + strings.TrimSpace(text.String()) + "}"
+	text, _ := wire.Marshal(input) // a string always encodes
+	return `{"input":` + string(text) + "}"
 }
 
 // customInput unwraps it. A model that misnames the one argument still means it.

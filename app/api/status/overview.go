@@ -36,16 +36,34 @@ type Overview struct {
 	} `json:"vision"`
 	StructuredOutput structuredOutput `json:"structured_output"`
 	ImageGeneration  bool             `json:"image_generation"`
-	VRAM             struct {
-		Elastic bool `json:"elastic"` // false, since a new reserve takes a reload
-	} `json:"vram"`
-	Activity struct {
+	VRAM             VRAM             `json:"vram"`
+	Activity         struct {
 		Requests      int64 `json:"requests"`
 		InFlight      int   `json:"in_flight"`
 		LastRequestAt size  `json:"last_request_at"`
 	} `json:"activity"`
 	LastTimings *lastTimings `json:"last_timings"`
 	Machine     machine      `json:"machine"`
+}
+
+// VRAM is what the model's cards have free, and what the expert cache has taken of them.
+type VRAM struct {
+	Elastic        bool  `json:"elastic"` // false, since a new reserve takes a reload
+	ExpertSlots    count `json:"expert_slots"`
+	ExpertCacheMiB size  `json:"expert_cache_mib"`
+	FreeMiB        size  `json:"vram_free_mib"` // on the card that has least
+}
+
+func newVRAM(s engine.Stats, machine telemetry.Snapshot) VRAM {
+	facts := newEngineFacts(s, "")
+	v := VRAM{ExpertSlots: facts.ExpertSlots, ExpertCacheMiB: facts.ExpertCacheMiB}
+	for _, g := range newHardware(machine, s).GPUs {
+		free := wholeMiB(when(g.MemTotal.Known && g.MemUsed.Known, g.MemTotal.Value-g.MemUsed.Value))
+		if g.Engine != nil && free.Known && (!v.FreeMiB.Known || free.Value < v.FreeMiB.Value) {
+			v.FreeMiB = free
+		}
+	}
+	return v
 }
 
 type structuredOutput struct {
@@ -80,12 +98,12 @@ type machineGPU struct {
 
 // Overview describes the server, its model and the machine in short.
 func (r *Reporter) Overview() Overview {
-	s := r.source.Stats()
+	s, machine := r.source.Stats(), r.source.Telemetry()
 	tokens := set(s.Model.ContextTokens)
 	o := Overview{
 		Service: "shale", Model: set(s.Model.ID), Loaded: wire.Loaded(s), Engine: set(r.version),
 		Started: r.started.Unix(), UptimeS: int64(time.Since(r.started).Seconds()), CacheMaxTokens: tokens,
-		Dialects: []string{"/v1/chat/completions", "/v1/messages", "/v1/responses"}, Machine: newMachine(r.source.Telemetry()),
+		Dialects: []string{"/v1/chat/completions", "/v1/messages", "/v1/responses"}, Machine: newMachine(machine), VRAM: newVRAM(s, machine),
 		AutoLoad: wakes(s), StructuredOutput: structuredOutput{[]string{"json_object", "json_schema"}, "grammar", true, false},
 	}
 	o.Context.Native, o.Context.MaxPositions = tokens, tokens

@@ -2,7 +2,6 @@ package ws
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"sync"
@@ -133,7 +132,7 @@ func (s *socket) send(m message) {
 }
 
 func (s *socket) writeMessage(m message) {
-	text, err := json.Marshal(m)
+	text, err := wire.Marshal(m)
 	if err != nil {
 		_ = s.conn.Close() // a client must not take a reply with a gap for a whole one
 		return

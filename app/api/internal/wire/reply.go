@@ -2,7 +2,6 @@ package wire
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"sync"
@@ -38,7 +37,7 @@ func (e *Events) Send(name string, data any) {
 	if e == nil {
 		return
 	}
-	text, err := json.Marshal(data)
+	text, err := Marshal(data)
 	if err != nil {
 		e.line.cancel(err)
 		return
@@ -89,7 +88,7 @@ func Whole[T any](w http.ResponseWriter, r *http.Request, b Backend, request eng
 	result, err := l.run(r, b, request, wholePatience, func() { l.send([]byte(" ")) }, onEvent)
 	var body []byte
 	if err == nil {
-		body, err = json.Marshal(reply(result))
+		body, err = Marshal(reply(result))
 	}
 	switch {
 	case err == nil && l.begun:

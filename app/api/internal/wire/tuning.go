@@ -3,10 +3,7 @@ package wire
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
-	"math"
 	"slices"
-	"strconv"
 
 	"shale/engine"
 	"shale/engine/chat"
@@ -30,19 +27,19 @@ type Tuning struct {
 	Stop                stopList `json:"stop"`
 	StopSequences       stopList `json:"stop_sequences"`
 
-	Temperature       *float64           `json:"temperature"`
-	TopP              *float64           `json:"top_p"`
-	TopK              *Integer           `json:"top_k"`
-	MinP              *float64           `json:"min_p"`
-	PresencePenalty   *float64           `json:"presence_penalty"`
-	FrequencyPenalty  *float64           `json:"frequency_penalty"`
-	RepeatPenalty     *float64           `json:"repeat_penalty"`
-	RepetitionPenalty *float64           `json:"repetition_penalty"`
-	PenaltyLastN      *Integer           `json:"penalty_last_n"`
-	RepeatLastN       *Integer           `json:"repeat_last_n"`
-	Seed              *Integer           `json:"seed"`
-	LogitBias         map[string]float64 `json:"logit_bias"`
-	AllowedTokenIDs   []Integer          `json:"allowed_token_ids"` // read only to be refused
+	Temperature       *float64  `json:"temperature"`
+	TopP              *float64  `json:"top_p"`
+	TopK              *Integer  `json:"top_k"`
+	MinP              *float64  `json:"min_p"`
+	PresencePenalty   *float64  `json:"presence_penalty"`
+	FrequencyPenalty  *float64  `json:"frequency_penalty"`
+	RepeatPenalty     *float64  `json:"repeat_penalty"`
+	RepetitionPenalty *float64  `json:"repetition_penalty"`
+	PenaltyLastN      *Integer  `json:"penalty_last_n"`
+	RepeatLastN       *Integer  `json:"repeat_last_n"`
+	Seed              *Integer  `json:"seed"`
+	LogitBias         biasList  `json:"logit_bias"`
+	AllowedTokenIDs   []Integer `json:"allowed_token_ids"` // read only to be refused
 
 	ReasoningEffort string `json:"reasoning_effort"`
 	Reasoning       struct {
@@ -112,18 +109,7 @@ func (t *Tuning) sampling() (sample.Options, error) {
 	if len(t.AllowedTokenIDs) > 0 {
 		return o, Unsupported("allowed_token_ids", "allowed_token_ids", "Use logit_bias, or a JSON schema with an enum.")
 	}
-	const mostBias = 100
-	for _, key := range slices.Sorted(maps.Keys(t.LogitBias)) {
-		token, err := strconv.ParseUint(key, 10, 31)
-		bias := t.LogitBias[key]
-		if err != nil || math.Abs(bias) > mostBias {
-			return o, Invalid("logit_bias", "logit_bias cannot give %.40q the bias %v. Map token ids to numbers from -100 to 100.", key, bias)
-		}
-		if bias == -mostBias {
-			bias = math.Inf(-1)
-		}
-		o.Bias = append(o.Bias, sample.Bias{Token: int32(token), Value: float32(bias)})
-	}
+	o.Bias = t.LogitBias
 	return o, o.Validate()
 }
 

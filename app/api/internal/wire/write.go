@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
 	"time"
@@ -11,9 +12,19 @@ const WriteTimeout = time.Minute
 
 const jsonType = "application/json"
 
+// Marshal leaves <, > and & as they are: some clients search an error's raw body for its words. No reply is ever
+// taken for HTML.
+func Marshal(value any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(text.Bytes()), err
+}
+
 // WriteJSON sends a whole reply. A client that has gone cannot be told that it missed it.
 func WriteJSON(w http.ResponseWriter, status int, reply any) {
-	body, err := json.Marshal(reply)
+	body, err := Marshal(reply)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return

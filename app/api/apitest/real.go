@@ -1,0 +1,52 @@
+package apitest
+
+import (
+	"context"
+	"testing"
+
+	"shale/engine"
+	"shale/engine/enginetest"
+	"shale/telemetry"
+)
+
+// Real is the real engine with one model, on the CPU, on a machine of which nothing is known.
+type Real struct {
+	*engine.Engine
+	files   engine.Files
+	options engine.Options
+}
+
+// Load loads a model until the test ends. With config.Script, the test decides what the model writes, and the template,
+// the parser and the prompt cache still do their work.
+func Load(t testing.TB, files engine.Files, config engine.Config, o engine.Options) *Real {
+	t.Helper()
+	files.ID, files.Runtime, o.CPUOnly = ModelID, enginetest.Runtime(t), true
+	config.FreeRAM = func() (int64, error) {
+		_, free, err := telemetry.Memory()
+		return free, err
+	}
+	r := &Real{Engine: engine.New(config), files: files, options: o}
+	t.Cleanup(r.Close)
+	if err := r.Load(t.Context(), ""); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// Load loads the one model, whatever the reference.
+func (r *Real) Load(ctx context.Context, _ string) error {
+	fetch := func(context.Context, func(engine.Progress)) (engine.Files, error) { return r.files, nil }
+	return r.Engine.Load(ctx, engine.Source{ID: ModelID, Fetch: fetch}, r.options)
+}
+
+// Standby names that model.
+func (r *Real) Standby() (id string, contextTokens int) { return ModelID, r.options.ContextTokens }
+
+// SetReserve has no card to free.
+func (*Real) SetReserve(context.Context, int64) error { return nil }
+
+// Telemetry knows nothing.
+func (*Real) Telemetry() telemetry.Snapshot { return telemetry.Snapshot{} }
+
+// TelemetryHistory is empty.
+func (*Real) TelemetryHistory() []telemetry.Snapshot { return nil }

@@ -162,11 +162,11 @@ func describeWork(m status.Metrics) string {
 	switch l := m.Live; {
 	case m.Engine.State == engine.Loading:
 		return strings.TrimSuffix("loading: "+l.Phase.Value, ": ")
+	case l.Running > 1:
+		return fmt.Sprintf("answering %d requests%s", l.Running, atSpeed(m.Hardware.TokS))
 	case l.PromptRead.Known:
 		return fmt.Sprintf("reading a prompt: %s of %s tokens%s",
 			units.Count(l.PromptRead.Value), units.Count(l.PromptTotal.Value), atSpeed(l.PrefillTokSMean))
-	case l.Running > 1:
-		return fmt.Sprintf("answering %d requests%s", l.Running, atSpeed(m.Hardware.TokS))
 	case l.Generated.Known:
 		return fmt.Sprintf("writing a reply: %s tokens%s", units.Count(l.Generated.Value), atSpeed(l.TokS))
 	case m.Engine.State == engine.Ready || m.Engine.State == engine.Working:

@@ -28,6 +28,8 @@ func (b stillBackend) Stats() engine.Stats                  { return b.stats }
 func (stillBackend) Telemetry() telemetry.Snapshot          { return twoCards() }
 func (stillBackend) TelemetryHistory() []telemetry.Snapshot { return nil }
 
+func (stillBackend) Standby() (string, int) { return "", 0 }
+
 func portOf(t *testing.T, h http.Handler) int {
 	t.Helper()
 	server := httptest.NewServer(h)
@@ -42,9 +44,11 @@ func runStatus(port int, flags ...string) (code int, printed string) {
 }
 
 func TestStatusInEachState(t *testing.T) {
+	t.Setenv("SHALE_HOME", t.TempDir())
 	t.Setenv("SHALE_API_KEY", " secret\r\n")
-	model := engine.Model{ID: "tiny", ContextTokens: 8192, Device: engine.Device{PCI: "0000:03:00.0"}}
+	model := engine.Model{ID: "tiny", ContextTokens: 8192, Devices: []engine.Device{{PCI: "0000:03:00.0"}}}
 	replying := engine.Usage{PromptTokens: 9, ReplyTokens: 21, ReplyTime: 2 * time.Second}
+	writing := engine.Running{Phase: engine.PhaseWriting, Usage: replying}
 	for name, c := range map[string]struct {
 		stats engine.Stats
 		want  []string
@@ -55,8 +59,9 @@ func TestStatusInEachState(t *testing.T) {
 			"Shale 1.2 is running", "idle", "8,192 tokens", "Last reply   21 tokens at 10.0 a second", "It hangs.",
 			"RX 9070 XT (in use): load 0%, VRAM 1.0 GiB of 16.0 GiB, temperature 52 °C, power 14 W, PCIe Gen5 x8", "890M: load unknown",
 		}},
-		"reading": {engine.Stats{State: engine.Working, Active: engine.Usage{PromptTokens: 5000}}, []string{"a prompt: 0 of 5,000 tokens\n"}},
-		"writing": {engine.Stats{State: engine.Working, Active: replying, Queued: 3}, []string{"a reply: 21 tokens at 10.0", "3 waiting"}},
+		"reading": {engine.Stats{State: engine.Working, Running: []engine.Running{{Usage: engine.Usage{PromptTokens: 5000}}}}, []string{"a prompt: 0 of 5,000 tokens\n"}},
+		"writing": {engine.Stats{State: engine.Working, Running: []engine.Running{writing}, Queued: 3}, []string{"a reply: 21 tokens at 10.0", "3 waiting"}},
+		"several": {engine.Stats{State: engine.Working, Running: []engine.Running{writing, writing}}, []string{"answering 2 requests at 20.0"}},
 	} {
 		port := portOf(t, api.Handler(stillBackend{stats: c.stats}, api.Options{Key: "secret", Version: "1.2"}))
 		code, got := runStatus(port)
@@ -73,6 +78,7 @@ func TestStatusInEachState(t *testing.T) {
 }
 
 func TestStatusFaults(t *testing.T) {
+	t.Setenv("SHALE_HOME", t.TempDir())
 	other := func(h http.HandlerFunc) int {
 		return portOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.Header.Get("Authorization") != "" {
@@ -109,6 +115,7 @@ func TestStatusFaults(t *testing.T) {
 }
 
 func TestStatusAfterShaleHasStopped(t *testing.T) {
+	t.Setenv("SHALE_HOME", t.TempDir())
 	server := httptest.NewServer(api.Handler(stillBackend{}, api.Options{}))
 	server.Close()
 	if code, got := runStatus(server.Listener.Addr().(*net.TCPAddr).Port); code != exitFailed || !strings.Contains(got, "not running") {

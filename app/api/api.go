@@ -36,8 +36,8 @@ type Backend interface {
 	Standby() (id string, contextTokens int)
 	// Load is only ever given "", for that model: no request chooses a file or a download.
 	Load(ctx context.Context, ref string) error
-	// Unload frees the model's memory until the next request.
-	Unload()
+	// Rest frees the model's memory until the next request.
+	Rest()
 	// SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting.
 	SetReserve(ctx context.Context, bytes int64) error
 }

@@ -86,7 +86,7 @@ func (c control) load(r *http.Request) error {
 	if id, _ := wire.Offered(stats, c.backend.Standby); id == "" {
 		return fault.New(fault.NoModel, "No model has been chosen.").Fix("Pick one in the window, or start Shale with --model.")
 	}
-	if (stats.State == engine.Unloaded && !stats.Resting) || stats.State == engine.Failed {
+	if !stats.Resting && (stats.State == engine.Unloaded || stats.State == engine.Failed) {
 		if err := c.backend.Load(untilShutdown(r), ""); err != nil && !errors.Is(err, context.Canceled) {
 			return loadFailed(err)
 		}
@@ -103,7 +103,7 @@ func loadFailed(err error) error {
 func (c control) unload(r *http.Request) error {
 	err := c.awaitIdle(r, "")
 	if err == nil {
-		c.backend.Unload()
+		c.backend.Rest()
 	}
 	return err
 }

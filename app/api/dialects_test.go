@@ -205,12 +205,12 @@ func TestOverflowIsWordedForEachAgent(t *testing.T) {
 	}
 }
 
-func TestACallThatTheLimitCutsOffIsNotOfferedToRun(t *testing.T) {
+func TestAHalfWrittenCallIsNotOfferedToRun(t *testing.T) {
 	cut := func(_ context.Context, _ engine.Request, emit func(engine.Event)) (engine.Result, error) {
 		emit(engine.Event{Kind: engine.Accepted})
 		emit(engine.Event{Kind: engine.CallBegun, Call: chat.Call{ID: "a", Name: "erase"}})
 		emit(engine.Event{Kind: engine.CallArguments, Text: `{"path":"/ho`})
-		return engine.Result{Finish: engine.FinishLength}, nil
+		return engine.Result{Finish: engine.FinishStop}, nil
 	}
 	for route, ending := range map[string]string{
 		chatRoute: `"finish_reason":"length"`, messagesRoute: `"stop_reason":"max_tokens"`,

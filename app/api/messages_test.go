@@ -67,6 +67,11 @@ func TestMessagesChoicesAndFormats(t *testing.T) {
 	}
 }
 
+func TestALastAssistantMessageIsContinued(t *testing.T) {
+	wantRequest(t, messagesRoute, `{"messages":[{"role":"user","content":"Hi"},{"role":"assistant","content":"{"}]}`,
+		engine.Request{Messages: append(saidHi(), chat.Message{Role: chat.Assistant, Text: "{"}), Effort: chat.EffortOff, Continue: true})
+}
+
 func TestMessagesRefusals(t *testing.T) {
 	for body, want := range map[string]string{
 		`{}`: "no messages",

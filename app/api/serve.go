@@ -28,11 +28,9 @@ const (
 	maxHeaderBytes = 64 << 10
 )
 
-// Listen opens a port on 127.0.0.1. Port 0 takes any free one.
-func Listen(port int) (net.Listener, error) { return listen(port, false) }
-
 const loopback = "127.0.0.1"
 
+// listen opens a port on loopback, or if shared, on every interface. Port 0 takes any free one.
 func listen(port int, shared bool) (net.Listener, error) {
 	host := loopback
 	if shared {
@@ -71,22 +69,15 @@ func untilShutdown(r *http.Request) context.Context {
 	return r.Context()
 }
 
-// Serve answers requests until ctx ends, and closes l. It then cancels the running requests, gives them two seconds
+// serve answers requests until ctx ends, and closes l. It then cancels the running requests, gives them two seconds
 // to tell their clients, closes the connections, waits for the handlers and returns nil.
-func Serve(ctx context.Context, l net.Listener, h http.Handler) error {
+func serve(ctx context.Context, l net.Listener, h http.Handler) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// Shutdown waits neither for WebSockets nor, after its grace, for anything else.
-	var running sync.RWMutex
-	defer running.Lock()
+	handlers := &waited{next: h}
+	defer handlers.wait()
 	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !running.TryRLock() {
-				panic(http.ErrAbortHandler) // its connection is closed
-			}
-			defer running.RUnlock()
-			h.ServeHTTP(w, r)
-		}),
+		Handler:           handlers,
 		BaseContext:       func(net.Listener) context.Context { return context.WithValue(ctx, lifeKey{}, ctx) },
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
@@ -109,4 +100,33 @@ func Serve(ctx context.Context, l net.Listener, h http.Handler) error {
 		return nil
 	}
 	return fault.New(fault.Network, "The API stopped accepting connections: %w.", err).Fix("Start Shale again.")
+}
+
+// waited knows when its requests have ended. Shutdown waits neither for WebSockets nor, after its grace, for anything
+// else.
+type waited struct {
+	next    http.Handler
+	running sync.WaitGroup
+
+	mu     sync.Mutex // guards closed, so that nothing is added to running while it is waited for
+	closed bool
+}
+
+func (h *waited) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h.mu.Lock()
+	if h.closed {
+		h.mu.Unlock()
+		panic(http.ErrAbortHandler) // its connection is gone
+	}
+	h.running.Add(1)
+	h.mu.Unlock()
+	defer h.running.Done()
+	h.next.ServeHTTP(w, r)
+}
+
+func (h *waited) wait() {
+	h.mu.Lock()
+	h.closed = true
+	h.mu.Unlock()
+	h.running.Wait()
 }

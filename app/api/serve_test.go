@@ -45,7 +45,7 @@ func TestServeReportsALostListener(t *testing.T) {
 	if err := l.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if err := Serve(t.Context(), l, http.NotFoundHandler()); !errors.Is(err, fault.Network) {
+	if err := serve(t.Context(), l, http.NotFoundHandler()); !errors.Is(err, fault.Network) {
 		t.Errorf("got %v, want a network fault", err)
 	}
 }
@@ -84,7 +84,7 @@ func (l pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 func servePipes(t *testing.T, b Backend) (l pipeListener, stop func()) {
 	l, served := newPipeListener(), make(chan error, 1)
 	ctx, cancel := context.WithCancel(t.Context())
-	go func() { served <- Serve(ctx, l, Handler(b, Options{})) }()
+	go func() { served <- serve(ctx, l, Handler(b, Options{})) }()
 	return l, func() {
 		cancel()
 		if err := <-served; err != nil {

@@ -16,8 +16,8 @@ type Server struct {
 	mu      sync.Mutex // guards the fields below, and is held while the server moves
 	routes  *routes    // made by the first Apply, and kept so that counters run on
 	options Options
-	port    int    // the one that is open, or 0
-	stop    func() // closes it and waits for its requests
+	address net.TCPAddr // its port is 0 while none is open
+	stop    func()      // closes the port and waits for its requests
 }
 
 // NewServer returns a server that does not listen yet.
@@ -37,20 +37,20 @@ func (s *Server) Apply(o Options) error {
 	}
 	port := o.Port
 	if port == 0 && s.options.Port == 0 {
-		port = s.port
+		port = s.address.Port
 	}
-	if s.port != 0 && port == s.port && o.LAN == s.options.LAN {
+	if s.address.Port != 0 && port == s.address.Port && o.LAN == s.options.LAN {
 		s.options = o
 		s.routes.apply(o)
 		return nil
 	}
-	before := s.port
+	before := s.address.Port
 	if port == before {
 		s.close() // loopback and all interfaces cannot share a port
 	}
 	l, err := listen(port, o.LAN)
 	if err != nil {
-		if s.port == 0 && before != 0 {
+		if s.address.Port == 0 && before != 0 {
 			s.reopen(before)
 		}
 		return err
@@ -76,11 +76,11 @@ func (s *Server) start(l net.Listener) {
 	var serving sync.WaitGroup
 	handler := s.routes
 	serving.Go(func() {
-		if err := Serve(ctx, l, handler); err != nil {
+		if err := serve(ctx, l, handler); err != nil {
 			slog.Error("the API stopped", "err", err)
 		}
 	})
-	s.port = l.Addr().(*net.TCPAddr).Port
+	s.address = *l.Addr().(*net.TCPAddr)
 	s.stop = func() {
 		cancel()
 		serving.Wait()
@@ -88,9 +88,9 @@ func (s *Server) start(l net.Listener) {
 }
 
 func (s *Server) close() {
-	if s.port != 0 {
+	if s.address.Port != 0 {
 		s.stop()
-		s.port = 0
+		s.address.Port = 0
 	}
 }
 
@@ -105,17 +105,17 @@ func (s *Server) Close() {
 func (s *Server) URL() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.port == 0 {
+	if s.address.Port == 0 {
 		return ""
 	}
-	return baseURL(loopback, s.port)
+	return baseURL(loopback, s.address.Port)
 }
 
 // LANURLs are the base URLs for other computers, one for each IPv4 address of this one. There are none unless the API
 // is shared.
 func (s *Server) LANURLs() (urls []string) {
 	s.mu.Lock()
-	port, shared := s.port, s.options.LAN
+	port, shared := s.address.Port, s.options.LAN
 	s.mu.Unlock()
 	if port == 0 || !shared {
 		return nil

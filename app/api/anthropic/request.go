@@ -46,6 +46,8 @@ func (r *messagesRequest) translate() (engine.Request, error) {
 	}
 	var messagesErr, formatErr error
 	out.Messages, messagesErr = translateMessages(r.System, r.Messages)
+	// The model goes on from a last message of its own.
+	out.Continue = len(out.Messages) > 0 && out.Messages[len(out.Messages)-1].Role == chat.Assistant
 	out.Format, formatErr = format.Translate("output_config.format")
 	toolsErr := r.addTools(&out)
 	return out, cmp.Or(messagesErr, tuningErr, formatErr, toolsErr, out.Validate())

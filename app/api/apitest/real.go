@@ -2,10 +2,13 @@ package apitest
 
 import (
 	"context"
+	"path/filepath"
 	"testing"
 
 	"shale/engine"
+	"shale/engine/chat/chattest"
 	"shale/engine/enginetest"
+	"shale/engine/synth"
 	"shale/telemetry"
 )
 
@@ -50,3 +53,18 @@ func (*Real) Telemetry() telemetry.Snapshot { return telemetry.Snapshot{} }
 
 // TelemetryHistory is empty.
 func (*Real) TelemetryHistory() []telemetry.Snapshot { return nil }
+
+// Tiny loads a generated model with the flagship's architecture, which asks for calls as Qwen does and takes pictures.
+// Left to itself, it writes noise until it is stopped.
+func Tiny(t testing.TB, config engine.Config, o engine.Options) *Real {
+	t.Helper()
+	spec := synth.TinyQwen4Exp()
+	spec.Layers, spec.Template, spec.Pictures = 4, chattest.Tagged, true
+	spec.ContextTokens = max(spec.ContextTokens, int64(o.ContextTokens))
+	files := engine.Files{Model: enginetest.Generate(t, spec), Encoder: filepath.Join(t.TempDir(), "mmproj.gguf")}
+	if err := synth.WriteEncoder(t.Context(), files.Encoder, synth.TinyEncoder()); err != nil {
+		t.Fatal(err)
+	}
+	o.Threads, o.Drafts = 1, engine.DraftsOff // threads that wait for each other crawl on a busy machine
+	return Load(t, files, config, o)
+}

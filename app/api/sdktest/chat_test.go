@@ -1,10 +1,9 @@
-package api
+package sdktest
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -12,14 +11,25 @@ import (
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 
+	"shale/app/api/apitest"
 	"shale/engine"
 	"shale/fault"
 )
 
-func client(t *testing.T, g generator) *sdk.Client {
-	server := httptest.NewServer(Handler(loaded(g), Options{Key: "secret"}))
-	t.Cleanup(server.Close)
-	return new(sdk.NewClient(option.WithBaseURL(server.URL+"/v1"), option.WithAPIKey("secret"), option.WithMaxRetries(0)))
+func openAI(url string) *sdk.Client {
+	return new(sdk.NewClient(option.WithBaseURL(url), option.WithAPIKey(key), option.WithMaxRetries(0)))
+}
+
+func client(t *testing.T, g apitest.Generator) *sdk.Client {
+	return openAI(serve(t, apitest.Loaded(g)))
+}
+
+func echo(ctx context.Context, r engine.Request, emit func(engine.Event)) (engine.Result, error) {
+	result := engine.Result{Thinking: "Let me see.", Answer: r.Messages[0].Text, Finish: engine.FinishStop}
+	if r.MaxTokens > 0 {
+		result.Finish = engine.FinishLength
+	}
+	return apitest.Reply(result)(ctx, r, emit)
 }
 
 func question(text string) sdk.ChatCompletionNewParams {
@@ -52,7 +62,7 @@ func bothWays(t *testing.T, test func(*testing.T, asker)) {
 
 func TestSDKGetsItsOwnAnswer(t *testing.T) {
 	bothWays(t, func(t *testing.T, complete asker) {
-		c := client(t, thinkThenEcho)
+		c := client(t, echo)
 		var group sync.WaitGroup
 		for i := range 16 {
 			group.Go(func() {
@@ -70,7 +80,7 @@ func TestSDKGetsItsOwnAnswer(t *testing.T) {
 				choice, u := reply.Choices[0], reply.Usage
 				got := fmt.Sprintln(reply.Model, choice.Message.Content, choice.FinishReason,
 					u.PromptTokens, u.PromptTokensDetails.CachedTokens, u.CompletionTokens, u.TotalTokens)
-				if want := fmt.Sprintln(modelID, text, finish, 30, 10, 5, 35); got != want {
+				if want := fmt.Sprintln(apitest.ModelID, text, finish, 30, 10, 5, 35); got != want {
 					t.Errorf("got %q, want %q", got, want)
 				}
 			})
@@ -140,10 +150,10 @@ func TestDisconnectCancels(t *testing.T) {
 func TestSDKFindsTheModel(t *testing.T) {
 	c := client(t, nil)
 	list, err := c.Models.List(t.Context())
-	if err != nil || len(list.Data) != 1 || list.Data[0].ID != modelID {
-		t.Fatalf("got %v, %v, want %s alone", list, err, modelID)
+	if err != nil || len(list.Data) != 1 || list.Data[0].ID != apitest.ModelID {
+		t.Fatalf("got %v, %v, want %s alone", list, err, apitest.ModelID)
 	}
-	model, err := c.Models.Get(t.Context(), modelID)
+	model, err := c.Models.Get(t.Context(), apitest.ModelID)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -156,4 +166,37 @@ func TestSDKFindsTheModel(t *testing.T) {
 	if e, ok := errors.AsType[*sdk.Error](err); !ok || e.Code != "model_not_found" {
 		t.Errorf("got %v, want model_not_found", err)
 	}
+}
+
+func chatRoundTrip(t *testing.T, url string, stream bool) (trip roundTrip) {
+	c, params := openAI(url), question(weatherQuestion)
+	params.Temperature, params.MaxCompletionTokens = sdk.Float(0), sdk.Int(maxTokens)
+	params.Tools = []sdk.ChatCompletionToolUnionParam{sdk.ChatCompletionFunctionTool(sdk.FunctionDefinitionParam{
+		Name: toolName, Description: sdk.String(toolDescription), Parameters: toolSchema(),
+	})}
+	turn := func(wantFinish string) *sdk.ChatCompletion {
+		var (
+			reply *sdk.ChatCompletion
+			err   error
+		)
+		if stream {
+			params.StreamOptions.IncludeUsage = sdk.Bool(true)
+			reply, err = streamed(t.Context(), c, params)
+		} else {
+			reply, err = c.Chat.Completions.New(t.Context(), params)
+		}
+		if err != nil || reply.Choices[0].FinishReason != wantFinish {
+			t.Fatalf("got %+v, %v; want the ending %s", reply, err, wantFinish)
+		}
+		return reply
+	}
+	first := turn("tool_calls")
+	params.Messages = append(params.Messages, first.Choices[0].Message.ToParam())
+	for _, call := range first.Choices[0].Message.ToolCalls {
+		params.Messages = append(params.Messages, sdk.ToolMessage(trip.run(t, call.Function.Name, call.Function.Arguments), call.ID))
+	}
+	second := turn("stop")
+	trip.answer = second.Choices[0].Message.Content
+	trip.firstPrompt, trip.cached = first.Usage.PromptTokens, second.Usage.PromptTokensDetails.CachedTokens
+	return trip
 }

@@ -29,12 +29,15 @@ func (f *fake) Telemetry() telemetry.Snapshot {
 
 // finish ends a request as the engine does, keeping the latest 50.
 func (f *fake) finish(r engine.Record) {
+	r.ID = f.stats.Totals.Requests + 1
 	f.stats.History = append([]engine.Record{r}, f.stats.History[:min(len(f.stats.History), 49)]...)
 	t := &f.stats.Totals
 	t.Requests++
 	t.PromptTokens += int64(r.ReadTokens)
 	t.CachedTokens += int64(r.CachedTokens)
 	t.ReplyTokens += int64(r.ReplyTokens)
+	t.DraftTokens += int64(r.DraftTokens)
+	t.AcceptedTokens += int64(r.AcceptedTokens)
 	t.ReadTime += r.ReadTime
 	t.ReplyTime += r.ReplyTime
 }
@@ -88,14 +91,14 @@ func working(cards ...telemetry.Card) *fake {
 		State: engine.Working, Queued: 2,
 		Model: engine.Model{
 			ID: "tiny", Path: "/home/someone/tiny.gguf", ContextTokens: 1000, KV: "f16", Placement: "On the card.",
-			Device: engine.Device{
-				Name: "R9700", PCI: "0000:07:00.0", WeightBytes: 11, KVBytes: 22, ComputeBytes: 33, CacheBytes: 5 * units.MiB,
-			},
+			Devices: []engine.Device{{
+				Name: "R9700", PCI: "0000:07:00.0", WeightBytes: 11, KVBytes: 22, ComputeBytes: 33, CacheBytes: 5 * units.MiB, Layers: 4,
+			}},
 		},
 		Experts: engine.Experts{Slots: 64, Hits: 6, Copied: 1, Computed: 1},
-		Active: engine.Usage{
+		Running: []engine.Running{{ID: 2, Client: "openai", Phase: engine.PhaseWriting, MaxTokens: 100, Usage: engine.Usage{
 			PromptTokens: 209, CachedTokens: 9, ReadTokens: 209, ReplyTokens: 41, ReadTime: time.Second, ReplyTime: 4 * time.Second,
-		},
+		}}},
 	}}
 	f.finish(answered())
 	return f

@@ -37,7 +37,7 @@ func (r *Reporter) serveVLLM(w http.ResponseWriter) {
 
 // serve answers with the samples and those of more collectors, all with the labels.
 func (s samples) serve(w http.ResponseWriter, labels prometheus.Labels, more ...prometheus.Collector) {
-	body, err := scrape(labels, append([]prometheus.Collector{prometheus.CollectorFunc(s.collect)}, more...))
+	body, err := gather(labels, append([]prometheus.Collector{prometheus.CollectorFunc(s.collect)}, more...))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
@@ -45,7 +45,7 @@ func (s samples) serve(w http.ResponseWriter, labels prometheus.Labels, more ...
 	wire.Write(w, http.StatusOK, prometheusType, body)
 }
 
-func scrape(labels prometheus.Labels, collectors []prometheus.Collector) ([]byte, error) {
+func gather(labels prometheus.Labels, collectors []prometheus.Collector) ([]byte, error) {
 	registry := prometheus.NewRegistry()
 	labelled := prometheus.WrapRegistererWith(labels, registry)
 	for _, c := range collectors {

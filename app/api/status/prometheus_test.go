@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
@@ -106,9 +107,9 @@ func TestEachRequestCountsOnce(t *testing.T) {
 	f := working()
 	r := New(f, "")
 	stale := f.stats
-	chat := r.Counting(func(http.ResponseWriter, *http.Request) { f.finish(answered()) })
 	for range 119 { // more than the engine keeps
-		chat(nil, nil)
+		f.finish(answered())
+		r.CatchUp()
 	}
 	r.tally.update(stale)
 	f.finish(engine.Record{Finish: engine.FinishCancelled}) // from the window, and before its first token
@@ -122,12 +123,30 @@ func TestEachRequestCountsOnce(t *testing.T) {
 	scrapes.Wait()
 }
 
+func TestLlamaCppsSpeedsRunFromScrapeToScrape(t *testing.T) {
+	f := working()
+	r := New(f, "")
+	for _, want := range [][]string{
+		{"prompt_tokens_total 20", "prompt_tokens_cached_total 10", "prompt_tokens_seconds 40", "predicted_tokens_seconds 2.5", "requests_deferred 2"},
+		{"prompt_tokens_total 120", "prompt_tokens_seconds 100", "predicted_tokens_seconds 30", "tokens_predicted_total 35"},
+	} {
+		got := get(r, "/metrics/prometheus", "").Body.String()
+		for _, sample := range want {
+			if !strings.Contains(got, "\nllamacpp:"+sample+"\n") {
+				t.Errorf("got %s, want %s in it", got, sample)
+			}
+		}
+		f.finish(engine.Record{Usage: engine.Usage{ReadTokens: 100, ReadTime: time.Second, ReplyTokens: 30, ReplyTime: time.Second}})
+	}
+}
+
 func TestEverySeriesIsDocumented(t *testing.T) {
 	manual, err := os.ReadFile("../../../docs/metrics.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	series := regexp.MustCompile(`(?m)^# TYPE (\S+)`).FindAllStringSubmatch(scrape(New(working(busyCard()), "")), -1)
+	r := New(seeing(), "")
+	series := regexp.MustCompile(`(?m)^# TYPE (\S+)`).FindAllStringSubmatch(scrape(r)+get(r, "/metrics/prometheus", "").Body.String(), -1)
 	if len(series) == 0 {
 		t.Fatal("got no series")
 	}

@@ -21,9 +21,21 @@ type Backend interface {
 
 // Generate never returns a cancelled reply as a finished one, and gives the reason for a cancel if ctx has one.
 func Generate(ctx context.Context, b Backend, r engine.Request, onEvent func(engine.Event)) (engine.Result, error) {
-	result, err := b.Generate(ctx, r, onEvent)
-	if err == nil && result.Finish == engine.FinishCancelled {
+	var begun, ended int
+	result, err := b.Generate(ctx, r, func(e engine.Event) {
+		switch e.Kind {
+		case engine.CallBegun:
+			begun++
+		case engine.CallEnded:
+			ended++
+		}
+		onEvent(e)
+	})
+	switch {
+	case err == nil && result.Finish == engine.FinishCancelled:
 		err = context.Canceled
+	case err == nil && begun > ended:
+		result.Finish = engine.FinishLength // the model broke off within a call; on any other ending, a client would run it
 	}
 	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -249,14 +249,14 @@ func TestSoak(t *testing.T) {
 	const cacheBytes = 4 * units.MiB
 	b := apitest.Tiny(t, engine.Config{Script: s.script, Queue: 256, PromptRAMBytes: cacheBytes}, engine.Options{ContextTokens: 1024, Parallel: 4})
 	s.host = hostOf(startServer(t, b, Options{}))
-	idle := runtime.NumGoroutine()
 	for prompt := range soakPrompts {
-		h, err := s.overHTTP(t.Context(), chatRoute, soakBody(prompt, "alone", false), false)
+		h, err := hear(ask(Handler(b, Options{}), http.MethodPost, chatRoute, soakBody(prompt, "alone", false)).Body.Bytes())
 		if err != nil || h.score == nil {
 			t.Fatalf("got %+v, %v", h, err)
 		}
 		s.scores = append(s.scores, *h.score)
 	}
+	idle := runtime.NumGoroutine()
 	early := s.run(b, 32, soakPrompts+requests/4, idle)
 	late := s.run(b, 32, soakPrompts+requests, idle)
 	totals := b.Stats().Totals

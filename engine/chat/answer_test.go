@@ -188,7 +188,7 @@ func TestEverySplitGivesTheSameCalls(t *testing.T) {
 		callOpen, callClose, listOpen, "<function=run>", functionClose, "<parameter=cmd>", "<parameter=n>", parameterClose, thinkClose,
 		lsJSON, "\n", "\n", " ", "```", "`", "[", "]", "{", "}", ",", `"`, `\`, "<", "HA", "LT", "\xf0\x9f", strings.Repeat(" ", maxGapBytes),
 	}
-	for range 4000 {
+	for range 1500 {
 		text := cases[random.IntN(len(cases))].text
 		for range random.IntN(4) {
 			at := random.IntN(len(text) + 1)

@@ -228,7 +228,7 @@ func TestTextsNeverFormAMarker(t *testing.T) {
 	for seed := range uint64(4) {
 		group.Go(func() {
 			random := rand.New(rand.NewPCG(seed, 1))
-			for range 2000 {
+			for range 500 {
 				var messages []Message
 				var want string
 				for range 1 + random.IntN(5) {

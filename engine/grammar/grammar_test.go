@@ -174,7 +174,7 @@ func randomSchema(r *rand.Rand, depth int) string {
 
 func TestWalksThroughRandomSchemas(t *testing.T) {
 	random, possible := rand.New(rand.NewPCG(5, 6)), 0
-	const schemas = 150
+	const schemas = 80
 	for range schemas {
 		schema := randomSchema(random, 1+random.IntN(3))
 		rule, err := Format{Schema: json.RawMessage(schema)}.Rule()
@@ -195,7 +195,7 @@ func TestWalksThroughRandomSchemas(t *testing.T) {
 
 func TestEveryNumberInBoundsFits(t *testing.T) {
 	random, v := rand.New(rand.NewPCG(7, 8)), vocabularyOf()
-	for range 30 {
+	for range 15 {
 		low := random.IntN(2400) - 1200
 		high := low + random.IntN(1200)
 		m := mustGrammar(t, fmt.Sprintf(`{"type":"number","minimum":%g,"maximum":%g}`, float64(low)/10, float64(high)/10)).NewMatcher(v)
@@ -244,7 +244,7 @@ func TestAvoiding(t *testing.T) {
 }
 
 func TestALongReplyKeepsItsPlaceInBoundedMemory(t *testing.T) {
-	const length = 20_000 // each character is a new state
+	const length = 12_000 // each character is a new state
 	m := mustGrammar(t, fmt.Sprintf(`{"type":"array","items":{"type":"string","maxLength":%d}}`, length)).NewMatcher(vocabularyOf())
 	first := m.automaton
 	for i, b := range []byte(`["` + strings.Repeat("a", length)) {

@@ -17,8 +17,9 @@ const followEvery = time.Second
 type listener struct {
 	server *api.Server
 
-	mu  sync.Mutex // guards err
-	err error      // why the settings' port is not the one in use
+	mu      sync.Mutex // guards the fields below
+	applied settings.API
+	err     error // why the settings' port is not the one in use
 }
 
 func apiOptions(a settings.API) api.Options {
@@ -27,11 +28,18 @@ func apiOptions(a settings.API) api.Options {
 
 // listen opens the API's port, or moves it. Call follow afterwards, even after an error.
 func (s *service) listen() error {
-	err := s.listener.server.Apply(apiOptions(s.InEffect().API))
+	wanted := s.InEffect().API
+	err := s.listener.server.Apply(apiOptions(wanted))
 	s.listener.mu.Lock()
 	defer s.listener.mu.Unlock()
-	s.listener.err = err
+	s.listener.applied, s.listener.err = wanted, err
 	return err
+}
+
+func (l *listener) runsOn(a settings.API) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err == nil && reflect.DeepEqual(a, l.applied)
 }
 
 // follow applies changed settings, and tries a busy port again, until ctx ends. It then closes the API.
@@ -50,7 +58,7 @@ func (s *service) follow(ctx context.Context) {
 			continue
 		}
 		now := s.InEffect()
-		if _, err := s.API(); err != nil || !reflect.DeepEqual(now.API, applied.API) {
+		if !s.listener.runsOn(now.API) {
 			_ = s.listen() // API reports it
 		}
 		if now.IdleUnloadMinutes != applied.IdleUnloadMinutes {

@@ -209,7 +209,7 @@ func (s *service) offer(d installer.Details, draft settings.Settings, pc hardwar
 	if draft.Engine.Vision != engine.VisionOff {
 		need += d.EncoderBytes
 	}
-	if free, err := s.store.FreeBytes(); err == nil && need > free {
+	if free, err := s.diskBytes(); err == nil && need > free {
 		g = unfit
 		offer.Reason += fmt.Sprintf(" It needs %s of disk space, but %s is free.", units.Bytes(need), units.Bytes(free))
 	}

@@ -36,6 +36,7 @@ type service struct {
 	// The PC and the packs, for which tests have stand-ins.
 	findCards func(ctx context.Context, runtimeDir string) hardware.Survey
 	selfTest  func(ctx context.Context, runtimeDir string, keys []string) error
+	diskBytes func() (free int64, err error)
 	getPack   func(ctx context.Context, backend string, p installer.Progress) (dir string, err error)
 
 	surveying    sync.Mutex // guards the three fields below, and is held during a survey
@@ -58,7 +59,8 @@ func openService(flags overrides, warnings io.Writer) (*service, error) {
 	}
 	s := &service{
 		choices: openChoices(store.Dir(), flags), store: store, catalog: catalog,
-		findCards: hardware.Find, selfTest: hardware.SelfTest, getPack: store.Pack, saved: make(chan struct{}, 1),
+		findCards: hardware.Find, selfTest: hardware.SelfTest, diskBytes: store.FreeBytes, getPack: store.Pack,
+		saved: make(chan struct{}, 1),
 	}
 	s.listener.server = api.NewServer(s)
 	if err := s.SettingsErr(); err != nil {

@@ -179,13 +179,13 @@ func (l *loading) fetchHead(ctx context.Context, progress func(engine.Progress))
 	}
 	d, err := s.store.Describe(ctx, l.model.ID)
 	if err != nil || d.Head != "" || d.Outline.HeadBytes == 0 {
-		return d.Head, err
+		return d.Head, l.doWithout(ctx, "a draft head", err)
 	}
 	if p, err := planFor(d, l.settings, s.survey(ctx, surveyLife)); err != nil || !p.Head.Exists() {
 		return "", nil //nolint:nilerr // the engine plans again, and reports what does not fit
 	}
 	path, err := s.store.FetchHead(ctx, l.model, steps(progress))
-	return path, l.doWithout(ctx, "its draft head", err)
+	return path, l.doWithout(ctx, "a draft head", err)
 }
 
 // doWithout keeps an installed model usable when an extra cannot be downloaded.

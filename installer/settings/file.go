@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -65,7 +64,8 @@ func (f File) read(path string, s Settings) (_ Settings, members []member, text 
 	members, mistake := parse(text)
 	s, wrong := f.apply(s, members)
 	if i := find(members, "version"); i >= 0 {
-		switch version, err := strconv.Atoi(strings.Trim(string(members[i].value), `"`)); {
+		var version int
+		switch err := setCount(&version, strings.Trim(string(members[i].value), `"`)); {
 		case err != nil || version < 1:
 			wrong = &lineError{members[i].line, "The version is not one that Shale knows.", fmt.Sprintf("Set it to %d.", formatVersion)}
 		case version > formatVersion:

@@ -168,7 +168,7 @@ func setCount(count *int, text string) error {
 		text = "0"
 	}
 	digits, thousands := strings.CutSuffix(strings.ToLower(text), "k")
-	n, err := strconv.ParseInt(digits, 10, 32)
+	n, err := strconv.ParseInt(strings.TrimSuffix(digits, ".0"), 10, 32) // as scripts write whole numbers
 	if err != nil {
 		return errors.New("write a whole number, without separators")
 	}

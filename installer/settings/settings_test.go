@@ -47,7 +47,7 @@ const sample = `{
   "model": "C:\\Users\\测试 é\\m.gguf",
   "later": {"big": 12345678901234567890, "list": [1, {"a": null}]},
   "api": {"lan": true, "key": "k", "Port": "9000", "tls": "<on>"},
-  "engine": {"context": "128k", "gpus": "0, 2", "split": [30, 18], "headroom": "1/6", "reserve": "1.5 GB", "low_ram": true},
+  "engine": {"context": "128k", "gpus": "0, 2", "split": [30, 18.0], "headroom": "1/6", "reserve": "1.5 GB", "low_ram": true},
   "prompt_cache": {"disk": 0},
   "downloads": null
 }

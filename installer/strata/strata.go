@@ -66,7 +66,7 @@ func (w *words) UnmarshalJSON(data []byte) error {
 			_ = json.Unmarshal(item, &text)
 		}
 		if item[0] != 'n' {
-			*w = append(*w, text)
+			*w = append(*w, strings.TrimSpace(text))
 		}
 	}
 	return nil

@@ -54,9 +54,9 @@ func TestCardsHoweverTheyAreWritten(t *testing.T) {
 	for gpu, want := range map[string][]string{
 		`0`: {"0"}, `"1"`: {"1"}, `[0, 2]`: {"0", "2"}, `["2", "0"]`: {"2", "0"}, `"0,2"`: {"0", "2"}, `"0, 2"`: {"0", "2"}, `null`: nil, `"auto"`: nil,
 	} {
-		_, path := folder(t, `{"args": ["--native", "models/m.gguf"], "layer_split": "auto", "host": "0.0.0.0", "gpu": `+gpu+`}`)
+		_, path := folder(t, `{"args": ["--native", "models/m.gguf"], "layer_split": " auto ", "host": "0.0.0.0", "gpu": `+gpu+`}`)
 		got, err := Read(path, settings.Default())
-		if err != nil || !slices.Equal(got.Settings.Engine.Cards, want) || got.Settings.API.LAN || got.Settings.Engine.Vision != "off" {
+		if err != nil || got.FirstLayers != nil || !slices.Equal(got.Settings.Engine.Cards, want) || got.Settings.API.LAN || got.Settings.Engine.Vision != "off" {
 			t.Errorf("%s: got %+v, %v; want cards %q, no sharing without a key, and no images", gpu, got.Settings, err, want)
 		}
 	}

@@ -86,12 +86,3 @@ func wantInOrder(t *testing.T, text string, pieces ...string) {
 		}
 	}
 }
-
-func jsonOf(t *testing.T, value any) string {
-	t.Helper()
-	text, err := json.Marshal(value)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}

@@ -14,6 +14,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,16 +30,21 @@ import (
 )
 
 // soak sends mixed requests to the real engine. The model is scripted to repeat each request's own mark, which shows a
-// crossed or lost reply; how likely it finds its first token shows a context that has been crossed with another.
+// crossed or lost reply; how likely it finds its first tokens shows a context that has been crossed with another.
 type soak struct {
 	t       *testing.T
 	host    string
 	client  http.Client
-	scripts sync.Map  // by mark: what to call when the engine has the request
-	scores  []float64 // by prompt: the first token's logprob, with the engine to itself
+	scripts sync.Map // by mark: what to call when the engine has the request
+	alone   []heard  // by prompt: the reply with the engine to itself
 }
 
-const soakPrompts = 12
+const (
+	soakPrompts = 8
+	opening     = "=:!?" // a token a byte
+	// nearby is the least distance between two prompts' logprobs. Rounding in another batch may move them half as far.
+	nearby = 0.015
+)
 
 func (s *soak) script(r engine.Request, _ string) string {
 	mark := strings.TrimPrefix(r.Stop[0], "never ")
@@ -46,14 +52,14 @@ func (s *soak) script(r engine.Request, _ string) string {
 		reached.(func())()
 		return "" // noise, until the cancel
 	}
-	return "=" + mark + " 🦀"
+	return opening + mark + " 🦀"
 }
 
 // heard is what a reply, or one event of it, says in any dialect.
 type heard struct {
-	text  string
-	score *float64
-	ended bool
+	text   string
+	scores []float64
+	ended  bool
 }
 
 func hear(data []byte) (h heard, err error) {
@@ -105,16 +111,26 @@ func hear(data []byte) (h heard, err error) {
 		p.Logprobs = scored{*e.Logprob}
 	}
 	h = heard{text: p.Text, ended: e.Type == "message_stop" || e.Type == "response.completed" || e.Type == "done"}
-	if len(p.Logprobs) > 0 {
-		h.score = &p.Logprobs[0].Logprob
+	for _, l := range p.Logprobs {
+		h.scores = append(h.scores, l.Logprob)
 	}
 	return h, err
 }
 
 func (h *heard) add(data []byte) error {
 	more, err := hear(data)
-	h.text, h.score, h.ended = h.text+more.text, cmp.Or(h.score, more.score), h.ended || more.ended
+	h.text, h.scores, h.ended = h.text+more.text, append(h.scores, more.scores...), h.ended || more.ended
 	return err
+}
+
+func (h heard) distance(other heard) (most float64) {
+	if min(len(h.scores), len(other.scores)) < len(opening) {
+		return math.Inf(1)
+	}
+	for i := range opening {
+		most = max(most, math.Abs(h.scores[i]-other.scores[i]))
+	}
+	return most
 }
 
 func soakBody(prompt int, mark string, stream bool) string {
@@ -192,12 +208,12 @@ func (s *soak) request(n int) {
 	} else {
 		h, err = s.overHTTP(ctx, route, body, cut)
 	}
-	switch want := "=" + mark + " 🦀"; {
+	switch want := opening + mark + " 🦀"; {
 	case cut && (err == nil || errors.Is(err, context.Canceled)):
 	case err != nil || !h.ended || h.text != want:
 		s.t.Errorf("request %d to %s: got %+v and %v, want %q", n, route, h, err, want)
-	case route != messagesRoute && (h.score == nil || math.Abs(*h.score-s.scores[prompt]) > 0.05):
-		s.t.Errorf("request %d to %s: got the logprob %s, want %v", n, route, jsonOf(s.t, h.score), s.scores[prompt])
+	case route != messagesRoute && h.distance(s.alone[prompt]) > nearby/2:
+		s.t.Errorf("request %d to %s: got the logprobs %v, want %v", n, route, h.scores, s.alone[prompt].scores)
 	}
 }
 
@@ -241,7 +257,7 @@ func (s *soak) run(b Backend, clients, total, goroutines int) footprint {
 }
 
 func TestSoak(t *testing.T) {
-	requests, long := 96, os.Getenv("SHALE_TEST_LONG") != ""
+	requests, long := 64, os.Getenv("SHALE_TEST_LONG") != ""
 	if long {
 		requests = 2000
 	}
@@ -251,16 +267,16 @@ func TestSoak(t *testing.T) {
 	s.host = hostOf(startServer(t, b, Options{}))
 	for prompt := range soakPrompts {
 		h, err := hear(ask(Handler(b, Options{}), http.MethodPost, chatRoute, soakBody(prompt, "alone", false)).Body.Bytes())
-		if err != nil || h.score == nil {
-			t.Fatalf("got %+v, %v", h, err)
+		if err != nil || slices.ContainsFunc(s.alone, func(other heard) bool { return h.distance(other) <= nearby }) {
+			t.Fatalf("got %+v and %v after %+v, want logprobs that tell the prompts apart", h, err, s.alone)
 		}
-		s.scores = append(s.scores, *h.score)
+		s.alone = append(s.alone, h)
 	}
 	idle := runtime.NumGoroutine()
 	early := s.run(b, 32, soakPrompts+requests/4, idle)
 	late := s.run(b, 32, soakPrompts+requests, idle)
 	totals := b.Stats().Totals
-	t.Logf("logprobs %.2f\n%d goroutines before, %+v after a quarter, %+v at the end\n%+v", s.scores, idle, early, late, totals)
+	t.Logf("%d goroutines before, %+v after a quarter, %+v at the end\n%+v", idle, early, late, totals)
 	if totals.Failures != 0 {
 		t.Errorf("got %d failures", totals.Failures)
 	}

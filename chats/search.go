@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -78,7 +79,7 @@ func (c Chat) match(words []string) (Entry, bool) {
 // around quotes text from shortly before the place that holds a folded word. Folding changes lengths, so the place is
 // searched for in the text as it was written.
 func around(text, word string) string {
-	const leadRunes, excerptRunes = 8, 80
+	const leadRunes, excerptRunes = 10, 80
 	runes := []rune(text)
 	low, high := 0, len(runes)
 	for low < high { // the shortest start of the text that holds the word
@@ -89,6 +90,7 @@ func around(text, word string) string {
 		}
 	}
 	if start := low - len([]rune(word)) - leadRunes; start > 0 {
+		start += 1 + slices.IndexFunc(runes[start:start+leadRunes], unicode.IsSpace) // at a word, where there are any
 		return "…" + excerpt(string(runes[start:]), excerptRunes)
 	}
 	return excerpt(text, excerptRunes)

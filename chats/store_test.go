@@ -186,7 +186,7 @@ func TestFind(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", query, names(found), want)
 		}
 	}
-	if found, _ := s.Find(t.Context(), "café"); found[0].Turn != 1 || found[0].Excerpt != "…ße is a café." {
+	if found, _ := s.Find(t.Context(), "café"); found[0].Turn != 1 || found[0].Excerpt != "…is a café." {
 		t.Errorf("got %+v, want the second turn and the words before the match", found[0])
 	}
 }

@@ -149,7 +149,7 @@ func TestSearchOpensTheMatchAndOnlyWhatIsInSightIsBuilt(t *testing.T) {
 		h.control(fyne.KeyF)
 		h.write("120?")
 		h.settle()
-		h.wantShown("Long 250 …uestion 120?")
+		h.wantShown("Long 250 Question 120?")
 		h.wantAbsent("Long 2 ")
 		h.press(fyne.KeyReturn)
 		h.wantShown("Question 120? Answer 120.")

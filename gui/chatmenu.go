@@ -32,7 +32,11 @@ func (p *chatPage) menuButton() (button *look.Button) {
 			item("Delete", theme.DeleteIcon(), stored, p.askToDelete),
 			fyne.NewMenuItemSeparator(),
 			item("Keyboard shortcuts", theme.HelpIcon(), true, p.showShortcuts))
-		widget.ShowPopUpMenuAtRelativePosition(menu, p.window.window.Canvas(), fyne.NewPos(0, button.Size().Height+4), button)
+		canvas := p.window.window.Canvas()
+		popup := widget.NewPopUpMenu(menu, canvas)
+		below := fyne.CurrentApp().Driver().AbsolutePositionForObject(button).AddXY(0, button.Size().Height+4)
+		below.X = min(below.X, canvas.Size().Width-popup.MinSize().Width-pageMargin)
+		popup.ShowAtPosition(below)
 	})
 	return button
 }
@@ -48,6 +52,7 @@ func (p *chatPage) askForText(title, explanation string, field *input, text stri
 	}
 	heading := look.Column(4, look.NewLabel(title, look.Strong(15)), prose.NewPlain(explanation, detailStyle()))
 	buttons := look.Row(8, look.Spacer(), look.NewButton(look.Outlined, "Cancel", nil, field.onEscape), look.NewButton(look.Primary, "Save", nil, field.onEnter))
+	p.window.window.Canvas().Unfocus() // or the page would keep a caret of its own
 	dismiss = p.window.sheet(look.Column(14, heading, field.frame(look.Column(0, field).Pad(2, 0), 8), buttons).Card().Pad(20, 18), field)
 	field.fill(text)
 }

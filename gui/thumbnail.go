@@ -2,6 +2,7 @@ package gui
 
 import (
 	"image"
+	"math"
 	"slices"
 	"sync"
 
@@ -28,7 +29,7 @@ const (
 type thumbnail struct {
 	widget.BaseWidget
 	size   fyne.Size
-	widens bool // it takes the picture's shape, within limits; otherwise it is cropped
+	widens bool // it takes the picture's shape, within limits
 	image  *canvas.Image
 	icon   *look.Icon
 	ground *look.Box
@@ -39,7 +40,7 @@ type thumbnail struct {
 func newThumbnail(side float32, onRemove func()) *thumbnail {
 	t := &thumbnail{
 		size:   fyne.NewSquareSize(side),
-		image:  &canvas.Image{FillMode: canvas.ImageFillCover, CornerRadius: thumbnailRadius},
+		image:  &canvas.Image{FillMode: canvas.ImageFillContain},
 		icon:   look.NewIcon(theme.MediaPhotoIcon(), look.Muted, 22),
 		border: look.Column(0).Paint("", look.Line, thumbnailRadius),
 	}
@@ -61,6 +62,10 @@ func (t *thumbnail) set(preview *image.RGBA) {
 	if size := preview.Rect.Size(); t.widens {
 		t.size.Width = float32(int(t.size.Height * min(2.5, max(0.5, float32(size.X)/float32(size.Y)))))
 	}
+	if size := preview.Rect.Size(); math.Abs(float64(t.size.Height)*float64(size.X)/float64(size.Y)-float64(t.size.Width)) < thumbnailRadius {
+		t.image.FillMode, t.image.CornerRadius = canvas.ImageFillStretch, thumbnailRadius // it reaches the frame's corners
+	}
+	t.icon.Hide()
 	t.image.Image = preview
 	t.image.Show()
 	t.image.Refresh()

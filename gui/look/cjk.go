@@ -3,6 +3,7 @@ package look
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"fyne.io/fyne/v2"
 )
@@ -17,6 +18,15 @@ func (s Style) ChooseFont(text string) {
 	if strings.ContainsFunc(text, isCJK) {
 		fyne.MeasureText("简", s.TextSize(), s.Font)
 	}
+}
+
+// OnBaseline returns text as it must be drawn to line up with its neighbours. Fyne takes the baseline from the font of
+// the first letter, and that of a CJK font lies lower. A space without width stands in for a first letter.
+func OnBaseline(text string) string {
+	if first, _ := utf8.DecodeRuneInString(text); isCJK(first) {
+		return "\u200b" + text
+	}
+	return text
 }
 
 func isCJK(r rune) bool {

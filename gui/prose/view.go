@@ -125,7 +125,7 @@ func (v *View) object(m mark) fyne.CanvasObject {
 	var object fyne.CanvasObject
 	switch m.kind {
 	case textMark:
-		text := &canvas.Text{Text: m.text}
+		text := &canvas.Text{Text: look.OnBaseline(m.text)}
 		m.style.Apply(text)
 		object = text
 		if m.link != "" {

@@ -12,8 +12,8 @@ type Op int32
 
 // Ops are the operations that the tier recognises or builds. The zero Op does nothing.
 type Ops struct {
-	MulMat, MulMatID, GetRows, GLU, View, Reshape Op
-	SwiGLU                                        int32 // Params[0] of a GLU node
+	MulMat, MulMatID, GetRows, SetRows, GLU, View, Reshape Op
+	SwiGLU                                                 int32 // Params[0] of a GLU node
 }
 
 func (l *Library) lookUpOps() Ops {
@@ -28,7 +28,7 @@ func (l *Library) lookUpOps() Ops {
 	}
 	op := func(name string) Op { return Op(find(l.fn.opName, name)) }
 	return Ops{
-		MulMat: op("MUL_MAT"), MulMatID: op("MUL_MAT_ID"), GetRows: op("GET_ROWS"), GLU: op("GLU"),
+		MulMat: op("MUL_MAT"), MulMatID: op("MUL_MAT_ID"), GetRows: op("GET_ROWS"), SetRows: op("SET_ROWS"), GLU: op("GLU"),
 		View: op("VIEW"), Reshape: op("RESHAPE"), SwiGLU: find(l.fn.gluName, "SWIGLU"),
 	}
 }

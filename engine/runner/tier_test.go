@@ -158,7 +158,7 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 		{"CPU only", tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: slow, CPUBytesPerSecond: fast}, LinkShare: fast, Threads: 2}, half, false, false, true},
 		{"split", tier.Tuning{Costs: both, LinkShare: 1, Guess: 0.5, Watch: time.Second, SideDemand: true}, half, false, true, true},
 		{"larger passes borrow one stage or two", tier.Tuning{Costs: copies, OverlapTokens: 7, Writers: 2}, twoLayers, false, true, false},
-		{"one chunk", tier.Tuning{Costs: copies}, oneLayer, false, true, false},
+		{"one chunk, shared with the CPU", tier.Tuning{Costs: both, Threads: 2}, oneLayer, false, true, true},
 	}
 	// Software Vulkan is slow, so the flagship's architecture runs only the cases that cut its graph differently.
 	for _, m := range []struct {
@@ -189,6 +189,9 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 					}
 					if s.Copied > 0 != c.copied || s.Computed > 0 != c.computed || s.Hits == 0 {
 						t.Errorf("hits, copied, computed = %d, %d, %d; want some, %t, %t", s.Hits, s.Copied, s.Computed, c.copied, c.computed)
+					}
+					if s.Spilled > 0 != (c.computed && c.share < half) {
+						t.Errorf("the CPU computed %d routes of long passes", s.Spilled)
 					}
 					if misses := s.Copied + s.Computed + s.Guesses; misses < 3*int64(s.Slots) {
 						t.Errorf("%d misses in %d slots: the cache is too large to be evicting", misses, s.Slots)

@@ -14,7 +14,7 @@ func (ts Tiers) Stats() tier.Stats {
 		s := t.Stats()
 		sum.CacheBytes, sum.Slots, sum.Filled, sum.Layers = sum.CacheBytes+s.CacheBytes, sum.Slots+s.Slots, sum.Filled+s.Filled, sum.Layers+s.Layers
 		sum.Hits, sum.Copied, sum.Computed = sum.Hits+s.Hits, sum.Copied+s.Copied, sum.Computed+s.Computed
-		sum.Guesses, sum.GuessesCaught = sum.Guesses+s.Guesses, sum.GuessesCaught+s.GuessesCaught
+		sum.Spilled, sum.Guesses, sum.GuessesCaught = sum.Spilled+s.Spilled, sum.Guesses+s.Guesses, sum.GuessesCaught+s.GuessesCaught
 		sum.Wait, sum.CPU, sum.Own = sum.Wait+s.Wait, sum.CPU+s.CPU, sum.Own+s.Own
 	}
 	return sum

@@ -5,16 +5,16 @@ import (
 	"shale/engine/gguf"
 )
 
-// board is the memory through which the CPU and the card tell each other about a layer of a short pass. One board
+// board is the memory through which the CPU and the card tell each other about a layer. One board
 // serves all layers: a layer's ids arrive only after the layer before has finished with it.
 type board struct {
 	heap       *ggml.Heap
 	card, host ggml.Buffer
 	shape      *layer
 	raw        *ggml.Tensor // all of card
-	rows       *ggml.Tensor // the CPU's rows, then as many of the card's
+	rows       *ggml.Tensor // the CPU's rows, then the card's of a short pass
 	byTokens   [windowTokens + 1]*views
-	routes     int64 // in the longest pass
+	routes     int64 // the most that the CPU computes in a layer
 	rowBytes   int64
 
 	// Offsets of the areas, the same on both sides. picks ends where rows begins, so that both go up as one copy.
@@ -33,7 +33,8 @@ type views struct {
 }
 
 func newBoard(device ggml.Device, heap *ggml.Heap, l *layer) (*board, error) {
-	b := &board{heap: heap, shape: l, routes: int64(windowTokens * l.used), rowBytes: 4 * int64(l.width)}
+	b := &board{heap: heap, shape: l, routes: int64(4 * windowTokens * l.used), rowBytes: 4 * int64(l.width)}
+	short := int64(windowTokens * l.used)
 	var end int64
 	area := func(bytes int64) int64 {
 		const alignment = 256
@@ -41,20 +42,21 @@ func newBoard(device ggml.Device, heap *ggml.Heap, l *layer) (*board, error) {
 		end += (bytes + alignment - 1) / alignment * alignment
 		return start
 	}
-	b.fence, b.slots, b.scores = area(4), area(4*b.routes), area(4*windowTokens*int64(l.experts))
+	b.fence, b.slots, b.scores = area(4), area(4*short), area(4*windowTokens*int64(l.experts))
 	b.picks, b.cpuRows = area(4*b.routes), area(b.routes*b.rowBytes)
 	b.cardRows = end
-	b.ids, b.x = area(4*b.routes), area(b.routes*b.rowBytes)
+	cardEnd := b.cardRows + short*b.rowBytes
+	b.ids, b.x = area(4*short), area(max(short, spillTokens)*b.rowBytes)
 	var err error
-	if b.card, err = device.Allocate(end); err != nil {
+	if b.card, err = device.Allocate(cardEnd); err != nil {
 		return nil, err
 	}
 	if b.host, err = device.AllocatePinned(end); err != nil {
 		b.close()
 		return nil, err
 	}
-	b.raw = heap.Tensor().Define(gguf.I8, end, 1, 1).Place(b.card, 0)
-	b.rows = heap.Tensor().Define(gguf.F32, int64(l.width), 2*b.routes, 1).Place(b.card, b.cpuRows)
+	b.raw = heap.Tensor().Define(gguf.I8, cardEnd, 1, 1).Place(b.card, 0)
+	b.rows = heap.Tensor().Define(gguf.F32, int64(l.width), b.routes+short, 1).Place(b.card, b.cpuRows)
 	return b, nil
 }
 
@@ -75,6 +77,12 @@ func (b *board) views(tokens int) *views {
 	}
 	return b.byTokens[tokens]
 }
+
+// inputs is where a long pass's input to the experts comes down.
+func (b *board) inputs(tokens int) []byte { return b.host.Bytes()[b.x:][:int64(tokens)*b.rowBytes] }
+
+// places takes the place of picks in a long pass: the route of each of the CPU's rows.
+func (b *board) places() []int32 { return ggml.View[int32](b.host.Bytes()[b.picks:][:4*b.routes]) }
 
 // cpuRow is where the CPU writes its i-th result of a layer.
 func (b *board) cpuRow(i int) []float32 {

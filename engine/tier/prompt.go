@@ -17,6 +17,7 @@ type prompt struct {
 	want   []bool  // by expert
 	order  []int32 // experts, likeliest first
 	runs   []run
+	spill  spill
 }
 
 // run is some consecutive experts.
@@ -50,17 +51,19 @@ func (t *Tier) runPrompt(p *program) error {
 			return err
 		}
 		s := t.stage(c.layer.index%stages, c.layer)
+		t.chooseSpill(c, s)
 		t.fill(s, t.demand())
-		t.ahead.join(t.launch.main)
-		if t.device.Backend == ggml.Vulkan {
-			t.board.seal(t.launch.main)
+		if err := t.startSpill(c); err != nil {
+			return err
 		}
+		t.ahead.join(t.launch.main)
+		t.sealMain()
 		if stages > 1 {
 			t.launch.main.Synchronize() // these copies go before the next layer's, and do not count as busy
 		}
 		launched = time.Now()
 		weights := c.bind(s.bank, c.ids)
-		err = t.queue(p, 0, nodes[c.aside:c.end])
+		err = t.queueLayer(p, c)
 		c.unbind(weights)
 		if err != nil {
 			return err
@@ -90,14 +93,17 @@ func (t *Tier) readIDs(c *cut, launched time.Time) (busy time.Duration, err erro
 		}
 	}
 	t.launch.main.Download(state.ids.Bytes()[:bytes], c.ids)
+	if t.spills(c) {
+		t.launch.main.Download(t.board.inputs(c.tokens), c.x)
+	}
 	t.launch.main.Synchronize()
 	busy = time.Since(launched)
 	t.ahead.side.settle()
 	state.want = append(state.want[:0], make([]bool, l.experts)...)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for token := range int64(c.tokens) {
-		ids := ggml.View[int32](state.ids.Bytes()[token*c.ids.Stride[1]:])[:l.used]
+	for token := range c.tokens {
+		ids := state.idsOf(c, token)
 		if err := checkIDs(ids, l); err != nil {
 			return 0, err
 		}
@@ -107,6 +113,10 @@ func (t *Tier) readIDs(c *cut, launched time.Time) (busy time.Duration, err erro
 		}
 	}
 	return busy, nil
+}
+
+func (p *prompt) idsOf(c *cut, token int) []int32 {
+	return ggml.View[int32](p.ids.Bytes()[int64(token)*c.ids.Stride[1]:])[:c.layer.used]
 }
 
 // wantLikeliest wants the experts that are on the card anyway, and a budget's worth of the most used others.

@@ -62,6 +62,7 @@ type Stats struct {
 	Hits           int64 // routes whose expert was on the card
 	Copied         int64 // routes that waited for a copy
 	Computed       int64 // routes that the CPU computed
+	Spilled        int64 // routes of long passes that the CPU computed
 	Guesses        int64 // experts copied ahead on a guess
 	GuessesCaught  int64 // hits that a guess for that same turn brought about
 	Passes         int64

@@ -115,8 +115,15 @@ func (t *Tier) share(p *program, c *cut) error {
 	return err
 }
 
+// seal follows a short pass's copies, unless threads have written them.
 func (t *Tier) seal() {
-	if t.device.Backend == ggml.Vulkan && (t.tuning.Writers == 0 || !t.tuning.SideDemand) {
+	if t.tuning.Writers == 0 || !t.tuning.SideDemand {
+		t.sealMain()
+	}
+}
+
+func (t *Tier) sealMain() {
+	if t.device.Backend == ggml.Vulkan {
 		t.board.seal(t.launch.main)
 	}
 }

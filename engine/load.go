@@ -8,7 +8,6 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
-	"shale/engine/vision"
 	"shale/fault"
 )
 
@@ -30,11 +29,9 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 	if err != nil {
 		return nil, err
 	}
-	var encoder *vision.File
-	if files.Encoder != "" && o.Vision != VisionOff {
-		if encoder, err = vision.Open(files.Encoder); err != nil {
-			return nil, err
-		}
+	encoder, blind, err := openEncoder(files.Encoder, header, o)
+	if err != nil {
+		return nil, err
 	}
 	progress(Progress{Step: "Starting the runtime"})
 	lib, err := llama.Open(files.Runtime)
@@ -56,7 +53,7 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 		return nil, err
 	}
 	m.info = l.describe(m.runner)
-	m.info.ID = files.ID
+	m.info.ID, m.info.Notes = files.ID, append(m.info.Notes, blind...)
 	e.tend(m, l.plan, o)
 	return m, nil
 }

@@ -2,7 +2,6 @@ package ggml
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"unsafe"
 )
@@ -78,11 +77,11 @@ func (d Device) procedure(name string) function {
 // skips such a backend without a word.
 func (l *Library) BackendProblems() []string {
 	var problems []string
-	for _, b := range []struct{ file, name string }{{"cuda", "CUDA"}, {"hip", "ROCm"}, {"sycl", "SYCL"}, {"vulkan", Vulkan}} {
-		path := libraryPath(l.dir, "ggml-"+b.file)
-		if _, err := os.Stat(path); err != nil || l.offers(b.name) {
+	for _, b := range l.gpuBackends() {
+		if l.offers(b.name) {
 			continue
 		}
+		path := libraryPath(l.dir, b.file)
 		if _, err := openModule(path); err != nil {
 			problems = append(problems, fmt.Sprintf("The %s backend does not load: %v. Install what it lacks, or update the graphics driver.", b.name, err))
 		} else {

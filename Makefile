@@ -8,12 +8,12 @@ NOGUI   := $(findstring nogui,$(TAGS))
 CGO     := CGO_ENABLED=$(if $(NOGUI),0,1)
 # With gcc, Fyne's OpenGL bindings take five minutes instead of half of one: it suggests a spelling for each of the
 # thousands of errors that cgo provokes.
-LINUX    = CC="$$(command -v clang || echo gcc)"
+LINUX    = CC="$${CC:-$$(command -v clang || echo gcc)}"
 MINGW   := x86_64-w64-mingw32
 WINDOWS  = GOOS=windows GOARCH=amd64 CC="$$(command -v clang >/dev/null && echo clang --target=$(MINGW) || echo $(MINGW)-gcc)"
 BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION) $(LINK)'
 
-.PHONY: build run test lint windows clean go
+.PHONY: build run test lint windows package clean go
 .NOTPARALLEL:
 
 build: go
@@ -44,8 +44,12 @@ windows: go
 	@$(if $(NOGUI),,scripts/packages.sh windows)
 	$(CGO) $(WINDOWS) $(BUILD) -o bin/shale.exe .
 
+package: go
+	@scripts/packages.sh window windows package
+	$(LINUX) VERSION=$(VERSION) scripts/package.sh
+
 clean:
-	rm -rf bin .cache
+	rm -rf bin dist .cache
 
 go:
 	@command -v go >/dev/null || { echo "Building Shale needs Go. Install it from https://go.dev/dl and try again." >&2; exit 1; }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for the given groups: window, runtime, windows, test, npm.
+# Installs the system packages that are missing for the given groups: window, runtime, windows, test, package, npm.
 set -euo pipefail
 
 manager=none
@@ -15,15 +15,18 @@ names() {
 	apt-get/window) echo clang gcc libc6-dev pkg-config libgl-dev libgl1-mesa-dri libx11-dev libxcursor-dev libxi-dev libxinerama-dev libxrandr-dev libxxf86vm-dev ;;
 	apt-get/runtime) echo ca-certificates libffi8 libgomp1 libvulkan1 mesa-vulkan-drivers ;;
 	apt-get/windows) echo gcc-mingw-w64-x86-64 ;;
-	apt-get/test) echo dbus imagemagick wine wine64 xauth xdotool xvfb ;;
+	apt-get/test) echo dbus imagemagick wine wine64 xauth xclip xdotool xvfb ;;
 	dnf/window) echo clang gcc pkgconf-pkg-config mesa-libGL-devel mesa-dri-drivers libX11-devel libXcursor-devel libXi-devel libXinerama-devel libXrandr-devel libXxf86vm-devel ;;
 	dnf/runtime) echo ca-certificates libffi libgomp vulkan-loader mesa-vulkan-drivers ;;
 	dnf/windows) echo mingw64-gcc ;;
-	dnf/test) echo dbus-daemon ImageMagick wine-core xorg-x11-xauth xdotool xorg-x11-server-Xvfb ;;
+	dnf/test) echo dbus-daemon ImageMagick wine-core xorg-x11-xauth xclip xdotool xorg-x11-server-Xvfb ;;
 	pacman/window) echo clang gcc pkgconf libglvnd mesa libx11 libxcursor libxi libxinerama libxrandr libxxf86vm ;;
 	pacman/runtime) echo ca-certificates libffi vulkan-icd-loader vulkan-intel vulkan-radeon vulkan-swrast ;;
 	pacman/windows) echo mingw-w64-gcc ;;
-	pacman/test) echo dbus imagemagick wine xorg-xauth xdotool xorg-server-xvfb ;;
+	pacman/test) echo dbus imagemagick wine xorg-xauth xclip xdotool xorg-server-xvfb ;;
+	apt-get/package) echo dpkg imagemagick nsis zip ;;
+	dnf/package) echo dpkg ImageMagick mingw32-nsis zip ;;
+	pacman/package) echo dpkg imagemagick zip ;;
 	*/npm) echo npm ;;
 	*)
 		echo "There is no package group ${1#*/}." >&2

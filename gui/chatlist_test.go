@@ -91,10 +91,10 @@ func TestChatOutlivesTheWindow(t *testing.T) {
 func TestNewChatsTakeTheSystemPromptOfTheSettings(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
 		h.backend.store("system_prompt", "Old.")
-		h.settle()
+		h.run(2 * listInterval)
 		h.exchange("a", "1")
 		h.backend.store("system_prompt", "New.")
-		h.settle()
+		h.run(2 * listInterval)
 		h.exchange("b", "2")
 		h.control(fyne.KeyN)
 		h.say("c")

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"shale/app/desktop"
+	"shale/app/doctor"
 	"shale/fault"
 	"shale/gui/backend"
 )
@@ -75,4 +76,14 @@ func (s windowService) FoundCards(ctx context.Context) (cards []backend.Card, er
 		cards = append(cards, backend.Card{Card: c.Card, Usable: c.Usable, Problem: c.Problem})
 	}
 	return cards, err
+}
+
+func (s windowService) Examine(ctx context.Context, found func(backend.Check)) error {
+	_, err := s.Doctor(ctx, func(c doctor.Check) {
+		found(backend.Check{
+			Section: c.Section, Name: c.Name, Warns: c.Status == doctor.Warn, Failed: c.Status == doctor.Fail,
+			Detail: c.Detail, Verdict: c.Verdict,
+		})
+	})
+	return err
 }

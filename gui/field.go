@@ -22,6 +22,7 @@ type field struct {
 	content *look.Box
 	key     string
 	show    func(stored string) // puts a value into the control
+	note    string              // shown below the control while there is nothing to warn of
 	usual   string              // what an empty value means, where that is one of the choices
 
 	stored  string // as last shown
@@ -48,11 +49,11 @@ func (f *field) update(now snapshot) {
 		f.shown, f.stored, f.err = true, stored, nil
 		f.show(cmp.Or(stored, f.usual))
 	}
-	text, color := "", theme.ColorNameWarning
+	text, color := f.note, theme.ColorNamePrimary
 	if f.err != nil {
 		text, color = "Not saved. "+strings.Replace(f.err.Error(), f.key+" cannot", "It cannot", 1), theme.ColorNameError
 	} else if now.inEffect.Get(f.key) != stored {
-		text = "A flag or an environment variable overrides this while Shale runs."
+		text, color = "A flag or an environment variable overrides this while Shale runs.", theme.ColorNameWarning
 	}
 	if text != f.said {
 		f.said = text

@@ -163,9 +163,6 @@ func (p *modelsPage) askDelete(m installer.Model, active bool) {
 		}
 		jobs.outcome.say("", "")
 		w.ask(func() func() {
-			if active {
-				w.backend.Unload()
-			}
 			err := w.backend.DeleteModel(w.ctx, m.ID)
 			return func() {
 				if err != nil {

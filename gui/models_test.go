@@ -59,7 +59,7 @@ func TestModelsAreVerifiedAndDeleted(t *testing.T) {
 		h.wantCalls()
 		h.click("Delete")
 		h.click("Delete")
-		h.wantCalls("unload", "delete other")
+		h.wantCalls("delete other")
 		h.wantShown("No model yet")
 	})
 }

@@ -26,6 +26,7 @@ type fakePC struct {
 	apiErr   error
 	cards    []backend.Card
 	ramBytes int64
+	strata   []string
 	models   []installer.Model
 	transfer installer.Transfer
 	draft    settings.Settings // as last installed
@@ -87,6 +88,15 @@ func (b *fakeBackend) API() (url string, err error) {
 	}
 	return "http://127.0.0.1:8080/v1", nil
 }
+
+func (b *fakeBackend) LANURLs() []string {
+	if b.Settings().API.LAN {
+		return []string{"http://192.0.2.7:8080/v1"}
+	}
+	return nil
+}
+
+func (b *fakeBackend) StrataFiles() []string { return b.strata }
 
 func (b *fakeBackend) Models() (models []installer.Model) {
 	b.locked(func() { models = slices.Clone(b.models) })

@@ -8,6 +8,7 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/gui/monitor"
 	"shale/gui/prose"
 )
 
@@ -21,6 +22,7 @@ type rail struct {
 	state, model *look.Label
 	api, noAPI   *look.Box
 	address      *look.Label
+	trouble      *look.Label
 	why          *prose.View
 }
 
@@ -31,6 +33,7 @@ func newRail(w *Window) *rail {
 		state:   look.NewLabel("", look.Strong(13)),
 		model:   look.NewLabel("", look.Small()),
 		address: look.NewLabel("", look.Small()),
+		trouble: look.NewLabel("", look.Strong(13)),
 		why:     prose.NewPlain("", look.Small()),
 	}
 	var entries, minor []fyne.CanvasObject
@@ -51,7 +54,7 @@ func newRail(w *Window) *rail {
 		look.Row(0, look.NewLabel("API", look.Strong(13)), look.Spacer(), look.NewCopyButton("Copy address", func() string { return w.latest.apiURL })),
 		r.address).Pad(12, 7)
 	r.noAPI = look.Column(4,
-		look.Row(6, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 14), look.NewLabel("The API is not running", look.Strong(13))),
+		look.Row(6, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 14), r.trouble),
 		r.why).Pad(12, 8)
 	status := listCard(look.Column(1, look.Row(8, r.dot, r.state), r.model).Pad(12, 8), look.Column(0, r.api, r.noAPI))
 	r.content = railFrame(w.options.Version, look.Column(2, entries...), look.Grow(aside), look.Column(6, look.Row(2, minor...), status))
@@ -78,6 +81,11 @@ func (r *rail) update(now snapshot) {
 	look.SetVisible(r.api, now.apiURL != "")
 	look.SetVisible(r.noAPI, now.apiErr != nil)
 	r.address.SetText(now.apiURL)
+	if now.apiURL == "" {
+		r.trouble.SetText("The API is not running")
+	} else {
+		r.trouble.SetText("The API has not moved")
+	}
 	if now.apiErr != nil {
 		r.why.SetText(now.apiErr.Error())
 	}
@@ -105,7 +113,7 @@ func stateText(stats engine.Stats) string {
 		return "Ready"
 	case engine.Working:
 		if stats.Vision.Reading > 0 {
-			return "Reading pictures"
+			return monitor.ReadingPictures(stats.Vision.Reading)
 		}
 		if stats.Queued > 0 {
 			return fmt.Sprintf("Working · %d waiting", stats.Queued)

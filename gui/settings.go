@@ -21,6 +21,7 @@ type settingsPage struct {
 	scroller *look.Scroller
 	broken   *faultCard
 	reload   *look.Box
+	lan      *field
 	// stale says that the loaded model runs on settings that have changed since.
 	stale bool
 	// saved is closed once the latest change has been saved or refused.
@@ -63,6 +64,9 @@ func openPath(path string) {
 func (p *settingsPage) refresh(now snapshot) {
 	p.broken.show(now.settingsErr)
 	look.SetVisible(p.reload, p.stale && now.loaded())
+	if p.lan.note = ""; len(now.lanURLs) > 0 {
+		p.lan.note = "They reach it at " + strings.Join(now.lanURLs, " or ")
+	}
 	for _, f := range p.fields {
 		f.update(now)
 	}
@@ -110,10 +114,11 @@ type fieldGroup struct {
 }
 
 func (p *settingsPage) groups() []fieldGroup {
+	p.lan = p.toggle("api.lan", "Share on the local network", "Other computers can then use the API. This needs a key.")
 	const reload = "These count from the next load of a model."
 	return []fieldGroup{
 		{"Model", reload, []*field{
-			p.text("engine.context", "Context", "The most tokens of one chat, such as 32768 or 128k. More takes more memory.", "automatic"),
+			p.text("engine.context", "Context", "The most tokens of one chat, such as 32768 or 128k.", "automatic"),
 			p.choice("engine.kv", "KV type", "int8 halves the context's memory, for a small loss of precision.",
 				option{"f16", engine.KVF16}, option{"int8", engine.KVInt8}).unset(engine.KVF16),
 			p.text("engine.reserve", "Reserve", "VRAM that Shale leaves free on each card, such as 700MiB.", "automatic"),
@@ -125,10 +130,10 @@ func (p *settingsPage) groups() []fieldGroup {
 				option{"Auto", ""}, option{"Off", engine.VisionOff}, option{"CPU", engine.VisionCPU}, option{"GPU", engine.VisionGPU}),
 			p.text("engine.image_tokens", "Tokens for a picture", "The most that one may take. Pointing at things in a picture needs 1,024.", "automatic"),
 		}},
-		{"API", "These apply at once, and end the requests under way.", []*field{
+		{"API", "These apply at once. A change of port or sharing ends the requests under way.", []*field{
 			p.text("api.port", "Port", "0 takes any free one.", "8080"),
 			p.secret("api.key", "Key", "Clients must send it, if there is one."),
-			p.toggle("api.lan", "Share on the local network", "Other computers can then use the API. This needs a key."),
+			p.lan,
 		}},
 		{"Downloads and folders", "", []*field{
 			p.folder("downloads.folder", "Download folder", "Where new models go.", "in Shale's own folder"),

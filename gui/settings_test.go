@@ -61,6 +61,19 @@ func TestSettingsAreSavedOrRefusedBesideTheField(t *testing.T) {
 		h.press(fyne.KeyReturn)
 		h.wantSetting("api.port", "9000")
 		h.wantAbsent("Reload now")
+
+		h.settings.scroller.Page(0.3)
+		h.click("Generate")
+		walk(h.settings.lan.content, func(o fyne.CanvasObject) {
+			if toggle, ok := o.(fyne.Tappable); ok && textOf(o) == "" {
+				toggle.Tapped(nil)
+			}
+		})
+		h.settle()
+		h.wantShown("They reach it at http://192.0.2.7:8080/v1")
+		if key := h.backend.Settings().API.Key; len(key) < 20 || strings.Contains(textOf(h.root), key) {
+			t.Errorf("got the key %q, want a long one that is not shown", key)
+		}
 	})
 }
 

@@ -36,6 +36,7 @@ type setup struct {
 	draft     settings.Settings
 	notes     []string // what Propose or the import had to say
 	cards     []backend.Card
+	strata    []string // configs that were found
 	offers    []installer.Offer
 	plan      plan.Plan
 	surveying bool  // the cards are being looked for
@@ -98,8 +99,9 @@ func (s *setup) start(model string) {
 		if err != nil {
 			draft = service.InEffect()
 		}
+		strata := service.StrataFiles()
 		return func() {
-			s.surveying, s.cards, s.notes, s.surveyErr = false, cards, changes, cmp.Or(cardsErr, err)
+			s.surveying, s.cards, s.strata, s.notes, s.surveyErr = false, cards, strata, changes, cmp.Or(cardsErr, err)
 			s.revise(draft.For(cmp.Or(model, draft.Model, starterID)))
 		}
 	})
@@ -195,6 +197,7 @@ func (s *setup) rebuild() {
 	s.summary.SetText(joinFacts(nameOf(offer.Model), s.cost()))
 	s.next.SetKind(look.Primary)
 	look.SetVisible(s.back, s.step == planning)
+	look.SetVisible(s.next, s.step != installing || s.install.running)
 	switch s.step {
 	case choosing:
 		s.title.SetText("Choose cards and a model")
@@ -210,8 +213,8 @@ func (s *setup) rebuild() {
 		s.title.SetText("Download and self-test")
 		s.next.Set("Continue in the background", nil)
 		s.next.SetKind(look.Outlined)
-		setEnabled(s.next, s.install.running)
-		s.body.SetChildren(s.install.content)
+		s.next.Enable()
+		s.body.SetChildren(s.install.content, s.picture())
 	}
 	s.steps.SetChildren(stepList(s.step)...)
 	if s.window.front == &s.page {

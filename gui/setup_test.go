@@ -65,7 +65,7 @@ func TestEveryChoiceReachesTheInstall(t *testing.T) {
 		h.click("No")
 		h.wantAbsent("Image encoder")
 		h.click("128K")
-		h.wantShown("131,072 tokens long")
+		h.wantShown("Up to 131,072 tokens")
 		h.click("Back")
 		h.click("Continue")
 		h.click("Download 66.0 GiB and start")
@@ -124,7 +124,7 @@ func TestADownloadIsPausedCancelledAndRepeated(t *testing.T) {
 }
 
 func TestOtherSourcesLeadToAPlanOrSayWhyNot(t *testing.T) {
-	withPC(t, Options{}, noCard, func(h *harness) {
+	withPC(t, Options{}, func(b *fakeBackend) { b.strata = []string{"strata-a.json"} }, func(h *harness) {
 		h.window.Canvas().Focus(h.setup.sources.name)
 		h.say(` "owner/typo" `)
 		h.wantShown("There is no model owner/typo. Check the spelling.")
@@ -133,8 +133,7 @@ func TestOtherSourcesLeadToAPlanOrSayWhyNot(t *testing.T) {
 		h.setup.sources.importStrata("notes.json")
 		h.settle()
 		h.wantShown("That is not a Strata config. Choose another.")
-		h.setup.sources.importStrata("strata-a.json")
-		h.settle()
+		h.click("Import")
 		h.wantShown("The port was not taken over.", "Where Other goes")
 
 		h.click("Leave setup")

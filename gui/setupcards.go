@@ -20,7 +20,7 @@ func (s *setup) choices() []fyne.CanvasObject {
 		return []fyne.CanvasObject{waiting("Looking at this computer's graphics cards and memory…")}
 	}
 	return []fyne.CanvasObject{
-		failure(s.surveyErr, s.lookAgain()), warnings(s.notes), s.cardSection(),
+		failure(s.surveyErr, s.lookAgain()), failure(s.sources.err), warnings(s.notes), s.sources.found(), s.cardSection(),
 		section("Model", "", s.modelList()), s.sources.content,
 	}
 }

@@ -27,13 +27,21 @@ func (s *setup) proposal() []fyne.CanvasObject {
 	if s.plan.Verdict == "" {
 		return parts
 	}
-	title := look.Row(8, look.NewLabel("Where "+nameOf(offer.Model)+" goes", look.Strong(look.SizeBody)), fitBadge(fitOf(s.plan.Verdict)))
 	var reasons []fyne.CanvasObject
 	for _, reason := range s.plan.Reasons {
 		reasons = append(reasons, look.Row(8, atTop(look.NewIcon(theme.NavigateNextIcon(), look.Muted, 14)),
 			look.Grow(prose.NewPlain(reason.Text, detailStyle()))).Stretch())
 	}
-	return append(parts, look.Column(8, title.Pad(2, 0), placement(s.plan, s.cardName), warnings(s.plan.Notes)), section("Why", "", reasons...))
+	return append(parts, s.picture(), section("Why", "", reasons...))
+}
+
+// picture is hidden while there is no plan.
+func (s *setup) picture() *look.Box {
+	offer, _ := s.chosen()
+	title := look.Row(8, look.NewLabel("Where "+nameOf(offer.Model)+" goes", look.Strong(look.SizeBody)), fitBadge(fitOf(s.plan.Verdict)))
+	picture := look.Column(8, title.Pad(2, 0), placement(s.plan, s.cardName), warnings(s.plan.Notes))
+	look.SetVisible(picture, s.plan.Verdict != "")
+	return picture
 }
 
 func fitOf(verdict plan.Verdict) installer.Fit {
@@ -83,7 +91,7 @@ func (s *setup) contextQuestion() *look.Box {
 	}
 	hint := ""
 	if s.plan.ContextTokens > 0 {
-		hint = "A chat can be " + tokens(s.plan.ContextTokens) + " long."
+		hint = "Up to " + tokens(s.plan.ContextTokens) + " a chat."
 	}
 	return question("Context", hint, answer.Box)
 }

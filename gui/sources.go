@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
 	"shale/gui/look"
@@ -14,20 +15,19 @@ type sources struct {
 	content *look.Box
 	setup   *setup
 	name    *lineEntry
-	problem remark
+	err     error // why the last import failed
 }
 
 func newSources(s *setup) *sources {
 	w := s.window
-	o := &sources{setup: s, problem: newRemark()}
+	o := &sources{setup: s}
 	var hub *look.Box
 	o.name, hub = hubRow(w, o.use)
 	o.content = section("Another model", "Any GGUF on Hugging Face, or one on this computer, which is used where it is.", hub,
 		look.Wrap(8, 8,
 			look.NewButton(look.Outlined, "Choose a file…", theme.FileIcon(), func() { w.pickFile(".gguf", o.use) }),
 			look.NewButton(look.Outlined, "Choose a folder…", theme.FolderOpenIcon(), func() { w.pickFolder(o.use) }),
-			look.NewButton(look.Outlined, "Import from Strata…", theme.LoginIcon(), func() { w.pickFile(".json", o.importStrata) })),
-		o.problem.Box)
+			look.NewButton(look.Outlined, "Import from Strata…", theme.LoginIcon(), func() { w.pickFile(".json", o.importStrata) })))
 	return o
 }
 
@@ -45,7 +45,19 @@ func hubRow(w *Window, use func(name string)) (*lineEntry, *look.Box) {
 	return entry, look.Row(8, look.Grow(entry), look.NewButton(look.Outlined, "Look up", theme.SearchIcon(), submit))
 }
 
-func (o *sources) reset() { o.problem.say("", "") }
+// found offers the configs of Strata that are on this PC.
+func (o *sources) found() *look.Box {
+	var rows []fyne.CanvasObject
+	for _, path := range o.setup.strata {
+		rows = append(rows, question("Take over your Strata setup?", path+" names a model that Shale can use where it is.",
+			look.NewButton(look.Outlined, "Import", theme.LoginIcon(), func() { o.importStrata(path) })))
+	}
+	card := listCard(rows...)
+	look.SetVisible(card, len(rows) > 0)
+	return card
+}
+
+func (o *sources) reset() { o.err = nil }
 
 func (o *sources) typing() bool {
 	return o.setup.step == choosing && o.setup.window.window.Canvas().Focused() == o.name
@@ -63,9 +75,9 @@ func (o *sources) importStrata(path string) {
 		draft, notes, err := s.window.backend.ImportStrata(ctx, path)
 		return func() {
 			if err != nil {
-				o.problem.say(err.Error(), theme.ColorNameError)
+				o.err = err
 				s.revise(s.draft) // the import may have cut a review short
-				s.scroller.Page(1)
+				s.scroller.Top()
 				return
 			}
 			o.reset()

@@ -33,6 +33,7 @@ type filed struct {
 	models           []installer.Model
 	stored, inEffect settings.Settings
 	settingsErr      error
+	lanURLs          []string
 	readAt           time.Time
 }
 
@@ -96,8 +97,9 @@ func (w *Window) poll(last snapshot) snapshot {
 	now := snapshot{answers: w.answers.take(), filed: last.filed}
 	now.Stats, now.transfer = b.Stats(), b.Transfer()
 	now.apiURL, now.apiErr = b.API()
-	if len(now.answers) > 0 || now.State != last.State || now.Model.ID != last.Model.ID || time.Since(last.readAt) > listInterval {
-		now.filed = filed{b.Models(), b.Settings(), b.InEffect(), b.SettingsErr(), time.Now()}
+	if len(now.answers) > 0 || now.apiURL != last.apiURL ||
+		now.State != last.State || now.Model.ID != last.Model.ID || time.Since(last.readAt) > listInterval {
+		now.filed = filed{b.Models(), b.Settings(), b.InEffect(), b.SettingsErr(), b.LANURLs(), time.Now()}
 	}
 	if w.monitoring.Load() {
 		now.monitor = pollMonitor(w.backend, now, last.monitor)

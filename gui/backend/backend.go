@@ -17,8 +17,11 @@ type Service interface {
 	Library
 	Settings
 	Setup
-	// API returns the address that clients use, or why there is none. It is cheap enough to poll.
+	Doctor
+	// API returns the address that clients use, if there is one, and why it is not the one asked for. It is cheap enough to poll.
 	API() (url string, err error)
+	// LANURLs are the API's addresses for other computers, while it is shared.
+	LANURLs() []string
 }
 
 // Engine is the model at work, and the machine that it runs on.
@@ -47,7 +50,7 @@ type Options struct {
 
 	// Hidden starts the app in the tray. The window opens all the same if no tray shows the icon.
 	Hidden bool
-	// Raise brings the window to the front for each value received. It may be nil.
+	// Raise brings the window to the front for each value received. It may be nil, and is never closed.
 	Raise <-chan struct{}
 	// Notices are shown above every page until they are dismissed.
 	Notices []Notice

@@ -27,6 +27,8 @@ type Setup interface {
 	FoundCards(ctx context.Context) ([]Card, error)
 	// Propose returns the stored choices as far as they still hold, or else a recommendation, and says what changed.
 	Propose(ctx context.Context) (draft settings.Settings, changes []string, err error)
+	// StrataFiles lists the configs of Strata that are in the usual places.
+	StrataFiles() []string
 	// ImportStrata makes a draft of a Strata config, and says what it could not take over.
 	ImportStrata(ctx context.Context, path string) (draft settings.Settings, notes []string, err error)
 	// Offers judges every known model for the draft's cards.
@@ -55,5 +57,6 @@ type Library interface {
 	// Models lists the models on offer. It reads the disk.
 	Models() []installer.Model
 	VerifyModel(ctx context.Context, id string, progress installer.Progress) error
+	// DeleteModel unloads the model first, if it is in use.
 	DeleteModel(ctx context.Context, id string) error
 }

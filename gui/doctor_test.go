@@ -1,0 +1,29 @@
+package gui
+
+import (
+	"context"
+	"testing"
+
+	"shale/gui/backend"
+)
+
+func (b *fakeBackend) Examine(ctx context.Context, found func(backend.Check)) error {
+	found(backend.Check{Section: "GPU 0", Name: "Allocation", Detail: "It took 1 GiB.", Verdict: "reserve: keep it"})
+	found(backend.Check{Section: "GPU 0", Name: "Kernels", Failed: true, Detail: "They differ.", Verdict: "pack: try vulkan"})
+	return b.ending(ctx)
+}
+
+func TestTheDoctorShowsChecksAsTheyEnd(t *testing.T) {
+	withWindow(t, Options{}, func(h *harness) {
+		h.click("Doctor")
+		h.click("Run the checks")
+		h.wantShown("GPU 0 Allocation It took 1 GiB. Verdict: reserve: keep it Kernels They differ.")
+		h.click("Stop")
+		h.wantShown("Not every check has run.")
+		h.click("Run again")
+		h.end(nil)
+		h.wantShown("1 check failed")
+		h.click("Copy findings")
+		h.wantClipboard("OK GPU 0, Allocation: It took 1 GiB.\nVERDICT reserve: keep it\nFAIL GPU 0, Kernels: They differ.\nVERDICT pack: try vulkan\n")
+	})
+}

@@ -109,7 +109,7 @@ func withPC(t *testing.T, options Options, prepare func(*fakeBackend), f func(*h
 		defer h.workers.Wait()
 		defer cancel()
 		go h.watch(func(frame func()) { h.queue <- frame })
-		h.window.Resize(fyne.NewSize(900, 700))
+		h.size = fyne.NewSize(900, 700)
 		h.Show()
 		h.settle()
 		f(h)

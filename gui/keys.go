@@ -5,16 +5,18 @@ import (
 	"fyne.io/fyne/v2/driver/desktop"
 )
 
-// shortcut runs f for a key with modifiers, unless a sheet or a menu is open.
+// shortcut runs f for a key with modifiers, unless a sheet or a menu is open. It counts from the next Show.
 func (w *Window) shortcut(key fyne.KeyName, modifier fyne.KeyModifier, f func()) {
-	keys := &desktop.CustomShortcut{KeyName: key, Modifier: modifier}
-	w.shortcuts[keys.ShortcutName()] = f
-	w.window.Canvas().AddShortcut(keys, func(s fyne.Shortcut) { w.typedShortcut(s) })
+	w.shortcuts[desktop.CustomShortcut{KeyName: key, Modifier: modifier}] = f
 }
 
-// typedShortcut is for entries, which Fyne gives every shortcut while they have the focus.
+// typedShortcut is also for entries, which Fyne gives every shortcut while they have the focus.
 func (w *Window) typedShortcut(s fyne.Shortcut) (taken bool) {
-	f, taken := w.shortcuts[s.ShortcutName()]
+	keys, ok := s.(*desktop.CustomShortcut)
+	if !ok {
+		return false
+	}
+	f, taken := w.shortcuts[*keys]
 	if taken && w.window.Canvas().Overlays().Top() == nil {
 		f()
 	}

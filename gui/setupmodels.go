@@ -79,7 +79,11 @@ func (s *setup) familyRow(f family) *look.Box {
 		name = shown.Family
 	}
 	title := look.Row(8, look.NewLabel(name, look.Strong(look.SizeBody)), recommendation(shown))
-	text := look.Column(2, title, look.NewLabel(modelFacts(shown.Model), look.Small()))
+	facts := modelFacts(shown.Model)
+	if len(f) > 1 && at < 0 {
+		facts = joinFacts(units.Counted(len(f), "size"), facts)
+	}
+	text := look.Column(2, title, look.NewLabel(facts, look.Small()))
 	head := look.NewTile(look.Quiet, look.Row(12, look.Radio(at >= 0), look.Grow(text), fitBadge(shown.Fit)).Pad(12, 8), func() { s.choose(shown) })
 	if at < 0 {
 		return look.Column(0, head).Pad(3, 3)

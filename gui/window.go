@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/driver/desktop"
 
 	"shale/gui/backend"
 	"shale/gui/look"
@@ -54,7 +55,7 @@ type Window struct {
 	// monitoring tells Watch that the Monitor is the page in front.
 	monitoring atomic.Bool
 
-	window   fyne.Window
+	window   fyne.Window // replaced by each Hide
 	root     *look.Box
 	main     *look.Box // the rail with its pages; the setup takes its place
 	rail     *rail
@@ -69,7 +70,10 @@ type Window struct {
 	loader   loader
 	latest   snapshot
 
-	shortcuts map[string]func() // by the shortcut's name
+	app       fyne.App
+	size      fyne.Size // that the next Show gives the window
+	onClose   func()
+	shortcuts map[desktop.CustomShortcut]func()
 }
 
 // New builds the window, hidden, and gives app Shale's theme. The window's loads and replies end with ctx.
@@ -77,7 +81,7 @@ func New(ctx context.Context, app fyne.App, service Backend, options Options) *W
 	app.Settings().SetTheme(look.Theme{})
 	w := &Window{
 		ctx: ctx, backend: service, options: options, wake: make(chan struct{}, 1), window: app.NewWindow("Shale"),
-		shortcuts: map[string]func(){},
+		app: app, size: fyne.NewSize(1080, 740), shortcuts: map[desktop.CustomShortcut]func(){},
 	}
 	w.latest.inEffect, w.latest.stored = service.InEffect(), service.Settings()
 	w.loader.window = w
@@ -94,59 +98,9 @@ func New(ctx context.Context, app fyne.App, service Backend, options Options) *W
 	w.shortcut(fyne.KeyComma, fyne.KeyModifierShortcutDefault, func() { w.open(&w.settings.page) })
 	w.main = look.Grow(look.Row(0, w.rail.content, look.Rule().Wide(1), look.Grow(look.Column(0, contents...))).Stretch())
 	w.root = look.Column(0, w.notices.content, w.main, w.setup.content).AtLeast(fyne.NewSize(760, 560))
-	w.window.SetPadded(false)
-	w.window.SetContent(w.root)
-	w.window.Resize(fyne.NewSize(1080, 740))
-	w.window.SetMaster()
-	w.window.SetOnDropped(func(_ fyne.Position, files []fyne.URI) { w.dropped(files) })
 	w.open(&w.chat.page)
 	return w
 }
-
-// OnClose lets the close button hide the window while inTray says that there is a way back. Otherwise it calls quit.
-func (w *Window) OnClose(inTray func() bool, quit func()) {
-	closed := func() {
-		switch {
-		case !w.backend.InEffect().StayInTray:
-			quit()
-		case inTray():
-			w.Hide()
-		case w.window.Canvas().Overlays().Top() != nil:
-			quit() // the second click on the close button is an answer too
-		default:
-			w.confirm("Quit Shale?", "This desktop shows no tray icons, so Shale cannot stay there. "+
-				"To keep the API running, minimise the window instead.", "Quit", quit)
-		}
-	}
-	w.window.SetCloseIntercept(closed)
-	w.shortcut(fyne.KeyW, fyne.KeyModifierShortcutDefault, closed)
-	w.shortcut(fyne.KeyQ, fyne.KeyModifierShortcutDefault, quit)
-}
-
-// Show brings the window to the front. The first time, that is the setup unless a model has been chosen.
-func (w *Window) Show() {
-	if !w.setup.offered && w.backend.InEffect().Model == "" {
-		w.setup.start("")
-	}
-	w.visible.Store(true)
-	w.requestFrame()
-	w.window.Show()
-	w.window.RequestFocus()
-	w.focus()
-}
-
-// Hide hides the window and stops its updates. A reply or a load goes on.
-func (w *Window) Hide() {
-	w.visible.Store(false)
-	w.window.Canvas().Unfocus() // or the caret would go on blinking
-	w.window.Hide()
-	if w.OnHidden != nil {
-		w.OnHidden()
-	}
-}
-
-// Visible reports whether the window is shown.
-func (w *Window) Visible() bool { return w.visible.Load() }
 
 func (w *Window) open(front *page) {
 	w.front = front
@@ -170,7 +124,7 @@ func (w *Window) dropped(files []fyne.URI) {
 
 func (w *Window) focus() {
 	switch c := w.window.Canvas(); {
-	case c.Overlays().Top() != nil:
+	case !w.visible.Load() || c.Overlays().Top() != nil:
 	case w.front.focus == nil:
 		c.Unfocus()
 	default:
@@ -190,7 +144,7 @@ func (w *Window) apply(now snapshot) {
 	}
 	w.redraw()
 	// Any click leaves Fyne with nothing in focus, and the next thing typed or pasted would be lost.
-	if w.window.Canvas().Focused() == nil && w.visible.Load() {
+	if w.window.Canvas().Focused() == nil {
 		w.focus()
 	}
 }

@@ -6,13 +6,17 @@ import (
 	"context"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"fyne.io/fyne/v2"
 	"github.com/go-gl/glfw/v3.3/glfw"
 )
 
-// napSeconds bounds the wait of whatever is handed to Fyne without loop.do.
-const napSeconds = 2
+const (
+	// napSeconds bounds the wait of whatever is handed to Fyne without loop.do.
+	napSeconds = 2
+	settleTime = time.Second
+)
 
 // loop keeps Fyne's event loop asleep while the window is hidden. Left alone, Fyne polls sixty times a second.
 //
@@ -48,11 +52,21 @@ func (l *loop) rouse() {
 func (l *loop) hidden() {
 	if !l.dozing && !l.visible() {
 		l.dozing = true
-		fyne.Do(func() {
-			debug.FreeOSMemory() // an idle program would not collect its garbage for minutes
-			l.nap()
-		})
+		// Fyne needs a turn to destroy the window.
+		time.AfterFunc(settleTime, func() { l.do(l.release) })
 	}
+}
+
+// release gives back what only drawing needs, and then naps.
+func (l *loop) release() {
+	if !l.visible() {
+		settings := fyne.CurrentApp().Settings()
+		settings.SetTheme(settings.Theme()) // Fyne then drops its parsed fonts and its pictures
+	}
+	fyne.Do(func() {
+		debug.FreeOSMemory() // an idle program would not collect its garbage for minutes
+		l.nap()
+	})
 }
 
 // nap queues the next nap behind whatever else waits for Fyne.

@@ -3,6 +3,7 @@ package gui
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"fyne.io/fyne/v2"
@@ -33,7 +34,7 @@ func newDoctorPage(w *Window) *doctorPage {
 	p.run = look.NewButton(look.Primary, "Run the checks", nil, p.toggle)
 	p.copy = look.NewCopyButton("Copy findings", p.text)
 	p.say("Is something slow or broken?", "Shale tests the runtime, each graphics card and the processor, and says what to change.")
-	body := scrolled(look.Row(16, look.Grow(p.outcome), p.run).Card(), p.findings)
+	body := scrolled(look.Row(16, look.Grow(p.outcome), p.run).Card(), newReportCard(w), p.findings)
 	p.page = page{
 		title: "Doctor", icon: glyph("doctor", doctorIcon), minor: true,
 		update:  func(snapshot) { look.SetVisible(p.copy, len(p.checks) > 0) },
@@ -128,4 +129,35 @@ func (p *doctorPage) text() string {
 		fmt.Fprintf(&all, "%s %s, %s: %s\nVERDICT %s\n", word, c.Section, c.Name, c.Detail, c.Verdict)
 	}
 	return all.String()
+}
+
+// newReportCard is hidden if the app cannot write a report.
+func newReportCard(w *Window) *look.Box {
+	outcome := newRemark()
+	var path string
+	reveal := look.NewButton(look.Quiet, "Open its folder", theme.FolderOpenIcon(), func() { openPath(filepath.Dir(path)) })
+	reveal.Hide()
+	var save *look.Button
+	save = look.NewButton(look.Outlined, "Save a report", theme.DocumentSaveIcon(), func() {
+		save.Disable()
+		reveal.Hide()
+		outcome.say("Running the checks and collecting the logs…", look.Muted)
+		w.redraw()
+		w.ask(func() func() {
+			written, err := w.options.Report(w.ctx)
+			return func() {
+				save.Enable()
+				look.SetVisible(reveal, err == nil)
+				if path = written; err == nil {
+					outcome.say("Saved as "+path, theme.ColorNameSuccess)
+				} else {
+					outcome.say(err.Error(), theme.ColorNameError)
+				}
+			}
+		})
+	})
+	about := titled("Reporting a fault", "One zip with versions, checks, logs and crashes. It has no key, prompt or user name, and is sent nowhere.")
+	card := look.Column(6, look.Row(16, look.Grow(about), look.Column(4, save, reveal)), outcome.Box).Card()
+	look.SetVisible(card, w.options.Report != nil)
+	return card
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"shale/fault"
 	"shale/gui/backend"
 )
 
@@ -25,5 +26,18 @@ func TestTheDoctorShowsChecksAsTheyEnd(t *testing.T) {
 		h.wantShown("1 check failed")
 		h.click("Copy findings")
 		h.wantClipboard("OK GPU 0, Allocation: It took 1 GiB.\nVERDICT reserve: keep it\nFAIL GPU 0, Kernels: They differ.\nVERDICT pack: try vulkan\n")
+	})
+}
+
+func TestAReportIsSavedOrSaysWhyNot(t *testing.T) {
+	err := fault.New(fault.TooLarge, "The disk is full.").Fix("Make room.")
+	withWindow(t, Options{Report: func(context.Context) (string, error) { return "/downloads/report.zip", err }}, func(h *harness) {
+		h.click("Doctor")
+		h.click("Save a report")
+		h.wantShown("The disk is full. Make room.")
+		h.wantAbsent("Open its folder")
+		err = nil
+		h.click("Save a report")
+		h.wantShown("Open its folder Saved as /downloads/report.zip")
 	})
 }

@@ -54,6 +54,8 @@ type Options struct {
 	Raise <-chan struct{}
 	// Notices are shown above every page until they are dismissed.
 	Notices []Notice
+	// Report writes the zip for a bug report, which may take a minute. It may be nil.
+	Report func(ctx context.Context) (path string, err error)
 }
 
 // Notice is news that belongs to no page, such as a restart after a crash.

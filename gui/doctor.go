@@ -118,7 +118,8 @@ func checkRow(c backend.Check) *look.Box {
 	if c.Failed || c.Warns {
 		verdict.Color = color
 	}
-	text := look.Column(3, titled(c.Name, c.Detail), prose.NewPlain("Verdict: "+c.Verdict, verdict))
+	initial := min(1, len(c.Name)) // the names are ASCII, in lower case
+	text := look.Column(3, titled(strings.ToUpper(c.Name[:initial])+c.Name[initial:], c.Detail), prose.NewPlain("Verdict: "+c.Verdict, verdict))
 	return look.Row(10, atTop(look.NewIcon(icon, color, 16)), look.Grow(text)).Stretch().Pad(16, 10)
 }
 

@@ -62,7 +62,7 @@ func (f *field) update(now snapshot) {
 }
 
 // typed makes a field of an entry, which is saved with Enter or when it is left.
-func (p *settingsPage) typed(f *field, entry *lineEntry) *field {
+func (p *settingsPage) typed(f *field, entry *textEntry) *field {
 	var committed string
 	f.show = func(stored string) { committed = stored; entry.SetText(stored) }
 	entry.onLeft = func() {
@@ -76,12 +76,18 @@ func (p *settingsPage) typed(f *field, entry *lineEntry) *field {
 }
 
 func (p *settingsPage) text(key, title, hint, placeholder string) *field {
-	entry := newLineEntry(p.window, placeholder)
+	entry := newTextEntry(p.window, placeholder)
 	return p.typed(newField(key, title, hint, look.Column(0, entry).Wide(controlWidth)), entry)
 }
 
+func (p *settingsPage) paragraph(key, title, hint string) *field {
+	entry := newTextEntry(p.window, "none")
+	entry.MultiLine, entry.Wrapping = true, fyne.TextWrapWord
+	return p.typed(newField(key, title, hint, look.Row(0), entry), entry)
+}
+
 func (p *settingsPage) secret(key, title, hint string) *field {
-	entry := newLineEntry(p.window, "none")
+	entry := newTextEntry(p.window, "none")
 	entry.Password = true
 	actions := look.Row(4, look.Spacer(),
 		look.NewSmallButton("Generate", theme.ViewRefreshIcon(), func() { entry.SetText(rand.Text()); entry.onLeft() }),
@@ -90,7 +96,7 @@ func (p *settingsPage) secret(key, title, hint string) *field {
 }
 
 func (p *settingsPage) folder(key, title, hint, placeholder string) *field {
-	entry := newLineEntry(p.window, placeholder)
+	entry := newTextEntry(p.window, placeholder)
 	browse := look.NewButton(look.Outlined, "Choose…", theme.FolderOpenIcon(), func() {
 		p.window.pickFolder(func(path string) { entry.SetText(path); entry.onLeft() })
 	})

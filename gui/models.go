@@ -24,7 +24,7 @@ type modelsPage struct {
 	cards    *loadCards
 	scroller *look.Scroller
 	setUp    *look.Button
-	name     *lineEntry
+	name     *textEntry
 	list     *look.Box
 	listed   []installer.Model
 	active   string                // the id of the listed model that is loaded or loading

@@ -110,27 +110,30 @@ func setEnabled(button *look.Button, enabled bool) {
 	}
 }
 
-// lineEntry is an entry of one line that leaves the window's shortcuts working.
-type lineEntry struct {
+// textEntry is an entry that leaves the window's shortcuts working.
+type textEntry struct {
 	widget.Entry
 	window *Window
 	onLeft func() // may be nil
 }
 
-func newLineEntry(w *Window, placeholder string) *lineEntry {
-	e := &lineEntry{window: w}
+func newTextEntry(w *Window, placeholder string) *textEntry {
+	e := &textEntry{window: w}
 	e.PlaceHolder, e.Wrapping = placeholder, fyne.TextWrap(fyne.TextTruncateClip)
 	e.ExtendBaseWidget(e)
 	return e
 }
 
-func (e *lineEntry) TypedShortcut(s fyne.Shortcut) {
+func (e *textEntry) TypedShortcut(s fyne.Shortcut) {
 	if !e.window.typedShortcut(s) {
 		e.Entry.TypedShortcut(s)
 	}
 }
 
-func (e *lineEntry) FocusLost() {
+// AcceptsTab lets Tab move on from an entry of several lines too.
+func (e *textEntry) AcceptsTab() bool { return false }
+
+func (e *textEntry) FocusLost() {
 	e.Entry.FocusLost()
 	if e.onLeft != nil {
 		e.onLeft()

@@ -130,6 +130,7 @@ func (p *settingsPage) groups() []fieldGroup {
 				option{"Auto", ""}, option{"Off", engine.VisionOff}, option{"CPU", engine.VisionCPU}, option{"GPU", engine.VisionGPU}),
 			p.text("engine.image_tokens", "Tokens for a picture", "The most that one may take. Pointing at things in a picture needs 1,024.", "automatic"),
 		}},
+		{"Chat", "", []*field{p.paragraph("system_prompt", "System prompt", "New chats start with it.")}},
 		{"API", "These apply at once. A change of port or sharing ends the requests under way.", []*field{
 			p.text("api.port", "Port", "0 takes any free one.", "8080"),
 			p.secret("api.key", "Key", "Clients must send it, if there is one."),

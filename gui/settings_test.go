@@ -17,7 +17,7 @@ import (
 // fill replaces the text of a setting's entry, which keeps the focus.
 func (h *harness) fill(key, text string) {
 	walk(h.settings.fields[slices.IndexFunc(h.settings.fields, func(f *field) bool { return f.key == key })].content, func(o fyne.CanvasObject) {
-		if entry, ok := o.(*lineEntry); ok {
+		if entry, ok := o.(*textEntry); ok {
 			h.window.Canvas().Focus(entry)
 			entry.SetText(text)
 		}
@@ -56,7 +56,7 @@ func TestSettingsAreSavedOrRefusedBesideTheField(t *testing.T) {
 		h.click("Reload now")
 		h.wantCalls("load ")
 		h.click("Settings")
-		h.settings.scroller.Page(1)
+		h.settings.scroller.Page(1.2)
 		h.fill("api.port", "9000")
 		h.press(fyne.KeyReturn)
 		h.wantSetting("api.port", "9000")
@@ -115,6 +115,24 @@ func TestClosingHidesAsksOrQuits(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestThePagesOutliveTheSystemsWindow(t *testing.T) {
+	withWindow(t, Options{}, func(h *harness) {
+		h.click("Settings")
+		h.fill("engine.parallel", "3")
+		closed := false
+		h.window.SetOnClosed(func() { closed = true })
+		h.Hide()
+		h.settle()
+		h.wantSetting("engine.parallel", "3")
+		h.Show()
+		h.click("int8")
+		h.wantSetting("engine.kv", "int8")
+		if got, want := h.window.Canvas().Size(), fyne.NewSize(900, 700); !closed || got != want {
+			t.Errorf("got closed %t and the size %v, want a new window of %v", closed, got, want)
+		}
+	})
 }
 
 func TestANoticeStaysUntilItIsDismissed(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 type sources struct {
 	content *look.Box
 	setup   *setup
-	name    *lineEntry
+	name    *textEntry
 	err     error // why the last import failed
 }
 
@@ -32,8 +32,8 @@ func newSources(s *setup) *sources {
 }
 
 // hubRow takes a Hugging Face name, and forgives the spaces and quotes that come with pasted text.
-func hubRow(w *Window, use func(name string)) (*lineEntry, *look.Box) {
-	entry := newLineEntry(w, "owner/repository, or a link to a file")
+func hubRow(w *Window, use func(name string)) (*textEntry, *look.Box) {
+	entry := newTextEntry(w, "owner/repository, or a link to a file")
 	submit := func() {
 		if name := strings.Trim(entry.Text, " \t\r\n\u00a0\ufeff\"'“”"); name != "" {
 			use(name)

@@ -10,6 +10,8 @@ import (
 
 	"fyne.io/fyne/v2"
 	"github.com/go-gl/glfw/v3.3/glfw"
+
+	"shale/engine/ggml"
 )
 
 const (
@@ -65,6 +67,7 @@ func (l *loop) release() {
 	}
 	fyne.Do(func() {
 		debug.FreeOSMemory() // an idle program would not collect its garbage for minutes
+		ggml.TrimHeap()
 		l.nap()
 	})
 }

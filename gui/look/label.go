@@ -105,7 +105,7 @@ func (r labelRenderer) Layout(fyne.Size)   { r.Refresh() }
 
 func (r labelRenderer) Refresh() {
 	r.label.style.Apply(r.text)
-	r.text.Text = r.label.fitted(r.label.Size().Width)
+	r.text.Text = OnBaseline(r.label.fitted(r.label.Size().Width))
 	r.text.Resize(r.label.Size())
 	r.text.Refresh()
 	canvas.Refresh(r.label)

@@ -18,7 +18,7 @@ const worthwhile = 1.15
 func (t *Tier) calibrate(mostThreads int) (Tuning, error) {
 	tuning := Tuning{
 		Costs:     cache.Costs{Lead: 20 * time.Microsecond, Detour: 35 * time.Microsecond},
-		LinkShare: 0.8, Guess: 1, GuessMany: 0.8, Watch: 2 * time.Millisecond, OverlapTokens: 256, SideDemand: true,
+		LinkShare: 0.8, Guess: 1, GuessMany: 0.8, Watch: 2 * time.Millisecond, OverlapTokens: spillTokens, SideDemand: true,
 	}
 	switch {
 	case t.device.Backend == ggml.Vulkan:
@@ -76,7 +76,6 @@ func (t *Tier) chooseLane(tuning *Tuning, threadCounts []int) error {
 		return nil
 	}
 	// In a short pass the writers cost more than they hide. A trickle keeps the cache fresh even if the CPU gets every miss.
-	tuning.OverlapTokens = 1024
 	tuning.Writers, tuning.SideBytesPerSecond, tuning.LinkShare, tuning.Guess, tuning.GuessMany = writers, writerRate, 0.05, 0, 0
 	return nil
 }

@@ -95,7 +95,7 @@ func (r *rail) update(now snapshot) {
 	} else {
 		r.state.SetText(stateText(now.Stats))
 	}
-	if now.loaded() || now.State == engine.Loading {
+	if now.loaded() || now.State == engine.Loading || now.Resting {
 		r.model.SetText(now.modelName())
 	} else {
 		r.model.SetText("No model loaded")
@@ -122,6 +122,9 @@ func stateText(stats engine.Stats) string {
 	case engine.Failed:
 		return "Load failed"
 	default:
+		if stats.Resting {
+			return "Resting"
+		}
 		return "Idle"
 	}
 }

@@ -24,6 +24,7 @@ type settingsPage struct {
 	lan      *field
 	// stale says that the loaded model runs on settings that have changed since.
 	stale bool
+	last  engine.Stats // as the last frame saw it
 	// saved is closed once the latest change has been saved or refused.
 	saved chan struct{}
 }
@@ -50,7 +51,7 @@ func newSettingsPage(w *Window) *settingsPage {
 	again := look.NewButton(look.Outlined, "Run setup again", nil, func() { w.setup.start("") })
 	p.page = page{
 		title: "Settings", icon: theme.SettingsIcon(), minor: true, update: p.refresh,
-		tick:    func() { p.stale = p.stale && w.latest.loaded() },
+		tick:    p.followLoads,
 		content: look.Grow(look.Column(0, titleBar("Settings", again), look.Grow(p.scroller), p.reload)),
 	}
 	return p
@@ -61,9 +62,18 @@ func openPath(path string) {
 	_ = fyne.CurrentApp().OpenURL(&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}) // the page shows the path too
 }
 
+// followLoads ends stale when a new load begins. A model that wakes from a rest keeps its settings.
+func (p *settingsPage) followLoads() {
+	now := p.window.latest.Stats
+	if now.Model.ID == "" || now.State == engine.Loading && p.last.State != engine.Loading && !p.last.Resting {
+		p.stale = false
+	}
+	p.last = now
+}
+
 func (p *settingsPage) refresh(now snapshot) {
 	p.broken.show(now.settingsErr)
-	look.SetVisible(p.reload, p.stale && now.loaded())
+	look.SetVisible(p.reload, p.stale && (now.loaded() || now.Resting))
 	if p.lan.note = ""; len(now.lanURLs) > 0 {
 		p.lan.note = "They reach it at " + strings.Join(now.lanURLs, " or ")
 	}
@@ -90,7 +100,7 @@ func (p *settingsPage) save(f *field, text string) {
 		return func() {
 			f.saving--
 			f.err = err
-			if err == nil && strings.HasPrefix(f.key, "engine.") && p.window.latest.State != engine.Unloaded {
+			if err == nil && strings.HasPrefix(f.key, "engine.") && p.window.latest.Model.ID != "" {
 				p.stale = true
 			}
 		}

@@ -39,9 +39,10 @@ type setup struct {
 	strata    []string // configs that were found
 	offers    []installer.Offer
 	plan      plan.Plan
-	surveying bool  // the cards are being looked for
-	surveyErr error // why there are no cards or no proposal
-	reviewing bool  // offers and plan are those of an earlier draft
+	planned   string // the model that plan is for
+	surveying bool   // the cards are being looked for
+	surveyErr error  // why there are no cards or no proposal
+	reviewing bool   // offers and plan are those of an earlier draft
 	planErr   error
 	// cancel ends the question under way, whose answer is then dropped.
 	cancel context.CancelFunc
@@ -143,7 +144,7 @@ func (s *setup) revise(draft settings.Settings) {
 }
 
 func (s *setup) reviewed(offers []installer.Offer, placed plan.Plan, err error) {
-	s.offers, s.plan, s.planErr, s.reviewing = offers, placed, err, false
+	s.offers, s.plan, s.planned, s.planErr, s.reviewing = offers, placed, s.draft.Model, err, false
 	s.rebuild()
 }
 

@@ -15,7 +15,7 @@ import (
 // proposal is the second screen.
 func (s *setup) proposal() []fyne.CanvasObject {
 	offer, known := s.chosen()
-	if s.surveying || s.reviewing && !known {
+	if s.surveying || s.reviewing && s.planned != s.draft.Model {
 		return []fyne.CanvasObject{waiting("Reading what the model needs…")}
 	}
 	again := look.NewButton(look.Outlined, "Try again", theme.ViewRefreshIcon(), func() { s.revise(s.draft) })

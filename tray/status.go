@@ -118,6 +118,9 @@ func detail(stats engine.Stats) string {
 		cause, _ := fault.Explain(stats.Err)
 		return cause
 	default:
+		if stats.Resting {
+			return "Resting · the next request loads the model"
+		}
 		return "Idle"
 	}
 }

@@ -40,6 +40,24 @@ func TestRadeon890MInAContainer(t *testing.T) {
 		"0000:c4:00.0 AMD Radeon 880M / 890M [sysfs pcie] ?% 0.25/0.5GiB 55C 28/?W; GTT 44/46.7; integrated")
 }
 
+func TestAGaugeReadsEveryCardAnew(t *testing.T) {
+	tree := newTree(t)
+	write(t, filepath.Join(tree.root, "proc/sys/kernel/osrelease"), "6.14.0\n")
+	gpu := tree.bridge("00:01.1", "1022:1633", "8.0 x8", "2.5 x8").radeon(1, "73df", "16.0 x16", "2.5 x8")
+	tree.apu("150e")
+	g := newGauge(linuxReaders(noLibraries, tree.root))
+	if cards := g.Read(t.Context()).Cards; len(cards) != 2 || !cards[1].Integrated || cards[0].Driver != "amdgpu, Linux 6.14.0" {
+		t.Fatalf("got %+v, want the idle iGPU too, and the driver", cards)
+	}
+	gpu.set("mem_info_vram_used=7")
+	if got := g.Read(t.Context()).Cards[0].VRAMUsedBytes; got != Known[int64](7) {
+		t.Errorf("got %v used, want the new figure", got)
+	}
+	if g.Close(); len(g.Read(t.Context()).Cards) != 0 {
+		t.Error("a closed gauge still reads")
+	}
+}
+
 func addB70(tree pciDir) pciDir {
 	port := tree.bridge("00:06.0", "8086:a74d", "16.0 x16", "16.0 x16").bridge("31:00.0", "8086:e2ff", "32.0 x16", "16.0 x16")
 	return port.bridge("32:01.0", "8086:e2f0", "2.5 x1", "2.5 x1").gpu("33:00.0", "8086:e223", "xe", "2.5 x1", "2.5 x1").set(

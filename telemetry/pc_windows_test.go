@@ -34,6 +34,12 @@ func TestPCWithoutADL(t *testing.T) {
 	wantCards(t, after(s, 2), r9700, rx9070, igpu)
 }
 
+func TestPCNamesItsDriver(t *testing.T) {
+	if got := after(loadFakes(t).sampler(t, "dxgi"), 1)[0].Driver; got != "32.0.21025.1019" {
+		t.Errorf("the driver is %q", got)
+	}
+}
+
 func TestPCWithoutBudgetOrCounters(t *testing.T) {
 	f := loadFakes(t)
 	f.set(oldDriver, 1)

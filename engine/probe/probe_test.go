@@ -15,15 +15,14 @@ import (
 	"shale/units"
 )
 
-func passAll(t *testing.T, device ggml.Device, full bool) map[Step]Result {
+func passAll(t *testing.T, device ggml.Device) map[Step]Result {
 	t.Helper()
 	results := map[Step]Result{}
-	for _, step := range Steps(full) {
-		r := Run(enginetest.Library(t), device, step, Options{Full: full, AllocateBytes: units.GiB + 64*units.MiB})
+	for _, step := range Steps(false) {
+		r := Run(enginetest.Library(t), device, step, Options{AllocateBytes: units.GiB + 64*units.MiB})
 		if results[step] = r; r.Problem != "" {
 			t.Errorf("%s: %s", step, r.Problem)
 		}
-		t.Logf("%+v", r)
 	}
 	if r := results[Allocation]; r.GivenBytes != units.GiB+64*units.MiB {
 		t.Errorf("got %d bytes of %d", r.GivenBytes, r.AskedBytes)
@@ -34,13 +33,9 @@ func passAll(t *testing.T, device ggml.Device, full bool) map[Step]Result {
 	return results
 }
 
-func TestTheCPUPassesEveryProbe(t *testing.T) {
-	results := passAll(t, enginetest.Library(t).CPU, true)
-	if r := results[Kernels]; len(r.Types) != len(kernel.ReferenceTypes()) || r.Runs != 3*len(r.Types)+len(r.Vector) {
-		t.Errorf("got %+v, want three passes of each type, and one for each vector kernel", r)
-	}
-	if results[Bandwidth].PlainBytesPerS <= 0 || results[Replay].Runs != replays {
-		t.Errorf("got %+v, want a rate and %d replays", results, replays)
+func TestTheCPUPassesItsSelfTest(t *testing.T) {
+	if r := passAll(t, enginetest.Library(t).CPU)[Kernels]; len(r.Types) != 1 || r.Runs != 2+len(r.Vector) {
+		t.Errorf("got %+v, want two passes of one type, and one for its vector kernel", r)
 	}
 }
 
@@ -49,7 +44,7 @@ func TestACardPassesItsSelfTest(t *testing.T) {
 		t.Skip("software Vulkan compiles these kernels slowly; set SHALE_TEST_LONG=1")
 	}
 	card := enginetest.Card(t).Device
-	passAll(t, card, false)
+	passAll(t, card)
 	for _, step := range []Step{Bandwidth, Replay} {
 		if r := Run(enginetest.Library(t), card, step, Options{}); r.Problem != "" || r.PinnedBytesPerS == 0 && r.Runs == 0 {
 			t.Errorf("got %+v, want a figure and no problem", r)

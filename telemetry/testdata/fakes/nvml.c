@@ -44,6 +44,11 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *card) {
     return fake_get(LOST) == bus(*card) ? 15 : 0;
 }
 
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned length) {
+    fake_expect(length >= 80);
+    return strcpy(version, "580.95.05"), 0;
+}
+
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t card, char *name, unsigned length) {
     snprintf(name, length, "NVIDIA GeForce RTX 5070");
     return 0;

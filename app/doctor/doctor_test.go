@@ -47,7 +47,7 @@ func TestVerdicts(t *testing.T) {
 		"one card of two":    {checkDriver(withPack("CUDA", rtx("CUDA"), rtx("")).PC, rtx("")), Warn, "engine.gpus", "cannot be used"},
 		"all memory given":   {judge(rtx("CUDA"), probe.Result{Step: probe.Allocation, AskedBytes: 9, GivenBytes: 9}), OK, "engine.reserve", "usual"},
 		"less than reported": {judge(rtx("CUDA"), probe.Result{Step: probe.Allocation, AskedBytes: 9 * units.GiB, GivenBytes: 6 * units.GiB}), Warn, "engine.free_vram", "6144MiB"},
-		"a healthy link":     {judge(rtx("CUDA"), link(24e9)), OK, "engine.low_ram", "at 25% of the speed"},
+		"a healthy link":     {judge(rtx("CUDA"), link(24e9)), OK, "engine.low_ram", "24.0 GB/s to the card"},
 		"a slow link":        {judge(rtx("CUDA"), link(7e9)), Warn, "engine.gpus", "Gen4 x16, carries 31.5 GB/s"},
 		"no pinned memory":   {judge(rtx("CUDA"), link(0)), Warn, "engine.low_ram", "set it to on"},
 		"a type is lacking":  {judge(rtx("SYCL"), probe.Result{Step: probe.Kernels, Lacking: []string{"Q2_0"}}), Warn, "pack", "experts are Q2_0"},

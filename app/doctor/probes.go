@@ -74,14 +74,14 @@ func judgeAllocation(c *Check, card hardware.Card, r probe.Result) {
 	}
 }
 
-// slowLinkShare is the share of a slot's rate below which something holds the card back. Healthy links reach 80%.
+// slowLinkShare is the share of a slot's rate below which something holds the card back. A healthy link reaches 60% or more.
 const slowLinkShare = 0.4
 
 func judgeBandwidth(c *Check, card hardware.Card, r probe.Result) {
 	c.Setting = lowRAMKey
 	if isCPU(card) {
 		c.Setting, c.Detail = threadsKey, fmt.Sprintf("All cores together read RAM at %s.", rate(r.PlainBytesPerS))
-		c.Verdict = "leave it to Shale, which times the CPU on the model's own experts at each load."
+		c.Verdict = "leave it to Shale, which times the CPU on the model's own experts at its first load."
 		return
 	}
 	if r.PinnedBytesPerS == 0 {
@@ -89,8 +89,8 @@ func judgeBandwidth(c *Check, card hardware.Card, r probe.Result) {
 		c.Verdict = "set it to on, which pins no experts."
 		return
 	}
-	c.Detail = fmt.Sprintf("%s to the card from pinned memory, %s from mapped.", rate(r.PinnedBytesPerS), rate(r.PlainBytesPerS))
-	c.Verdict = fmt.Sprintf("leave it on auto. In low-RAM mode, experts reach this card at %.0f%% of the speed.", 100*r.PlainBytesPerS/r.PinnedBytesPerS)
+	c.Detail = fmt.Sprintf("%s to the card from pinned memory, %s from ordinary memory, which the driver first copies itself.", rate(r.PinnedBytesPerS), rate(r.PlainBytesPerS))
+	c.Verdict = "leave it on auto, which pins the experts whenever the RAM holds them."
 	slot := card.Link.Slot
 	if !slot.Generation.Known || !slot.Width.Known {
 		return

@@ -94,11 +94,12 @@ func checkPlan(model string, p plan.Plan, err error) Check {
 		c.Status, c.Setting, c.Detail, c.Verdict = Fail, modelKey, err.Error(), model+" cannot be planned."
 		return c
 	}
-	c.Detail = fmt.Sprintf("%s. %s takes", strings.ToUpper(p.Verdict.Phrase()), model)
+	var places []string
 	for _, part := range p.Parts {
-		c.Detail += fmt.Sprintf(" %s + %s of %s on %s, and", units.Bytes(part.UsedBytes()-part.KVBytes), units.Bytes(part.KVBytes), units.Bytes(part.BudgetBytes), part.Name)
+		places = append(places, takes(part.UsedBytes(), part.KVBytes, part.BudgetBytes, "on "+part.Name))
 	}
-	c.Detail += fmt.Sprintf(" %s + %s of %s in RAM.", units.Bytes(p.RAM.UsedBytes()-p.RAM.KVBytes), units.Bytes(p.RAM.KVBytes), units.Bytes(p.RAM.BudgetBytes))
+	places = append(places, takes(p.RAM.UsedBytes(), p.RAM.KVBytes, p.RAM.BudgetBytes, "in RAM"))
+	c.Detail = fmt.Sprintf("%s. %s takes %s.", strings.ToUpper(p.Verdict.Phrase()), model, strings.Join(places, ", and "))
 	c.Verdict = units.Count(p.ContextTokens) + " tokens fit."
 	if len(p.Notes) > 0 {
 		c.Status, c.Detail = Warn, c.Detail+" "+strings.Join(p.Notes, " ")
@@ -110,4 +111,12 @@ func checkPlan(model string, p plan.Plan, err error) Check {
 		}
 	}
 	return c
+}
+
+func takes(usedBytes, kvBytes, freeBytes int64, where string) string {
+	text := fmt.Sprintf("%s of the %s free %s", units.Bytes(usedBytes), units.Bytes(freeBytes), where)
+	if kvBytes > 0 {
+		text += fmt.Sprintf(" (%s of that is KV)", units.Bytes(kvBytes))
+	}
+	return text
 }

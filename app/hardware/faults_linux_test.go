@@ -28,7 +28,7 @@ func compile(t *testing.T, args ...string) {
 func faultyPack(t *testing.T, flags ...string) string {
 	t.Helper()
 	dir := t.TempDir()
-	libraries, _ := filepath.Glob(filepath.Join(enginetest.Runtime(t), "lib*"))
+	libraries, _ := filepath.Glob(filepath.Join(enginetest.Runtime(t), "lib*")) // the pattern is well-formed
 	for _, path := range libraries {
 		if name := filepath.Base(path); !strings.Contains(name, "ggml-cuda") {
 			if err := os.Symlink(path, filepath.Join(dir, name)); err != nil {

@@ -64,7 +64,7 @@ func (pl *planner) pickCards() {
 		case !pl.holdsALayer(c):
 			pl.explain("cards", "%s is left out: it has only %s free.", c.Name, units.Bytes(pl.freeBytes(c)))
 		case c.Unified && (discrete || len(pl.cards) > 0):
-			pl.explain("cards", "%s is left out: an integrated GPU would slow the others down. Name it among the cards to use it.", c.Name)
+			pl.explain("cards", "%s is left out: an integrated GPU would slow the others down. It is used only if you choose it.", c.Name)
 		default:
 			pl.cards = append(pl.cards, c)
 		}

@@ -112,7 +112,7 @@ func (pl *planner) chooseContext(t trial) trial {
 		}
 		t.tokens, why = t.tokens/2, "since memory is tight"
 	}
-	pl.explain("context", "The context is %s tokens, %s. Set another with --context.", units.Count(t.tokens), why)
+	pl.explain("context", "The context is %s tokens, %s.", units.Count(t.tokens), why)
 	return t
 }
 
@@ -132,10 +132,10 @@ func (pl *planner) chooseKV(t trial) trial {
 		pl.warn("With the KV in RAM, long conversations are much slower.")
 	case helps && pl.w.KVInRAM == Off:
 		pl.explain("kv", "The KV stays on the card, as you asked.")
-		pl.warn("The KV takes %s of the card and starves the expert cache. A shorter context or --kv int8 would be faster.", size)
+		pl.warn("The KV takes %s of the card and starves the expert cache. A shorter context or int8 KV would be faster.", size)
 	case helps:
 		pl.explain("kv", "The KV is in RAM, because its %s would starve the expert cache.", size)
-		pl.warn("The KV of %s tokens is in RAM, which makes long conversations much slower. A shorter context or --kv int8 may keep it on the card.", units.Count(t.tokens))
+		pl.warn("The KV of %s tokens is in RAM, which makes long conversations much slower. A shorter context or int8 KV may keep it on the card.", units.Count(t.tokens))
 		return moved
 	case here.Strategy != OnCPU:
 		pl.explain("kv", "Each layer's KV is beside its weights, where attention is fastest.")

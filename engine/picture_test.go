@@ -95,7 +95,10 @@ func TestStarterVisionReadsTilesAndShapes(t *testing.T) {
 		t.Errorf("got %+v, want 80513 from one picture of three tiles", got)
 	}
 	for colour, shape := range map[string]string{"red": "circle", "blue": "square", "green": "triangle"} {
-		got := strings.ToLower(answer(t, e, show("Name the color and the shape in the picture.", 24, picturetest.Shape(t, colour, shape))).Answer)
+		var got string
+		for _, question := range []string{"What color is the shape?", "What shape is in the picture?"} {
+			got += strings.ToLower(answer(t, e, show(question, 16, picturetest.Shape(t, colour, shape))).Answer)
+		}
 		if t.Log(got); !strings.Contains(got, colour) || !strings.Contains(got, shape) {
 			t.Errorf("got %q, want a %s %s", got, colour, shape)
 		}

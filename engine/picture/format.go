@@ -123,13 +123,16 @@ func (f format) read(name string, data []byte) (pixels *image.RGBA, err error) {
 		return nil, fault.New(fault.Invalid, "%s has %s x %s pixels, and the limit is %d megapixels and %s on a side.", name,
 			units.Count(config.Width), units.Count(config.Height), MaxPixels/1_000_000, units.Count(MaxSide)).Fix("Scale it down or crop it.")
 	}
+	if f.name == "TIFF" && field(data, samplesTag) > 1 && field(data, planesTag) == 2 {
+		return nil, f.explain(name, errors.New("unsupported: a plane for each colour")) // the decoder overlooks the tag
+	}
 	decoded, err := f.decode(bytes.NewReader(data))
 	if err != nil {
 		return nil, f.explain(name, err)
 	}
 	pixels = flatten(decoded)
 	if f.exif != nil {
-		pixels = turn(pixels, orientation(f.exif(data)))
+		pixels = turn(pixels, field(f.exif(data), orientationTag))
 	}
 	return pixels, nil
 }

@@ -116,6 +116,7 @@ func claiming(t *testing.T, width, height uint32) []byte {
 
 func TestRefusalsNameTheCause(t *testing.T) {
 	files := samples(t)
+	const planes = "\x1c\x01\x03\x00\x01\x00\x00\x00" // TIFF's tag 284, up to its value
 	half := func(name string) string { return string(files[name][:len(files[name])/2]) }
 	for _, c := range []struct {
 		data string
@@ -132,6 +133,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"<!DOCTYPE html><html><svg>", fault.Unsupported, "web page"},
 		{"BMW sales by quarter, in units", fault.Unsupported, "not in a picture format"},
 		{strings.Replace(string(files["cmyk.jpg"]), "Adobe", "Other", 1), fault.Unsupported, "CMYK"},
+		{strings.Replace(string(files["lzw.tiff"]), planes+"\x01", planes+"\x02", 1), fault.Unsupported, "a plane for each colour"},
 		{string(claiming(t, 50000, 50000)), fault.Invalid, "50,000 x 50,000"},
 		{string(claiming(t, 1, 1<<20)), fault.Invalid, "1 x 1,048,576"},
 		{"\x89PNG" + strings.Repeat("x", picture.MaxBytes), fault.Invalid, "32 MiB"},

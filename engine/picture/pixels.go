@@ -53,9 +53,16 @@ func turn(m *image.RGBA, orientation int) *image.RGBA {
 	return upright
 }
 
-// orientation reads tag 274 from EXIF data, which has the form of a TIFF file. Damaged data says "upright".
-func orientation(exif []byte) int {
-	const tag, entryBytes, long = 274, 12, 4
+// Tags of TIFF, whose form EXIF data has too.
+const (
+	orientationTag = 274
+	samplesTag     = 277
+	planesTag      = 284
+)
+
+// field reads a tag's number. It is 1, the default of these tags, if the tag is missing or the data damaged.
+func field(exif []byte, tag uint16) int {
+	const entryBytes, long = 12, 4
 	exif = bytes.TrimPrefix(exif, []byte(exifStart))
 	if len(exif) < 8 {
 		return 1

@@ -1,5 +1,5 @@
-// Package gemm multiplies hundreds of rows by a matrix of floats on the CPU, with AVX2. ggml takes a dot product for
-// each result, and so spends its time loading; here each loaded value goes into six or sixteen results.
+// Package gemm multiplies hundreds of rows by a matrix of floats on the CPU, with AVX2. ggml's kernel widens 16-bit
+// values each time it loads them, and rounds the rows to 16 bits; this one widens each weight once, and rounds nothing.
 package gemm
 
 import (

@@ -31,6 +31,7 @@ type Operations struct {
 	reshape   func(c uintptr, a *Tensor, cols, rows int64) *Tensor
 	view      func(c uintptr, a *Tensor, n0, n1, n2, stride1, stride2, offset int64) *Tensor
 	permute   func(c uintptr, a *Tensor, to0, to1, to2, to3 int32) *Tensor
+	pad       func(c uintptr, a *Tensor, more0, more1, more2, more3 int32) *Tensor
 	softMax   func(c uintptr, a, mask *Tensor, scale, maxBias float32) *Tensor
 	attention func(c uintptr, q, k, v, mask *Tensor, scale, maxBias, softCap float32) *Tensor
 	rope      func(c uintptr, a, positions, factors *Tensor, dims int32, sections *[4]int32, mode, trained int32,
@@ -60,7 +61,7 @@ func (l *Library) Operations() (*Operations, error) {
 	for name, typed := range map[string]any{
 		"new_tensor_2d": &o.tensor, "add": &o.add, "mul": &o.mul, "mul_mat": &o.mulMat, "get_rows": &o.getRows, "gelu": &o.gelu,
 		"cont": &o.cont, "cast": &o.cast, "norm": &o.norm, "concat": &o.concat, "reshape_2d": &o.reshape, "view_3d": &o.view,
-		"permute": &o.permute, "soft_max_ext": &o.softMax, "flash_attn_ext": &o.attention, "rope_multi": &o.rope,
+		"permute": &o.permute, "pad": &o.pad, "soft_max_ext": &o.softMax, "flash_attn_ext": &o.attention, "rope_multi": &o.rope,
 	} {
 		if f := find(name); f != 0 {
 			purego.RegisterFunc(typed, uintptr(f))
@@ -152,16 +153,30 @@ func (b *Builder) Rotate(heads, positions *Tensor) *Tensor {
 
 // Attend lets every row of Heads attend to every other, with flash attention if the device has it for their size.
 func (b *Builder) Attend(d Device, q, k, v *Tensor, scale float32) *Tensor {
+	size, padding := q.Shape[0], int32(0)
+	if d.Backend == "CUDA" && size == 72 {
+		padding = 8 // its kernels for tensor cores take 64 or 80, and zeros change no sum
+	}
+	padded := func(t *Tensor) *Tensor {
+		if padding == 0 {
+			return b.byHead(t)
+		}
+		return b.o.pad(b.ctx, b.o.cont(b.ctx, b.byHead(t)), padding, 0, 0, 0)
+	}
 	stored := func(t *Tensor) *Tensor {
 		if d.Kind == CPU {
-			return b.o.cont(b.ctx, b.byHead(t))
+			return b.o.cont(b.ctx, padded(t))
 		}
-		return b.o.cast(b.ctx, b.byHead(t), gguf.F16)
+		return b.o.cast(b.ctx, padded(t), gguf.F16)
 	}
-	if flash := b.precise(b.o.attention(b.ctx, b.byHead(q), stored(k), stored(v), nil, scale, 0, 0)); b.supported(d, flash) {
-		return b.Reshape(flash, q.Shape[0]*q.Shape[1])
+	mixed := b.precise(b.o.attention(b.ctx, padded(q), stored(k), stored(v), nil, scale, 0, 0))
+	if !b.supported(d, mixed) {
+		return b.attendPlainly(q, k, v, scale)
 	}
-	return b.attendPlainly(q, k, v, scale)
+	if padding != 0 {
+		mixed = b.o.cont(b.ctx, b.o.view(b.ctx, mixed, size, q.Shape[1], q.Shape[2], mixed.Stride[1], mixed.Stride[2], 0))
+	}
+	return b.Reshape(mixed, size*q.Shape[1])
 }
 
 // attendPlainly holds every head's scores at once.

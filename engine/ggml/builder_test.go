@@ -11,8 +11,8 @@ import (
 	"shale/engine/gguf"
 )
 
-func TestAttentionIsTheSameWithoutFlash(t *testing.T) {
-	const size, heads, rows = 8, 3, 5
+func TestPaddedFlashAttentionEqualsPlainAttention(t *testing.T) {
+	const size, heads, rows = 72, 3, 5
 	lib := enginetest.Library(t)
 	ops, err := lib.Operations()
 	if err != nil {
@@ -23,7 +23,9 @@ func TestAttentionIsTheSameWithoutFlash(t *testing.T) {
 	defer scratch.Close()
 	x := b.Input(gguf.F32, 3*size*heads, rows)
 	q, k, v := b.Heads(x, 0, size, heads), b.Heads(x, size*heads, size, heads), b.Heads(x, 2*size*heads, size, heads)
-	both := b.Join(b.Attend(lib.CPU, q, k, v, 0.5), b.AttendPlainly(q, k, v, 0.5))
+	padding := lib.CPU
+	padding.Backend = "CUDA"
+	both := b.Join(b.Attend(padding, q, k, v, 0.5), b.AttendPlainly(q, k, v, 0.5))
 	graph, err := b.Graph(lib.CPU, both)
 	if err != nil || !scratch.Place(graph) {
 		t.Fatalf("placing the graph: %v", err)

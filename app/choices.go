@@ -47,8 +47,9 @@ func engineOptions(e settings.Engine) engine.Options {
 // refresh reads the file again if an editor or another Shale has changed it. The caller holds mu.
 func (c *choices) refresh() {
 	now, _ := os.Stat(c.file.Path())
-	if now == nil && c.read == nil ||
-		now != nil && c.read != nil && os.SameFile(now, c.read) && now.ModTime().Equal(c.read.ModTime()) && now.Size() == c.read.Size() {
+	same := now == nil && c.read == nil ||
+		now != nil && c.read != nil && os.SameFile(now, c.read) && now.ModTime().Equal(c.read.ModTime()) && now.Size() == c.read.Size()
+	if same && c.err == nil { // an error may pass with no change, as when an editor has held the file
 		return
 	}
 	c.read = now

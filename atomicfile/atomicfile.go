@@ -58,13 +58,26 @@ func Publish(from, to string) error {
 	return rename(from, to)
 }
 
-func rename(from, to string) error {
-	err := os.Rename(from, to)
+// Open opens a file that another goroutine or process may be replacing just then.
+func Open(path string) (f *os.File, err error) {
+	err = patiently(func() (err error) {
+		f, err = os.Open(path)
+		return err
+	})
+	return f, err
+}
+
+func patiently(try func() error) error {
+	err := try()
 	for pause := time.Millisecond; held(err) && pause < 2*time.Second; pause *= 2 {
 		time.Sleep(pause)
-		err = os.Rename(from, to)
+		err = try()
 	}
-	if err != nil {
+	return err
+}
+
+func rename(from, to string) error {
+	if err := patiently(func() error { return os.Rename(from, to) }); err != nil {
 		return err
 	}
 	if dir, err := os.Open(filepath.Dir(to)); err == nil {
@@ -74,7 +87,7 @@ func rename(from, to string) error {
 	return nil
 }
 
-// held reports whether Windows refused because a reader, an indexer or a virus scanner has the file open for a moment.
+// held reports whether Windows refused because a rename, a reader, an indexer or a virus scanner has the file open for a moment.
 func held(err error) bool {
 	const accessDenied, sharingViolation = syscall.Errno(5), syscall.Errno(32)
 	return runtime.GOOS == "windows" && (errors.Is(err, accessDenied) || errors.Is(err, sharingViolation))

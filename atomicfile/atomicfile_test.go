@@ -19,7 +19,13 @@ func TestAReaderSeesOnlyWholeFiles(t *testing.T) {
 				if err := Write(path, bytes.Repeat([]byte{letter}, 1<<16), 0o600); err != nil {
 					t.Error(err)
 				}
-				if got, err := os.ReadFile(path); err != nil || len(got) != 1<<16 || bytes.Count(got, got[:1]) != len(got) {
+				f, err := Open(path)
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				got, err := io.ReadAll(f)
+				if err = errors.Join(err, f.Close()); err != nil || len(got) != 1<<16 || bytes.Count(got, got[:1]) != len(got) {
 					t.Errorf("read %d bytes, %v; want one writer's file", len(got), err)
 				}
 			}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -28,7 +29,12 @@ func readRecord[T any](path string) (record T, ok bool, err error) {
 	var head struct {
 		Version int `json:"version"`
 	}
-	data, err := os.ReadFile(path)
+	f, err := atomicfile.Open(path)
+	if err != nil {
+		return record, false, nil
+	}
+	defer f.Close()
+	data, err := io.ReadAll(f)
 	if err != nil || json.Unmarshal(data, &head) != nil {
 		return record, false, nil
 	}

@@ -52,7 +52,7 @@ func (f File) Read() (Settings, error) {
 }
 
 func (f File) read(path string, s Settings) (_ Settings, members []member, text string, err error) {
-	text, err = textfile.Read(path, mostBytes)
+	text, err = readText(path)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return s, nil, "", nil
@@ -78,6 +78,15 @@ func (f File) read(path string, s Settings) (_ Settings, members []member, text 
 			Fix("%s Shale will not change the file until it is mended.", e.remedy)
 	}
 	return s, members, text, nil
+}
+
+func readText(path string) (string, error) {
+	f, err := atomicfile.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	return textfile.ReadAll(f, mostBytes)
 }
 
 // apply takes every sound value, and returns the first that is not.

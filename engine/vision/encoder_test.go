@@ -2,7 +2,9 @@ package vision
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"shale/engine/enginetest"
+	"shale/engine/ggml"
 	"shale/engine/synth"
 	"shale/fault"
 )
@@ -106,13 +109,21 @@ func TestAReplacedFileFailsWithItsCause(t *testing.T) {
 	}
 }
 
-func TestWeightsThatGiveNoNumbersFail(t *testing.T) {
+// withBias is the tiny encoder with another last value in a tensor of 32-bit floats.
+func withBias(t *testing.T, tensor string, value float64) string {
+	t.Helper()
 	path := generate(t, synth.TinyEncoder())
+	file, err := Open(path)
+	must(t, err)
 	data, err := os.ReadFile(path)
 	must(t, err)
-	copy(data[len(data)-4:], "\xff\xff\xff\x7f")
+	binary.LittleEndian.PutUint32(data[file.tensors[tensor].Offset+file.tensors[tensor].Bytes()-4:], math.Float32bits(float32(value)))
 	must(t, os.WriteFile(path, data, 0o600))
-	e := open(t, path, Options{Threads: 1})
+	return path
+}
+
+func TestWeightsThatGiveNoNumbersFail(t *testing.T) {
+	e := open(t, withBias(t, "mm.2.bias", math.NaN()), Options{Threads: 1})
 	if _, err := e.Encode(t.Context(), e.Layout(pattern(t, 9, 9, 1))); !errors.Is(err, fault.Runtime) || e.Stats().CacheImages != 0 {
 		t.Errorf("got %v, want a failure, and nothing cached", err)
 	}
@@ -127,16 +138,38 @@ func TestGgmlsProductsGiveTheSameRows(t *testing.T) {
 	}
 }
 
-func TestAFullCardLeavesItToTheCPU(t *testing.T) {
-	card := enginetest.Card(t).Device
-	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Card: &card, Threads: 1}), pattern(t, 256, 256, 1)
-	if s := e.Stats(); !s.OnGPU || s.MaxTokens != GPUTokens {
-		t.Errorf("got %+v, want it on the card", s)
-	}
+// standIn is the CPU as a card: it gets a card's graph, with keys and values of 16 bits.
+func standIn(t *testing.T) *ggml.Device {
+	card := enginetest.Library(t).CPU
+	card.Kind, card.Description = ggml.DiscreteGPU, "the card"
+	return &card
+}
+
+func TestAFullCardIsTriedAgainAtTheNextStart(t *testing.T) {
+	card := standIn(t)
+	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Card: card, Threads: 1, CacheBytes: 1}), pattern(t, 256, 256, 1)
 	_, e.file.Bytes = card.Memory()
-	encode(t, e, p)
-	if s := e.Stats(); s.OnGPU || !strings.Contains(s.Fallback, "too little free memory") || s.Failures != 1 || s.Images != 1 || e.broken {
-		t.Errorf("got %+v, want the CPU with its reason, until the next start", s)
+	want := encode(t, e, p)
+	if s := e.Stats(); s.OnGPU || !strings.Contains(s.Fallback, "the card, because it has too little free memory") || s.Failures != 1 || s.MaxTokens != GPUTokens {
+		t.Errorf("got %+v, want the CPU with its reason, and the card's cap", s)
+	}
+	e.file.Bytes = 0
+	e.stop()
+	got := worstCosine(encode(t, e, p), want, e.file.RowWidth())
+	if s := e.Stats(); !s.OnGPU || s.Fallback != "" || got < leastCosine {
+		t.Errorf("with room: got %+v and a cosine of %.5f, want the card", s, got)
+	}
+}
+
+func TestACardThatFailsIsLeftForGood(t *testing.T) {
+	const past16Bits = 1e6
+	e, p := open(t, withBias(t, "v.blk.0.attn_qkv.bias", past16Bits), Options{Card: standIn(t), Threads: 1, CacheBytes: 1}), pattern(t, 256, 256, 1)
+	for range 2 {
+		encode(t, e, p)
+		e.stop()
+	}
+	if s := e.Stats(); s.OnGPU || !strings.Contains(s.Fallback, "not numbers") || s.Failures != 1 || s.Images != 2 || s.Err != nil {
+		t.Errorf("got %+v, want both pictures from the CPU after one failure", s)
 	}
 }
 

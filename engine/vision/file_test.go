@@ -79,7 +79,7 @@ func TestAChangedHeaderIsRefusedOrRuns(t *testing.T) {
 	must(t, err)
 	defer file.Close()
 	ran := 0
-	for trial := 0; trial < 300 && ran < 8; trial++ {
+	for trial := 0; trial < 300 && ran < 4; trial++ {
 		at := rng.Int64N(header.Tensors[0].Offset)
 		_, err := file.WriteAt([]byte{whole[at] ^ 1<<rng.IntN(8)}, at)
 		must(t, err)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -209,8 +208,11 @@ func (pl *planner) chooseEncoder(t trial) trial {
 		c := pl.card(t.encoder.Card)
 		pl.explain("images", "The image encoder (%s) runs on %s, as you asked.", size, c.Name)
 		return t
-	case pl.w.Vision == VisionCPU || len(base.Parts) == 0:
-		pl.explain("images", "The image encoder (%s) runs on the CPU, %s.", size, cmp.Or(map[string]string{VisionCPU: "as you asked"}[pl.w.Vision], "like the model"))
+	case pl.w.Vision == VisionCPU:
+		pl.explain("images", "The image encoder (%s) runs on the CPU, as you asked.", size)
+		return t
+	case len(base.Parts) == 0:
+		pl.explain("images", "The image encoder (%s) runs on the CPU, like the model.", size)
 		return t
 	}
 	onCard, first := t, base.Parts[0]

@@ -63,7 +63,11 @@ func (pl *planner) onCards(p Plan) Plan {
 		}
 	}
 	if pl.split != nil { // the user's split is kept, and judged
-		kept, _ := pl.divide(p, map[bool]Strategy{true: ExpertsOnCPU, false: Whole}[routed], pl.cards, 0)
+		smallest := Whole
+		if routed {
+			smallest = ExpertsOnCPU
+		}
+		kept, _ := pl.divide(p, smallest, pl.cards, 0)
 		return kept
 	}
 	return pl.someLayers(p, most)

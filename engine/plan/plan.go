@@ -4,6 +4,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"shale/fault"
 )
@@ -159,16 +160,14 @@ type Reason struct {
 func (p Plan) Mapped() bool { return p.Experts == Mapped || p.Experts == OnDisk }
 
 // Why returns the reasons on one subject, as running text.
-func (p Plan) Why(about string) (text string) {
+func (p Plan) Why(about string) string {
+	var texts []string
 	for _, r := range p.Reasons {
-		if r.About == about && text != "" {
-			text += " "
-		}
 		if r.About == about {
-			text += r.Text
+			texts = append(texts, r.Text)
 		}
 	}
-	return text
+	return strings.Join(texts, " ")
 }
 
 func (p Plan) cacheBytes() (sum int64) {

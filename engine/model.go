@@ -7,6 +7,7 @@ import (
 
 	"shale/engine/chat"
 	"shale/engine/draft"
+	"shale/engine/ggml"
 	"shale/engine/gguf"
 	"shale/engine/grammar"
 	"shale/engine/runner"
@@ -88,4 +89,5 @@ func (m *model) close() {
 	if m.weights != nil {
 		m.weights.Close()
 	}
+	ggml.TrimHeap()
 }

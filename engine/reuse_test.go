@@ -134,7 +134,7 @@ func checkAgentTurns(t *testing.T, path string, o engine.Options, systemBytes in
 
 	// The comparison can fail: a state with another early message is further off than the tolerance.
 	other := a.lastRequest()
-	other.Messages[0].Text = filler("Deploy", systemBytes/4)
+	other.Messages[0].Text = filler("Deploy", 100)
 	if gap := logprobGap(last, cold.answer(other)); gap <= tolerance {
 		t.Errorf("another system message moves the logprobs by only %g", gap)
 	}
@@ -151,7 +151,7 @@ func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 		engine.OnlyLong(t)
 		o := roomy()
 		o.KV = engine.KVInt8
-		checkAgentTurns(t, engine.SharedModel(t, synth.TinyQwen4Exp()), o, 2900, tolerance)
+		checkAgentTurns(t, engine.SharedModel(t, synth.TinyQwen4Exp()), o, 2900, 0.04) // rounding also changes which blocks the index picks
 	})
 	t.Run("qwen3next", func(t *testing.T) {
 		engine.OnlyLong(t)

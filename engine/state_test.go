@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"shale/engine/llama"
@@ -19,15 +20,29 @@ func (r draftRig) onward() (logits []float32) {
 }
 
 func TestSavedStatesAndSnapshotsAreExact(t *testing.T) {
-	for name, spec := range map[string]synth.Spec{"qwen4exp": synth.TinyQwen4Exp(), "qwen35moe": synth.TinyQwen35MoE()} {
+	const short = "a prompt to begin with"
+	for name, c := range map[string]struct {
+		spec   synth.Spec
+		prompt string
+	}{
+		"qwen4exp": {synth.TinyQwen4Exp(), short}, "qwen35moe": {synth.TinyQwen35MoE(), short},
+		"past the sparse index": {synth.TinyQwen4Exp(), strings.Repeat(draftEditTask, 3)[:2301]},
+	} {
 		t.Run(name, func(t *testing.T) {
-			r := newDraftRig(t, SharedModel(t, spec), smallOnCPU())
+			o := smallOnCPU()
+			if c.prompt != short {
+				OnlyLong(t)
+				o.ContextTokens, o.KV = 2560, KVInt8
+			}
+			r := newDraftRig(t, SharedModel(t, c.spec), o)
 			// A reply may end with drafts taken back, which llama.cpp has then only noted.
 			takeBack := func(drafts string) {
 				r.logitsAfter([]llama.Token(drafts)...)
 				r.rewind(len(r.Tokens) - 2)
 			}
-			r.logitsAfter([]llama.Token("a prompt to begin with")...)
+			for pass := range slices.Chunk([]llama.Token(c.prompt), r.runner.Chunk()) {
+				r.logitsAfter(pass...)
+			}
 			takeBack("okXY")
 			state, _ := r.sequence.Save()
 			r.AddSnapshot(prefix.Turn, r.sequence.Snapshot(), 2)

@@ -26,7 +26,7 @@ type ContextOptions struct {
 	Snapshots   int   // how many earlier copies of recurrent state to keep, where the architecture can; see Context.Undo
 	States      bool  // keep every token's hidden state, for a Head
 	Sequences   int   // how many texts it holds at once; 0 means 1
-	KVInRAM     bool  // keep KV and recurrent state in RAM, and attend on the CPU
+	KVInRAM     bool  // keep KV and recurrent state in RAM; the card still attends, over a copy of each layer's
 }
 
 // Context is the model's state after one or more sequences of tokens, which share its room. Its own Read, Len and
@@ -68,7 +68,8 @@ func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, e
 	}
 	params.CtxType, params.NRsSeq = kind, uint32(o.Snapshots)
 	if o.KVInRAM {
-		params.Offload_kqv = 0
+		// llama.cpp's own check would turn flash attention off, and need gigabytes of scores for a long context.
+		params.Offload_kqv, params.FlashAttentionType = 0, yzma.FlashAttentionTypeEnabled
 	}
 	if o.Int8KV {
 		params.TypeK, params.TypeV = yzma.GGMLTypeQ8_0, yzma.GGMLTypeQ8_0

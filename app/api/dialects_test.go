@@ -89,6 +89,8 @@ func TestEveryDialectTakesTheSameTuning(t *testing.T) {
 		`"reasoning_effort":"xhigh"`:                               {Effort: chat.EffortHigh},
 		`"reasoning_effort":"max"`:                                 {Effort: chat.EffortHigh},
 		`"thinking":{"type":"disabled"},"reasoning_effort":"high"`: {Effort: chat.EffortOff},
+		`"thinking":false`:                                         {Effort: chat.EffortOff},
+		`"thinking":"deep"`:                                        {},
 		`"thinking":{"type":"adaptive"}`:                           {Effort: chat.EffortHigh},
 		`"thinking":{"type":"enabled","budget_tokens":2047}`:       {Effort: chat.EffortLow, ThinkingBudget: 2047},
 		`"thinking":{"type":"enabled","budget_tokens":2048}`:       {Effort: chat.EffortMedium, ThinkingBudget: 2048},

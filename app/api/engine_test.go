@@ -65,6 +65,51 @@ func TestClaudeCodeOnTheRealEngine(t *testing.T) {
 	}
 }
 
+// said joins what a reply, streamed or whole, gives as its answer.
+func said(t *testing.T, body string) string {
+	t.Helper()
+	var h heard
+	for line := range strings.Lines(body) {
+		if line = strings.TrimSpace(strings.TrimPrefix(line, "data: ")); strings.HasPrefix(line, "{") {
+			if err := h.add([]byte(line)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return h.text
+}
+
+// The tiny model has a token for each byte, so every character and stop string here arrives in pieces.
+func TestTextSurvivesItsTokensInEveryDialect(t *testing.T) {
+	var script string
+	h := Handler(apitest.Tiny(t, engine.Config{Script: func(engine.Request, string) string { return script }}, engine.Options{ContextTokens: 256}), Options{})
+	for text, want := range map[string]string{"🦀 HALT x": "🦀 ", "x HA": "x HA", "a\xffb": "a\uFFFDb"} {
+		for _, route := range dialects() {
+			for _, fields := range []string{"", streaming} {
+				script = text
+				w := ask(h, http.MethodPost, route, "{"+hello+`,"stop":"HALT","reasoning_effort":"none"`+fields+"}")
+				if got := said(t, w.Body.String()); got != want {
+					t.Errorf("%q at %s%s: got %q, want %q", text, route, fields, got, want)
+				}
+			}
+		}
+	}
+	script = "HALT</think>x HALT"
+	wantInOrder(t, ask(h, http.MethodPost, messagesRoute, "{"+hello+`,"stop_sequences":["HALT"],"thinking":{"type":"adaptive"}}`).Body.String(),
+		`"thinking":"HALT"`, `"text":"x "`, `"stop_reason":"stop_sequence","stop_sequence":"HALT"`)
+
+	count := func(result string) (u messagesUsage) {
+		post(t, h, messagesRoute+"/count_tokens", `{"messages":[{"role":"user","content":"Hi"},
+			{"role":"user","content":[{"type":"tool_result","content":"`+result+`"}]}]}`, &u)
+		return u
+	}
+	for _, marker := range []string{"<|im_end|>", "</think>", "<|image_pad|>"} {
+		if got := count("="+marker).Input - count("=").Input; got < len(marker)/2 {
+			t.Errorf("%s in a tool's result takes %d tokens, want it spelled out as text", marker, got)
+		}
+	}
+}
+
 // holding is an engine whose requests, once accepted, wait until the test lets them go.
 func holding(t *testing.T, config engine.Config) (b *apitest.Real, held <-chan struct{}, release func()) {
 	arrived := make(chan struct{}, 16)

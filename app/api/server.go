@@ -7,17 +7,18 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
+	"sync/atomic"
 )
 
 // Server is the API on a port, which follows the settings while it runs. It is safe for concurrent use.
 type Server struct {
 	backend Backend
+	address atomic.Pointer[net.TCPAddr] // nil while no port is open; read without mu, so that a view never waits for a move
 
 	mu      sync.Mutex // guards the fields below, and is held while the server moves
 	routes  *routes    // made by the first Apply, and kept so that counters run on
 	options Options
-	address net.TCPAddr // its port is 0 while none is open
-	stop    func()      // closes the port and waits for its requests
+	stop    func() // closes the port and waits for its requests
 }
 
 // NewServer returns a server that does not listen yet.
@@ -35,22 +36,21 @@ func (s *Server) Apply(o Options) error {
 	if s.routes == nil {
 		s.routes = newRoutes(s.backend, o)
 	}
-	port := o.Port
+	port, before := o.Port, s.port()
 	if port == 0 && s.options.Port == 0 {
-		port = s.address.Port
+		port = before
 	}
-	if s.address.Port != 0 && port == s.address.Port && o.LAN == s.options.LAN {
+	if before != 0 && port == before && o.LAN == s.options.LAN {
 		s.options = o
 		s.routes.apply(o)
 		return nil
 	}
-	before := s.address.Port
 	if port == before {
 		s.close() // loopback and all interfaces cannot share a port
 	}
 	l, err := listen(port, o.LAN)
 	if err != nil {
-		if s.address.Port == 0 && before != 0 {
+		if s.port() != before {
 			s.reopen(before)
 		}
 		return err
@@ -80,7 +80,7 @@ func (s *Server) start(l net.Listener) {
 			slog.Error("the API stopped", "err", err)
 		}
 	})
-	s.address = *l.Addr().(*net.TCPAddr)
+	s.address.Store(l.Addr().(*net.TCPAddr))
 	s.stop = func() {
 		cancel()
 		serving.Wait()
@@ -88,10 +88,16 @@ func (s *Server) start(l net.Listener) {
 }
 
 func (s *Server) close() {
-	if s.address.Port != 0 {
+	if s.address.Swap(nil) != nil {
 		s.stop()
-		s.address.Port = 0
 	}
+}
+
+func (s *Server) port() int {
+	if a := s.address.Load(); a != nil {
+		return a.Port
+	}
+	return 0
 }
 
 // Close cancels the running requests, closes the sockets and the port, and waits for them. Apply opens it again.
@@ -103,27 +109,23 @@ func (s *Server) Close() {
 
 // URL is the base URL for clients on this computer, or "" while no port is open.
 func (s *Server) URL() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.address.Port == 0 {
-		return ""
+	if port := s.port(); port != 0 {
+		return baseURL(loopback, port)
 	}
-	return baseURL(loopback, s.address.Port)
+	return ""
 }
 
 // LANURLs are the base URLs for other computers, one for each IPv4 address of this one. There are none unless the API
 // is shared.
 func (s *Server) LANURLs() (urls []string) {
-	s.mu.Lock()
-	port, shared := s.address.Port, s.options.LAN
-	s.mu.Unlock()
-	if port == 0 || !shared {
+	open := s.address.Load()
+	if open == nil || open.IP.IsLoopback() {
 		return nil
 	}
 	addresses, _ := net.InterfaceAddrs() // without them, there is nothing to list
 	for _, a := range addresses {
 		if p, err := netip.ParsePrefix(a.String()); err == nil && p.Addr().Is4() && p.Addr().IsGlobalUnicast() {
-			urls = append(urls, baseURL(p.Addr().String(), port))
+			urls = append(urls, baseURL(p.Addr().String(), open.Port))
 		}
 	}
 	return urls

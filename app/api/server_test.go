@@ -112,8 +112,8 @@ func TestSharingKeepsThePort(t *testing.T) {
 	local := s.URL()
 	for _, o := range []Options{{LAN: true, Key: "secret"}, {}} {
 		apply(t, s, o)
-		if s.URL() != local || s.address.IP.IsUnspecified() != o.LAN || (!o.LAN && s.LANURLs() != nil) {
-			t.Errorf("%+v: got %v and %q", o, s.address, s.LANURLs())
+		if s.URL() != local || s.address.Load().IP.IsUnspecified() != o.LAN || (!o.LAN && s.LANURLs() != nil) {
+			t.Errorf("%+v: got %v and %q", o, s.address.Load(), s.LANURLs())
 		}
 		wantStatus(t, s, o.Key, http.StatusOK)
 	}

@@ -277,8 +277,9 @@ func TestSoak(t *testing.T) {
 	late := s.run(b, 32, soakPrompts+requests, idle)
 	totals := b.Stats().Totals
 	t.Logf("%d goroutines before, %+v after a quarter, %+v at the end\n%+v", idle, early, late, totals)
-	if totals.Failures != 0 {
-		t.Errorf("got %d failures", totals.Failures)
+	// A cut request that nothing cancelled would write a thousand tokens.
+	if totals.Failures != 0 || totals.ReplyTokens > int64(requests/3*500) {
+		t.Errorf("got %d failures and %d reply tokens", totals.Failures, totals.ReplyTokens)
 	}
 	if late.heapBytes > early.heapBytes+cacheBytes+units.MiB || (long && late.rssBytes > early.rssBytes+16*units.MiB) {
 		t.Errorf("memory grew from %+v to %+v", early, late)

@@ -47,12 +47,12 @@ func TestNegotiation(t *testing.T) {
 	}
 }
 
-func TestLintFindsOnlyColons(t *testing.T) {
+func TestLintObjectsOnlyToStratasNames(t *testing.T) {
 	odd := working(idleCard())
 	odd.stats.Model.ID, odd.samples[1].Cards[0].Name = "a\"b\\c\nd\xe9", "e\"\xff\n"
 	for name, source := range map[string]*fake{
 		"nothing known": {}, "no card": working(), "one card": working(busyCard()), "two cards": working(idleCard(), busyCard()),
-		"twins": working(idleCard(), idleCard()), "odd names": odd,
+		"twins": working(idleCard(), idleCard()), "odd names": odd, "pictures": seeing(),
 	} {
 		w := get(New(source, ""), "/metrics", "text/plain")
 		problems, err := promlint.New(w.Body).Lint()
@@ -60,7 +60,8 @@ func TestLintFindsOnlyColons(t *testing.T) {
 			t.Errorf("%s: got %d, %v and %d problems, want 200 and the colons", name, w.Code, err, len(problems))
 		}
 		for _, p := range problems {
-			if p.Text != "metric names should not contain ':'" || strings.HasPrefix(p.Metric, "shale") {
+			abbreviated := p.Metric == "strata:vision_encode_ms_last" && strings.Contains(p.Text, "abbreviated")
+			if (p.Text != "metric names should not contain ':'" && !abbreviated) || strings.HasPrefix(p.Metric, "shale") {
 				t.Errorf("%s: %s: %s", name, p.Metric, p.Text)
 			}
 		}

@@ -46,15 +46,27 @@ type Tuning struct {
 		Effort  string `json:"effort"`
 		Summary string `json:"summary"`
 	} `json:"reasoning"`
-	Thinking struct {
-		Type         string   `json:"type"`
-		BudgetTokens *Integer `json:"budget_tokens"`
-	} `json:"thinking"`
+	Thinking              thinking `json:"thinking"`
 	TemplateArguments     Raw      `json:"chat_template_kwargs"`
 	ReasoningBudgetTokens *Integer `json:"reasoning_budget_tokens"`
 	ThinkingTokenBudget   *Integer `json:"thinking_token_budget"`
 	ThinkingBudget        *Integer `json:"thinking_budget"`
 	ThinkingBudgetTokens  *Integer `json:"thinking_budget_tokens"`
+}
+
+// thinking is Anthropic's object. Clients of other servers send true or false under its name, or a word of their own.
+type thinking struct {
+	Type         string   `json:"type"`
+	BudgetTokens *Integer `json:"budget_tokens"`
+}
+
+func (t *thinking) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		t.Type = map[string]string{"true": "enabled", "false": "disabled"}[string(data)]
+		return nil
+	}
+	type fields thinking
+	return json.Unmarshal(data, (*fields)(t))
 }
 
 // stopList is one string or a list of them.

@@ -148,6 +148,19 @@ func (s *setup) reviewed(offers []installer.Offer, placed plan.Plan, err error) 
 	s.rebuild()
 }
 
+// recheck reads the free memory anew, since the user may have closed other programs.
+func (s *setup) recheck() {
+	s.reviewing, s.planned = true, ""
+	s.rebuild()
+	s.ask(func(ctx context.Context) func() {
+		cards, err := s.window.backend.FoundCards(ctx)
+		return func() {
+			s.cards, s.surveyErr = cards, err
+			s.revise(s.draft)
+		}
+	})
+}
+
 // alter is revise for one change to the draft.
 func (s *setup) alter(change func(*settings.Settings)) {
 	draft := s.draft.Clone()
@@ -208,7 +221,7 @@ func (s *setup) rebuild() {
 	case planning:
 		s.title.SetText("Check the plan")
 		s.next.Set(s.startCaption())
-		setEnabled(s.next, !s.reviewing && s.plan.Verdict != plan.TooLarge)
+		setEnabled(s.next, !s.reviewing && s.planErr == nil)
 		s.body.SetChildren(s.proposal()...)
 	case installing:
 		s.title.SetText("Download and self-test")

@@ -90,8 +90,10 @@ func TestLowRAMAndTooLargeAreSaid(t *testing.T) {
 		h.wantShown("Too large", h.setup.plan.Problem, h.setup.plan.Remedy)
 		h.click("Download 67.0 GiB and start")
 		h.wantCalls()
-		h.click("Choose another model")
-		h.wantShown("Choose cards and a model")
+		h.backend.ramBytes = 64 * units.GiB
+		h.click("Try again")
+		h.click("Download 67.0 GiB and start")
+		h.wantCalls("install large-66")
 	})
 }
 

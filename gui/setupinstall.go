@@ -45,7 +45,7 @@ func newInstallView(s *setup) *installView {
 	v.failed = newFaultCard(look.NewButton(look.Primary, "Try again", theme.ViewRefreshIcon(), v.begin),
 		look.NewButton(look.Outlined, "Change the choices", nil, func() { s.show(choosing); s.revise(s.draft) }))
 	actions := look.Row(8, v.pause, look.NewButton(look.Outlined, "Cancel", nil, s.window.loader.unload),
-		look.Grow(look.NewLabel("A download goes on later from where it stopped.", look.Small())))
+		look.Grow(look.NewLabel("What has been downloaded is kept.", look.Small())))
 	v.progress = look.Column(12, look.Row(12, look.Grow(v.step), v.percent), v.meter, look.Row(12, look.Grow(v.amount), v.pace), actions).
 		Card().Pad(20, 18)
 	v.content = look.Column(16, v.log, v.progress, v.stalled.content, v.failed.content)
@@ -99,7 +99,7 @@ func (v *installView) togglePause() {
 func (v *installView) update(now snapshot) {
 	transfer, p := now.transfer, now.Progress
 	look.SetVisible(v.progress, v.running)
-	look.SetVisible(v.pause, transfer.Name != "")
+	look.SetVisible(v.pause, transfer.Name != "" && transfer.Err == nil)
 	if v.stalled.show(nil); v.running {
 		v.stalled.show(transfer.Err)
 	}

@@ -18,7 +18,7 @@ func (s *setup) proposal() []fyne.CanvasObject {
 	if s.surveying || s.reviewing && s.planned != s.draft.Model {
 		return []fyne.CanvasObject{waiting("Reading what the model needs…")}
 	}
-	again := look.NewButton(look.Outlined, "Try again", theme.ViewRefreshIcon(), func() { s.revise(s.draft) })
+	again := look.NewButton(look.Outlined, "Try again", theme.ViewRefreshIcon(), s.recheck)
 	other := look.NewButton(look.Outlined, "Choose another model", nil, s.retreat)
 	parts := []fyne.CanvasObject{failure(s.planErr, other, again), warnings(s.notes)}
 	if known {
@@ -115,11 +115,8 @@ func (s *setup) cost() string {
 }
 
 func (s *setup) startCaption() (string, fyne.Resource) {
-	switch {
-	case s.planErr != nil && s.plan.Verdict == "" && !s.reviewing:
-		return "Try it without a plan", nil
-	case s.downloadBytes() > 0:
-		return "Download " + units.Bytes(s.downloadBytes()) + " and start", theme.DownloadIcon()
+	if bytes := s.downloadBytes(); bytes > 0 {
+		return "Download " + units.Bytes(bytes) + " and start", theme.DownloadIcon()
 	}
 	return "Start", nil
 }

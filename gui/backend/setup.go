@@ -23,7 +23,7 @@ type Settings interface {
 
 // Setup leads to a model that runs. Its choices are a draft of the settings, which only Install stores.
 type Setup interface {
-	// FoundCards lists the graphics cards, usable or not.
+	// FoundCards looks at the PC anew, and lists its graphics cards, usable or not.
 	FoundCards(ctx context.Context) ([]Card, error)
 	// Propose returns the stored choices as far as they still hold, or else a recommendation, and says what changed.
 	Propose(ctx context.Context) (draft settings.Settings, changes []string, err error)

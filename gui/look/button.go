@@ -121,7 +121,7 @@ func (b *Button) colors() (fill, stroke, ink fyne.ThemeColorName) {
 
 func (b *Button) restyle() {
 	fill, stroke, ink := b.colors()
-	if b.focused {
+	if b.focused && !b.disabled {
 		stroke = theme.ColorNameForeground
 	}
 	var hover fyne.ThemeColorName

@@ -49,8 +49,6 @@ func (p *chatPage) bindKeys() {
 			p.stop()
 		}
 	}
-	// For the moment after a click, in which nothing has the keyboard.
-	w.window.Canvas().AddShortcut(&fyne.ShortcutCopy{}, func(s fyne.Shortcut) { p.typedShortcut(s) })
 }
 
 // typedKey handles the keys that act on the conversation and not on the input.

@@ -95,21 +95,12 @@ func TestRewindNeverRestoresAnOldSnapshot(t *testing.T) {
 	}
 }
 
-// Past 2,048 tokens qwen4exp attends by pooled keys of four tokens each, and a rejected draft may have completed one.
+// In a long text qwen4exp attends by pooled keys of four tokens each, and a rejected draft may have completed one.
 func TestRejectedDraftsLeaveNoTraceInTheSparseIndex(t *testing.T) {
-	OnlyLong(t)
-	o := smallOnCPU()
-	o.ContextTokens = 2560
-	r := newDraftRig(t, SharedModel(t, synth.TinyQwen4Exp()), o)
+	r := newDraftRig(t, NGramModel(t), smallOnCPU())
 	after := func(drafts string) (logits []float32) {
 		r.rewind(0)
-		for len(r.Tokens) < 2304 {
-			pass := make([]llama.Token, 256)
-			for i := range pass {
-				pass[i] = llama.Token((len(r.Tokens) + i) * i % 251)
-			}
-			r.logitsAfter(pass...)
-		}
+		r.logitsAfter([]llama.Token(draftEditTask[:2*sparseFrom])...)
 		for _, token := range "each token comes with three drafts" {
 			r.logitsAfter(append([]llama.Token{token}, []llama.Token(drafts)...)...)
 			row, err := r.runner.Logits(3)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"shale/engine/enginetest"
 	"shale/engine/synth"
@@ -71,4 +72,9 @@ func (e *Engine) Hold(t testing.TB) (release func()) {
 	release = sync.OnceFunc(func() { close(released) })
 	t.Cleanup(release)
 	return release
+}
+
+// SkipQuietTime makes it seem that the model has long been idle.
+func (e *Engine) SkipQuietTime() {
+	_ = e.between(context.Background(), func(m *model) { m.scheduler.slots[0].left = time.Time{} })
 }

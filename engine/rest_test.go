@@ -181,9 +181,11 @@ func TestFiftyLoadsEndFlat(t *testing.T) {
 	}
 	e, source := newEngine(t, engine.Config{PromptDir: t.TempDir()}), fromDisk(t, engine.SharedModel(t, synth.TinyQwen4Exp()))
 	o := parallel(2, 2048)
-	o.Threads = 2
 	rounds := func(n int) (kib, threads, goroutines int) {
 		for i := range n {
+			if o.Threads = 1; i%10 == 0 { // a pool's threads spin, which is slow on a busy machine
+				o.Threads = 2
+			}
 			if err := e.Load(t.Context(), source, o); err != nil {
 				t.Fatal(err)
 			}
@@ -194,7 +196,7 @@ func TestFiftyLoadsEndFlat(t *testing.T) {
 		t.Logf("after %d rounds: %s resident, %d threads, %d goroutines", n, units.Bytes(int64(kib)*units.KiB), threads, goroutines)
 		return kib, threads, goroutines
 	}
-	kib, threads, goroutines := rounds(10)
+	kib, threads, goroutines := rounds(50) // until each thread's part of C's heap has its size
 	if k, th, _ := rounds(50); k > kib+16<<10 || th > threads+3 {
 		t.Errorf("memory grew by %d KiB and threads by %d", k-kib, th-threads)
 	}

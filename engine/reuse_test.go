@@ -142,16 +142,16 @@ func checkAgentTurns(t *testing.T, path string, o engine.Options, systemBytes in
 
 func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 	t.Run("qwen4exp", func(t *testing.T) {
-		checkAgentTurns(t, engine.SharedModel(t, synth.TinyQwen4Exp()), roomy(), 400, tolerance)
+		checkAgentTurns(t, engine.NGramModel(t), roomy(), 400, tolerance)
 	})
 	t.Run("dense", func(t *testing.T) {
 		checkAgentTurns(t, engine.SharedModel(t, synth.TinyDense()), roomy(), 250, 4*tolerance)
 	})
-	t.Run("qwen4exp past its sparse index, with int8 KV", func(t *testing.T) {
+	t.Run("qwen4exp with int8 KV", func(t *testing.T) {
 		engine.OnlyLong(t)
 		o := roomy()
 		o.KV = engine.KVInt8
-		checkAgentTurns(t, engine.SharedModel(t, synth.TinyQwen4Exp()), o, 2900, 0.04) // rounding also changes which blocks the index picks
+		checkAgentTurns(t, engine.NGramModel(t), o, 1200, tolerance)
 	})
 	t.Run("qwen3next", func(t *testing.T) {
 		engine.OnlyLong(t)
@@ -165,7 +165,7 @@ func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 
 // The tiny template drops past think blocks, so no turn is a prefix of the next.
 func TestHybridModelReturnsToItsSnapshots(t *testing.T) {
-	path := engine.SharedModel(t, synth.TinyQwen4Exp())
+	path := engine.NGramModel(t)
 	e, cold := loaded(t, engine.Config{}, path, roomy()), newColdRuns(t, path, roomy())
 	a := newAgent(t, "Build", 60)
 	system := a.fork()
@@ -221,6 +221,18 @@ func TestInterruptedPromptIsKeptForTheRetry(t *testing.T) {
 		t.Errorf("the retry reused %d tokens after %q at %d", got.CachedTokens, cut.Finish, cut.ReadTokens)
 	}
 	newColdRuns(t, path, roomy()).check("the retry", got, r, tolerance)
+}
+
+func TestAnIdleConversationOutlivesACrash(t *testing.T) {
+	path, config := engine.SharedModel(t, synth.TinyDense()), engine.Config{PromptDir: t.TempDir()}
+	a, e := newAgent(t, "Build", 1150), loaded(t, config, path, roomy())
+	first := a.say(e, "hi")
+	e.SkipQuietTime()
+	settles(t, "conversations not on disk", func() int { return 1 - int(min(e.Stats().Prompts.DiskBytes, 1)) }, 0)
+	// The first engine has not been closed.
+	if got := a.say(loaded(t, config, path, roomy()), "go on"); got.Reuse != engine.ReuseDisk || got.CachedTokens < first.PromptTokens-15 {
+		t.Errorf("got %+v, want the first turn's %d tokens from disk", got.Usage, first.PromptTokens)
+	}
 }
 
 func TestBadFilesOfThePromptCacheAreNeverUsed(t *testing.T) {

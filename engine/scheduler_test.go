@@ -127,18 +127,8 @@ func TestSlotsShareAPassAndKeepTheirOwnLogits(t *testing.T) {
 	}
 }
 
-func TestSlotsPastTheSparseIndexKeepTheirOwnLogits(t *testing.T) {
-	engine.OnlyLong(t)
-	path := engine.SharedModel(t, synth.TinyQwen4Exp())
-	requests := []engine.Request{repeat(filler("One", 60)), repeat(filler("Two", 60))}
-	for i, topic := range []string{"Build", "Deploy"} {
-		requests[i].Messages = append(newAgent(t, topic, 2900).Messages, requests[i].Messages...)
-	}
-	checkAlone(t, path, requests, together(t, loaded(t, engine.Config{Script: echo}, path, parallel(2, 8192)), requests...))
-}
-
 func TestRepliesThatOutgrowTheContextLoseNothing(t *testing.T) {
-	path := engine.SharedModel(t, synth.TinyQwen4Exp())
+	path := engine.SharedModel(t, synth.TinyQwen35MoE())
 	for name, ramBytes := range map[string]int64{"parked": 0, "read again": -1} {
 		t.Run(name, func(t *testing.T) {
 			e := loaded(t, engine.Config{Script: echo, PromptRAMBytes: ramBytes}, path, parallel(2, 256))
@@ -240,7 +230,7 @@ func manyClients(t *testing.T, spec synth.Spec, clients, requests int) {
 	config := engine.Config{Script: echo, Queue: clients, PromptDir: t.TempDir(), PromptRAMBytes: 1 << 20, PromptDiskBytes: 128 << 20}
 	e := loaded(t, config, engine.SharedModel(t, spec), parallel(4, 384))
 	e.Hold(t)() // so that the scheduler's goroutines have all started
-	goroutines := runtime.NumGoroutine()
+	goroutines, heap := runtime.NumGoroutine(), heapKiB()
 	var all sync.WaitGroup
 	for client := range clients {
 		all.Go(func() {
@@ -268,16 +258,22 @@ func manyClients(t *testing.T, spec synth.Spec, clients, requests int) {
 		})
 	}
 	all.Wait()
-	runtime.GC()
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
-	t.Logf("%d KiB of heap in use", memory.HeapAlloc>>10)
 	s := e.Stats()
 	t.Logf("%+v %+v", s.Totals, s.Prompts)
 	if s.State != engine.Ready || s.Queued != 0 || s.Totals.Requests != int64(clients*requests) || s.Totals.Failures != 0 || s.Prompts.Restores == 0 {
 		t.Errorf("state %s, %d queued, totals %+v, cache %+v", s.State, s.Queued, s.Totals, s.Prompts)
 	}
 	settles(t, "goroutines", runtime.NumGoroutine, goroutines)
+	// The slots keep two snapshots each, beside the cache's budget.
+	settles(t, "KiB of heap", heapKiB, heap+8<<10)
+	t.Logf("heap from %d to %d KiB, goroutines from %d to %d", heap, heapKiB(), goroutines, runtime.NumGoroutine())
+}
+
+func heapKiB() int {
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return int(memory.HeapAlloc >> 10)
 }
 
 func TestSlotsAndSnapshotsOnTheTier(t *testing.T) {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"shale/engine/llama"
@@ -20,29 +19,15 @@ func (r draftRig) onward() (logits []float32) {
 }
 
 func TestSavedStatesAndSnapshotsAreExact(t *testing.T) {
-	const short = "a prompt to begin with"
-	for name, c := range map[string]struct {
-		spec   synth.Spec
-		prompt string
-	}{
-		"qwen4exp": {synth.TinyQwen4Exp(), short}, "qwen35moe": {synth.TinyQwen35MoE(), short},
-		"past the sparse index": {synth.TinyQwen4Exp(), strings.Repeat(draftEditTask, 3)[:2301]},
-	} {
+	for name, path := range map[string]string{"qwen4exp": NGramModel(t), "qwen35moe": SharedModel(t, synth.TinyQwen35MoE())} {
 		t.Run(name, func(t *testing.T) {
-			o := smallOnCPU()
-			if c.prompt != short {
-				OnlyLong(t)
-				o.ContextTokens, o.KV = 2560, KVInt8
-			}
-			r := newDraftRig(t, SharedModel(t, c.spec), o)
+			r := newDraftRig(t, path, smallOnCPU())
 			// A reply may end with drafts taken back, which llama.cpp has then only noted.
 			takeBack := func(drafts string) {
 				r.logitsAfter([]llama.Token(drafts)...)
 				r.rewind(len(r.Tokens) - 2)
 			}
-			for pass := range slices.Chunk([]llama.Token(c.prompt), r.runner.Chunk()) {
-				r.logitsAfter(pass...)
-			}
+			r.logitsAfter([]llama.Token(draftEditTask[:2*sparseFrom+5])...)
 			takeBack("okXY")
 			state, _ := r.sequence.Save()
 			r.AddSnapshot(prefix.Turn, r.sequence.Snapshot(), 2)
@@ -71,7 +56,7 @@ func TestSavedStatesAndSnapshotsAreExact(t *testing.T) {
 func TestASlotNeverSeesItsNeighbour(t *testing.T) {
 	o := smallOnCPU()
 	o.Parallel = 2
-	r := newDraftRig(t, SharedModel(t, synth.TinyQwen4Exp()), o)
+	r := newDraftRig(t, NGramModel(t), o)
 	first, second := r.runner.Slot(0), r.runner.Slot(1)
 	logitsOfSecond := func(neighbour, own string) (all []float32) {
 		r.runner.Clear()
@@ -80,7 +65,7 @@ func TestASlotNeverSeesItsNeighbour(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		check(second.Read([]llama.Token(own), 1))
+		check(second.Read([]llama.Token(own+draftEditTask[:2*sparseFrom]), 1))
 		check(second.Read([]llama.Token("okXY"), 4))
 		second.Rewind(second.Len() - 2) // it stays noted while the neighbour reads
 		check(first.Read([]llama.Token(neighbour), 1))

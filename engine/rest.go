@@ -28,6 +28,17 @@ func (e *Engine) rest() *change {
 	return e.begin(context.Background(), "")
 }
 
+// SetRestingReserve changes the VRAM that a resting model leaves free once it loads again. It reports whether one rests.
+func (e *Engine) SetRestingReserve(bytes int64, headroom float64) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.resting == nil || e.model != nil || e.change != nil {
+		return false
+	}
+	e.resting.options.ReserveBytes, e.resting.options.Headroom = bytes, headroom
+	return true
+}
+
 // SetIdleTime changes Config.IdleTime. The time counts from now.
 func (e *Engine) SetIdleTime(idle time.Duration) {
 	e.mu.Lock()
@@ -61,7 +72,7 @@ func (e *Engine) touch() {
 
 // awaken starts to load the resting model, from the files that it had. The caller holds e.mu.
 func (e *Engine) awaken() *change {
-	r := e.resting
+	r := *e.resting
 	c := e.begin(context.Background(), r.info.ID)
 	source := Source{ID: r.info.ID, Fetch: func(context.Context, func(Progress)) (Files, error) { return r.files, nil }}
 	go func() { _ = e.replace(c, source, r.options) }() // the requests that wait get the error

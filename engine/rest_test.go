@@ -86,7 +86,10 @@ func TestIdleModelRestsAndTheNextRequestLoadsIt(t *testing.T) {
 		t.Errorf("got %+v and %v in the state %s, want %+v after a wait", got, err, s.State, want)
 	}
 
-	e.Rest()
+	whileLoaded := e.SetRestingReserve(units.GiB, 0)
+	if e.Rest(); whileLoaded || !e.SetRestingReserve(units.GiB, 0) {
+		t.Error("the reserve can be set while the model is loaded, or not while it rests")
+	}
 	e.Unload()
 	if _, err := e.Count(t.Context(), ask("hi", 1)); !errors.Is(err, fault.NoModel) || e.Stats().Resting {
 		t.Errorf("after Unload: %v, want no model", err)

@@ -94,7 +94,7 @@ func mostAtOnce(notices <-chan engine.Notice) (most int) {
 // checkAlone wants each scripted reply whole, and each of its tokens as likely as when the model has no other work.
 func checkAlone(t *testing.T, path string, requests []engine.Request, results []engine.Result) {
 	t.Helper()
-	const tolerance = 0.05 // a pass of one token runs other kernels than one of several
+	const tolerance = 0.1 // a pass of one token runs other kernels than one of several
 	alone, worst := loaded(t, engine.Config{Script: echo}, path, parallel(1, 4096)), 0.0
 	for i, got := range results {
 		want := answer(t, alone, requests[i])

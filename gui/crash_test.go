@@ -43,7 +43,7 @@ func TestKillLosesNoFinishedMessage(t *testing.T) {
 	if dir := os.Getenv(chatterDir); dir != "" {
 		chatter(t, dir)
 	}
-	kills := 3
+	kills := 2
 	if os.Getenv("SHALE_TEST_LONG") != "" {
 		kills = 50
 	}

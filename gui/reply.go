@@ -74,10 +74,12 @@ func (p *chatPage) generate(c *conversation) *reply {
 func (r *reply) hear(event engine.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if event.Kind == engine.Thinking {
+	switch event.Kind {
+	case engine.Thinking:
 		r.thinking.WriteString(event.Text)
-	} else if event.Kind == engine.Answer {
+	case engine.Answer:
 		r.answer.WriteString(event.Text)
+	default:
 	}
 	r.now = replyState{thinking: r.thinking.String(), answer: r.answer.String(), heard: true, phase: event.Kind, usage: event.Usage}
 }

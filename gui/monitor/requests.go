@@ -87,7 +87,7 @@ func requestRow(r engine.Record) *look.Box {
 	row := tableRow(caption(r.Began.Format(time.TimeOnly)), look.NewLabel(cmp.Or(r.Client, unknown), plain),
 		look.NewLabel(ending, look.Style{Size: look.SizeSmall, Color: color}), plain,
 		seconds(r.QueueTime), prompt, units.Count(r.CachedTokens), rate(r.ReadRate()), units.Count(r.ReplyTokens), rate(r.ReplyRate()))
-	notes := dotted(picturesNote(r.Usage), reuseNote(r.Usage))
+	notes := dotted(picturesNote(r), reuseNote(r.Usage))
 	if notes == "" {
 		return row
 	}
@@ -95,13 +95,13 @@ func requestRow(r engine.Record) *look.Box {
 	return look.Column(0, row.Pad(0, 0), below).Pad(0, 6)
 }
 
-func picturesNote(u engine.Usage) string {
-	if u.Pictures == 0 {
+func picturesNote(r engine.Record) string {
+	if r.Pictures == 0 {
 		return ""
 	}
-	note := units.Counted(u.Pictures, "picture") + ", " + units.Counted(u.PictureTokens, "token")
-	if u.EncodeTime > 0 {
-		note += ", encoded in " + milliseconds(u.EncodeTime)
+	note := units.Counted(r.Pictures, "picture") + ", " + units.Counted(r.PictureTokens, "token")
+	if r.EncodeTime > 0 && r.Finish != engine.FinishFailed {
+		note += ", encoded in " + milliseconds(r.EncodeTime)
 	}
 	return note
 }

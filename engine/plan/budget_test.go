@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"strings"
 	"testing"
+
+	"shale/units"
 )
 
 // breach names the first rule that a plan breaks. It counts from the machine, not from the plan's own budgets.
@@ -13,6 +16,9 @@ func breach(n Needs, m Machine, w Wishes, p Plan) string {
 	if p.Verdict == TooLarge {
 		if p.Problem == "" || p.Remedy == "" {
 			return "too large, but it does not say why or what to do"
+		}
+		if strings.Contains(p.Problem, "of RAM") && !strings.Contains(p.Problem, "needs "+units.Bytes(p.RAM.UsedBytes())) {
+			return "the problem and the plan disagree"
 		}
 		return ""
 	}

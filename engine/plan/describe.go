@@ -62,6 +62,8 @@ func (pl *planner) describeExperts(p Plan) {
 		why = "as you asked"
 	}
 	switch {
+	case p.Verdict == TooLarge && p.Experts == OnDisk:
+		pl.explain("experts", "Even in low-RAM mode, RAM would have to keep %s of the experts.", held)
 	case p.Experts == InRAM && p.Strategy == Tier:
 		pl.explain("experts", "All %s of experts are pinned in RAM, from where they reach a card fastest.", held)
 	case p.Experts == InRAM || p.Experts == Mapped && p.Verdict == Fits:
@@ -70,9 +72,7 @@ func (pl *planner) describeExperts(p Plan) {
 		pl.explain("experts", "Low-RAM mode is on, %s. The experts stay in their file, and RAM keeps the %s that no card holds.", why, held)
 	case p.Experts == OnDisk:
 		pl.explain("experts", "Low-RAM mode is on, %s. The experts stay in their file, and RAM keeps the %s that are used most.", why, held)
-		if p.Verdict != TooLarge {
-			pl.warn("%s of experts are read from disk when they are needed, which is slow unless it is an NVMe SSD.", units.Bytes(p.Disk.ExpertBytes))
-		}
+		pl.warn("%s of experts are read from disk when they are needed, which is slow unless it is an NVMe SSD.", units.Bytes(p.Disk.ExpertBytes))
 	}
 }
 

@@ -21,13 +21,14 @@ func (pl *planner) judge(p *Plan) {
 			return
 		}
 	}
-	short := p.RAM.UsedBytes() - p.RAM.BudgetBytes
 	if unheld := p.Disk.ExpertBytes - int64((1-leastHeld)*float64(pl.n.ExpertBytes)); unheld > 0 && pl.w.LowRAM != On {
-		short += unheld
+		p.RAM.ExpertBytes, p.Disk.ExpertBytes = p.RAM.ExpertBytes+unheld, p.Disk.ExpertBytes-unheld
 	}
-	switch {
-	case short > 0:
-		p.Problem = fmt.Sprintf("The model needs %s of RAM, but %s is free.", units.Bytes(pl.m.FreeRAMBytes+short), units.Bytes(pl.m.FreeRAMBytes))
+	switch used, free := p.RAM.UsedBytes(), pl.m.FreeRAMBytes; {
+	case used > free:
+		p.Problem = fmt.Sprintf("The model needs %s of RAM, but %s is free.", units.Bytes(used), units.Bytes(free))
+	case used > p.RAM.BudgetBytes:
+		p.Problem = fmt.Sprintf("The model needs %s of RAM and the system %s, but %s is free.", units.Bytes(used), units.Bytes(free-p.RAM.BudgetBytes), units.Bytes(free))
 	case p.Experts == OnDisk || p.Experts == Mapped && (!pl.unified() || p.Strategy != ExpertsOnCPU):
 		p.Verdict = FitsLowRAM
 	default:

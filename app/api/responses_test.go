@@ -31,7 +31,8 @@ const codexTurn = `{"instructions":"Be brief.","store":false,"include":["reasoni
   {"type":"message","role":"developer","content":"Plan first."},
   {"type":"reasoning","summary":[{"type":"summary_text","text":"Short."}],"content":[{"type":"reasoning_text","text":"Long."}]},
   {"type":"function_call","call_id":"c","name":"read","arguments":""},
-  {"type":"function_call_output","call_id":"c","output":{"z":1,"a":2}}],` + codexTools + `}`
+  {"type":"function_call_output","call_id":"c","output":{"z":1,"a":2}},
+  {"type":"configuration_update"},{"type":"agent_message","content":[{"type":"input_text","text":"Ready."}]}],` + codexTools + `}`
 
 func TestCodexsTurnReachesTheEngineAsWritten(t *testing.T) {
 	wantRequest(t, responsesRoute, codexTurn, engine.Request{
@@ -46,6 +47,7 @@ func TestCodexsTurnReachesTheEngineAsWritten(t *testing.T) {
 			{Role: chat.System, Text: "Plan first."},
 			{Role: chat.Assistant, Thinking: "Long.", Calls: []chat.Call{{ID: "c", Name: "read"}}},
 			{Role: chat.ToolResult, CallID: "c", Text: `{"z":1,"a":2}`},
+			{Role: chat.User, Text: "Ready."},
 		},
 		Tools: []chat.Tool{
 			{Name: "read", Parameters: json.RawMessage(schema)},

@@ -99,6 +99,10 @@ func (h *history) add(field string, item pastItem, last bool) error {
 	switch kind := cmp.Or(item.Type, "message"); {
 	case kind == "message":
 		return h.addMessage(field, item, last)
+	case kind == "agent_message": // from another of Codex's agents
+		item.Role = "user"
+		return h.addMessage(field, item, false)
+	case kind == "configuration_update": // a change of Codex's settings, which is not for the model
 	case kind == "reasoning":
 		return h.addReasoning(field, item)
 	case kind == "function_call":

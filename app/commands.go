@@ -50,6 +50,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		}
 	}
 	cmd, err := root.ExecuteContextC(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
 	switch {
 	case err == nil:
 		return 0
@@ -87,6 +90,7 @@ func rootCommand() *cobra.Command {
 		settingsCommand(),
 		planCommand(),
 		doctorCommand(),
+		reportCommand(),
 		benchCommand(),
 		gpusCommand(),
 		statusCommand(),

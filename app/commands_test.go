@@ -32,6 +32,10 @@ func TestMain(m *testing.M) {
 	if err != nil || os.Setenv("SHALE_HOME", home) != nil {
 		os.Exit(exitFailed)
 	}
+	// Nor may one hold off their PC's sleep, or send alerts to their desktop.
+	if os.Setenv("DBUS_SYSTEM_BUS_ADDRESS", "disabled:") != nil || os.Setenv("DBUS_SESSION_BUS_ADDRESS", "disabled:") != nil {
+		os.Exit(exitFailed)
+	}
 	code := m.Run()
 	_ = os.RemoveAll(home)
 	os.Exit(code)

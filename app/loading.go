@@ -69,6 +69,7 @@ func (l *loading) fetch(ctx context.Context, progress func(engine.Progress)) (fi
 	if l.draft != nil {
 		l.saveDraft()
 	}
+	l.beforeDrivers(ctx, progress)
 	return files, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"shale/app/watch"
 	"shale/fault"
 )
 
@@ -18,7 +19,9 @@ func serveCommand() *cobra.Command {
 		Use:   "serve [--model M]",
 		Short: "Serve the API without a window",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), flags, cmd.ErrOrStderr()) },
+		RunE: watched(func(cmd *cobra.Command, link *watch.Link) error {
+			return serve(cmd.Context(), flags, link, cmd.ErrOrStderr())
+		}),
 	}
 	flags.addServing(cmd.Flags())
 	return cmd
@@ -26,12 +29,12 @@ func serveCommand() *cobra.Command {
 
 // serve runs the API until ctx ends. It listens while it loads, so that a busy port fails at once and early clients
 // wait rather than fail.
-func serve(ctx context.Context, flags overrides, stderr io.Writer) error {
-	s, err := openService(flags, stderr)
+func serve(ctx context.Context, flags overrides, link *watch.Link, stderr io.Writer) error {
+	s, err := openResident(flags, link, stderr)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
+	defer s.leave()
 	model := s.InEffect().Model
 	if model == "" {
 		return fault.New(fault.Invalid, "Without a window, Shale needs to be told which model to serve.").
@@ -48,6 +51,7 @@ func serve(ctx context.Context, flags overrides, stderr io.Writer) error {
 		<-load
 		return err
 	}
+	s.tell()
 	workers.Go(func() { s.follow(running) })
 	if err := s.showLoad(stderr, load); err != nil && !errors.Is(err, context.Canceled) {
 		return err

@@ -27,6 +27,7 @@ type service struct {
 	store    *installer.Store
 	catalog  installer.Catalog
 	monitor  *telemetry.Monitor // nil until watch
+	resident *resident          // nil in a command that ends by itself
 	windowed bool               // someone can see a paused download and resume it
 
 	meter    *hardware.Meter
@@ -79,6 +80,7 @@ func openService(flags overrides, warnings io.Writer) (*service, error) {
 		PromptDir:       filepath.Join(store.Dir(), "prompts"),
 		PromptRAMBytes:  int64(now.PromptCache.RAMBytes),
 		PromptDiskBytes: int64(now.PromptCache.DiskBytes),
+		OnStall:         s.stalled,
 		IdleTime:        idleTime(now),
 	})
 	return s, nil
@@ -154,6 +156,13 @@ func (s *service) SetReserve(ctx context.Context, bytes int64) error {
 	}
 	s.mu.Unlock()
 	if state := s.Stats(); same || state.State == engine.Unloaded && !state.Resting || state.State == engine.Failed {
+		return nil
+	}
+	now := s.InEffect().Engine
+	if bytes >= 0 {
+		now.ReserveBytes, now.Headroom = max(settings.Size(bytes), 1), 0
+	}
+	if s.SetRestingReserve(int64(now.ReserveBytes), float64(now.Headroom)) { // loading it would take the card back
 		return nil
 	}
 	return s.Load(ctx, "")

@@ -65,7 +65,10 @@ func setSetting(cmd *cobra.Command, s *service, key, text string) error {
 		}
 		text = strings.Join(folders, string(filepath.ListSeparator))
 	}
-	return s.SetSetting(key, text)
+	if err := s.SetSetting(key, text); err != nil || key != "start_at_login" {
+		return err
+	}
+	return s.followLogin()
 }
 
 // printSettings hides the API's key, since such lists get pasted into forums.

@@ -1,0 +1,181 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/url"
+	"reflect"
+	"strings"
+	"sync"
+	"time"
+
+	"shale/app/watch"
+	"shale/engine"
+	"shale/gui/backend"
+	"shale/installer"
+)
+
+// resident is what a Shale that stays up has beyond a command that ends: a watcher, and a PC that sleeps.
+type resident struct {
+	link    *watch.Link // nil without a watcher
+	step    watch.Step
+	notices []backend.Notice
+	stderr  io.Writer
+	stop    func() // ends attend, and waits for it
+
+	mu         sync.Mutex // guards the fields below, and keeps what the watcher is told in order
+	pack       string     // the backend of the pack that is loaded, or about to be
+	driverLate bool       // Shale has started at login, and has loaded nothing yet
+	slept      bool
+	quitting   bool
+	told       watch.State
+}
+
+// openResident is openService for the window and `shale serve`. After a crash it goes on from where the last process
+// was, on a safer path, and says so.
+func openResident(flags overrides, link *watch.Link, stderr io.Writer) (*service, error) {
+	r := &resident{link: link, stderr: stderr}
+	restarted := link != nil && link.Start.Flags != nil
+	if restarted {
+		flags = link.Start.Flags
+	}
+	if link != nil {
+		r.step = link.Start.Safer
+	}
+	s, err := openService(flags.safer(r.step), stderr)
+	if err != nil {
+		return nil, err
+	}
+	if crash, ok := watch.Last(s.store.Dir()); ok && link != nil {
+		r.notices = []backend.Notice{{
+			Title: "Shale has started again after a crash",
+			Text:  strings.TrimSpace(crash.What() + " Your chats and settings are kept. " + r.step.Explain()),
+		}}
+		if !restarted { // else the watcher has just said it
+			fmt.Fprintln(stderr, crash.What())
+		}
+	}
+	if r.step != watch.Usual {
+		fmt.Fprintln(stderr, r.step.Explain())
+		slog.Info(r.step.Explain())
+	}
+	s.resident = r
+	ctx, cancel := context.WithCancel(context.Background())
+	var worker sync.WaitGroup
+	notices := s.Subscribe(ctx)
+	worker.Go(func() { s.attend(ctx, notices) })
+	r.stop = func() { cancel(); worker.Wait() }
+	return s, nil
+}
+
+// safer returns the flags that take a step.
+func (o overrides) safer(step watch.Step) overrides {
+	safe := overrides{}
+	maps.Copy(safe, o)
+	switch step {
+	case watch.Vulkan:
+		safe["pack"] = "vulkan"
+	case watch.CPU:
+		safe["engine.cpu_only"] = "true"
+		delete(safe, "engine.gpus")
+		delete(safe, "pack") // Vulkan's may be one that cannot be had
+		if safe["engine.vision"] == engine.VisionGPU {
+			safe["engine.vision"] = engine.VisionCPU
+		}
+	}
+	return safe
+}
+
+// quitting tells the watcher that a crash from now on, as in a driver's teardown, is no reason to start again.
+func (s *service) quitting() {
+	s.resident.mu.Lock()
+	s.resident.quitting = true
+	s.resident.mu.Unlock()
+	s.tell()
+}
+
+// leave ends what openResident began, and closes the service.
+func (s *service) leave() {
+	s.quitting()
+	s.resident.stop()
+	if s.resident.link != nil {
+		watch.Forget(s.store.Dir())
+	}
+	s.Close()
+}
+
+// beforeDrivers is the last step of a load before it runs native code.
+func (l *loading) beforeDrivers(ctx context.Context, progress func(engine.Progress)) {
+	s, r := l.service, l.service.resident
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	late := r.driverLate
+	r.driverLate, r.pack = false, installer.BackendOf(l.runtime)
+	r.mu.Unlock()
+	if late && !l.settings.Engine.CPUOnly {
+		l.awaitDriver(ctx, progress)
+	}
+	if r.step != watch.Usual {
+		l.note("%s", r.step.Explain())
+	}
+	s.tell()
+}
+
+// tell keeps the watcher up to date.
+func (s *service) tell() {
+	r := s.resident
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	stats := s.Engine.Stats()
+	now := watch.State{Flags: s.flagsToResume(), Safer: r.step, Slept: r.slept, Quitting: r.quitting}
+	onCards := len(stats.Model.Devices) > 0
+	switch stats.State {
+	case engine.Loading:
+		now.Doing, onCards = "loading "+stats.Model.ID, !s.InEffect().Engine.CPUOnly
+	case engine.Ready, engine.Working: // told as one, since a reply may crash before its beginning is noticed
+		now.Doing = "running " + stats.Model.ID + " on the CPU"
+		if onCards {
+			now.Doing = fmt.Sprintf("running %s on %s with %s", stats.Model.ID, stats.Model.Device.Name, stats.Model.Device.Backend)
+		}
+	default:
+		onCards = false
+	}
+	if onCards && !r.slept { // a fresh process is all that a driver needs after sleep
+		now.Safer = r.step.After(r.pack, s.store.RuntimeIsFixed())
+	}
+	if !reflect.DeepEqual(now, r.told) {
+		r.told = now
+		r.link.Tell(now)
+	}
+}
+
+// flagsToResume are the flags that the user has not overruled since, with the model and the port that clients know.
+func (s *service) flagsToResume() overrides {
+	flags := overrides{}
+	s.choices.mu.Lock()
+	maps.Copy(flags, s.flags)
+	s.choices.mu.Unlock()
+	address, _ := s.API()
+	if u, err := url.Parse(address); err == nil && u.Port() != "" && s.InEffect().API.Port == 0 {
+		flags["api.port"] = u.Port()
+	}
+	s.mu.Lock()
+	ref := s.last.ref
+	s.mu.Unlock()
+	if state := s.Engine.Stats().State; ref != "" && ref != s.InEffect().Model && state != engine.Unloaded && state != engine.Failed {
+		flags["model"] = ref
+	}
+	return flags
+}
+
+// stalled ends the process, since nothing else frees a card from a pass that does not return.
+func (s *service) stalled(took time.Duration) {
+	if r := s.resident; r != nil {
+		r.link.Abort(fmt.Sprintf("the model stalled, with one pass not ended after %s", took))
+	}
+}

@@ -1,0 +1,90 @@
+package watch
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"runtime/pprof"
+)
+
+const (
+	// OffVariable, if set, runs the app in the process that was started, as a debugger needs.
+	OffVariable = "SHALE_NO_WATCHER"
+	// childVariable marks the child, and holds the State that it starts from.
+	childVariable = "SHALE_WATCHED"
+
+	// The child's own lines, among those of Go and the libraries.
+	stateMark = "shale-state: "
+	logMark   = "shale-log: "
+	abortMark = "shale-abort: "
+
+	exitAborted  = 70
+	exitOrphaned = 137
+)
+
+// State is what the next start needs to know, should the app crash now.
+type State struct {
+	Flags    map[string]string // the settings that hold for this run alone, by key; nil at the first start
+	Doing    string            // such as "loading starter on CUDA"
+	Safer    Step              // the path to take
+	Slept    bool              // the PC has slept since the driver was loaded
+	Quitting bool
+}
+
+// Link is the child's end.
+type Link struct {
+	// Start is the state that the last child left, and the path that this one takes.
+	Start State
+}
+
+// Join returns a nil Link unless this process is a watcher's child. The context ends when the watcher asks the app to
+// quit. The process ends with the watcher, at once, so that a kill leaves nothing behind.
+func Join(ctx context.Context) (*Link, context.Context) {
+	l := &Link{}
+	if json.Unmarshal([]byte(os.Getenv(childVariable)), &l.Start) != nil {
+		return nil, ctx
+	}
+	_ = os.Unsetenv(childVariable) // the name is valid
+	debug.SetTraceback("all")
+	ctx, quit := context.WithCancel(ctx)
+	go func() {
+		_, err := os.Stdin.Read(make([]byte, 1))
+		if quit(); err == nil {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+		}
+		os.Exit(exitOrphaned)
+	}()
+	// Go dies without stacks of a fault in a library's own thread, unless the signal is wanted. That thread then
+	// repeats its fault until the process ends.
+	faults := make(chan os.Signal, 1)
+	signal.Notify(faults, faultSignals()...)
+	go func() { l.Abort(fmt.Sprintf("%v in a thread of a library or driver", <-faults)) }()
+	return l, ctx
+}
+
+// Tell replaces what the watcher knows. A nil Link does nothing.
+func (l *Link) Tell(s State) {
+	if l != nil {
+		line, _ := json.Marshal(s) // it holds nothing that JSON lacks
+		fmt.Fprintf(os.Stderr, "%s%s\n", stateMark, line)
+	}
+}
+
+// Write adds one line, with its line end, to the log.
+func (l *Link) Write(line []byte) (int, error) {
+	_, err := os.Stderr.Write(append([]byte(logMark), line...))
+	return len(line), err
+}
+
+// Abort ends the process as a crash, with the stacks of all goroutines. A nil Link does nothing.
+func (l *Link) Abort(cause string) {
+	if l != nil {
+		fmt.Fprintf(os.Stderr, "%s%s\n", abortMark, cause)
+		_ = pprof.Lookup("goroutine").WriteTo(os.Stderr, 2)
+		os.Exit(exitAborted)
+	}
+}

@@ -91,6 +91,7 @@ func rootCommand() *cobra.Command {
 		planCommand(),
 		doctorCommand(),
 		reportCommand(),
+		pathCommand(),
 		benchCommand(),
 		gpusCommand(),
 		statusCommand(),

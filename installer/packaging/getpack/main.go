@@ -1,0 +1,24 @@
+// Getpack downloads the Vulkan pack of the given platform into the Shale home, and prints its folder, for
+// scripts/package.sh to ship.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"shale/installer"
+)
+
+func main() {
+	if len(os.Args) != 2 {
+		fmt.Fprintln(os.Stderr, "Name a platform, such as windows/amd64.")
+		os.Exit(2)
+	}
+	dir, err := installer.PackFor(context.Background(), os.Args[1], "vulkan")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	fmt.Println(dir)
+}

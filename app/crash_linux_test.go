@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"shale/app/watch"
+	"shale/atomicfile"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
 )
@@ -103,6 +104,28 @@ func midReply(t *testing.T, url string, f func()) (finished bool) {
 	f()
 	rest, _ := io.ReadAll(body)
 	return strings.Contains(string(rest), "[DONE]")
+}
+
+func TestAStartAfterACrashSaysWhichPathItTakes(t *testing.T) {
+	useRuntime(t)
+	home := os.Getenv("SHALE_HOME")
+	if err := atomicfile.Write(filepath.Join(home, "crashes", "last.json"), []byte(`{"version":1,"cause":"CUDA error","step":3}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s := startServing(t, "--model", enginetest.Generate(t, synth.TinyDense()), "--context", "256", "--cpu=false")
+	s.await("Shale crashed: CUDA error")
+	s.await("on the CPU alone.*To go back")
+	s.ready()
+	_ = s.cmd.Process.Signal(os.Interrupt)
+	if code := s.end(); code != 0 {
+		t.Errorf("got code %d:\n%s", code, s.printed)
+	}
+	if _, stored, _ := runMain("", "settings", "engine.cpu_only"); strings.Contains(stored, "true") {
+		t.Error("the safer path was stored")
+	}
+	if _, kept := watch.Last(home); kept {
+		t.Error("a quit does not lead back to the usual path")
+	}
 }
 
 func TestAFaultInGGMLDuringAReplyIsSurvived(t *testing.T) {

@@ -120,7 +120,7 @@ func (l *loading) beforeDrivers(ctx context.Context, progress func(engine.Progre
 	if late && !l.settings.Engine.CPUOnly {
 		l.awaitDriver(ctx, progress)
 	}
-	if r.step != watch.Usual {
+	if r.step != watch.Usual { // a window shows it beside the model for as long as it holds
 		l.note("%s", r.step.Explain())
 	}
 	s.tell()

@@ -29,10 +29,16 @@ type rule struct {
 	with    string
 }
 
-type scrubber []rule
+type scrubber struct {
+	secrets *strings.Replacer // one pass, since a long prompt has thousands of spellings
+	rules   []rule
+}
 
 func (p Private) scrubber() (s scrubber) {
-	add := func(pattern, with string) { s = append(s, rule{regexp.MustCompile(pattern), "${1}" + with + "${2}"}) }
+	add := func(pattern, with string) {
+		s.rules = append(s.rules, rule{regexp.MustCompile(pattern), "${1}" + with + "${2}"})
+	}
+	var secrets []string
 	known := func(texts []string, with string) {
 		var all []string
 		for _, text := range texts {
@@ -40,16 +46,20 @@ func (p Private) scrubber() (s scrubber) {
 		}
 		slices.SortFunc(all, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 		for _, text := range slices.Compact(all) {
-			if len(text) >= shortBytes {
+			switch {
+			case len(text) < shortBytes:
+				for range 2 { // two in a row share the character between them
+					add(`(?i)(^|[^a-z0-9\\]|\\[^u]?|\\u[0-9a-f]{4}|%[0-9a-f]{2})`+regexp.QuoteMeta(text)+`($|[^a-z])`, with)
+				}
+			case with == hiddenSecret:
+				secrets = append(secrets, text, with)
+			default:
 				add(`(?i)`+regexp.QuoteMeta(text), with)
-				continue
-			}
-			for range 2 { // two in a row share the character between them
-				add(`(?i)(^|[^a-z0-9\\]|\\[^u]?|\\u[0-9a-f]{4}|%[0-9a-f]{2})`+regexp.QuoteMeta(text)+`($|[^a-z])`, with)
 			}
 		}
 	}
 	known(p.Secrets, hiddenSecret)
+	s.secrets = strings.NewReplacer(secrets...)
 	add(`(?i)(\bbearer +|\b(?:api[-_]?key|token|signature|password)=)[\w.~+/%=-]+`, hiddenSecret)
 	add(`()\b(?:hf_|sk-)[\w-]{16,}`, hiddenSecret)
 	add(`(://)[^/\s"@]+(@)`, hiddenSecret)
@@ -86,7 +96,8 @@ func spellings(text string) []string {
 }
 
 func (s scrubber) scrub(text []byte) []byte {
-	for _, r := range s {
+	text = []byte(s.secrets.Replace(string(text)))
+	for _, r := range s.rules {
 		text = r.pattern.ReplaceAll(text, []byte(r.with))
 	}
 	return text

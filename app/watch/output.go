@@ -28,6 +28,7 @@ type output struct {
 	lead    []string
 	stacks  []byte
 	cause   string
+	causeAt time.Time
 }
 
 func (o *output) Write(data []byte) (int, error) {
@@ -69,7 +70,7 @@ func (o *output) endLine() {
 	} else if text, ok := strings.CutPrefix(line, logMark); ok {
 		o.keep(text)
 	} else if text, ok := strings.CutPrefix(line, abortMark); ok {
-		o.cause = text
+		o.cause, o.causeAt = text, time.Now()
 		o.keep(stamped(text))
 	} else {
 		o.foreign(line)
@@ -85,14 +86,22 @@ func (o *output) foreign(line string) {
 	} else if line != "" {
 		fmt.Fprintln(o.user, line)
 		o.keep(stamped(line))
-		if o.cause == "" && namesCause(line) {
-			o.cause = line
+		if o.recentCause() == "" && namesCause(line) {
+			o.cause, o.causeAt = line, time.Now()
 		}
 	}
 }
 
+// recentCause passes over a complaint that the app has outlived.
+func (o *output) recentCause() string {
+	if time.Since(o.causeAt) > time.Minute {
+		return ""
+	}
+	return o.cause
+}
+
 func namesCause(line string) bool {
-	return slices.ContainsFunc([]string{"SIG", "Exception 0x", "panic: ", "GGML_ASSERT", "what():", "CUDA error", "ROCm error", "fatal error"},
+	return strings.HasPrefix(line, "SIG") || slices.ContainsFunc([]string{"Exception 0x", "panic: ", "GGML_ASSERT", "what():", "CUDA error", "ROCm error", "fatal error"},
 		func(sign string) bool { return strings.Contains(line, sign) })
 }
 
@@ -110,7 +119,7 @@ func (o *output) say(text string) {
 }
 
 func (o *output) crash(end ending) Crash {
-	cause := fmt.Sprintf("%.200s", strings.Trim(cmp.Or(o.cause, end.how), " ."))
+	cause := fmt.Sprintf("%.200s", strings.Trim(cmp.Or(o.recentCause(), end.how), " ."))
 	return Crash{Version: formatVersion, Time: time.Now(), Cause: cause, How: end.how, Doing: o.state.Doing, Slept: o.state.Slept, Step: o.state.Safer}
 }
 

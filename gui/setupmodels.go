@@ -83,7 +83,7 @@ func (s *setup) familyRow(f family) *look.Box {
 	if len(f) > 1 && at < 0 {
 		facts = joinFacts(units.Counted(len(f), "size"), facts)
 	}
-	text := look.Column(2, title, look.NewLabel(facts, look.Small()))
+	text := look.Column(2, title, prose.NewPlain(facts, look.Small()))
 	head := look.NewTile(look.Quiet, look.Row(12, look.Radio(at >= 0), look.Grow(text), fitBadge(shown.Fit)).Pad(12, 8), func() { s.choose(shown) })
 	if at < 0 {
 		return look.Column(0, head).Pad(3, 3)

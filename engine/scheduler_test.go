@@ -277,6 +277,7 @@ func heapKiB() int {
 }
 
 func TestSlotsAndSnapshotsOnTheTier(t *testing.T) {
+	engine.OnlyLong(t)
 	card := enginetest.Card(t)
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
 	o := engine.Options{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Parallel: 2, Drafts: engine.DraftsOff}

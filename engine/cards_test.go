@@ -17,7 +17,8 @@ func TestTwoCardsWriteTheTextOfOne(t *testing.T) {
 	request := ask("hi", 8)
 	request.Sampling.Temperature = new(0.0)
 	o := engine.Options{ContextTokens: 256, Threads: 1, Drafts: engine.DraftsOff, Cards: []string{cards[0].Key}}
-	want := answer(t, loaded(t, engine.Config{}, path, o), request)
+	one := loaded(t, engine.Config{}, path, o)
+	want, compute := answer(t, one, request), one.Stats().Model.Device.ComputeBytes
 
 	o.Cards, o.Split = []string{cards[1].Key, cards[0].Key}, []int{2, 4}
 	e := loaded(t, engine.Config{}, path, o)
@@ -26,7 +27,10 @@ func TestTwoCardsWriteTheTextOfOne(t *testing.T) {
 	}
 	d := e.Stats().Model.Devices
 	if len(d) != 2 || d[1].FirstLayer != 2 || d[1].Layers != 4 || d[0].WeightBytes == 0 || d[1].WeightBytes <= d[0].WeightBytes {
-		t.Errorf("devices = %+v, want 2 layers and then 4", d)
+		t.Fatalf("devices = %+v, want 2 layers and then 4", d)
+	}
+	if got := max(d[0].ComputeBytes, d[1].ComputeBytes); got > compute*11/10 {
+		t.Errorf("a card's compute buffer has %d bytes, but one card alone needs only %d", got, compute)
 	}
 }
 

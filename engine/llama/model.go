@@ -69,19 +69,25 @@ func (o ModelOptions) place(params *yzma.ModelParams, pins *runtime.Pinner) {
 		pins.Pin(&split[0])
 		params.TensorSplit = &split[0]
 	}
-	if len(o.Hosted) == 0 {
-		return
+	var overrides []yzma.TensorBuftOverride
+	override := func(pattern string, bufferType uintptr) {
+		text := &append([]byte(pattern), 0)[0]
+		pins.Pin(text)
+		overrides = append(overrides, yzma.TensorBuftOverride{Pattern: text, Type: yzma.GGMLBackendBufferType(bufferType)})
 	}
-	overrides := make([]yzma.TensorBuftOverride, len(o.Hosted)+1)
-	for i, h := range o.Hosted {
-		overrides[i] = yzma.TensorBuftOverride{Pattern: &append([]byte(h.Pattern), 0)[0], Type: yzma.GGMLBackendBufferType(h.Proxy.WeightsHandle(o.Mapped))}
-		pins.Pin(overrides[i].Pattern)
+	for _, h := range o.Hosted {
+		override(h.Pattern, h.Proxy.WeightsHandle(o.Mapped))
 	}
-	pins.Pin(&overrides[0])
-	params.TensorBuftOverrides = uintptr(unsafe.Pointer(&overrides[0]))
-	if !o.Mapped { // mapped weights cannot be pinned, and repacked ones cannot be copied to a card
+	if len(o.Hosted) > 0 && !o.Mapped { // mapped weights cannot be pinned, and repacked ones cannot be copied to a card
 		params.LoadMode, params.UseExtraBufts = yzma.LoadModeNone, 0
 	}
+	if len(o.Further) > 0 {
+		// Any override, even one that matches nothing, turns off pipelining, whose compute buffers can take gigabytes.
+		override("^$", 0)
+	}
+	overrides = append(overrides, yzma.TensorBuftOverride{})
+	pins.Pin(&overrides[0])
+	params.TensorBuftOverrides = uintptr(unsafe.Pointer(&overrides[0]))
 }
 
 // Model is a model's weights. Close it after its contexts.

@@ -17,6 +17,7 @@ import (
 type installed struct {
 	Runtime string `json:"runtime"`
 	Model   string `json:"model,omitempty"`
+	MMProj  string `json:"mmproj,omitempty"`
 }
 
 // setupFlags are the flags of `shale setup`.
@@ -35,8 +36,8 @@ func setupCommand() *cobra.Command {
 			"With only --model, --print, --json or --runtime-archive, or with no terminal, it just downloads and saves nothing.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if f.only != "" && f.only != "runtime" && (f.only != "model" || f.choices["model"] == "" && !f.guided(cmd)) {
-				return fault.New(fault.Invalid, "--print %s has nothing to print.", f.only).Fix("Use --print runtime, or --print model with --model.")
+			if f.only != "" && f.only != "runtime" && (f.only != "model" && f.only != "mmproj" || f.choices["model"] == "" && !f.guided(cmd)) {
+				return fault.New(fault.Invalid, "--print %s has nothing to print.", f.only).Fix("Use --print runtime, or --print model or mmproj with --model.")
 			}
 			got, err := f.run(cmd)
 			if err != nil || got.Runtime == "" {
@@ -52,7 +53,7 @@ func setupCommand() *cobra.Command {
 	flags.BoolVar(&f.ask, "ask", false, "ask, even without a terminal or with --model")
 	flags.StringVar(&f.strata, "import", "", "start from this strata-*.json of Strata, and use its model files in place")
 	flags.StringVar(&f.archive, "runtime-archive", "", "install the runtime from this archive instead of downloading it")
-	flags.StringVar(&f.only, "print", "", "print only one path: runtime or model")
+	flags.StringVar(&f.only, "print", "", "print only one path: runtime, model or mmproj")
 	flags.BoolVar(&f.asJSON, "json", false, "print the paths as JSON")
 	cmd.MarkFlagsMutuallyExclusive("print", "json")
 	cmd.MarkFlagsMutuallyExclusive("yes", "ask")
@@ -112,7 +113,7 @@ func (s *service) download(ctx context.Context, runtime, model string, progress 
 	if err != nil {
 		return got, err
 	}
-	got.Model = local.Path
+	got.Model, got.MMProj = local.Path, local.Encoder
 	_, err = gguf.Open(local.Path)
 	return got, err
 }
@@ -125,6 +126,10 @@ func (f setupFlags) print(out io.Writer, got installed) error {
 		fmt.Fprintln(out, got.Runtime)
 	case f.only == "model":
 		fmt.Fprintln(out, got.Model)
+	case f.only == "mmproj" && got.MMProj == "":
+		return fault.New(fault.Invalid, "The model has no image encoder to print.").Fix("Choose one that reads pictures, such as starter-vision.")
+	case f.only == "mmproj":
+		fmt.Fprintln(out, got.MMProj)
 	case got.Model == "":
 		fmt.Fprintf(out, "The runtime is in %s\n", got.Runtime)
 	default:

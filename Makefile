@@ -30,14 +30,16 @@ test: go
 	@scripts/packages.sh window runtime windows test
 	@$(LINUX) scripts/test.sh $(PKG)
 
-# With -race the checks reuse the packages that `make test` compiled, Fyne's C among them.
+# Each check reuses what `make test` compiled: the SDKs' tests without cgo, and all else with -race.
+SDK    = $$(go list $(PKG) | sed -n 's|^shale\(.*/sdktest\)$$|.\1|p')
+OTHERS = $$(go list $(PKG) | sed '/sdktest$$/d; s|^shale|.|')
 lint: go
 	@scripts/packages.sh window windows
 	@scripts/linter.sh
-	$(LINUX) GOFLAGS=-race .cache/bin/golangci-lint run $(PKG)
-	$(LINUX) GOFLAGS=-race go vet $(PKG)
-	GOFLAGS=-tags=nogui CGO_ENABLED=0 go vet . ./app/desktop
-	CGO_ENABLED=1 $(WINDOWS) go vet $(PKG)
+	$(LINUX) GOFLAGS=-race .cache/bin/golangci-lint run $(OTHERS)
+	GOFLAGS=-tags=nogui CGO_ENABLED=0 .cache/bin/golangci-lint run $(SDK) ./app/desktop
+	$(LINUX) GOFLAGS=-race go vet $(OTHERS)
+	CGO_ENABLED=1 $(WINDOWS) go vet $(OTHERS)
 
 windows: LINK = -extld $(MINGW)-gcc
 windows: go

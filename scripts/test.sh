@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gets llama.cpp and the two small models that the tests use, then runs `go test -race` with the given arguments.
+# Gets llama.cpp and the three small models that the tests use, then tests the given packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,7 +14,9 @@ scripts/runtime.sh "$shale"
 SHALE_TEST_RUNTIME=$("$shale" setup --print runtime)
 SHALE_TEST_STARTER=$("$shale" setup --model starter --print model)
 SHALE_TEST_SMOL=$("$shale" setup --model HuggingFaceTB/SmolLM2-135M-Instruct --print model)
-export SHALE_TEST_RUNTIME SHALE_TEST_STARTER SHALE_TEST_SMOL
+SHALE_TEST_VISION=$("$shale" setup --model starter-vision --print model)
+SHALE_TEST_MMPROJ=$("$shale" setup --model starter-vision --print mmproj)
+export SHALE_TEST_RUNTIME SHALE_TEST_STARTER SHALE_TEST_SMOL SHALE_TEST_VISION SHALE_TEST_MMPROJ
 unset SHALE_HOME SHALE_RUNTIME
 
 # ggml passes over Mesa's software Vulkan device unless it is named. Named twice, it is two cards.
@@ -26,5 +28,16 @@ if [[ $mesa ]] && dpkg --compare-versions "$mesa" lt 23; then
 	echo '{"file_format_version": "1.0.0", "ICD": {"api_version": "1.3.0", "library_path": "./lavapipe.so"}}' >.cache/lavapipe.json
 	export VK_DRIVER_FILES=$PWD/.cache/lavapipe.json
 fi
-# Packages that wait for the GPU device must not keep the others from running.
-exec go test -race -p 4 -timeout 30m "$@"
+
+# The vendors' SDKs take minutes to compile for the race detector, and the server that they call has its own tests.
+packages=$(go list "$@")
+status=0
+if others=$(grep -v /sdktest$ <<<"$packages"); then
+	# Those that use the GPU device take turns at it and take longest, so they start first.
+	mapfile -t ordered < <(grep -E '/engine(/runner|/bench)?$' <<<"$others"; grep -vE '/engine(/runner|/bench)?$' <<<"$others")
+	go test -race -vet=off -p 5 -timeout 30m "${ordered[@]}" || status=$?
+fi
+if sdk=$(grep /sdktest$ <<<"$packages"); then
+	CGO_ENABLED=0 go test -vet=off -timeout 30m "$sdk" || status=$?
+fi
+exit "$status"

@@ -68,9 +68,9 @@ func (m *menu) show(now status) {
 
 // retitle hides an item with no title. It spares the desktop a message for one that has not changed.
 func retitle(item *systray.MenuItem, was, now string) {
-	switch {
-	case now == was:
-	case now == "":
+	switch now {
+	case was:
+	case "":
 		item.Hide()
 	default:
 		item.SetTitle(literal(now, runtime.GOOS))

@@ -61,7 +61,7 @@ func (e Entry) follow(wanted bool) (on bool, err error) {
 		return wanted, nil
 	case !made && !wanted:
 		return false, nil
-	case made && !(wanted && enabled(e.name())):
+	case made && (!wanted || !enabled(e.name())):
 		if err := remove(e.name()); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return true, err
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// OffVariable, if set, runs the app in the process that was started, as a debugger needs.
+	// OffVariable runs the app in the process that was started, as a debugger needs.
 	OffVariable = "SHALE_NO_WATCHER"
 	// childVariable marks the child, and holds the State that it starts from.
 	childVariable = "SHALE_WATCHED"

@@ -47,7 +47,8 @@ func (s *service) choosePack(ctx context.Context, d installer.Details, draft set
 			return chosen, ctx.Err()
 		case err == nil:
 			if len(notes) > 0 {
-				chosen.notes = append(notes, fmt.Sprintf("Shale uses the %s runtime. %s", k.Backend, k.Reason))
+				notes = append(notes, fmt.Sprintf("Shale uses the %s runtime. %s", k.Backend, k.Reason))
+				chosen.notes = notes
 			}
 			return chosen, s.store.Select(dir)
 		}

@@ -109,7 +109,7 @@ func TestBadModelsAreExplained(t *testing.T) {
 
 func TestEndlessWordsDoNotCrashTheTokenizer(t *testing.T) {
 	// llama.cpp splits this tokenizer's text with std::regex.
-	path := copyOf(t, engine.SharedModel(t, synth.TinyDense()), func(file []byte) { copy(file[bytes.Index(file, []byte("qwen35")):], "gpt-4o") })
+	path := copyOf(t, engine.SharedModel(t, synth.TinyDense()), func(file []byte) { copy(file, bytes.Replace(file, []byte("qwen35"), []byte("gpt-4o"), 1)) })
 	e := loaded(t, engine.Config{}, path, engine.Options{CPUOnly: true, ContextTokens: 8192, Threads: 1})
 	for _, piece := range []string{"q", " \t", "!", "\n/", "q\u0301", "直"} {
 		if _, err := e.Generate(t.Context(), ask(strings.Repeat(piece, 100_000), 1), nil); !errors.Is(err, fault.TooLong) {

@@ -178,12 +178,20 @@ func (l *loader) describe(r *runner.Runner) Model {
 	return info
 }
 
-// placement says where the weights are, and why.
+// placement says where the weights are, and why. Where experts are in RAM, the plan had only estimated the cache,
+// and a trial or a fallback may have taken another way.
 func (l *loader) placement(r *runner.Runner) string {
-	sentences := []string{l.plan.Why("placement")}
-	if r.Tier != nil {
-		s := r.Tier.Stats()
-		sentences = append(sentences, fmt.Sprintf("The cache holds %s of the %s experts (%s).", units.Count(s.Slots), units.Count(s.Layers*s.Experts), units.Bytes(s.CacheBytes)))
+	var names []string
+	for _, part := range l.plan.Parts {
+		names = append(names, part.Name)
 	}
-	return strings.Join(strings.Fields(strings.Join(append(sentences, l.plan.Why("experts"), l.trial), " ")), " ")
+	where := l.plan.Why("placement")
+	switch dense := "The dense weights are on " + strings.Join(names, " and "); {
+	case r.Tier != nil:
+		s := r.Tier.Stats()
+		where = fmt.Sprintf("%s, with a cache of %s of the %s experts (%s).", dense, units.Count(s.Slots), units.Count(s.Layers*s.Experts), units.Bytes(s.CacheBytes))
+	case l.trial != "" || r.Strategy != l.plan.Strategy:
+		where = dense + "."
+	}
+	return strings.TrimSpace(where + " " + strings.TrimSpace(l.plan.Why("experts")+" "+l.trial))
 }

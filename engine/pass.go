@@ -60,8 +60,7 @@ func (s *scheduler) look(j *job, p span) {
 				s.finish(j, "", err)
 				return
 			}
-			for s.m.runner.Room() < p.rows && s.evict() {
-			}
+			s.evictFor(p.rows)
 			if err := j.slot.sequence.ReadRows(values, p.rows, p.gridWidth); err != nil {
 				s.fail(err, j)
 				return

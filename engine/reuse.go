@@ -98,8 +98,7 @@ func (s *scheduler) restore(j *job, hit prefix.Hit, p *prefix.Parked) {
 	if len(p.Tokens) > s.room(j) {
 		return
 	}
-	for s.m.runner.Room() < len(p.Tokens) && s.evict() {
-	}
+	s.evictFor(len(p.Tokens))
 	sl := j.slot
 	if err := sl.sequence.Restore(p.State, p.Head); err != nil {
 		slog.Warn("a parked conversation was not used", "error", err)
@@ -217,6 +216,15 @@ func (s *scheduler) makeRoom(drafts int) {
 			youngest := s.running[len(s.running)-1]
 			youngest.slot.Settled = len(youngest.slot.Tokens)
 			s.putBack(youngest)
+		}
+	}
+}
+
+// evictFor evicts until the context has room for that many tokens, or nothing is idle.
+func (s *scheduler) evictFor(tokens int) {
+	for s.m.runner.Room() < tokens {
+		if !s.evict() {
+			return
 		}
 	}
 }

@@ -157,7 +157,7 @@ func TestABusySlotLendsItsSystemMessage(t *testing.T) {
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
 	e, a := loaded(t, engine.Config{}, path, parallel(2, 1<<14)), newAgent(t, "Build", 400)
 	first := a.Request
-	first.Messages, first.MaxTokens = append(a.fork().Messages, chat.Message{Role: chat.User, Text: "go on"}), 0
+	first.Messages, first.MaxTokens = slices.Concat(a.fork().Messages, []chat.Message{{Role: chat.User, Text: "go on"}}), 0
 	ctx, cancel := context.WithCancel(t.Context())
 	writing := make(chan struct{})
 	once := sync.OnceFunc(func() { close(writing) })
@@ -248,10 +248,11 @@ func manyClients(t *testing.T, spec synth.Spec, clients, requests int) {
 					}
 				})
 				cut := ctx.Err() != nil && errors.Is(err, context.Canceled)
-				if cancel(); !(cut && strings.HasPrefix(text, got.Answer)) && (err != nil || got.Answer != text) {
+				begun := cut && strings.HasPrefix(text, got.Answer)
+				if cancel(); !begun && (err != nil || got.Answer != text) {
 					t.Errorf("got %q and %v, want %q", got.Answer, err, text)
 				}
-				if history = append(r.Messages, chat.Message{Role: chat.Assistant, Text: text}); len(history) > 6 {
+				if history = slices.Concat(r.Messages, []chat.Message{{Role: chat.Assistant, Text: text}}); len(history) > 6 {
 					history = nil
 				}
 			}

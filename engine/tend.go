@@ -34,7 +34,8 @@ func (e *Engine) tend(m *model, p plan.Plan, o Options) {
 	// A cache that the user has sized stays so, and so does one on a card whose reading the user has overruled.
 	for i := 0; i < len(m.runner.Tier) && o.CacheBytes == 0 && o.FreeBytes == 0; i++ {
 		t.sharers = append(t.sharers, runner.Sharer{
-			FullBytes: m.runner.Memory(i).CacheBytes, LeastBytes: m.runner.Tier[i].SmallestBytes(), ReserveBytes: p.Parts[i].ReserveBytes,
+			FullBytes: m.runner.Memory(i).CacheBytes, LeastBytes: m.runner.Tier[i].SmallestBytes(),
+			ReserveBytes: p.Parts[i].ReserveBytes, KeepBytes: p.Parts[i].EncoderBytes,
 		})
 	}
 	var share, beat <-chan time.Time

@@ -123,3 +123,12 @@ func TestSharerGivesWayAndComesBack(t *testing.T) {
 		}
 	}
 }
+
+func TestSharerLeavesAnIdleEncoderItsRoom(t *testing.T) {
+	const mib = units.MiB
+	s, now := runner.Sharer{FullBytes: 6000 * mib, ReserveBytes: 1400 * mib, KeepBytes: 900 * mib}, time.Now()
+	s.Size(now, 1000*mib, 5000*mib)
+	if got := s.Size(now.Add(time.Minute), 1000*mib, 5000*mib); got != 3700*mib {
+		t.Errorf("cache = %d MiB, want 3700", got/mib)
+	}
+}

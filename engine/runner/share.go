@@ -22,6 +22,7 @@ type Sharer struct {
 	FullBytes    int64 // the cache's size at load, which it never passes
 	LeastBytes   int64
 	ReserveBytes int64
+	KeepBytes    int64 // for an image encoder, which holds no memory while it is idle
 
 	roomySince time.Time
 }
@@ -29,12 +30,12 @@ type Sharer struct {
 // Size returns the size that a cache should have, given the card's free memory. Drivers take scratch memory out of the
 // reserve, so it shrinks only when most of that is gone.
 func (s *Sharer) Size(now time.Time, cacheBytes, freeBytes int64) int64 {
-	spare := freeBytes - s.ReserveBytes
+	spare := freeBytes - s.ReserveBytes - s.KeepBytes
 	lacking := s.FullBytes - cacheBytes
 	switch {
 	case freeBytes < s.ReserveBytes/3:
 		s.roomySince = time.Time{}
-		return min(max(cacheBytes+spare-giveBytes, s.LeastBytes), cacheBytes)
+		return min(max(cacheBytes+freeBytes-s.ReserveBytes-giveBytes, s.LeastBytes), cacheBytes)
 	case lacking <= 0 || spare < min(takeBytes, lacking+giveBytes/2):
 		s.roomySince = time.Time{}
 	case s.roomySince.IsZero():

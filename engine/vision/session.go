@@ -136,7 +136,7 @@ func (s *session) encode(ctx context.Context, m *image.RGBA) ([]float32, error) 
 		return nil, err
 	}
 	rows := s.ops.Read(result)
-	if slices.ContainsFunc(rows, func(v float32) bool { return v-v != 0 }) { //nolint:staticcheck // true of NaN and infinity
+	if slices.ContainsFunc(rows, func(v float32) bool { return v-v != 0 }) { // true of NaN and infinity
 		return nil, errors.New("it computed values that are not numbers")
 	}
 	return rows, nil

@@ -17,6 +17,7 @@ import (
 // The prompt cache's budgets, unless Config sets them. It takes a third of the RAM that the model has left free.
 const (
 	mostPromptRAM   = 8 * units.GiB
+	lowPromptRAM    = units.GiB // in low-RAM mode
 	usualPromptDisk = 16 * units.GiB
 )
 
@@ -27,6 +28,9 @@ func (e *Engine) promptBudget(m *model) prefix.Options {
 	if c.PromptRAMBytes == 0 {
 		free, _ := c.FreeRAM() // the load has just read it; without a reading, nothing is kept in RAM
 		o.RAMBytes = min(max(free, 0)/3, mostPromptRAM)
+		if m.mapped {
+			o.RAMBytes = min(o.RAMBytes, lowPromptRAM)
+		}
 	}
 	if c.PromptDir == "" || c.PromptDiskBytes < 0 {
 		return o

@@ -54,6 +54,7 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 	}
 	m.info = l.describe(m.runner)
 	m.info.ID, m.info.Notes = files.ID, append(m.info.Notes, blind...)
+	m.mapped = l.plan.Mapped()
 	e.tend(m, l.plan, o)
 	return m, nil
 }

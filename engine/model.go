@@ -29,6 +29,7 @@ type model struct {
 	files     Files
 	options   Options
 	scheduler *scheduler
+	mapped    bool // its experts are read from their file, and need what RAM there is for its pages
 	answered  bool // it has read a prompt
 
 	// alive ends when the model is about to be freed.

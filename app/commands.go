@@ -95,6 +95,8 @@ func rootCommand() *cobra.Command {
 		benchCommand(),
 		gpusCommand(),
 		statusCommand(),
+		connectCommand(),
+		mcpCommand(),
 	)
 	return root
 }

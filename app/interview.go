@@ -34,13 +34,8 @@ func newInterview(s *service, flags setupFlags, in io.Reader, out io.Writer) *in
 
 // run returns nothing if the user declines at the end.
 func (v *interview) run(ctx context.Context) (got installed, err error) {
-	if err := v.s.SettingsErr(); err != nil {
+	if err := v.prepare(ctx); err != nil {
 		return got, err
-	}
-	for _, step := range []func(context.Context) error{v.begin, v.cards, v.model, v.images, v.plan} {
-		if err := step(ctx); err != nil {
-			return got, err
-		}
 	}
 	if ok, err := v.confirm(ctx, "Go ahead?", true); !ok || err != nil {
 		fmt.Fprintln(v.out, "Nothing was changed.")
@@ -55,6 +50,19 @@ func (v *interview) run(ctx context.Context) (got installed, err error) {
 	got.Model = v.s.Stats().Model.Path
 	got.Runtime, err = v.s.store.PresentRuntime()
 	return got, err
+}
+
+// prepare makes the draft and prints its plan. It changes nothing.
+func (v *interview) prepare(ctx context.Context) error {
+	if err := v.s.SettingsErr(); err != nil {
+		return err
+	}
+	for _, step := range []func(context.Context) error{v.begin, v.cards, v.model, v.images, v.plan} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v *interview) begin(ctx context.Context) (err error) {

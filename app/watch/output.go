@@ -68,13 +68,20 @@ func (o *output) endLine() {
 	if text, ok := strings.CutPrefix(line, stateMark); ok && json.Unmarshal([]byte(text), &state) == nil {
 		o.state = state
 	} else if text, ok := strings.CutPrefix(line, logMark); ok {
-		o.keep(text)
+		if !listsTensor(text) {
+			o.keep(text)
+		}
 	} else if text, ok := strings.CutPrefix(line, abortMark); ok {
 		o.cause, o.causeAt = text, time.Now()
 		o.keep(stamped(text))
 	} else {
 		o.foreign(line)
 	}
+}
+
+// listsTensor knows the lines of which llama.cpp logs thousands at each load. They would push all else out of the log.
+func listsTensor(line string) bool {
+	return strings.Contains(line, "create_tensor: loading tensor") || strings.Contains(line, "llama_graph_n_input_tensors:")
 }
 
 // foreign passes a line on to the user, but for Go's stacks, which only the dump gets.

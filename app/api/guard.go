@@ -17,15 +17,15 @@ import (
 
 // rules decide who may ask. They do not change once made.
 type rules struct {
-	keys    [][sha256.Size]byte
+	key     *[sha256.Size]byte // its hash; nil if none is needed
 	hosts   []string
 	origins []string
 }
 
 func newRules(o Options) *rules {
 	r := &rules{}
-	for _, key := range o.keys() {
-		r.keys = append(r.keys, sha256.Sum256([]byte(key)))
+	if key := o.key(); key != "" {
+		r.key = new(sha256.Sum256([]byte(key)))
 	}
 	for _, host := range trimmed(o.Hosts) {
 		r.hosts = append(r.hosts, hostName(host))
@@ -49,7 +49,7 @@ func (r *rules) check(request *http.Request) error {
 	case slices.ContainsFunc(request.Header.Values("Origin"), r.foreign):
 		return wire.Refuse(http.StatusForbidden, "forbidden_origin",
 			"Shale does not answer this web page. Call it from a program, or add the page to its allowed origins.")
-	case len(r.keys) > 0 && !isHealth(request.URL.Path) && !isPreflight(request) && !slices.ContainsFunc(givenKeys(request), r.knows):
+	case r.key != nil && !isHealth(request.URL.Path) && !isPreflight(request) && !slices.ContainsFunc(givenKeys(request), r.knows):
 		return wire.Refuse(http.StatusUnauthorized, "invalid_api_key",
 			"The API key is missing or wrong. Send the key of Shale's settings, or SHALE_API_KEY, as a Bearer token or in x-api-key.")
 	}
@@ -84,7 +84,7 @@ func givenKeys(request *http.Request) []string {
 
 func (r *rules) knows(key string) bool {
 	given := sha256.Sum256([]byte(strings.TrimSpace(key)))
-	return slices.ContainsFunc(r.keys, func(known [sha256.Size]byte) bool { return subtle.ConstantTimeCompare(given[:], known[:]) == 1 })
+	return subtle.ConstantTimeCompare(given[:], r.key[:]) == 1
 }
 
 // isPreflight tells a browser's question whether it may send a request. That never carries a key.
@@ -133,7 +133,7 @@ func (g *guard) setRules(r *rules) {
 func (g *guard) keyed() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return len(g.rules.keys) > 0
+	return g.rules.key != nil
 }
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, request *http.Request) {

@@ -56,16 +56,18 @@ func TestKey(t *testing.T) {
 		{[]string{"Authorization", "Bearer secre"}, http.StatusUnauthorized},
 		{[]string{"Authorization", "Basic secret"}, http.StatusUnauthorized},
 		{[]string{"X-Api-Key", "secrets"}, http.StatusUnauthorized},
-		{[]string{"X-Api-Key", "first"}, http.StatusOK},
+		{[]string{"X-Api-Key", "first"}, http.StatusUnauthorized},
+		{[]string{"X-Api-Key", "secret"}, http.StatusUnauthorized},
 		{[]string{"X-Api-Key", "first, secret"}, http.StatusOK},
-		{[]string{"Authorization", "bearer  secret"}, http.StatusOK},
-		{[]string{"Authorization", "Bearer none", "X-Api-Key", "secret"}, http.StatusOK},
+		{[]string{"Authorization", "bearer  first, secret"}, http.StatusOK},
+		{[]string{"Authorization", "Bearer none", "X-Api-Key", "first, secret"}, http.StatusOK},
 	} {
 		for route, method := range map[string]string{
 			"/v1/models": http.MethodGet, "/models/" + modelID: http.MethodGet, chatRoute: http.MethodPost,
 			"/metrics": http.MethodGet, "/metrics?format=prometheus": http.MethodGet, "/status": http.MethodGet,
 			"/v1/status": http.MethodGet, "/props": http.MethodGet, "/slots": http.MethodGet,
 			messagesRoute: http.MethodPost, responsesRoute: http.MethodPost, "/metrics/prometheus": http.MethodGet,
+			"/api/requests": http.MethodGet,
 		} {
 			if got := ask(h, method, route, "{"+hello+"}", c.headers...).Code; got != c.want {
 				t.Errorf("%s with %q: got %d, want %d", route, c.headers, got, c.want)
@@ -125,7 +127,7 @@ func TestAListedPageMayReadReplies(t *testing.T) {
 
 func TestBadOptions(t *testing.T) {
 	for _, o := range []Options{
-		{Port: -1}, {Port: 65536}, {LAN: true}, {LAN: true, Key: " "}, {LAN: true, Key: " , "}, {Key: "a\nb"},
+		{Port: -1}, {Port: 65536}, {LAN: true}, {LAN: true, Key: " "}, {Key: "a\nb"},
 		{Hosts: []string{"*"}}, {Hosts: []string{"a b"}}, {Origins: []string{"*"}}, {Origins: []string{"null"}}, {Origins: []string{"chat.example"}},
 	} {
 		if err := NewServer(loaded(nil)).Apply(o); !errors.Is(err, fault.Invalid) {

@@ -3,7 +3,6 @@ package api
 import (
 	"math"
 	"net/url"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -16,7 +15,7 @@ type Options struct {
 	Port int
 	// LAN listens on every interface instead of loopback. It needs a key.
 	LAN bool
-	// Key, if set, must come with every request but those for health. It may be several keys with commas between them.
+	// Key, if set, must come with every request but those for health.
 	Key string
 	// Hosts are names that the server answers to besides localhost and IP addresses.
 	Hosts []string
@@ -26,8 +25,7 @@ type Options struct {
 	Version string
 }
 
-// keys counts the whole list as one too, so that whoever sends the setting as it stands is let in.
-func (o Options) keys() []string { return trimmed(append(strings.Split(o.Key, ","), o.Key)) }
+func (o Options) key() string { return strings.TrimSpace(o.Key) }
 
 func trimmed(list []string) (out []string) {
 	for _, item := range list {
@@ -40,13 +38,12 @@ func trimmed(list []string) (out []string) {
 
 // Validate reports the first option that is wrong.
 func (o Options) Validate() error {
-	keys := o.keys()
 	switch {
 	case o.Port < 0 || o.Port > math.MaxUint16:
 		return fault.New(fault.Invalid, "There is no port %d.", o.Port).Fix("Give --port a number from 1 to 65535.")
-	case o.LAN && strings.Trim(o.Key, ", \t\r\n") == "":
+	case o.LAN && o.key() == "":
 		return fault.New(fault.Invalid, "Sharing the API on the network needs a key.").Fix("Set an API key, or turn sharing off.")
-	case slices.ContainsFunc(keys, func(key string) bool { return strings.ContainsFunc(key, unicode.IsControl) }):
+	case strings.ContainsFunc(o.key(), unicode.IsControl):
 		return fault.New(fault.Invalid, "The API key has a line break or another control character in it.").Fix("Give the key alone.")
 	}
 	for _, host := range trimmed(o.Hosts) {

@@ -56,14 +56,14 @@ func wantStatus(t *testing.T, s *Server, key string, want int) {
 	}
 }
 
-func TestAKeyThatIsTakenBackEndsOnlyWhatItOpened(t *testing.T) {
-	s := startServer(t, loaded(echoOrHold), Options{Key: "old,kept"})
+func TestANewKeyEndsOnlyWhatItDoesNotAdmit(t *testing.T) {
+	s := startServer(t, loaded(echoOrHold), Options{Key: "old"})
 	old, _ := dial(t, websocket.Dialer{}, hostOf(s), http.Header{"X-Api-Key": {"old"}})
-	kept, _ := dial(t, websocket.Dialer{}, hostOf(s), http.Header{"X-Api-Key": {"kept"}})
+	kept, _ := dial(t, websocket.Dialer{}, hostOf(s), http.Header{"X-Api-Key": {"old"}, "Authorization": {"Bearer new"}})
 	stream := call(t, s, http.MethodPost, chatRoute, `{"stream":true,"messages":[{"role":"user","content":"hold"}]}`, "old")
 	defer stream.Body.Close()
 
-	apply(t, s, Options{Key: "kept,new"})
+	apply(t, s, Options{Key: "new"})
 	wantStatus(t, s, "old", http.StatusUnauthorized)
 	wantStatus(t, s, "new", http.StatusOK)
 	if text, err := io.ReadAll(stream.Body); err != nil || !strings.Contains(string(text), "invalid_api_key") {

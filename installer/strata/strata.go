@@ -241,9 +241,23 @@ func (r *reader) vision() {
 	}
 }
 
+// key takes the first of Strata's keys. There, the word none stands for having no key.
+func (r *reader) key() {
+	keys := slices.DeleteFunc(strings.Split(r.APIKey.String(), ","), func(key string) bool {
+		key = strings.TrimSpace(key)
+		return key == "" || strings.EqualFold(key, "none")
+	})
+	if len(keys) > 0 {
+		r.set("api.key", strings.TrimSpace(keys[0]))
+	}
+	if len(keys) > 1 {
+		r.note("Shale has one API key, and takes the first of Strata's %d. Give it to the clients that used another.", len(keys))
+	}
+}
+
 func (r *reader) serving() {
 	r.set("api.port", r.Port.String())
-	r.set("api.key", r.APIKey.String())
+	r.key()
 	r.set("api.hosts", r.Hosts.String())
 	origins := slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Trusted, r.CORS))))
 	if i := slices.Index(origins, "*"); i >= 0 {

@@ -62,6 +62,17 @@ func TestCardsHoweverTheyAreWritten(t *testing.T) {
 	}
 }
 
+func TestKeysHoweverTheyAreWritten(t *testing.T) {
+	for keys, want := range map[string]string{`"a"`: "a", `" a , b"`: "a", `["a", "b"]`: "a", `",a"`: "a", `"none"`: "", `[]`: "", `null`: ""} {
+		_, path := folder(t, `{"args": ["--native", "models/m.gguf"], "host": "0.0.0.0", "api_key": `+keys+`}`)
+		got, err := Read(path, settings.Default())
+		told := strings.Contains(strings.Join(got.Notes, " "), "the first of Strata's 2")
+		if api := got.Settings.API; err != nil || api.Key != want || api.LAN != (want != "") || told != strings.Contains(keys, "b") {
+			t.Errorf("%s: got %+v, %q, %v; want the key %q, sharing only with one, and a note of those left out", keys, api, got.Notes, err, want)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for config, want := range map[string]string{
 		``: "line 1", "{\n\n\"args\": [,]}": "line 3", "{\n\"cwd\": 5}": "line 2: cwd", `[]`: "the file cannot be", `{"args": ["--native"]}`: "no --native",

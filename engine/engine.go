@@ -277,6 +277,7 @@ func (e *Engine) Stats() Stats {
 	s := Stats{Err: e.loadErr, Queued: len(e.admitted) - len(e.running), Totals: e.totals, History: slices.Clone(e.history)}
 	s.State, s.Model = e.state()
 	s.Model.Notes, s.Model.Devices = slices.Clone(s.Model.Notes), slices.Clone(s.Model.Devices)
+	s.restingSees = e.model == nil && e.resting != nil && e.resting.sees && e.resting.info.ID == s.Model.ID
 	switch s.State {
 	case Loading:
 		s.Progress = e.change.progress

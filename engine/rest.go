@@ -10,6 +10,7 @@ type recipe struct {
 	files   Files
 	options Options
 	info    Model
+	sees    bool // it has an image encoder
 }
 
 // Rest frees the model as Unload does, but the next request loads it again.
@@ -23,7 +24,7 @@ func (e *Engine) Rest() {
 // rest needs e.mu held.
 func (e *Engine) rest() *change {
 	if e.model != nil {
-		e.resting = &recipe{e.model.files, e.model.options, e.model.info}
+		e.resting = &recipe{e.model.files, e.model.options, e.model.info, e.model.eyes != nil}
 	}
 	return e.begin(context.Background(), "")
 }

@@ -36,7 +36,12 @@ type Stats struct {
 	Experts  Experts
 	Totals   Totals
 	History  []Record // the latest requests, newest first
+
+	restingSees bool
 }
+
+// TakesPictures reports whether Model has an image encoder. Unlike Vision.Enabled, that holds while it rests.
+func (s Stats) TakesPictures() bool { return s.Vision.Enabled || s.restingSees }
 
 // Phase is what a running request is doing.
 type Phase string

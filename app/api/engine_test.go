@@ -154,7 +154,12 @@ func TestAScriptFreesTheCardAndTakesItBack(t *testing.T) {
 		t.Errorf("got %d and %d, want the unload to have waited for both replies", first, second)
 	}
 
-	wantInOrder(t, ask(h, http.MethodGet, "/v1/models", "").Body.String(), `"unloaded"`, `"context_length":256`)
+	wantInOrder(t, ask(h, http.MethodGet, "/v1/models", "").Body.String(), `"unloaded"`, `["text","image"]`, `"context_length":256`)
+	for route, sees := range map[string]string{
+		"/health": `"images":true`, "/metrics": `"images":true`, "/props": `"vision":true`, "/v1/status": `"vision":{"enabled":true`,
+	} {
+		wantInOrder(t, ask(h, http.MethodGet, route, "").Body.String(), sees)
+	}
 	want("/v1/vram", `{"reserve_mib":800}`, http.StatusOK, `{"status":"not loaded","reserve_mib":800,`)
 	want(chatRoute, "{"+hello+"}", http.StatusOK, `"content":"Hi"`)
 	want("/v1/vram", `{"reserve_mib":null}`, http.StatusOK, `{"status":"ok","reserve_mib":null,`, `"vram_free_mib":null`)
@@ -167,6 +172,7 @@ func TestAScriptFreesTheCardAndTakesItBack(t *testing.T) {
 
 	b.Unload() // as the window does: no request brings the model back
 	want(chatRoute, "{"+hello+"}", http.StatusServiceUnavailable, "model_not_loaded")
+	wantInOrder(t, ask(h, http.MethodGet, "/health", "").Body.String(), `"images":false`)
 	want("/load", "", http.StatusOK, `{"status":"loaded"}`)
 	h = Handler(apitest.Fake{State: engine.Stats{State: engine.Unloaded}}, Options{})
 	want("/load", "", http.StatusServiceUnavailable, "No model has been chosen")

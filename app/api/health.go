@@ -33,7 +33,7 @@ func health(b Backend, keyed func() bool) http.HandlerFunc {
 			Family:     wire.Known(stats.Model.Architecture),
 			MaxContext: wire.Known(tokens),
 			Loaded:     wire.Loaded(stats),
-			Images:     stats.Vision.Enabled,
+			Images:     stats.TakesPictures(),
 			APIKey:     keyed(),
 		})
 	}

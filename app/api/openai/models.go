@@ -93,7 +93,7 @@ func (m Models) offered() model {
 		out.Status.Value = "loaded"
 	}
 	out.Architecture.Input, out.Architecture.Output = []string{"text"}, []string{"text"}
-	if stats.Vision.Enabled {
+	if stats.TakesPictures() {
 		out.Architecture.Input = append(out.Architecture.Input, "image")
 	}
 	return out

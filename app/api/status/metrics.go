@@ -125,7 +125,7 @@ func newEngineFacts(s engine.Stats, version string) engineFacts {
 		cacheBytes += device.CacheBytes
 	}
 	return engineFacts{
-		Model: set(s.Model.ID), MaxContext: set(s.Model.ContextTokens), Images: s.Vision.Enabled, Version: set(version), KV: set(s.Model.KV),
+		Model: set(s.Model.ID), MaxContext: set(s.Model.ContextTokens), Images: s.TakesPictures(), Version: set(version), KV: set(s.Model.KV),
 		ExpertSlots: set(s.Experts.Slots), ExpertCacheMiB: wholeMiB(set(cacheBytes)),
 		ExpertHitRate: when(routed, hitRate), State: s.State, Placement: set(s.Model.Placement), Error: errorText(s.Err),
 	}

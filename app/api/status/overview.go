@@ -108,7 +108,7 @@ func (r *Reporter) Overview() Overview {
 	}
 	o.Context.Native, o.Context.MaxPositions = tokens, tokens
 	o.Concurrency.Serving, o.Concurrency.Requested = slotCount(s), slotCount(s)
-	o.Vision.Enabled, o.Vision.Available, o.Vision.Error = s.Vision.Enabled, s.Vision.Enabled, errorText(s.Vision.Err)
+	o.Vision.Enabled, o.Vision.Available, o.Vision.Error = s.TakesPictures(), s.TakesPictures(), errorText(s.Vision.Err)
 	o.Activity.Requests, o.Activity.InFlight = s.Totals.Requests+int64(len(s.Running)), len(s.Running)+s.Queued
 	if len(s.History) > 0 {
 		o.Activity.LastRequestAt = set(ended(s.History[0]))

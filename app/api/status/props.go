@@ -35,6 +35,6 @@ func (r *Reporter) props() props {
 		BuildInfo: strings.TrimSpace("Shale " + r.version),
 	}
 	p.Defaults.ContextTokens = set(s.Model.ContextTokens)
-	p.Modalities.Vision = s.Vision.Enabled
+	p.Modalities.Vision = s.TakesPictures()
 	return p
 }

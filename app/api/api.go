@@ -74,6 +74,7 @@ func newRoutes(backend Backend, o Options) *routes {
 	} {
 		r.add(http.MethodPost, func(w http.ResponseWriter, request *http.Request) error { return dialect(b, w, request) }, route)
 	}
+	r.add(http.MethodGet, report.Requests, "/api/requests")
 	r.add(http.MethodGet, ws.New(b, report).Serve, socketRoute)
 	control{b, report}.addTo(r)
 	mux.HandleFunc("/", func(w http.ResponseWriter, request *http.Request) { refuse(w, request, unknownRoute(request)) })
@@ -145,6 +146,8 @@ func unknownRoute(r *http.Request) error {
 		remedy = "Shale stores no responses: keep the conversation in the client."
 	case strings.HasPrefix(route, "/slots/"):
 		remedy = "Shale saves and restores conversations by itself: send the prompt again."
+	case route == "/v1/telemetry" || route == "/api/expert-heat" || route == "/api-monitor":
+		remedy = "Read /metrics, or subscribe to telemetry at " + socketRoute + "."
 	case route == "/settings" || route == "/config":
 		remedy = "Change settings in the window or with `shale settings`."
 	case route == "/v1/completions" || route == "/v1/embeddings" || strings.HasPrefix(route, "/v1/images/"):

@@ -85,7 +85,7 @@ func jsonName(t reflect.Type) string {
 	case reflect.Bool:
 		return "true or false"
 	case reflect.Int:
-		return "a whole number"
+		return "a whole number of at most 18 digits"
 	case reflect.Float64:
 		return "a number"
 	case reflect.String:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 
 	"shale/engine"
 	"shale/engine/chat"
@@ -37,7 +38,7 @@ type Tuning struct {
 	RepetitionPenalty *float64  `json:"repetition_penalty"`
 	PenaltyLastN      *Integer  `json:"penalty_last_n"`
 	RepeatLastN       *Integer  `json:"repeat_last_n"`
-	Seed              *Integer  `json:"seed"`
+	Seed              *seed     `json:"seed"`
 	LogitBias         biasList  `json:"logit_bias"`
 	AllowedTokenIDs   []Integer `json:"allowed_token_ids"` // read only to be refused
 
@@ -67,6 +68,17 @@ func (t *thinking) UnmarshalJSON(data []byte) error {
 	}
 	type fields thinking
 	return json.Unmarshal(data, (*fields)(t))
+}
+
+// seed may also be an unsigned number of 64 bits, as random ones are in many programs.
+type seed Integer
+
+func (s *seed) UnmarshalJSON(data []byte) error {
+	if n, err := strconv.ParseUint(string(data), 10, 64); err == nil {
+		*s = seed(n)
+		return nil
+	}
+	return (*Integer)(s).UnmarshalJSON(data)
 }
 
 // stopList is one string or a list of them.

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -62,6 +63,7 @@ func (s *service) VerifyModel(ctx context.Context, id string, progress installer
 
 // verify returns how many files had a SHA-256 to compare with.
 func (s *service) verify(ctx context.Context, id string, progress installer.Progress) (int, error) {
+	id = cmp.Or(s.models().StoredID(id), id)
 	hashed, err := s.models().Verify(ctx, id, progress)
 	if err != nil {
 		return 0, err
@@ -76,8 +78,9 @@ func (s *service) verify(ctx context.Context, id string, progress installer.Prog
 // DeleteModel removes a download, finished or not. It first unloads the model, and forgets it as the stored choice.
 func (s *service) DeleteModel(_ context.Context, id string) error {
 	var model installer.Model
+	stored := s.models().StoredID(id)
 	for _, m := range s.Models() {
-		if strings.EqualFold(m.ID, id) && !m.Own {
+		if m.ID == stored && !m.Own {
 			model = m
 		}
 	}

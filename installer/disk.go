@@ -80,15 +80,41 @@ func lock(ctx context.Context, dir string, p Progress) (*flock.Flock, error) {
 		return nil, diskFault(err)
 	}
 	l := flock.New(dir + ".lock")
-	ok, err := l.TryLock()
+	ok, err := tryLock(l)
 	if !ok && err == nil {
 		p.report("Waiting for another download of the same files", 0, 0)
-		_, err = l.TryLockContext(ctx, 100*time.Millisecond)
 	}
-	if err != nil && ctx.Err() != nil {
-		return nil, ctx.Err()
+	for !ok && err == nil {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+			ok, err = tryLock(l)
+		}
 	}
 	return l, diskFault(err)
+}
+
+// tryLock gives back a lock whose file removeLock has just taken away, since that one excludes nobody.
+func tryLock(l *flock.Flock) (bool, error) {
+	if ok, err := l.TryLock(); !ok || err != nil {
+		return false, err
+	}
+	held, err := l.Stat()
+	if now, missing := os.Stat(l.Path()); err == nil && (errors.Is(missing, os.ErrNotExist) || missing == nil && !os.SameFile(held, now)) {
+		return false, l.Close()
+	}
+	return true, nil
+}
+
+// removeLock frees a lock and leaves no file. Windows removes only a file that nobody has open; elsewhere only its
+// holder may.
+func removeLock(l *flock.Flock) {
+	if runtime.GOOS == "windows" {
+		_ = l.Close()
+	}
+	_ = os.Remove(l.Path())
+	_ = l.Close()
 }
 
 func freeBytes(dir string) (int64, error) {

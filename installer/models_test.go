@@ -237,3 +237,23 @@ func TestEveryDesktopHasEveryPack(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelIsDeletedByAnyNameThatMeansOnlyIt(t *testing.T) {
+	s := newStore(t, newHub(t, named("m-Q4_K_M.gguf", "m-Q8_0.gguf")))
+	four, eight := fetch(t, s, testRepo+":Q4_K_M", Converter{}), fetch(t, s, testRepo+":Q8_0", Converter{})
+	wantFault(t, s.Delete(testRepo), fault.NotFound, "shale models")
+	must(t, s.Delete("https://huggingface.co/owner/Tiny/blob/main/m-Q8_0.gguf"))
+	if !exists(four.Path) || exists(eight.Path) {
+		t.Fatalf("left %+v, want only Q4_K_M", s.Models())
+	}
+	must(t, s.Delete("Owner/tiny"))
+
+	sources := t.TempDir()
+	writeFiles(t, sources, safetensorsRepo())
+	t.Chdir(filepath.Dir(sources))
+	fetch(t, s, filepath.Base(sources), copier(1, new(int)))
+	must(t, s.Delete(filepath.Base(sources)))
+	if left, err := os.ReadDir(s.modelRoots()[0]); len(left) > 0 || err != nil {
+		t.Errorf("left %v, %v; want nothing, not even a lock", left, err)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -14,15 +15,53 @@ import (
 	"shale/fault"
 )
 
-// stored finds a model that has a folder in the store, without the network.
+// SameModel reports whether two names differ only in spelling: in case or quotes, or as two paths to one file.
+func SameModel(a, b string) bool {
+	if a, b = tidy(a), tidy(b); a == "" || b == "" || a == b {
+		return a == b
+	}
+	if !filepath.IsAbs(a) && strings.EqualFold(a, b) {
+		return true
+	}
+	first, errA := os.Stat(absolute(a))
+	second, errB := os.Stat(absolute(b))
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// StoredID gives the id under which Models lists the download or conversion that a name means, or "" if there is none.
+func (s *Store) StoredID(name string) string {
+	src, _ := s.stored(name)
+	return src.ID
+}
+
+// stored finds a model that has a folder in the store, without the network. A repository's name will do if only one
+// of its models is there.
 func (s *Store) stored(id string) (source, bool) {
 	id = tidy(id)
-	for _, src := range s.sources() {
-		if (src.ID == id || src.Repo != "" && strings.EqualFold(src.ID, id)) && isModelDir(s.modelDir(src)) {
+	all := slices.DeleteFunc(s.sources(), func(src source) bool { return !isModelDir(s.modelDir(src)) })
+	for _, src := range all {
+		if src.Repo != "" && strings.EqualFold(src.ID, id) || id != "" && src.ID == absolute(id) {
 			return src, true
 		}
 	}
-	return source{}, false
+	r, ok := parseHubName(id)
+	if address, err := parseHubAddress(id); err == nil {
+		r, ok = address, true
+	}
+	if !ok || r.path != "" && !r.namesGGUF() || exists(absolute(id)) {
+		return source{}, false
+	}
+	named, isKnown := s.known(r)
+	all = slices.DeleteFunc(all, func(src source) bool {
+		if r.namesGGUF() {
+			return !isKnown || src.ID != named.ID
+		}
+		return !strings.EqualFold(src.Repo, r.repo) || src.Revision != r.revision
+	})
+	if len(all) != 1 {
+		return source{}, false
+	}
+	return all[0], true
 }
 
 func notStored(id string) error {
@@ -140,12 +179,12 @@ func (s *Store) Delete(id string) error {
 	}
 	dir := s.modelDir(src)
 	l := flock.New(dir + ".lock")
-	if free, err := l.TryLock(); err != nil {
+	if free, err := tryLock(l); err != nil {
 		return diskFault(err)
 	} else if !free {
 		return fault.New(fault.Busy, "%s is being downloaded or checked.", src.ID).Fix("Stop that first.")
 	}
-	defer l.Close()
+	defer removeLock(l)
 	m, _, err := readRecord[manifest](filepath.Join(dir, manifestName))
 	if err != nil {
 		return err

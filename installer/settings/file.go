@@ -92,12 +92,16 @@ func readText(path string) (string, error) {
 // apply takes every sound value, and returns the first that is not.
 func (f File) apply(s Settings, members []member) (Settings, *lineError) {
 	var waiting []member
+	var astray *lineError
 	for _, m := range members {
 		for _, inner := range m.members {
 			inner.name = m.name + "." + inner.name
 			waiting = append(waiting, inner)
 		}
-		if m.value != nil && !strings.Contains(m.name, ".") {
+		switch group, name, dotted := strings.Cut(m.name, "."); {
+		case dotted && known(m.name): // kept as an unknown key, it would be ignored without a word
+			astray = cmp.Or(astray, &lineError{m.line, fmt.Sprintf("%q is not in its group.", m.name), fmt.Sprintf("Write it as %q: {%q: %.80s}.", group, name, m.value)})
+		case !dotted && m.value != nil:
 			waiting = append(waiting, m)
 		}
 	}
@@ -111,7 +115,7 @@ func (f File) apply(s Settings, members []member) (Settings, *lineError) {
 			}
 		}
 		if len(failed) == 0 || len(failed) == len(waiting) {
-			return s, first
+			return s, cmp.Or(first, astray)
 		}
 		waiting = failed
 	}

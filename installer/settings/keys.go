@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,12 +94,36 @@ func (f field) separator() string {
 func (s *Settings) Set(key, text string) error {
 	f, ok := s.field(key)
 	if !ok {
-		return fault.New(fault.Invalid, "There is no setting %q.", key).Fix("`shale settings` lists them.")
+		return unknownKey(key)
 	}
 	if err := f.set(text); err != nil {
 		return fault.New(fault.Invalid, "%s cannot be %q.", f.key, text).Fix("%s", sentence(err))
 	}
 	return nil
+}
+
+// unknownKey knows a setting by its last word, which is mostly also its flag.
+func unknownKey(key string) error {
+	last := func(key string) string { return key[strings.LastIndex(key, ".")+1:] }
+	remedy := "`shale settings` lists them."
+	for _, known := range Keys() {
+		if strings.EqualFold(last(known), last(strings.ReplaceAll(key, "-", "_"))) {
+			remedy = fmt.Sprintf("Do you mean %s? %s", known, remedy)
+			break
+		}
+	}
+	return fault.New(fault.Invalid, "There is no setting %q.", key).Fix("%s", remedy)
+}
+
+// meansDefault reports whether a word asks for the setting's default.
+func (f field) meansDefault(word string) bool {
+	switch word = strings.ToLower(word); f.key {
+	case "engine.gpus", "engine.split", "engine.vision_gpu":
+		return word == "auto"
+	case "downloads.speed_cap", "idle_unload_minutes":
+		return slices.Contains([]string{"none", "never", "off", "0"}, word)
+	}
+	return false
 }
 
 func sentence(err error) string { return strings.ToUpper(err.Error()[:1]) + err.Error()[1:] + "." }
@@ -108,7 +133,7 @@ func (f field) set(text string) error {
 		f.value.SetString(text)
 		return nil
 	}
-	if text = strings.TrimSpace(text); text == "" {
+	if text = strings.TrimSpace(text); text == "" || f.meansDefault(text) {
 		usual := Default()
 		d, _ := usual.field(f.key)
 		f.value.Set(d.value)
@@ -162,15 +187,18 @@ func setOne(value reflect.Value, text string) error {
 	return nil
 }
 
-// setCount takes "128k" to be 131,072, as contexts are spoken of.
+// setCount takes "128k" to be 131,072, as contexts are spoken of, and "32,768" as Shale prints it.
 func setCount(count *int, text string) error {
 	if strings.EqualFold(text, "auto") {
 		text = "0"
 	}
+	if regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+$`).MatchString(text) {
+		text = strings.ReplaceAll(text, ",", "")
+	}
 	digits, thousands := strings.CutSuffix(strings.ToLower(text), "k")
-	n, err := strconv.ParseInt(strings.TrimSuffix(digits, ".0"), 10, 32) // as scripts write whole numbers
+	n, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSpace(digits), ".0"), 10, 32) // as scripts write whole numbers
 	if err != nil {
-		return errors.New("write a whole number, without separators")
+		return errors.New("write a whole number")
 	}
 	if *count = int(n); thousands {
 		*count *= 1024

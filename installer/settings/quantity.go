@@ -57,6 +57,9 @@ func (s *Size) Set(text string) error {
 		*s = Size(bytes)
 		return nil
 	}
+	if err == nil && value == 0 {
+		return errors.New("write a size above zero, such as 1MiB, or auto to leave it to Shale")
+	}
 	return errors.New("write a size with its unit, such as 12GiB, 7.5GB or 800MiB")
 }
 

@@ -1,7 +1,11 @@
 // Package settings keeps the user's choices in settings.json, a file that people may edit by hand.
 package settings
 
-import "slices"
+import (
+	"slices"
+
+	"shale/installer"
+)
 
 // Settings are the user's choices. Start from Default: apart from what that sets, a zero value leaves the choice to Shale.
 type Settings struct {
@@ -85,7 +89,7 @@ func (s Settings) Clone() Settings {
 
 // For returns the settings for another model, without the choices that belong to the present one alone.
 func (s Settings) For(model string) Settings {
-	if s.Model != model && s.Model != "" {
+	if s.Model != "" && !installer.SameModel(s.Model, model) {
 		s.MMProj, s.Engine.DraftModel, s.Engine.Split, s.Engine.CacheBytes = "", "", nil, 0
 	}
 	s.Model = model

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -92,6 +93,8 @@ func TestBrokenSettingsAreReportedByLineAndKept(t *testing.T) {
 		{`"model": "b"`, `line 3: "model" is there twice, first on line 2`},
 		{`"engine": {` + "\n" + `"reserve": 700}`, "line 4: engine.reserve cannot be 700. Write a size with its unit"},
 		{`"engine": {"context": [1]}`, "line 3: engine.context cannot be [1]"},
+		{`"engine.context": 512`, `line 3: "engine.context" is not in its group. Write it as "engine": {"context": 512}`},
+		{`"engine": {"reserve": "0MiB"}`, "above zero"},
 		{`"engine": 5`, "line 3: A group of settings"},
 		{`"api": {"port": 70000}`, "line 3: There is no port 70000"},
 		{`"api": {"lan": true}`, "line 3: Sharing needs a key"},
@@ -243,5 +246,43 @@ func TestMergeKeepsWhatOthersChanged(t *testing.T) {
 	draft.Model, now.Downloads.SpeedCap = "m", 5
 	if now.Merge(base, draft); now.Model != "m" || now.Downloads.SpeedCap != 5 {
 		t.Errorf("got %+v, want both changes", now)
+	}
+}
+
+func TestValuesAsShaleAndItsManualWriteThem(t *testing.T) {
+	for _, c := range [][3]string{
+		{"engine.context", "32,768", "32768"}, {"engine.context", "128 K", "131072"}, {"engine.split", "30,100", "30,100"},
+		{"engine.gpus", "Auto", ""}, {"engine.split", "auto", ""}, {"engine.vision_gpu", "auto", ""},
+		{"downloads.speed_cap", "none", ""}, {"downloads.speed_cap", "0", ""}, {"idle_unload_minutes", "never", ""}, {"api.key", "none", "none"},
+	} {
+		var s Settings
+		if err := s.Set(c[0], c[1]); err != nil || s.Get(c[0]) != c[2] {
+			t.Errorf("%s %s: got %q, %v; want %q", c[0], c[1], s.Get(c[0]), err, c[2])
+		}
+	}
+	for _, c := range [][3]string{
+		{"engine.context", "1,5k", "whole number"}, {"engine.context", "1,500k", "whole number"},
+		{"port", "1", "api.port?"}, {"Low-RAM", "on", "engine.low_ram?"}, {"engine.mmproj", "m", "mean mmproj?"}, {"colour", "red", "lists them"},
+	} {
+		if err := new(Settings).Set(c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("%s %s: got %v, want %q", c[0], c[1], err, c[2])
+		}
+	}
+}
+
+func TestAModelKeepsItsChoicesHoweverItIsSpelt(t *testing.T) {
+	file := fileWith(t, "").Path()
+	t.Chdir(filepath.Dir(file))
+	for _, c := range []struct {
+		stored, typed string
+		same          bool
+	}{
+		{file, "settings.json", true}, {file, ` "./settings.json"`, true}, {"starter", "Starter ", true},
+		{file, "other.gguf", false}, {"starter", "starter-vision", false}, {filepath.Dir(file), "", false},
+	} {
+		got := Settings{Model: c.stored, MMProj: "eyes", Engine: Engine{Split: []int{1, 2}}}.For(c.typed)
+		if (got.MMProj != "") != c.same || (got.Engine.Split != nil) != c.same || got.Model != c.typed {
+			t.Errorf("%+v: got %+v", c, got)
+		}
 	}
 }

@@ -105,14 +105,23 @@ func (pl *planner) chooseContext(t trial) trial {
 	if n.TrainedTokens > 0 && n.TrainedTokens <= t.tokens {
 		t.tokens, why = n.TrainedTokens, "all that the model was made for"
 	}
-	for t.tokens >= 2*leastContext {
-		if p := pl.place(t); p.Verdict != TooLarge && !pl.starved(p) {
+	shortest := t
+	for shortest.tokens >= 2*leastContext {
+		shortest.tokens /= 2
+	}
+	for best := pl.place(shortest); t.tokens > shortest.tokens; {
+		if p := pl.place(t); p.Verdict != TooLarge && (!pl.starved(p) || withoutCache(p, best)) {
 			break
 		}
 		t.tokens, why = t.tokens/2, "since memory is tight"
 	}
 	pl.explain("context", "The context is %s tokens, %s.", units.Count(t.tokens), why)
 	return t
+}
+
+// withoutCache reports whether both plans leave all experts to the CPU in the same way, so that a shorter context gains nothing.
+func withoutCache(a, b Plan) bool {
+	return a.Strategy == ExpertsOnCPU && b.Strategy == ExpertsOnCPU && a.Experts == b.Experts
 }
 
 // chooseKV moves the KV to RAM only if that saves the cache, because attention is then slow.

@@ -186,3 +186,27 @@ func TestWishesAreKept(t *testing.T) {
 			tier + "H100 0+48 keeps 700", nil},
 	})
 }
+
+func TestTheContextIsLoweredOnlyWhereThatHelps(t *testing.T) {
+	kept := 0
+	for totalMiB := int64(3000); totalMiB < 7000; totalMiB += 50 {
+		machine := pc("linux", 56, card("a", "small", "AMD", totalMiB, 0))
+		p, err := Choose(flagship(), machine, Wishes{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if p.Strategy != ExpertsOnCPU {
+			continue
+		}
+		longer, _ := Choose(flagship(), machine, Wishes{ContextTokens: 2 * p.ContextTokens, KVInRAM: Off})
+		if p.ContextTokens < usualContext && longer.Strategy == p.Strategy {
+			t.Errorf("%d MiB: got %s, though twice the context has the same placement", totalMiB, gist(p))
+		}
+		if p.ContextTokens > leastContext {
+			kept++
+		}
+	}
+	if kept == 0 {
+		t.Error("every card without a cache got the least context")
+	}
+}

@@ -32,12 +32,7 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Test the runtime, each graphics card and the CPU, and say what to change",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := openService(flags, cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			defer s.Close()
+		RunE: withService(flags, func(cmd *cobra.Command, s *service, _ []string) error {
 			out := cmd.OutOrStdout()
 			emit := doctor.Printer(out)
 			if asJSON {
@@ -56,7 +51,7 @@ func doctorCommand() *cobra.Command {
 				fmt.Fprintln(out, "\nNo check has failed.")
 			}
 			return nil
-		},
+		}),
 	}
 	flags.addModel(cmd.Flags())
 	flags.addLoad(cmd.Flags())

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"shale/engine"
+	"shale/installer"
 	"shale/installer/settings"
 )
 
@@ -91,13 +92,22 @@ func (o overrides) onto(s settings.Settings) settings.Settings {
 	if _, ok := o["engine.gpus"]; ok {
 		s.Engine.Split, s.Engine.CPUOnly = nil, false
 	}
+	if o["engine.draft_model"] != "" {
+		s.Engine.Drafts = ""
+	}
 	for _, key := range slices.Sorted(maps.Keys(o)) {
+		text := o[key]
+		if (key == "mmproj" || key == "engine.draft_model") && strings.TrimSpace(text) != "" {
+			text = installer.TypedPath(text)
+		}
 		if key != "model" {
-			_ = s.Set(key, o[key]) // override.Set has tried it
+			_ = s.Set(key, text) // override.Set has tried it
 		}
 	}
 	if _, ok := o["engine.cpu_only"]; ok && s.Engine.CPUOnly && o["engine.gpus"] == "" && o["engine.vision"] != engine.VisionGPU {
-		leaveCards(&s.Engine)
+		if leaveCards(&s.Engine); o["engine.expert_cache"] == "" {
+			s.Engine.CacheBytes = 0
+		}
 	}
 	if s.Engine.Drafts == engine.DraftsOff && o["engine.draft_model"] == "" {
 		s.Engine.DraftModel = ""

@@ -20,17 +20,17 @@ func modelsCommand() *cobra.Command {
 		}
 		return printModels(cmd.OutOrStdout(), offers, s.Settings().Model)
 	}
-	cmd := &cobra.Command{Use: "models", Short: "List, verify and delete models", Args: cobra.NoArgs, RunE: withService(list)}
+	cmd := &cobra.Command{Use: "models", Short: "List, verify and delete models", Args: cobra.NoArgs, RunE: withService(nil, list)}
 	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.AddCommand(
-		&cobra.Command{Use: "list", Short: "List the catalog, the downloads and your own files", Args: cobra.NoArgs, RunE: withService(list)},
+		&cobra.Command{Use: "list", Short: "List the catalog, the downloads and your own files", Args: cobra.NoArgs, RunE: withService(nil, list)},
 		&cobra.Command{
 			Use: "verify MODEL", Short: "Compare a model's files with their SHA-256", Args: cobra.ExactArgs(1),
-			RunE: withService(func(cmd *cobra.Command, s *service, args []string) error { return verifyModel(cmd, s, args[0], asJSON) }),
+			RunE: withService(nil, func(cmd *cobra.Command, s *service, args []string) error { return verifyModel(cmd, s, args[0], asJSON) }),
 		},
 		&cobra.Command{
 			Use: "delete MODEL", Short: "Delete a download, finished or not", Args: cobra.ExactArgs(1),
-			RunE: withService(func(cmd *cobra.Command, s *service, args []string) error {
+			RunE: withService(nil, func(cmd *cobra.Command, s *service, args []string) error {
 				if err := s.DeleteModel(cmd.Context(), args[0]); err != nil {
 					return err
 				}
@@ -45,10 +45,10 @@ func modelsCommand() *cobra.Command {
 	return cmd
 }
 
-// withService runs a command on the stored settings.
-func withService(run func(*cobra.Command, *service, []string) error) func(*cobra.Command, []string) error {
+// withService runs a command on the stored settings, as the flags change them.
+func withService(flags overrides, run func(*cobra.Command, *service, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		s, err := openService(nil, cmd.ErrOrStderr())
+		s, err := openService(flags, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}

@@ -36,17 +36,24 @@ func (s *service) survey(ctx context.Context, age time.Duration) hardware.Survey
 		return s.surveyed
 	}
 	found := s.look(ctx, runtime)
-	// A pack for one make says nothing of the other cards, for which setup can get another.
-	if runtime != "" && !s.store.RuntimeIsFixed() && installer.BackendOf(runtime) != "vulkan" &&
-		slices.ContainsFunc(found.Cards, func(c hardware.Card) bool {
-			return !c.Usable && c.Driver != "" && (!c.Unified || len(found.Machine().Cards) == 0)
-		}) {
+	if runtime != "" && !s.store.RuntimeIsFixed() && hidesCards(installer.BackendOf(runtime), s.Settings().Pack, found) {
 		found = s.look(ctx, "")
 	}
 	if ctx.Err() == nil {
 		s.surveyed, s.surveyedWith, s.surveyedAt = found, runtime, time.Now()
 	}
 	return found
+}
+
+// hidesCards reports whether the pack in use says nothing of cards for which setup can get another. The CPU's pack does
+// say something if the user did not ask for it: setup takes it when the cards have failed with every other.
+func hidesCards(backend, wished string, pc hardware.Survey) bool {
+	if backend == "vulkan" || backend == "cpu" && wished != "cpu" {
+		return false
+	}
+	return slices.ContainsFunc(pc.Cards, func(c hardware.Card) bool {
+		return !c.Usable && c.Driver != "" && (!c.Unified || len(pc.Machine().Cards) == 0)
+	})
 }
 
 // look counts what the loaded model holds as free, since it makes way for the next.
@@ -71,7 +78,13 @@ func (s *service) Plan(ctx context.Context, draft settings.Settings) (plan.Plan,
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	return planFor(d, s.over(draft), s.survey(ctx, surveyLife))
+	return s.planWithPack(d, s.over(draft), s.survey(ctx, surveyLife))
+}
+
+// planWithPack leaves the cards out if the draft asks for a pack that has none.
+func (s *service) planWithPack(d installer.Details, draft settings.Settings, pc hardware.Survey) (plan.Plan, error) {
+	draft.Engine.CPUOnly = draft.Engine.CPUOnly || draft.Pack == "cpu" && !s.store.RuntimeIsFixed()
+	return planFor(d, draft, pc)
 }
 
 func planFor(d installer.Details, draft settings.Settings, pc hardware.Survey) (plan.Plan, error) {
@@ -84,14 +97,22 @@ func planFor(d installer.Details, draft settings.Settings, pc hardware.Survey) (
 		return plan.Plan{}, err
 	}
 	wishes := options.Wishes()
-	if wishes.EncoderBytes = d.Outline.EncoderBytes; draft.MMProj != "" {
-		info, err := os.Stat(draft.MMProj)
-		if err != nil {
-			return plan.Plan{}, fault.New(fault.NotFound, "There is no image encoder %s.", draft.MMProj).Fix("Check --mmproj, or the setting mmproj.")
+	if wishes.EncoderBytes = d.Outline.EncoderBytes; draft.MMProj != "" && draft.Engine.Vision != engine.VisionOff {
+		if wishes.EncoderBytes, err = encoderBytes(installer.TypedPath(draft.MMProj)); err != nil {
+			return plan.Plan{}, err
 		}
-		wishes.EncoderBytes = info.Size()
 	}
 	return plan.Choose(needs, pc.Machine(), wishes)
+}
+
+// encoderBytes refuses a file that a load would, so that a setup does not store it.
+func encoderBytes(path string) (int64, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, fault.New(fault.NotFound, "There is no image encoder %s.", path).Fix("Check --mmproj, or the setting mmproj.")
+	}
+	_, err = gguf.Open(path)
+	return info.Size(), err
 }
 
 func needsOf(d installer.Details, draft settings.Settings) (plan.Needs, error) {
@@ -188,7 +209,7 @@ func recommend(ranked []string, grades map[string]grade) string {
 
 func (s *service) offer(d installer.Details, draft settings.Settings, pc hardware.Survey) (installer.Offer, grade) {
 	offer, g := installer.Offer{Model: d.Model}, unfit
-	p, err := planFor(d, draft, pc)
+	p, err := s.planWithPack(d, draft, pc)
 	guessed := d.Outline.Guessed && !d.Installed
 	switch {
 	case err == nil && p.Verdict == plan.Fits:

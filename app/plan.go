@@ -27,12 +27,7 @@ func planCommand() *cobra.Command {
 		Use:   "plan",
 		Short: "Show whether a model fits, what goes where, and why; nothing is loaded or downloaded",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := openService(flags, cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			defer s.Close()
+		RunE: withService(flags, func(cmd *cobra.Command, s *service, _ []string) error {
 			now := s.InEffect()
 			now.Model = cmp.Or(now.Model, starter)
 			p, tooLarge := s.Plan(cmd.Context(), now)
@@ -45,7 +40,7 @@ func planCommand() *cobra.Command {
 			}
 			r.print(cmd.OutOrStdout())
 			return tooLarge
-		},
+		}),
 	}
 	flags.addModel(cmd.Flags())
 	flags.addLoad(cmd.Flags())

@@ -27,19 +27,14 @@ func reportCommand() *cobra.Command {
 		Use:   "report",
 		Short: "Write a zip for a bug report to this folder, without keys, prompts or your name",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := openService(flags, cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			defer s.Close()
+		RunE: withService(flags, func(cmd *cobra.Command, s *service, _ []string) error {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Testing this PC...")
 			path, err := s.Report(cmd.Context(), ".")
 			if err == nil {
 				fmt.Fprintln(cmd.OutOrStdout(), path)
 			}
 			return err
-		},
+		}),
 	}
 	flags.addModel(cmd.Flags())
 	flags.addLoad(cmd.Flags())

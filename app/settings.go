@@ -1,14 +1,17 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"shale/engine/gguf"
+	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
 )
@@ -46,18 +49,39 @@ func settingsCommand() *cobra.Command {
 	return cmd
 }
 
-// setSetting stores paths so that they hold in any folder.
+// setSetting stores paths so that they hold in any folder and cards by their addresses, and refuses what no load could use.
 func setSetting(cmd *cobra.Command, s *service, key, text string) error {
 	switch {
 	case strings.TrimSpace(text) == "":
 	case key == "model":
 		d, err := s.store.Describe(cmd.Context(), text)
+		if err == nil && d.Installed {
+			_, err = gguf.Open(d.Path)
+		}
 		if err != nil {
 			return err
 		}
 		return s.ChangeSettings(func(to *settings.Settings) { *to = to.For(d.ID) })
-	case slices.Contains([]string{"mmproj", "engine.draft_model", "downloads.folder"}, key):
+	case key == "mmproj" || key == "engine.draft_model":
 		text = installer.TypedPath(text)
+		if _, err := gguf.Open(text); err != nil {
+			return err
+		}
+	case key == "downloads.folder":
+		text = installer.TypedPath(text)
+		if info, err := os.Stat(text); err == nil && !info.IsDir() {
+			return fault.New(fault.Invalid, "%s is a file.", text).Fix("Give a folder for the downloads.")
+		}
+	case key == "engine.gpus" || key == "engine.vision_gpu":
+		var typed settings.Settings
+		if err := typed.Set(key, text); err != nil {
+			return err
+		}
+		cards, err := resolveCards(engineOptions(typed.Engine), s.survey(cmd.Context(), surveyLife))
+		if err != nil {
+			return err
+		}
+		text = cmp.Or(cards.VisionCard, strings.Join(cards.Cards, ","))
 	case key == "model_folders":
 		folders := filepath.SplitList(text)
 		for i, folder := range folders {

@@ -181,7 +181,7 @@ func TestWishesAreKept(t *testing.T) {
 		"the KV on the card": {flagship(), one, Wishes{ContextTokens: 200000, KVInRAM: Off},
 			"fits, tier, experts ram, context 200000, RTX 5070 0+48 keeps 700", []string{"starves the expert cache"}},
 		"a context too long": {Estimate(Outline{OtherBytes: 8 * gib}), pc("linux", 14), Wishes{ContextTokens: 131072},
-			"too_large, cpu, experts , context 131072", []string{"Lower the context to 32,768 with --context, close"}},
+			"too_large, cpu, experts , context 131072", []string{"Lower the context to 32,768, close"}},
 		"a cache, though all would fit": {flagship(), pc("linux", 56, card("a", "H100", "NVIDIA", 81000, 0)), Wishes{CacheBytes: 5 * gib},
 			tier + "H100 0+48 keeps 700", nil},
 	})

@@ -49,17 +49,17 @@ func remedy(n Needs, m Machine, w Wishes) string {
 		return works
 	}
 	for tokens := w.ContextTokens / 2; tokens >= leastContext/2; tokens /= 2 {
-		if try(true, "lower the context to "+units.Count(tokens)+" with --context", func(w *Wishes) { w.ContextTokens = tokens }) {
+		if try(true, "lower the context to "+units.Count(tokens), func(w *Wishes) { w.ContextTokens = tokens }) {
 			break
 		}
 	}
-	try(!w.Int8KV, "use --kv int8", func(w *Wishes) { w.Int8KV = true })
+	try(!w.Int8KV, "use int8 KV", func(w *Wishes) { w.Int8KV = true })
 	try(w.Parallel > 1, "answer one request at a time", func(w *Wishes) { w.Parallel = 1 })
 	try(len(w.Split) > 0, "leave the split to Shale", func(w *Wishes) { w.Split = nil })
 	try(w.LowRAM == Off, "allow low-RAM mode", func(w *Wishes) { w.LowRAM = "" })
 	try(w.KVInRAM == On || w.KVInRAM == Off, "leave the KV's place to Shale", func(w *Wishes) { w.KVInRAM = "" })
-	try(w.Vision == VisionGPU, "use --vision cpu", func(w *Wishes) { w.Vision = VisionCPU })
-	try(w.EncoderBytes > 0, "use --vision off", func(w *Wishes) { w.Vision = VisionOff })
+	try(w.Vision == VisionGPU, "read images on the CPU", func(w *Wishes) { w.Vision = VisionCPU })
+	try(w.EncoderBytes > 0, "turn images off", func(w *Wishes) { w.Vision = VisionOff })
 	try(w.ReserveBytes > 0 || w.Headroom > 0, "lower the reserve", func(w *Wishes) { w.ReserveBytes, w.Headroom = 0, 0 })
 	try(w.CPUOnly, "use the graphics card", func(w *Wishes) { w.CPUOnly = false })
 	text := strings.Join(append(steps, "close other programs"), ", ") + " or choose a smaller model."

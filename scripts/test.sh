@@ -34,7 +34,7 @@ packages=$(go list "$@")
 status=0
 if others=$(grep -v /sdktest$ <<<"$packages"); then
 	# Those that use the GPU device take turns at it and take longest, so they start first.
-	mapfile -t ordered < <(grep -E '/engine(/runner|/bench)?$' <<<"$others"; grep -vE '/engine(/runner|/bench)?$' <<<"$others")
+	mapfile -t ordered < <(awk '/\/engine(\/runner|\/bench)?$/ { print; next } { rest = rest $0 "\n" } END { printf "%s", rest }' <<<"$others")
 	go test -race -vet=off -p 5 -timeout 30m "${ordered[@]}" || status=$?
 fi
 if sdk=$(grep /sdktest$ <<<"$packages"); then

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"shale/engine/chat"
 	"shale/engine/gguf"
@@ -68,9 +70,18 @@ func (e *eyes) close() {
 type sighting struct {
 	eyes   *eyes
 	layout vision.Layout
-	last   int       // the index of its last span in the prompt's
-	rows   []float32 // of all its spans, from the first that is asked for until the last
-	done   func()    // takes it off the count of pictures that wait
+	last   int                    // the index of its last span in the prompt's
+	wait   atomic.Pointer[func()] // ends its time in the count of pictures that wait
+
+	mu   sync.Mutex // guards rows: a job that was put back may ask again before its cancelled encode has returned
+	rows []float32  // of all its spans, from the first that is asked for until the last
+}
+
+// done takes the picture off the count of those that wait.
+func (s *sighting) done() {
+	if end := s.wait.Load(); end != nil {
+		(*end)()
+	}
 }
 
 // addPieces appends a rendered conversation to a prompt. Pictures are decoded and measured here, and not yet encoded.
@@ -121,7 +132,7 @@ func (m *model) addFile(p *prompt, file []byte, sent []chat.Picture) error {
 }
 
 func (m *model) addPicture(p *prompt, decoded *picture.Picture) {
-	s := &sighting{eyes: m.eyes, layout: m.eyes.Layout(decoded), done: func() {}}
+	s := &sighting{eyes: m.eyes, layout: m.eyes.Layout(decoded)}
 	for i, part := range s.layout.Spans {
 		p.addText(m.weights.Vocabulary, part.Before)
 		p.addSpan(span{key: part.Key, rows: part.Rows, gridWidth: part.GridWidth, encode: func(ctx context.Context) ([]float32, error) {
@@ -134,6 +145,8 @@ func (m *model) addPicture(p *prompt, decoded *picture.Picture) {
 
 // span returns the rows of one of the picture's spans, and encodes them all if it is the first to be asked for.
 func (s *sighting) span(ctx, alive context.Context, i int) (rows []float32, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.rows == nil {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -159,7 +172,7 @@ func (p *prompt) watchPictures(cachedTokens int) (done func()) {
 		if last := p.spans[s.last]; last.at+last.rows <= cachedTokens {
 			s.eyes.Reused(s.layout)
 		} else {
-			s.done = s.eyes.Expect()
+			s.wait.Store(new(s.eyes.Expect()))
 		}
 	}
 	return func() {

@@ -35,8 +35,8 @@ func All() []Agent {
 	return []Agent{
 		{"claude", "Claude Code", 65536, messages(), jsonc{}, claudePath, claudeSettings},
 		{"codex", "Codex", 32768, responses(), tomlFile{}, codexPath, codexSettings},
-		{"opencode", "OpenCode", 32768, completions(), jsonc{}, openCodePath, openCodeSettings},
-		{"qwen", "Qwen Code", 65536, completions(), jsonc{}, qwenPath, qwenSettings},
+		{"opencode", "OpenCode", 32768, completions(), jsonc{comments: true, lastCommas: true}, openCodePath, openCodeSettings},
+		{"qwen", "Qwen Code", 65536, completions(), jsonc{comments: true}, qwenPath, qwenSettings},
 	}
 }
 

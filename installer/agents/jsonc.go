@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,10 +13,11 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// jsonc is JSON that may have comments and trailing commas.
-type jsonc struct{}
+// jsonc is JSON with the liberties that an agent allows. With any other, the agent would pass over the whole file, and
+// go on sending prompts to its maker.
+type jsonc struct{ comments, lastCommas bool }
 
-func (jsonc) merge(text string, entries []entry) (string, *mistake) {
+func (f jsonc) merge(text string, entries []entry) (string, *mistake) {
 	if !strings.HasSuffix(text, "\n") && text != "" {
 		text += "\n" // a comment needs its line's end
 	}
@@ -31,6 +33,9 @@ func (jsonc) merge(text string, entries []entry) (string, *mistake) {
 		}
 		return "", m
 	}
+	if m := f.check(text, &root); m != nil {
+		return "", m
+	}
 	e := jsonEditor{text: text, step: "  "}
 	if first := regexp.MustCompile(`(?m)^([ \t]+)"`).FindStringSubmatch(text); first != nil {
 		e.step = first[1]
@@ -42,6 +47,24 @@ func (jsonc) merge(text string, entries []entry) (string, *mistake) {
 		return "", m
 	}
 	return string(root.Pack()), nil
+}
+
+func (f jsonc) check(text string, root *hujson.Value) *mistake {
+	for v := range root.All() {
+		var last hujson.Value
+		if object, ok := v.Value.(*hujson.Object); ok && len(object.Members) > 0 {
+			last = object.Members[len(object.Members)-1].Value
+		} else if list, ok := v.Value.(*hujson.Array); ok && len(list.Elements) > 0 {
+			last = list.Elements[len(list.Elements)-1]
+		}
+		if last.AfterExtra != nil && !f.lastCommas {
+			return &mistake{lineAt(text, last.EndOffset), "this agent reads no file with a comma after a last entry"}
+		}
+	}
+	if at, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok && !f.comments {
+		return &mistake{lineAt(text, int(at.Offset)), "this agent reads no file with a comment"}
+	}
+	return nil
 }
 
 type jsonEditor struct {

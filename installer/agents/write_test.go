@@ -55,13 +55,13 @@ func TestMergingKeepsAllElseAsItIsWritten(t *testing.T) {
 		format     format
 		text, want string
 	}{
-		{"only a comment", jsonc{}, "// c", "// c\n{\n  \"m\": \"x\",\n  \"p\": {\n    \"s\": {\n      \"n\": 1\n    }\n  }\n}\n"},
+		{"only a comment", jsonc{true, true}, "// c", "// c\n{\n  \"m\": \"x\",\n  \"p\": {\n    \"s\": {\n      \"n\": 1\n    }\n  }\n}\n"},
 		{
-			"comments and tabs", jsonc{},
+			"comments and tabs", jsonc{true, true},
 			"{\n\t\"z\": 1e3,\n\t\"p\": {\"s\": {\"n\": /* a */ 7}}, // b\n}\n",
 			"{\n\t\"z\": 1e3,\n\t\"p\": {\"s\": {\"n\": /* a */ 1}}, // b\n\t\"m\": \"x\"\n}\n",
 		},
-		{"a key twice", jsonc{}, `{"m": 1, "m": 2, "p": {"s": {"n": 1}}}`, `{"m": 1, "m": "x", "p": {"s": {"n": 1}}}` + "\n"},
+		{"a key twice", jsonc{true, true}, `{"m": 1, "m": 2, "p": {"s": {"n": 1}}}`, `{"m": 1, "m": "x", "p": {"s": {"n": 1}}}` + "\n"},
 		{"nothing", tomlFile{}, "", "m = \"x\"\n\n[p.s]\nn = 1\n"},
 		{"values", tomlFile{}, "m  = '''\na''' # c\n[p.\"s\"]\nn = [\n1] # d", "m  = \"x\" # c\n[p.\"s\"]\nn = 1 # d\n"},
 		{"tables only", tomlFile{}, "#:schema u\n# on t\n[t]\nm = 1\n", "#:schema u\nm = \"x\"\n\n# on t\n[t]\nm = 1\n\n[p.s]\nn = 1\n"},
@@ -198,6 +198,8 @@ func TestABrokenFileIsLeftAloneAndItsLineNamed(t *testing.T) {
 		{"claude", "{\n\"env\": []}", `line 2: "env" must be a group`},
 		{"claude", "\n[]", "line 2: the settings must stand between"},
 		{"claude", "{\n\"a\": \"\xe9\"}", "line 2: a character is in an unknown encoding"},
+		{"claude", "{\n// c\n}", "line 2: this agent reads no file with a comment"},
+		{"qwen", "// c\n{\"a\": [1,\n]}", "line 2: this agent reads no file with a comma"},
 		{"qwen", "{\"modelProviders\":\n{\"openai\": {}}}", `line 2: "openai" must be a list`},
 		{"codex", "a = 1\nb = C:\\x\n", "line 2: this is not TOML"},
 		{"codex", "a = 1\n\na = 2\n", "line 3: this is not TOML"},

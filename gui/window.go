@@ -87,7 +87,7 @@ func New(ctx context.Context, app fyne.App, service Backend, options Options) *W
 	w.loader.window = w
 	w.setup = newSetup(w)
 	w.chat, w.models, w.monitor, w.settings = newChatPage(w), newModelsPage(w), newMonitorPage(w), newSettingsPage(w)
-	w.pages = []*page{&w.chat.page, &w.models.page, &w.monitor.page, &newDoctorPage(w).page, &w.settings.page}
+	w.pages = []*page{&w.chat.page, &w.models.page, &w.monitor.page, &newConnectPage(w).page, &newDoctorPage(w).page, &w.settings.page}
 	w.rail, w.notices = newRail(w), newNotices(w)
 
 	var contents []fyne.CanvasObject

@@ -18,6 +18,7 @@ type Service interface {
 	Settings
 	Setup
 	Doctor
+	Connector
 	// API returns the address that clients use, if there is one, and why it is not the one asked for. It is cheap enough to poll.
 	API() (url string, err error)
 	// LANURLs are the API's addresses for other computers, while it is shared.

@@ -25,12 +25,7 @@ func connectCommand() *cobra.Command {
 		Use:   "connect [claude|codex|opencode|qwen]",
 		Short: "Show, write or try the settings that point a coding agent at Shale",
 		Args:  cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := openService(flags, cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			defer s.Close()
+		RunE: withService(flags, func(cmd *cobra.Command, s *service, args []string) error {
 			out, wish := cmd.OutOrStdout(), agents.Wish{Agent: strings.Join(args, ""), Write: write, Check: check}
 			if check && isTerminal(cmd.ErrOrStderr()) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "Asking the model...")
@@ -47,7 +42,7 @@ func connectCommand() *cobra.Command {
 				return exitCode(exitFailed)
 			}
 			return err
-		},
+		}),
 	}
 	flags.addClient(cmd.Flags())
 	cmd.Flags().BoolVar(&write, "write", false, "put the settings into the agent's own file, after making a backup")

@@ -23,14 +23,9 @@ func mcpCommand() *cobra.Command {
 		Use:   "mcp",
 		Short: "Let an agent install, start and watch Shale, as an MCP server on standard input and output",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := openService(flags, cmd.ErrOrStderr())
-			if err != nil {
-				return err
-			}
-			defer s.Close()
+		RunE: withService(flags, func(cmd *cobra.Command, s *service, _ []string) error {
 			return mcp.Serve(cmd.Context(), mcpService{s}, mcp.Options{Home: s.store.Dir(), Version: version}, cmd.InOrStdin(), cmd.OutOrStdout())
-		},
+		}),
 	}
 	flags.addClient(cmd.Flags())
 	return cmd

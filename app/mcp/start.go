@@ -54,8 +54,8 @@ func (t *tools) start(ctx context.Context, in startArguments, progress notify) (
 	}
 	err = <-loaded
 	r.Shale, _ = t.backend.Find(ctx) // an error leaves it not running
-	if said := t.lastWords(); err != nil && !r.Shale.Running && said != "" {
-		return r, endedEarly(said)
+	if err != nil && !r.Shale.Running && t.readRecord(server.URL).PID != 0 {
+		return r, endedEarly(t.lastWords())
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):

@@ -29,7 +29,7 @@ func (s Spec) metadata() gguf.Metadata {
 	}
 	count("context_length", s.ContextTokens)
 	count("embedding_length", s.width)
-	count("vocab_size", s.vocabulary)
+	count("vocab_size", s.tokens())
 	count("attention.head_count", s.heads)
 	count("attention.head_count_kv", s.kvHeads)
 	count("attention.key_length", s.headSize)

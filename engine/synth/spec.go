@@ -22,6 +22,8 @@ type Spec struct {
 	Pictures      bool
 	Template      string // takes the place of a tiny model's chat template
 	ContextTokens int64  // the length that it claims to be trained for
+	// Merges are a real byte-level tokenizer's. With them, a tiny model reads real text in about as few tokens.
+	Merges []string
 
 	name   string
 	family family

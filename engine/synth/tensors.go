@@ -38,8 +38,8 @@ func (s Spec) tensors() []tensor {
 	if s.tiny {
 		embedding = recipe{gguf.BF16, noise, 1} // so that a short text reaches most experts
 	}
-	n.add("token_embd.weight", embedding, s.width, s.vocabulary)
-	head := n.matrix("output", gguf.Q5_0, role{flagship: .002, gain: 2}, s.width, s.vocabulary)
+	n.add("token_embd.weight", embedding, s.width, s.tokens())
+	head := n.matrix("output", gguf.Q5_0, role{flagship: .002, gain: 2}, s.width, s.tokens())
 	if s.tiny {
 		ordinary, _ := bytePairs()
 		head.zero = func(row, _ int64) bool { return row >= int64(len(ordinary)) }

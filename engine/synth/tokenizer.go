@@ -12,8 +12,10 @@ import (
 // A tiny vocabulary is the 256 bytes, merged pieces, unused tokens as filling, and the special tokens.
 const (
 	tinyVocabulary = 384
-	firstSpecial   = tinyVocabulary - 7
+	specialTokens  = 7
 )
+
+func (s Spec) tokens() int64 { return s.vocabulary + int64(len(s.Merges)) }
 
 // mergedWords get a token each, with and without a space before them, as do their prefixes.
 const mergedWords = "the and of to in is it you that for with what Hello world user assistant system"
@@ -39,6 +41,14 @@ const withPictures = `' }}
 
 func (s Spec) setTokenizer(m *gguf.Metadata) {
 	tokens, merges := bytePairs()
+	if len(s.Merges) > 0 {
+		var pieces []string
+		for _, merge := range s.Merges {
+			pieces = append(pieces, strings.Replace(merge, " ", "", 1))
+		}
+		slices.Sort(pieces)
+		tokens, merges = append(tokens[:256], slices.Compact(pieces)...), s.Merges
+	}
 	types := slices.Repeat([]int32{gguf.TokenNormal}, len(tokens))
 	add := func(kind int32, texts ...string) {
 		for _, text := range texts {
@@ -51,7 +61,7 @@ func (s Spec) setTokenizer(m *gguf.Metadata) {
 		template = strings.Replace(template, "' + message.content + '", withPictures, 1)
 	}
 	add(gguf.TokenUserDefined, "<tool_response>", "</tool_response>")
-	for len(tokens) < firstSpecial {
+	for int64(len(tokens)) < s.tokens()-specialTokens {
 		add(gguf.TokenUnused, fmt.Sprintf("[PAD%d]", len(tokens)))
 	}
 	add(gguf.TokenControl, "<|endoftext|>", "<|im_start|>", "<|im_end|>")

@@ -11,9 +11,11 @@ CGO     := CGO_ENABLED=$(if $(NOGUI),0,1)
 LINUX    = CC="$${CC:-$$(command -v clang || echo gcc)}"
 MINGW   := x86_64-w64-mingw32
 WINDOWS  = GOOS=windows GOARCH=amd64 CC="$$(command -v clang >/dev/null && echo clang --target=$(MINGW) || echo $(MINGW)-gcc)"
+# Unoptimised, the vendors' SDKs compile in a fraction of the time. Only app/api/sdktest imports them.
+export SDK_GOFLAGS := -tags=nogui '-gcflags=github.com/openai/...=-N -l' '-gcflags=github.com/anthropics/...=-N -l'
 BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION) $(LINK)'
 
-.PHONY: build run test lint windows package clean go
+.PHONY: build run test lint windows package precompile clean go
 .NOTPARALLEL:
 
 build: go
@@ -34,17 +36,21 @@ test: go
 SDK    = $$(go list $(PKG) | sed -n 's|^shale\(.*/sdktest\)$$|.\1|p')
 OTHERS = $$(go list $(PKG) | sed '/sdktest$$/d; s|^shale|.|')
 lint: go
-	@scripts/packages.sh window windows
+	@scripts/packages.sh window
 	@scripts/linter.sh
 	$(LINUX) GOFLAGS=-race .cache/bin/golangci-lint run $(OTHERS)
-	GOFLAGS=-tags=nogui CGO_ENABLED=0 .cache/bin/golangci-lint run $(SDK) ./app/desktop
+	GOFLAGS="$$SDK_GOFLAGS" CGO_ENABLED=0 .cache/bin/golangci-lint run $(SDK) ./app/desktop
 	$(LINUX) GOFLAGS=-race go vet $(OTHERS)
-	CGO_ENABLED=1 $(WINDOWS) go vet $(OTHERS)
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go vet $(OTHERS)
 
 windows: LINK = -extld $(MINGW)-gcc
 windows: go
 	@$(if $(NOGUI),,scripts/packages.sh windows)
 	$(CGO) $(WINDOWS) $(BUILD) -o bin/shale.exe .
+
+# What `make test` will compile, for a core that would otherwise wait for its downloads.
+precompile: go
+	@$(LINUX) go list -race -export -deps -test $(OTHERS) >/dev/null
 
 package: go
 	@scripts/packages.sh window windows package

@@ -52,14 +52,6 @@ func SharedModel(t testing.TB, spec synth.Spec) string {
 	return path
 }
 
-// OnlyLong skips a test that CI has no time for.
-func OnlyLong(t testing.TB) {
-	t.Helper()
-	if os.Getenv("SHALE_TEST_LONG") == "" {
-		t.Skip("it is slow; set SHALE_TEST_LONG=1")
-	}
-}
-
 // Hold stops the model between two passes, until release is called.
 func (e *Engine) Hold(t testing.TB) (release func()) {
 	held, released := make(chan struct{}), make(chan struct{})

@@ -86,9 +86,7 @@ func TestStarterVisionReadsDigits(t *testing.T) {
 }
 
 func TestStarterVisionReadsTilesAndShapes(t *testing.T) {
-	if os.Getenv("SHALE_TEST_LONG") == "" {
-		t.Skip("it encodes six tiles; set SHALE_TEST_LONG=1")
-	}
+	enginetest.Long(t)
 	e := starterVision(t, 0)
 	got := answer(t, e, show("What number is written in the picture?", 12, picturetest.Text(t, "80513")))
 	if t.Log(got.Answer); !strings.Contains(got.Answer, "80513") || got.PictureTokens != 192 || e.Stats().Vision.Images != 1 {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"shale/engine"
+	"shale/engine/enginetest"
 	"shale/engine/gguf"
 	"shale/engine/synth"
 	"shale/fault"
@@ -179,7 +180,7 @@ func procStatus(name string) int {
 }
 
 func TestFiftyLoadsEndFlat(t *testing.T) {
-	if engine.OnlyLong(t); runtime.GOOS != "linux" {
+	if enginetest.Long(t); runtime.GOOS != "linux" {
 		t.Skip("it reads /proc")
 	}
 	e, source := newEngine(t, engine.Config{PromptDir: t.TempDir()}), fromDisk(t, engine.SharedModel(t, synth.TinyQwen4Exp()))

@@ -148,17 +148,17 @@ func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 		checkAgentTurns(t, engine.SharedModel(t, synth.TinyDense()), roomy(), 250, 4*tolerance)
 	})
 	t.Run("qwen4exp with int8 KV", func(t *testing.T) {
-		engine.OnlyLong(t)
+		enginetest.Long(t)
 		o := roomy()
 		o.KV = engine.KVInt8
 		checkAgentTurns(t, engine.NGramModel(t), o, 1200, tolerance)
 	})
 	t.Run("qwen3next", func(t *testing.T) {
-		engine.OnlyLong(t)
+		enginetest.Long(t)
 		checkAgentTurns(t, engine.SharedModel(t, synth.TinyQwen3Next()), roomy(), 400, tolerance)
 	})
 	t.Run("starter", func(t *testing.T) {
-		engine.OnlyLong(t)
+		enginetest.Long(t)
 		checkAgentTurns(t, enginetest.Starter(t), engine.Options{CPUOnly: true, ContextTokens: 1024}, 500, starterTolerance)
 	})
 }

@@ -221,7 +221,7 @@ func TestCancelWhileQueuedDoesNotWaitForThePass(t *testing.T) {
 func TestManyClientsGetTheirOwnReplies(t *testing.T) {
 	t.Run("few", func(t *testing.T) { manyClients(t, synth.TinyDense(), 8, 4) })
 	t.Run("2,000", func(t *testing.T) {
-		engine.OnlyLong(t)
+		enginetest.Long(t)
 		manyClients(t, synth.TinyQwen35MoE(), 32, 63)
 	})
 }
@@ -278,7 +278,7 @@ func heapKiB() int {
 }
 
 func TestSlotsAndSnapshotsOnTheTier(t *testing.T) {
-	engine.OnlyLong(t)
+	enginetest.Long(t)
 	card := enginetest.Card(t)
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
 	o := engine.Options{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Parallel: 2, Drafts: engine.DraftsOff}

@@ -38,6 +38,6 @@ if others=$(grep -v /sdktest$ <<<"$packages"); then
 	go test -race -vet=off -p 5 -timeout 30m "${ordered[@]}" || status=$?
 fi
 if sdk=$(grep /sdktest$ <<<"$packages"); then
-	CGO_ENABLED=0 go test -vet=off -timeout 30m "$sdk" || status=$?
+	GOFLAGS=${SDK_GOFLAGS:-} CGO_ENABLED=0 go test -vet=off -timeout 30m "$sdk" || status=$?
 fi
 exit "$status"

@@ -14,13 +14,13 @@ import (
 )
 
 // logind hands out one lock, and like the real one outside a session, none on sleep itself.
-type logind struct{ lock *os.File }
+type logind struct{ lock dbus.UnixFD }
 
 func (l logind) Inhibit(what, _, _, mode string) (dbus.UnixFD, *dbus.Error) {
 	if what != "idle" || mode != "block" {
 		return 0, dbus.MakeFailedError(os.ErrPermission)
 	}
-	return dbus.UnixFD(l.lock.Fd()), nil
+	return l.lock, nil
 }
 
 func TestSleepIsHeldOffOnlyWhileOn(t *testing.T) {
@@ -44,7 +44,7 @@ func TestSleepIsHeldOffOnlyWhileOn(t *testing.T) {
 	held, lock, _ := os.Pipe()
 	defer held.Close()
 	_, err = bus.RequestName("org.freedesktop.login1", 0)
-	if err := errors.Join(err, bus.Export(logind{lock}, "/org/freedesktop/login1", "org.freedesktop.login1.Manager")); err != nil {
+	if err := errors.Join(err, bus.Export(logind{dbus.UnixFD(lock.Fd())}, "/org/freedesktop/login1", "org.freedesktop.login1.Manager")); err != nil {
 		t.Fatal(err)
 	}
 	g.Set(true)

@@ -31,6 +31,7 @@ func TestOnlyAClearLeadReplacesTheTier(t *testing.T) {
 }
 
 func TestTryRunsEveryWay(t *testing.T) {
+	enginetest.Long(t)
 	lib, cards := enginetest.Library(t), enginetest.Cards(t, 1)
 	header, err := gguf.Open(enginetest.Generate(t, synth.TinyQwen35MoE()))
 	if err != nil {

@@ -3,7 +3,6 @@ package chat_test
 import (
 	"context"
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 
@@ -20,9 +19,7 @@ const citySchema = `{"type":"object","properties":{"city":{"type":"string","maxL
 // converse loads a model and returns a function that asks it, with a weather tool at hand.
 func converse(t *testing.T, path string) func(engine.Request, ...chat.Message) engine.Result {
 	t.Helper()
-	if os.Getenv("SHALE_TEST_LONG") == "" {
-		t.Skip("real models are slow on a CPU; set SHALE_TEST_LONG=1")
-	}
+	enginetest.Long(t)
 	e := engine.New(engine.Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }})
 	t.Cleanup(e.Close)
 	files := engine.Files{ID: "model", Runtime: enginetest.Runtime(t), Model: path}

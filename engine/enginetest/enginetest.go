@@ -22,6 +22,14 @@ func variable(t testing.TB, name, what string) string {
 	return value
 }
 
+// Long skips a test that takes too long for every run.
+func Long(t testing.TB) {
+	t.Helper()
+	if os.Getenv("SHALE_TEST_LONG") == "" {
+		t.Skip("it is slow; set SHALE_TEST_LONG=1")
+	}
+}
+
 // Runtime is the folder of a runtime pack.
 func Runtime(t testing.TB) string { return variable(t, "SHALE_TEST_RUNTIME", "a runtime pack") }
 

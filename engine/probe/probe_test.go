@@ -3,7 +3,6 @@ package probe
 import (
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -40,9 +39,7 @@ func TestTheCPUPassesItsSelfTest(t *testing.T) {
 }
 
 func TestACardPassesItsSelfTest(t *testing.T) {
-	if os.Getenv("SHALE_TEST_LONG") == "" {
-		t.Skip("software Vulkan compiles these kernels slowly; set SHALE_TEST_LONG=1")
-	}
+	enginetest.Long(t)
 	card := enginetest.Card(t).Device
 	passAll(t, card)
 	for _, step := range []Step{Bandwidth, Replay} {

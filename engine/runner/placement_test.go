@@ -18,7 +18,7 @@ func TestEveryPlacementGivesTheLogitsOfOneCard(t *testing.T) {
 	spec.Layers = 8
 	m := generate(t, spec, enginetest.Cards(t, 2))
 	want := m.oracle(t, sizes)
-	copies := tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: 1e12}, SideBytesPerSecond: 1e12, LinkShare: 1, Guess: 1, Watch: time.Second}
+	copies := tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: 1e12}, SideBytesPerSecond: 1e12, LinkShare: 1, Guess: 1, Watch: watch}
 	writes := copies
 	writes.Writers, writes.SideDemand = 2, true
 	for _, c := range []struct {

@@ -26,6 +26,9 @@ const (
 	cpuTolerance  = 4e-2
 )
 
+// watch is short, since watching takes a core from software Vulkan. Some downloads land within it, and some do not.
+const watch = 3 * time.Millisecond
+
 // passes are of every size from 1 to 8, then if asked a prompt, which software Vulkan is slow at.
 func passes(prompt bool) []int {
 	sizes := []int{1, 1, 2, 3, 4, 5, 6, 7, 8, 1}
@@ -154,9 +157,9 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 	const half, twoLayers, oneLayer = 0.53, 0.26, 0.14
 	copies, both := cache.Costs{LinkBytesPerSecond: fast}, cache.Costs{LinkBytesPerSecond: fast, CPUBytesPerSecond: fast}
 	cases := []tierCase{
-		{"copies ahead", tier.Tuning{Costs: copies, LinkShare: 1, Guess: 1, GuessMany: 1, Watch: time.Second, Pieces: []int{3, 9}, SideDemand: true}, half, true, true, false},
+		{"copies ahead", tier.Tuning{Costs: copies, LinkShare: 1, Guess: 1, GuessMany: 1, Watch: watch, Pieces: []int{3, 9}, SideDemand: true}, half, true, true, false},
 		{"CPU only", tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: slow, CPUBytesPerSecond: fast}, LinkShare: fast, Threads: 2}, half, false, false, true},
-		{"split", tier.Tuning{Costs: both, LinkShare: 1, Guess: 0.5, Watch: time.Second, SideDemand: true}, half, false, true, true},
+		{"split", tier.Tuning{Costs: both, LinkShare: 1, Guess: 0.5, Watch: watch, SideDemand: true}, half, false, true, true},
 		{"larger passes borrow one stage or two", tier.Tuning{Costs: copies, OverlapTokens: 7, Writers: 2}, twoLayers, false, true, false},
 		{"one chunk, shared with the CPU", tier.Tuning{Costs: both, Threads: 2}, oneLayer, false, true, true},
 	}

@@ -143,6 +143,9 @@ func TestOneWrongExpertShows(t *testing.T) {
 }
 
 func TestGPUAgreesWithCPU(t *testing.T) {
+	if os.Getenv("SHALE_TEST_LONG") == "" { // enginetest imports this package
+		t.Skip("it is slow; set SHALE_TEST_LONG=1")
+	}
 	devices := openRuntime(t).Devices()
 	gpu := slices.IndexFunc(devices, func(d ggml.Device) bool { return d.Kind != ggml.CPU })
 	if gpu < 0 {

@@ -174,9 +174,7 @@ func TestACardThatFailsIsLeftForGood(t *testing.T) {
 }
 
 func TestRowsOnACardMatchTheCPUs(t *testing.T) {
-	if os.Getenv("SHALE_TEST_LONG") == "" {
-		t.Skip("software Vulkan takes minutes to compile its shaders; set SHALE_TEST_LONG=1")
-	}
+	enginetest.Long(t)
 	card, find := enginetest.Card(t).Device, encoders(t)
 	for _, name := range []string{"deepstack", "smolvlm"} {
 		t.Run(name, func(t *testing.T) {

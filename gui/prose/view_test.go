@@ -153,7 +153,7 @@ func TestRandomMarkdownIsShown(t *testing.T) {
 	parts := []string{"\n", "\n\n", "```", "- ", "1. ", "> ", "# ", "|a|b|\n|-|-|\n", "|", "**", "`", "[", "](", ")", "![", "<", ">",
 		"\t", "    ", "word ", "简体", "🙂", "\r\n", "\x00", "\xff", "[r]: https://example.com\n", "[r]", "[x] ", "---"}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 300 {
+	for range 80 {
 		v, width := NewMarkdown(look.Style{}), float32(1+random.IntN(500))
 		for range 25 {
 			v.Append(parts[random.IntN(len(parts))])

@@ -3,7 +3,6 @@ package sdktest
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -96,9 +95,7 @@ func TestToolRoundTripOnAScriptedModel(t *testing.T) {
 }
 
 func TestToolRoundTripOnTheStarter(t *testing.T) {
-	if os.Getenv("SHALE_TEST_LONG") == "" {
-		t.Skip("it takes a minute; set SHALE_TEST_LONG=1")
-	}
+	enginetest.Long(t)
 	b := apitest.Load(t, engine.Files{Model: enginetest.Starter(t)}, engine.Config{}, engine.Options{ContextTokens: 2048})
 	eachRoundTrip(t, b, func(t *testing.T, trip roundTrip) {
 		if !slices.Equal(trip.cities, []string{"Paris"}) || !strings.Contains(trip.answer, "17") {

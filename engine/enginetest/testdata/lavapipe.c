@@ -11,6 +11,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef void *(*lookup)(void *handle, const char *name);
 
@@ -40,7 +41,15 @@ static int create_rolled_shader(void *device, const struct shader *given, const 
     return result;
 }
 
+// ggml spins on a fence, on a core that this driver needs for the work.
+static int fence_status_at_leisure(void *device, uint64_t fence) {
+    int status = ((__typeof__(fence_status_at_leisure) *)device_lookup(device, "vkGetFenceStatus"))(device, fence);
+    if (status != 0) usleep(300);
+    return status;
+}
+
 static void *get_device_proc(void *device, const char *name) {
+    if (strcmp(name, "vkGetFenceStatus") == 0) return (void *)fence_status_at_leisure;
     if (strcmp(name, "vkCreateShaderModule") == 0) return (void *)create_rolled_shader;
     return strcmp(name, "vkDestroyBuffer") == 0 ? (void *)keep_buffer : device_lookup(device, name);
 }

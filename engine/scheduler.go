@@ -140,8 +140,11 @@ func (s *scheduler) wait() {
 		return
 	}
 	var quiet <-chan time.Time
-	unsaved := slices.IndexFunc(s.slots, func(sl *slot) bool { return !sl.offered && s.cache.Unsaved(sl.Tokens) })
-	if unsaved >= 0 && len(s.running) == 0 {
+	unsaved := -1
+	if s.budget.DiskBytes > 0 && len(s.running) == 0 {
+		unsaved = slices.IndexFunc(s.slots, func(sl *slot) bool { return !sl.offered && s.cache.Unsaved(sl.Tokens) })
+	}
+	if unsaved >= 0 {
 		quiet = time.After(max(time.Until(s.slots[unsaved].left.Add(quietTime)), 0))
 	}
 	s.watch.rest()
@@ -217,6 +220,9 @@ func (s *scheduler) admit() {
 // step runs one pass, and reports whether there was one to run. Prompts take turns, and while any is read, the
 // replies get a third of the time.
 func (s *scheduler) step() bool {
+	if len(s.running) == 0 {
+		return false
+	}
 	s.makeRoom(0)
 	var reader *job
 	s.writers = s.writers[:0]

@@ -36,6 +36,7 @@ func TestSummaryTakesMediansAndEachContendersBestChunk(t *testing.T) {
 }
 
 func TestRunMeasuresEveryContender(t *testing.T) {
+	enginetest.Long(t)
 	enginetest.Card(t)
 	report, err := Run(t.Context(), Options{
 		Runtime: enginetest.Runtime(t), Model: enginetest.Generate(t, synth.TinyQwen35MoE()), FreeRAMBytes: 1 << 34,

@@ -120,6 +120,9 @@ func difference(a, b [][]float32) (worst float64) {
 	return worst
 }
 
+// long is what enginetest.Long asks, which imports this package.
+func long() bool { return os.Getenv("SHALE_TEST_LONG") != "" }
+
 func TestOneWrongExpertShows(t *testing.T) {
 	const tokens = 128 // enough to reach the first expert in every layer
 	for _, s := range tinies() {
@@ -138,12 +141,15 @@ func TestOneWrongExpertShows(t *testing.T) {
 			if got := difference(want, decode(t, m.Paths[0], tokens, nil)); !(got >= leastSwap) {
 				t.Errorf("%s, %s: got a difference of %.3f, want at least %v", s.name, x.Name, got, leastSwap)
 			}
+			if !long() {
+				break // the first layer stands for the others
+			}
 		}
 	}
 }
 
 func TestGPUAgreesWithCPU(t *testing.T) {
-	if os.Getenv("SHALE_TEST_LONG") == "" { // enginetest imports this package
+	if !long() {
 		t.Skip("it is slow; set SHALE_TEST_LONG=1")
 	}
 	devices := openRuntime(t).Devices()

@@ -77,7 +77,7 @@ func wordyModel(t *testing.T) string {
 	}
 	spec := synth.TinyQwen4Exp()
 	spec.Layers, spec.Template, spec.ContextTokens = 4, chattest.Tagged, agentContext
-	spec.Merges, _ = smol.Metadata.Strings("tokenizer.ggml.merges")
+	spec.Merges, _ = smol.Strings("tokenizer.ggml.merges")
 	return enginetest.Generate(t, spec)
 }
 

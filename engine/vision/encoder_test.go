@@ -15,6 +15,7 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/ggml"
 	"shale/engine/synth"
+	"shale/engine/vision/gemm"
 	"shale/fault"
 )
 
@@ -84,18 +85,44 @@ func (c *countdown) Err() error {
 	return nil
 }
 
+// checks counts how often encoding a picture looks for a cancel.
+func checks(t *testing.T, e *Encoder, l Layout) int {
+	t.Helper()
+	ctx := &countdown{t.Context(), math.MaxInt}
+	_, err := e.Encode(ctx, l)
+	must(t, err)
+	return math.MaxInt - ctx.calls
+}
+
+// The graph is cut at each product that gemm takes. With AVX-512 it takes none, so there are far fewer points.
 func TestACancelAtAnyPointLeavesNothingBehind(t *testing.T) {
-	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Threads: 1}), pattern(t, 256, 256, 1)
-	for _, calls := range []int{0, 5, len(e.file.tensors) + 3, 10} { // while it loads, then in the graph
-		if _, err := e.Encode(&countdown{t.Context(), calls}, e.Layout(p)); !errors.Is(err, context.Canceled) {
-			t.Errorf("after %d checks: got %v, want the cancel", calls, err)
-		}
-	}
-	if s := e.Stats(); s.Totals != (Totals{Starts: 1}) || s.CacheImages != 0 || s.Err != nil {
-		t.Errorf("got %+v, want no failure and no picture", s)
-	}
-	if !slices.Equal(encode(t, e, p), encode(t, open(t, e.file.Path, Options{Threads: 1}), p)) {
-		t.Error("the rows differ from those of a new encoder")
+	path := generate(t, synth.TinyEncoder())
+	p := pattern(t, 256, 256, 1)
+	for name, team := range map[string]*gemm.Team{"gemm's products": gemm.NewTeam(1), "ggml's products": nil} {
+		t.Run(name, func(t *testing.T) {
+			fresh := open(t, path, Options{Threads: 1, CacheBytes: 1})
+			encode(t, fresh, p)
+			fresh.session.team = team
+			inGraph := checks(t, fresh, fresh.Layout(p))
+
+			e := open(t, path, Options{Threads: 1})
+			cancelAfter := func(points ...int) {
+				for _, calls := range points {
+					if _, err := e.Encode(&countdown{t.Context(), calls}, e.Layout(p)); !errors.Is(err, context.Canceled) {
+						t.Fatalf("after %d checks: got %v, want the cancel", calls, err)
+					}
+				}
+			}
+			cancelAfter(0, 5, len(e.file.tensors)) // while it loads, and right after
+			e.session.team = team
+			cancelAfter(1, inGraph/2, inGraph-1)
+			if s := e.Stats(); s.Totals != (Totals{Starts: 1}) || s.CacheImages != 0 || s.Err != nil {
+				t.Errorf("got %+v, want no failure and no picture", s)
+			}
+			if !slices.Equal(encode(t, e, p), encode(t, fresh, p)) {
+				t.Errorf("after cancels within %d checks, the rows differ from those of a new encoder", inGraph)
+			}
+		})
 	}
 }
 
@@ -131,6 +158,8 @@ func TestWeightsThatGiveNoNumbersFail(t *testing.T) {
 
 func TestGgmlsProductsGiveTheSameRows(t *testing.T) {
 	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Threads: 1, CacheBytes: 1}), pattern(t, 256, 256, 1)
+	encode(t, e, p)
+	e.session.team = gemm.NewTeam(1) // a CPU with AVX-512 starts without one
 	want := encode(t, e, p)
 	e.session.team = nil
 	if got := worstCosine(encode(t, e, p), want, e.file.RowWidth()); got < leastCosine {

@@ -18,8 +18,9 @@ import (
 
 // tolerance is by how much a logprob after a cached prompt may differ from that after a cold one. Passes of other
 // sizes add their numbers in another order, which quantised activations then round differently.
-// The tiny hybrid models heed their context so little that they need a narrow one.
-const tolerance, starterTolerance = 0.005, 0.25
+// The tiny hybrid models heed their context so little that they need a narrow one. In the starter, rounding changes
+// which experts a token gets, as docs/conversion.md measures.
+const tolerance, starterTolerance = 0.005, 0.6
 
 // agent is a conversation as a client keeps it.
 type agent struct {

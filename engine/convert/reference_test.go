@@ -49,13 +49,21 @@ func TestTinyModelsMatchTransformers(t *testing.T) {
 	}
 }
 
+// The starter is a mixture of experts. Where two experts are nearly tied, the CPU's order of adding decides which one a
+// token gets, and that moves its logits by up to 0.41 in place of 0.08: testdata/rounding.py measures both.
 func TestRealModelsMatchTransformers(t *testing.T) {
-	for name, variable := range map[string]string{"starter": "SHALE_TEST_STARTER", "smol": "SHALE_TEST_SMOL"} {
-		t.Run(name, func(t *testing.T) {
-			if os.Getenv(variable) == "" {
-				t.Skipf("%s does not name the converted model", variable)
+	for _, c := range []struct {
+		name, variable string
+		tolerance      float64
+	}{
+		{"starter", "SHALE_TEST_STARTER", 0.6},
+		{"smol", "SHALE_TEST_SMOL", 0.25},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if os.Getenv(c.variable) == "" {
+				t.Skipf("%s does not name the converted model", c.variable)
 			}
-			compare(t, name, os.Getenv(variable), 0.25)
+			compare(t, c.name, os.Getenv(c.variable), c.tolerance)
 		})
 	}
 }

@@ -160,6 +160,8 @@ func printStatus(w io.Writer, port int, m status.Metrics) {
 
 func describeWork(m status.Metrics) string {
 	switch l := m.Live; {
+	case m.Engine.State == engine.Failed && l.State != "unloaded":
+		return "cannot answer"
 	case m.Engine.State == engine.Loading:
 		return strings.TrimSuffix("loading: "+l.Phase.Value, ": ")
 	case l.Running > 1:

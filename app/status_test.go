@@ -53,6 +53,7 @@ func TestStatusInEachState(t *testing.T) {
 		stats engine.Stats
 		want  []string
 	}{
+		"outage":  {engine.Stats{State: engine.Ready, Model: model, Outage: errors.New("full")}, []string{"cannot answer", "full"}},
 		"failed":  {engine.Stats{State: engine.Failed, Err: errors.New("too large")}, []string{"no model is loaded", "too large"}},
 		"loading": {engine.Stats{State: engine.Loading, Progress: engine.Progress{Step: "Downloading"}}, []string{"loading: Downloading"}},
 		"idle": {engine.Stats{State: engine.Ready, Model: model, History: []engine.Record{{Usage: replying}}}, []string{
@@ -71,7 +72,7 @@ func TestStatusInEachState(t *testing.T) {
 			}
 		}
 		var metrics struct{ Engine struct{ State engine.State } }
-		if _, got = runStatus(port, "--json"); json.Unmarshal([]byte(got), &metrics) != nil || metrics.Engine.State != c.stats.State {
+		if _, got = runStatus(port, "--json"); json.Unmarshal([]byte(got), &metrics) != nil || metrics.Engine.State != c.stats.Shown() {
 			t.Errorf("%s: got %s, want JSON with the state", name, got)
 		}
 	}

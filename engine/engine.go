@@ -2,6 +2,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -272,9 +273,20 @@ func (e *Engine) state() (State, Model) {
 
 // Stats returns a snapshot. It never waits for the model.
 func (e *Engine) Stats() Stats {
+	s, m := e.ownStats()
+	if m != nil { // outside the engine's lock, which the watchdog needs whatever these wait for
+		s.Experts = m.experts()
+		s.Vision = m.eyes.stats()
+		s.Prompts = m.scheduler.prompts()
+	}
+	return s
+}
+
+// ownStats returns what the engine's lock guards, and the model if one is loaded.
+func (e *Engine) ownStats() (s Stats, loaded *model) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	s := Stats{Err: e.loadErr, Queued: len(e.admitted) - len(e.running), Totals: e.totals, History: slices.Clone(e.history)}
+	s = Stats{Err: e.loadErr, Queued: len(e.admitted) - len(e.running), Totals: e.totals, History: slices.Clone(e.history)}
 	s.State, s.Model = e.state()
 	s.Model.Notes, s.Model.Devices = slices.Clone(s.Model.Notes), slices.Clone(s.Model.Devices)
 	s.restingSees = e.model == nil && e.resting != nil && e.resting.sees && e.resting.info.ID == s.Model.ID
@@ -282,7 +294,8 @@ func (e *Engine) Stats() Stats {
 	case Loading:
 		s.Progress = e.change.progress
 	case Ready, Working:
-		s.Experts, s.Vision, s.Prompts = e.model.experts(), e.model.eyes.stats(), e.model.scheduler.prompts()
+		loaded = e.model
+		s.Outage = cmp.Or(loaded.outage, loaded.scheduler.watch.overdue())
 	case Unloaded, Failed:
 		s.Resting = e.resting != nil
 	}
@@ -292,17 +305,23 @@ func (e *Engine) Stats() Stats {
 	if s.State == Working {
 		s.Active = s.Running[0].Usage
 	}
-	return s
+	return s, loaded
 }
 
 // Heat returns the expert tier's map, or the zero Heat if the model does not use the tier.
 func (e *Engine) Heat() Heat {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.model == nil || e.model.runner.Tier == nil {
+	m := e.loaded()
+	if m == nil || m.runner.Tier == nil {
 		return Heat{}
 	}
-	x := e.model.experts()
-	routes, resident := e.model.runner.Tier.Heat()
+	x := m.experts()
+	routes, resident := m.runner.Tier.Heat()
 	return Heat{Layers: x.Layers, PerLayer: x.PerLayer, Routes: routes, Resident: resident}
+}
+
+// loaded returns the model, or nil. It may be freed at any time, after which only its statistics can be read.
+func (e *Engine) loaded() *model {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.model
 }

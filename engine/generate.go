@@ -24,9 +24,10 @@ func (e *Engine) Generate(ctx context.Context, r Request, emit func(Event)) (Res
 	if err != nil {
 		return Result{Finish: FinishFailed}, err
 	}
+	defer j.abort(nil)
 	s, err := e.enqueue(j, r, emit)
 	if err == nil {
-		defer context.AfterFunc(ctx, func() { s.withdraw(j) })()
+		defer context.AfterFunc(j.ctx, func() { s.withdraw(j) })()
 	}
 	var c collector
 	j.box.deliver(func(event Event) {
@@ -104,7 +105,8 @@ func (e *Engine) admit(ctx context.Context, r Request) (*job, error) {
 		return nil, fault.New(fault.Busy, "Shale is busy: %d requests are waiting already.", len(e.admitted)-e.slots).Fix("Try again in a moment.")
 	}
 	e.lastID++
-	j := &job{engine: e, ctx: ctx, caller: caller, status: Running{ID: e.lastID, Began: time.Now(), Client: r.Client}}
+	j := &job{engine: e, caller: caller, status: Running{ID: e.lastID, Began: time.Now(), Client: r.Client}}
+	j.ctx, j.abort = context.WithCancelCause(ctx)
 	j.box.wake = make(chan struct{}, 1)
 	e.admitted = append(e.admitted, j)
 	return j, nil
@@ -120,6 +122,9 @@ func (e *Engine) enqueue(j *job, r Request, emit func(Event)) (s *scheduler, err
 		}
 	}()
 	err = e.withVocabulary(j.ctx, func() { emit(Event{Kind: Waiting}) }, func(m *model) (err error) {
+		if err := e.assign(j, m); err != nil {
+			return err
+		}
 		if j.prompt, err = m.encode(r); err != nil {
 			return err
 		}

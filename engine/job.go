@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shale/engine/prefix"
+	"shale/fault"
 )
 
 // historyLength is how many finished requests Stats lists.
@@ -17,11 +18,13 @@ const historyLength = 50
 type job struct {
 	engine *Engine
 	ctx    context.Context
+	abort  context.CancelCauseFunc // ends it as its caller could, but with that error
 	caller string
 	box    mailbox
 	round  int // guarded by the queue's lock
 
 	// The engine's lock guards these.
+	model     *model // nil while it waits for a load
 	status    Running
 	queueTime time.Duration // 0 until it has a slot
 	outcome   *outcome      // nil until it has ended
@@ -101,6 +104,9 @@ func (j *job) record() Record {
 
 // end takes a job into the history, and lets its Generate return. Any goroutine may call it; the first call counts.
 func (j *job) end(o outcome) {
+	if cause := context.Cause(j.ctx); o.err != nil && errors.Is(cause, fault.Unavailable) {
+		o.err = cause
+	}
 	switch {
 	case o.err != nil && errors.Is(o.err, j.ctx.Err()):
 		o.finish = FinishCancelled

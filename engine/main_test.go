@@ -70,3 +70,6 @@ func (e *Engine) Hold(t testing.TB) (release func()) {
 func (e *Engine) SkipQuietTime() {
 	_ = e.between(context.Background(), func(m *model) { m.scheduler.slots[0].left = time.Time{} })
 }
+
+// SetOutage is setOutage for the loaded model.
+func (e *Engine) SetOutage(o *Outage) { e.setOutage(e.loaded(), o) }

@@ -29,8 +29,9 @@ type model struct {
 	files     Files
 	options   Options
 	scheduler *scheduler
-	mapped    bool // its experts are read from their file, and need what RAM there is for its pages
-	answered  bool // it has read a prompt
+	mapped    bool  // its experts are read from their file, and need what RAM there is for its pages
+	answered  bool  // it has read a prompt
+	outage    error // why it cannot answer now; the engine's lock guards it
 
 	// alive ends when the model is about to be freed.
 	alive  context.Context

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -19,6 +20,21 @@ const stallLooks = 5
 type watchdog struct {
 	beats   atomic.Uint64 // odd while the scheduler works, and another number for each step
 	stalled chan struct{}
+	late    atomic.Pointer[latePass]
+}
+
+// latePass is a pass that has taken far longer than any should, but has not been given up yet.
+type latePass struct {
+	beat uint64
+	err  error
+}
+
+// overdue says so while the scheduler is in a late pass.
+func (w *watchdog) overdue() error {
+	if late := w.late.Load(); late != nil && late.beat == w.beats.Load() {
+		return late.err
+	}
+	return nil
 }
 
 func (w *watchdog) beat() { w.beats.Store(w.beats.Load() | 1 + 2) }
@@ -54,11 +70,20 @@ func (s *scheduler) watchForStalls() (stop func()) {
 			}
 			if now := s.watch.beats.Load(); now != last || now%2 == 0 {
 				last, same = now, -1
+			} else if same == 0 {
+				s.watch.late.Store(&latePass{beat: now, err: errLate(limit)})
 			}
 		}
 		s.giveUp(limit)
 	}()
 	return func() { close(quit); <-done }
+}
+
+func errLate(limit time.Duration) error {
+	return Outage{
+		Cause:  fmt.Sprintf("The model is not getting on: one pass has taken more than %s.", limit/stallLooks),
+		Remedy: fmt.Sprintf("Shale gives the model up if the pass takes %s. You can also quit Shale now.", limit),
+	}.err()
 }
 
 // giveUp abandons a model whose pass does not return. Nothing can free it meanwhile; the scheduler does if it ever
@@ -73,7 +98,7 @@ func (s *scheduler) giveUp(took time.Duration) {
 		e.model, e.loadErr = nil, err
 		e.notify(StateChanged, Record{})
 	}
-	accepted := slices.DeleteFunc(slices.Clone(e.admitted), func(j *job) bool { return j.status.MaxTokens == 0 })
+	accepted := slices.DeleteFunc(slices.Clone(e.admitted), func(j *job) bool { return j.model != s.m })
 	e.mu.Unlock()
 	for _, j := range append(accepted, s.queue.close(err)...) {
 		j.end(outcome{err: err})

@@ -25,6 +25,7 @@ type Progress struct {
 type Stats struct {
 	State    State
 	Err      error     // why the last load failed; the model before it, if it was still loaded, goes on
+	Outage   error     // why Model cannot answer for now; it will again by itself
 	Progress Progress  // set when State is Loading
 	Model    Model     // only ID is set until the load has ended; empty when Unloaded, unless Resting
 	Resting  bool      // State is Unloaded or Failed, and the next request loads Model again
@@ -42,6 +43,22 @@ type Stats struct {
 
 // TakesPictures reports whether Model has an image encoder. Unlike Vision.Enabled, that holds while it rests.
 func (s Stats) TakesPictures() bool { return s.Vision.Enabled || s.restingSees }
+
+// Trouble is what keeps requests from being answered, or nil. Having no model by the user's choice is no trouble.
+func (s Stats) Trouble() error {
+	if s.Outage == nil && s.State == Failed {
+		return s.Err
+	}
+	return s.Outage
+}
+
+// Shown is the state for a light or a badge, in which an outage looks like any other fault.
+func (s Stats) Shown() State {
+	if s.Outage != nil {
+		return Failed
+	}
+	return s.State
+}
 
 // Phase is what a running request is doing.
 type Phase string

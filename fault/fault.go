@@ -21,6 +21,7 @@ const (
 	TooLong     Kind = "too_long"    // the prompt is past the context
 	Busy        Kind = "busy"        // the queue is full or a port is taken
 	NoModel     Kind = "no_model"    // no model is loaded
+	Unavailable Kind = "unavailable" // the model cannot answer for now, and will again by itself
 	Network     Kind = "network"     // a server cannot be reached or misbehaves
 	Runtime     Kind = "runtime"     // a native library or a device failed
 )

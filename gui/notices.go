@@ -13,13 +13,17 @@ type notices struct {
 	content *look.Box
 	window  *Window
 	broken  *look.Box
+	outage  *look.Box
+	why     *prose.View // of the outage
 }
 
 func newNotices(w *Window) *notices {
 	n := &notices{window: w}
 	n.broken = strip("The settings file has a mistake", "Shale runs on what it can read of it, and saves nothing until it is mended.",
 		look.NewButton(look.Outlined, "Show the mistake", nil, func() { w.open(&w.settings.page); w.settings.scroller.Top() }))
-	strips := []fyne.CanvasObject{n.broken}
+	n.why = prose.NewPlain("", detailStyle())
+	n.outage = stripOf("The model cannot answer for now", n.why)
+	strips := []fyne.CanvasObject{n.broken, n.outage}
 	for _, notice := range w.options.Notices {
 		var shown *look.Box
 		shown = strip(notice.Title, notice.Text, look.NewButton(look.Outlined, "Dismiss", nil, func() { shown.Hide(); w.redraw() }))
@@ -30,11 +34,20 @@ func newNotices(w *Window) *notices {
 }
 
 func strip(title, text string, action *look.Button) *look.Box {
-	said := look.Column(1, look.NewLabel(title, look.Strong(13)), prose.NewPlain(text, detailStyle()))
-	row := look.Row(12, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 20), look.Grow(said), action)
+	return stripOf(title, prose.NewPlain(text, detailStyle()), action)
+}
+
+func stripOf(title string, text *prose.View, actions ...fyne.CanvasObject) *look.Box {
+	said := look.Column(1, look.NewLabel(title, look.Strong(13)), text)
+	icon := look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 20)
+	row := look.Row(12, append([]fyne.CanvasObject{icon, look.Grow(said)}, actions...)...)
 	return look.Column(0, row.Pad(16, 8), look.Rule()).Paint(look.WarningTint, "", 0)
 }
 
 func (n *notices) update(now snapshot) {
 	look.SetVisible(n.broken, now.settingsErr != nil && n.window.front != &n.window.settings.page)
+	look.SetVisible(n.outage, now.Outage != nil)
+	if now.Outage != nil {
+		n.why.SetText(now.Outage.Error())
+	}
 }

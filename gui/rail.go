@@ -89,7 +89,7 @@ func (r *rail) update(now snapshot) {
 	if now.apiErr != nil {
 		r.why.SetText(now.apiErr.Error())
 	}
-	r.dot.SetColor(stateColor(now.State))
+	r.dot.SetColor(stateColor(now.Shown()))
 	if now.transfer.Paused {
 		r.state.SetText("Download paused")
 	} else {
@@ -103,6 +103,9 @@ func (r *rail) update(now snapshot) {
 }
 
 func stateText(stats engine.Stats) string {
+	if stats.Outage != nil {
+		return "Cannot answer"
+	}
 	switch stats.State {
 	case engine.Loading:
 		if p := stats.Progress; p.TotalBytes > 0 {

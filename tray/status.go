@@ -44,7 +44,7 @@ func (r *reader) read() status {
 	if stats.Model.ID != "" || stats.Err != nil {
 		r.last, r.failed = stats.Model.ID, stats.Err != nil
 	}
-	s := status{state: stats.State, model: "No model loaded", detail: line(detail(stats))}
+	s := status{state: stats.Shown(), model: "No model loaded", detail: line(detail(stats))}
 	s.apiURL, _ = r.backend.API() // the window has room for the reason
 	switch stats.State {
 	case engine.Unloaded, engine.Failed:
@@ -94,6 +94,10 @@ func cardLine(card telemetry.Card) string {
 }
 
 func detail(stats engine.Stats) string {
+	if stats.Outage != nil {
+		cause, _ := fault.Explain(stats.Outage)
+		return "Cannot answer · " + cause
+	}
 	switch stats.State {
 	case engine.Loading:
 		step := cmp.Or(stats.Progress.Step, "Loading")

@@ -76,6 +76,8 @@ func TestStatusThroughAModelsLife(t *testing.T) {
 			words{engine.Unloaded, "No model loaded", "Idle", "Load own", load}},
 		{engine.Stats{State: engine.Unloaded, Model: own, Resting: true},
 			words{engine.Unloaded, "No model loaded", "Resting · the next request loads the model", "Load own", load}},
+		{engine.Stats{State: engine.Ready, Model: own, Outage: fault.New(fault.Unavailable, "The card is full.")},
+			words{engine.Failed, "own", "Cannot answer · The card is full.", "Unload model", unload}},
 		{engine.Stats{State: engine.Ready, Model: own, Err: fault.NotFound},
 			words{engine.Ready, "own", "Ready · another model failed to load", "Unload model", unload}},
 		{engine.Stats{State: engine.Unloaded},

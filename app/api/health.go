@@ -8,6 +8,7 @@ import (
 
 type healthReply struct {
 	Status     string  `json:"status"`
+	Error      string  `json:"error,omitempty"`
 	Service    string  `json:"service"`
 	Model      *string `json:"model"`
 	Family     *string `json:"family"`
@@ -21,12 +22,12 @@ type healthReply struct {
 
 func isHealth(route string) bool { return route == "/health" || route == "/api/health" }
 
-// health answers 200 whenever the server is up, with or without a model.
+// health answers 200 whenever the server is up, with or without a model. Its status says whether something is wrong.
 func health(b Backend, keyed func() bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		stats := b.Stats()
 		id, tokens := wire.Offered(stats, b.Standby)
-		wire.WriteJSON(w, http.StatusOK, healthReply{
+		reply := healthReply{
 			Status:     "ok",
 			Service:    "shale",
 			Model:      wire.Known(id),
@@ -35,6 +36,13 @@ func health(b Backend, keyed func() bool) http.HandlerFunc {
 			Loaded:     wire.Loaded(stats),
 			Images:     stats.TakesPictures(),
 			APIKey:     keyed(),
-		})
+		}
+		if err := stats.Trouble(); err != nil {
+			reply.Status = "unavailable"
+			if !reply.APIKey { // the route is open to all, and a cause may name the user's files
+				reply.Error = err.Error()
+			}
+		}
+		wire.WriteJSON(w, http.StatusOK, reply)
 	}
 }

@@ -48,6 +48,8 @@ type activity struct {
 func activityOf(s engine.Stats) activity {
 	u := s.Active
 	switch {
+	case s.Outage != nil:
+		return activity{step: "The model cannot answer for now"}
 	case s.State == engine.Loading:
 		a := activity{step: cmp.Or(s.Progress.Step, "Starting"), done: s.Progress.DoneBytes, total: s.Progress.TotalBytes}
 		if a.total > 0 {

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"time"
 
 	"shale/app/api/internal/wire"
@@ -127,7 +128,7 @@ func newEngineFacts(s engine.Stats, version string) engineFacts {
 	return engineFacts{
 		Model: set(s.Model.ID), MaxContext: set(s.Model.ContextTokens), Images: s.TakesPictures(), Version: set(version), KV: set(s.Model.KV),
 		ExpertSlots: set(s.Experts.Slots), ExpertCacheMiB: wholeMiB(set(cacheBytes)),
-		ExpertHitRate: when(routed, hitRate), State: s.State, Placement: set(s.Model.Placement), Error: errorText(s.Err),
+		ExpertHitRate: when(routed, hitRate), State: s.Shown(), Placement: set(s.Model.Placement), Error: errorText(cmp.Or(s.Outage, s.Err)),
 	}
 }
 

@@ -52,6 +52,7 @@ func Explain(err error) *Problem {
 		status int
 		code   string
 	}{
+		{fault.Unavailable, http.StatusServiceUnavailable, "model_unavailable"},
 		{fault.NoModel, http.StatusServiceUnavailable, "model_not_loaded"},
 		{fault.TooLong, http.StatusBadRequest, "context_length_exceeded"},
 		{fault.Invalid, http.StatusBadRequest, "invalid_value"},

@@ -38,7 +38,7 @@ func (l *loader) calibrationPath() string {
 	p := l.plan
 	setting := fmt.Sprint(llama.Version, l.lib.CPU.Description, llama.Cores(), l.options.Threads, p.Mapped(), p.KVInRAM, p.CacheBytes > 0)
 	for _, part := range p.Parts {
-		setting += fmt.Sprint(part.Card, runner.Find(l.cards, part.Card).Backend, part.CacheBytes/(2*units.GiB))
+		setting += fmt.Sprint(part.Card, runner.Find(l.cards, part.Card).Backend, part.CacheBytes/(2*units.GiB), part.UnpinnedBytes/(8*units.GiB))
 	}
 	return storedPath(l.config.ProfileDir, l.header.Paths[0], "tuning-", setting)
 }

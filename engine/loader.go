@@ -158,6 +158,7 @@ func (l *loader) describe(r *runner.Runner) Model {
 		Path: l.header.Paths[0], Architecture: l.header.Architecture(), ContextTokens: r.Size(), KV: cmp.Or(l.options.KV, KVF16),
 		Placement: l.placement(r), Notes: slices.Concat(l.plan.Notes, r.Notes), HostBytes: r.HostBytes(), Parallel: l.plan.Parallel,
 	}
+	info.MappedBytes, info.PinnedBytes = r.MappedBytes(), r.PinnedBytes()
 	if len(l.cards) == 0 && !l.options.CPUOnly {
 		info.Notes = append(info.Notes, l.lib.BackendProblems()...)
 	}

@@ -12,7 +12,9 @@ type Model struct {
 	Device        Device   // the first of Devices; zero when the model runs on the CPU
 	Devices       []Device // in the order of their layers
 	Parallel      int      // how many requests it answers at once
-	HostBytes     int64    // weights held in RAM
+	HostBytes     int64    // weights in RAM, without a table that stays on disk
+	MappedBytes   int64    // the part of those that is pages of the model's file
+	PinnedBytes   int64    // the part that is experts pinned for a card
 }
 
 // Device is a card that runs the model, with the engine's share of its memory.

@@ -5,9 +5,6 @@ import (
 	"unsafe"
 )
 
-// pinBytes is the most that is pinned in one piece, so that a refusal by the OS leaves earlier pieces pinned.
-const pinBytes = 4 << 30
-
 // renamedType copies a buffer type. llama.cpp tells buffer types apart by their names.
 func renamedType(heap *Heap, original uintptr, label string) *bufferTypeTable {
 	table := (*bufferTypeTable)(heap.take(int(unsafe.Sizeof(bufferTypeTable{}))))
@@ -16,24 +13,6 @@ func renamedType(heap *Heap, original uintptr, label string) *bufferTypeTable {
 	copy(unsafe.Slice((*byte)(name), len(label)), label)
 	table.name, table.allocN = callback(func(uintptr) uintptr { return uintptr(name) }), 0
 	return table
-}
-
-// pinnedType makes pinned memory under another name. The scheduler must go on copying the graph's inputs, which
-// lie in the real pinned type.
-func (p *Proxy) pinnedType(heap *Heap, hostType uintptr) uintptr {
-	table := renamedType(heap, hostType, p.Name+"_Experts")
-	if table.maxSize == 0 {
-		table.maxSize = callback(func(uintptr) uintptr { return pinBytes })
-	}
-	table.alloc = callback(func(_, bytes uintptr) uintptr {
-		buffer := p.lib.fn.buftAlloc.call(hostType, bytes)
-		// A backend that cannot pin returns ordinary memory, of the CPU's type.
-		if buffer != 0 && p.retype(buffer, p.pinned) != hostType {
-			p.unpinned.Add(int64(bytes))
-		}
-		return buffer
-	})
-	return uintptr(unsafe.Pointer(table))
 }
 
 // mappedType makes a model file's mapping a buffer type of the proxy's. llama.cpp leaves weights in the mapping only
@@ -58,14 +37,13 @@ func (p *Proxy) mappedType(heap *Heap, cpu Device) uintptr {
 	return uintptr(unsafe.Pointer(table))
 }
 
-// retype gives a buffer another type, and returns the one that it had.
-func (p *Proxy) retype(buffer, to uintptr) uintptr {
+// retype gives a buffer another type.
+func (p *Proxy) retype(buffer, to uintptr) {
 	was := p.lib.fn.bufferType.call(buffer) // ggml_backend_buffer_type_t ggml_backend_buffer_get_type(buffer)
 	// The type is the first word after the buffer's functions, whose number differs between builds.
 	words := bufferWords(buffer)
 	p.typeWord = slices.Index(words, was)
 	words[p.typeWord] = to
-	return was
 }
 
 // bufferWords views a struct ggml_backend_buffer; it is at least this long.
@@ -81,16 +59,19 @@ func (p *Proxy) WeightsHandle(mapped bool) uintptr {
 	return p.pinned
 }
 
-// TakeUnpinned returns how many bytes of weights the OS refused to pin since the last call.
-func (p *Proxy) TakeUnpinned() int64 { return p.unpinned.Swap(0) }
+// typeOf is the type of the buffer of a tensor that has one.
+func (p *Proxy) typeOf(t *Tensor) uintptr { return bufferWords(t.buffer)[p.typeWord] }
 
-// Holds reports whether a tensor lies in the proxy's host memory.
-func (p *Proxy) Holds(t *Tensor) bool {
-	return t != nil && t.buffer != 0 && (bufferWords(t.buffer)[p.typeWord] == p.pinned || p.Maps(t))
+// hosts reports whether a buffer type is one of the proxy's own.
+func (p *Proxy) hosts(bufferType uintptr) bool {
+	return bufferType == p.pinned || bufferType == p.unpinned || bufferType == p.mapped
 }
 
+// Holds reports whether a tensor lies in the proxy's host memory.
+func (p *Proxy) Holds(t *Tensor) bool { return t != nil && t.buffer != 0 && p.hosts(p.typeOf(t)) }
+
 // Maps reports whether a tensor that the proxy Holds lies in its file's mapping.
-func (p *Proxy) Maps(t *Tensor) bool { return bufferWords(t.buffer)[p.typeWord] == p.mapped }
+func (p *Proxy) Maps(t *Tensor) bool { return p.typeOf(t) == p.mapped }
 
 // Locate returns the buffer of a tensor that the proxy Holds, and the tensor's offset in it. The model owns the
 // buffer.

@@ -60,10 +60,11 @@ type Proxy struct {
 	Device // stands for the proxy: hand it to llama.cpp
 
 	real        Device
-	pinned      uintptr // the two buffer types
+	pinned      uintptr // the three buffer types
+	unpinned    uintptr
 	mapped      uintptr
 	interceptor atomic.Pointer[Interceptor]
-	unpinned    atomic.Int64
+	pinner      pinner
 	compute     function // the real backend's, learnt from its first stream
 	optimize    function
 	typeWord    int // where a buffer keeps its type
@@ -86,6 +87,7 @@ func (d Device) Proxy(cpu Device) (*Proxy, bool) {
 	heap := l.NewHeap()
 	p.ptr = p.copyDevice(heap)
 	p.pinned, p.mapped = p.pinnedType(heap, hostType), p.mappedType(heap, cpu)
+	p.unpinned = p.unpinnedType(heap, hostType)
 	l.proxies[d.ptr] = p
 	return p, true
 }
@@ -110,7 +112,7 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 		return ptr
 	})
 	table.supportsBuft = callback(func(_, buft uintptr) uintptr {
-		if (buft == p.pinned || buft == p.mapped) && p.interceptor.Load() != nil {
+		if p.hosts(buft) && p.interceptor.Load() != nil {
 			return 1
 		}
 		return actual.supportsBuft.call(p.real.ptr, buft) & 0xff

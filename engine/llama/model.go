@@ -19,12 +19,13 @@ type ModelOptions struct {
 	GPU       *ggml.Device // nil keeps everything on the CPU
 	GPULayers int          // counted from the last; a negative number means all
 	// Further are the cards that take over from GPU, in order. They need Layers, the file's count of all its layers.
-	Further  []Stretch
-	Layers   int
-	Hosted   []Hosted
-	Mapped   bool                // leave the weights that no card takes in their file's mapping
-	Head     bool                // load the file's draft head too
-	Progress func(share float64) // may be nil
+	Further   []Stretch
+	Layers    int
+	Hosted    []Hosted
+	Mapped    bool                // leave the weights that no card takes in their file's mapping
+	LazyTable bool                // leave an n-gram table on disk, which llama.cpp by itself does not on an integrated GPU
+	Head      bool                // load the file's draft head too
+	Progress  func(share float64) // may be nil
 }
 
 // Stretch is a card that takes the layers from one on.
@@ -104,6 +105,9 @@ func (l *Library) Load(ctx context.Context, path string, o ModelOptions) (*Model
 	params := yzma.ModelDefaultParams()
 	if len(o.Further) >= mostDevices {
 		return nil, fault.New(fault.Invalid, "llama.cpp uses at most %d cards.", mostDevices).Fix("Choose fewer with --gpus.")
+	}
+	if o.LazyTable {
+		params.LazyMode = yzma.LazyModeOn
 	}
 	params.LoadMTP = 0
 	if o.Head {

@@ -56,7 +56,7 @@ func (pl *planner) pickCards() {
 	if pl.pickWished(); pl.wishedCards {
 		return
 	}
-	cards := slices.Clone(pl.m.Cards)
+	cards := pl.unfenced()
 	slices.SortStableFunc(cards, func(a, b Card) int { return cmp.Compare(pl.freeBytes(b), pl.freeBytes(a)) })
 	discrete := slices.ContainsFunc(cards, func(c Card) bool { return !c.Unified && pl.holdsALayer(c) })
 	for _, c := range cards {
@@ -69,6 +69,27 @@ func (pl *planner) pickCards() {
 			pl.cards = append(pl.cards, c)
 		}
 	}
+}
+
+// unfenced returns the cards that the automatic choice may take.
+func (pl *planner) unfenced() (cards []Card) {
+	const leftOut = "%s is left out: %s keeps it from compute programs. It is used only if you choose it."
+	for _, c := range pl.m.Cards {
+		switch {
+		case c.FencedBy == "":
+			cards = append(cards, c)
+		case pl.m.allFenced():
+			pl.warn(leftOut, c.Name, c.FencedBy)
+		default:
+			pl.explain("cards", leftOut, c.Name, c.FencedBy)
+		}
+	}
+	return cards
+}
+
+// allFenced is true of a PC without cards too.
+func (m Machine) allFenced() bool {
+	return !slices.ContainsFunc(m.Cards, func(c Card) bool { return c.FencedBy == "" })
 }
 
 // pickWished takes those of the user's cards that are there, and their split if all are.
@@ -128,7 +149,7 @@ func (pl *planner) card(key string) Card {
 
 // contextBytes is what a driver takes of a card before anything is allocated.
 func contextBytes(c Card) int64 {
-	if c.Backend == "Vulkan" || c.Backend == "" && c.Vendor != "NVIDIA" {
+	if c.onVulkan() {
 		return 128 * units.MiB
 	}
 	return 640 * units.MiB
@@ -139,6 +160,9 @@ func (pl *planner) freeBytes(c Card) int64 {
 	free := cmp.Or(pl.w.FreeBytes, c.FreeBytes)
 	if c.Backend == "" && pl.w.FreeBytes == 0 { // it was read without a runtime, and so without a context
 		free -= contextBytes(c)
+	}
+	if pl.w.FreeBytes == 0 {
+		free = min(free, pl.commitShare(c))
 	}
 	if pl.w.VRAMBytes > 0 {
 		free = min(free, pl.w.VRAMBytes-contextBytes(c))

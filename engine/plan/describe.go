@@ -34,7 +34,7 @@ func (pl *planner) describePlacement(p Plan) {
 	switch {
 	case pl.w.CPUOnly:
 		say("The model runs on the CPU, as you asked.")
-	case len(pl.m.Cards) == 0:
+	case p.Strategy == OnCPU && pl.m.allFenced():
 		say("The model runs on the CPU, since no graphics card is usable.")
 	case p.Strategy == OnCPU:
 		say("The model runs on the CPU, since no card has room for a layer of it.")
@@ -58,6 +58,9 @@ func (pl *planner) describePlacement(p Plan) {
 func (pl *planner) describeExperts(p Plan) {
 	held, free := units.Bytes(p.RAM.ExpertBytes), units.Bytes(pl.m.FreeRAMBytes)
 	why := fmt.Sprintf("since %s of RAM is free for %s of experts", free, units.Bytes(pl.n.ExpertBytes))
+	if p.RAM.shortOfCommit {
+		why = "since Windows' page file is too small to hold the experts beside all else"
+	}
 	if pl.w.LowRAM == On {
 		why = "as you asked"
 	}
@@ -65,7 +68,7 @@ func (pl *planner) describeExperts(p Plan) {
 	case p.Verdict == TooLarge && p.Experts == OnDisk:
 		pl.explain("experts", "Even in low-RAM mode, RAM would have to keep %s of the experts.", held)
 	case p.Experts == InRAM && p.Strategy == Tier:
-		pl.explain("experts", "All %s of experts are pinned in RAM, from where they reach a card fastest.", held)
+		pl.describePinning(p)
 	case p.Experts == InRAM || p.Experts == Mapped && p.Verdict == Fits:
 		pl.explain("experts", "RAM holds the %s of experts that the CPU computes.", held)
 	case p.Experts == Mapped:

@@ -113,7 +113,7 @@ func TestTheFlagshipOnSixPCs(t *testing.T) {
 		"Arc B70 at 262K": {flagship(), pc("windows", 56, card("0000:03:00.0", "Arc B70", "Intel", 32656, 1500)), Wishes{ContextTokens: 262144},
 			"fits, tier, experts ram, context 262144, Arc B70 0+48 keeps 700", []string{"KV is beside its weights"}},
 		"RTX 5070 with 64 GB": {flagshipS(), pc("windows", 56, rtx5070()), Wishes{},
-			"fits, tier, experts ram, context 32768, RTX 5070 0+48 keeps 700", []string{"All 46.8 GiB of experts are pinned"}},
+			"fits, tier, experts ram, context 32768, RTX 5070 0+48 keeps 700", []string{"RAM holds all 46.8 GiB of experts"}},
 		"no GPU":           {flagship(), pc("linux", 56), Wishes{}, "fits, cpu, experts ram, context 32768", []string{"no graphics card is usable"}},
 		"no GPU and 32 GB": {flagship(), pc("linux", 28), Wishes{}, "low_ram, cpu, experts disk, context 32768", nil},
 		"no GPU and 16 GB": {flagship(), pc("linux", 12), Wishes{}, "too_large, cpu, experts disk, context 4096",

@@ -45,7 +45,7 @@ type Home string
 // The homes of experts. The engine runs Mapped and OnDisk alike: the OS keeps the pages that are read.
 const (
 	OnCards Home = "cards"
-	InRAM   Home = "ram"    // all of them, and pinned if a card reads them
+	InRAM   Home = "ram"    // all of them, pinned as far as the driver allows
 	Mapped  Home = "mapped" // in their file, with RAM enough for those that the cards do not hold
 	OnDisk  Home = "disk"   // in their file, with less RAM than that
 )
@@ -109,6 +109,10 @@ type Part struct {
 	ReserveBytes int64 `json:"reserve_bytes"` // left free
 	BudgetBytes  int64 `json:"budget_bytes"`  // the most that all of the above may add up to
 
+	// The part's experts in RAM, unless they are mapped. Without UnpinnedBytes, pinning has no limit.
+	PinnedBytes   int64 `json:"pinned_bytes"`
+	UnpinnedBytes int64 `json:"unpinned_bytes"`
+
 	// DriverBytes is what the driver is expected to take besides: its context, which is outside the budget, and its
 	// scratch memory, which comes out of the reserve. A tool such as nvidia-smi shows UsedBytes and this together.
 	DriverBytes int64 `json:"driver_bytes"`
@@ -137,6 +141,8 @@ type RAM struct {
 	EncoderBytes int64 `json:"encoder_bytes"`
 	CardBytes    int64 `json:"card_bytes"`   // what cards with unified memory take of it
 	BudgetBytes  int64 `json:"budget_bytes"` // the free RAM, less a margin for the system
+
+	shortOfCommit bool // RAM would hold the experts, but Windows would not let them be allocated
 }
 
 // UsedBytes is the sum of the uses.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"slices"
 
 	"shale/units"
@@ -49,20 +50,57 @@ func (pl *planner) fillRAM(p *Plan) {
 	if p.Strategy == Tier || p.Strategy == ExpertsOnCPU {
 		experts = pl.n.Span(0, pl.n.Layers-p.CardExpertLayers).ExpertBytes
 	}
-	room, uncached := max(p.RAM.BudgetBytes-p.RAM.UsedBytes(), 0), max(experts-p.cacheBytes(), 0)
+	pl.houseExperts(p, experts)
+	pl.pin(p)
+}
+
+// houseExperts chooses the home of the experts that are not on a card for good.
+func (pl *planner) houseExperts(p *Plan, experts int64) {
+	room := max(p.RAM.BudgetBytes-p.RAM.UsedBytes(), 0)
+	uncached := max(experts-p.cacheBytes(), 0)
+	p.RAM.shortOfCommit = experts <= room && experts > pl.commitRoom(p)
 	switch {
 	case pl.n.ExpertBytes == 0:
 	case p.Strategy == Whole:
 		p.Experts = OnCards
 	case experts <= room && pl.unified() && p.Strategy == ExpertsOnCPU:
 		p.Experts, p.RAM.ExpertBytes = Mapped, experts // pinned memory would count against the card's limit
-	case pl.w.LowRAM == Off || experts <= room && pl.w.LowRAM != On:
+	case pl.w.LowRAM == Off || experts <= room && experts <= pl.commitRoom(p) && pl.w.LowRAM != On:
 		p.Experts, p.RAM.ExpertBytes = InRAM, experts
 	case uncached <= room:
 		p.Experts, p.RAM.ExpertBytes = Mapped, uncached
 	default:
 		p.Experts, p.RAM.ExpertBytes, p.Disk.ExpertBytes = OnDisk, room, uncached-room
 	}
+}
+
+// commitRoom is how much more Windows lets the plan allocate.
+func (pl *planner) commitRoom(p *Plan) int64 {
+	if !pl.m.Commit.Known() {
+		return math.MaxInt64
+	}
+	room := pl.m.Commit.FreeBytes - ramMarginBytes - (p.RAM.UsedBytes() - p.RAM.CardBytes)
+	for _, part := range pl.occupied(p) {
+		room -= part.UsedBytes() + part.DriverBytes
+	}
+	return room
+}
+
+// commitShare is the most that a card may take of Windows' commit limit, which the discrete cards divide by their
+// free memory. It binds only where the page file is small or off.
+func (pl *planner) commitShare(c Card) int64 {
+	if !pl.m.Commit.Known() {
+		return math.MaxInt64
+	}
+	all := c.FreeBytes
+	for _, other := range pl.m.Cards {
+		if other.Key != c.Key && !other.Unified && !c.Unified {
+			all += other.FreeBytes
+		}
+	}
+	const hostBytes = 2 * ramMarginBytes // the system's margin, and as much for the model's buffers in RAM
+	share := float64(c.FreeBytes) / float64(max(all, 1))
+	return int64(math.Ceil(share * float64(pl.m.Commit.FreeBytes-hostBytes)))
 }
 
 // occupied returns the parts, and one without layers for a card that has only the encoder.

@@ -26,7 +26,7 @@ func Cards(lib *llama.Library) []Card {
 		if slices.ContainsFunc(cards, func(c Card) bool { return d.PCI != "" && c.Key == d.PCI && c.Backend != d.Backend }) {
 			continue
 		}
-		c := Card{plan.Card{Name: d.Description, Backend: d.Backend, Unified: d.Kind == ggml.IntegratedGPU}, d}
+		c := Card{plan.Card{Name: d.Description, Backend: d.Backend, Unified: d.Kind == ggml.IntegratedGPU, CannotPin: !d.Pins()}, d}
 		c.FreeBytes, c.TotalBytes = d.Memory()
 		name := d.PCI
 		if name == "" {

@@ -52,16 +52,6 @@ func (r *Runner) AllMemory() (sum Memory) {
 	return sum
 }
 
-// HostBytes are the weights in RAM, or mapped from the disk.
-func (r *Runner) HostBytes() (bytes int64) {
-	for _, a := range r.allocations() {
-		if a.Use == "model" {
-			bytes += a.Bytes
-		}
-	}
-	return bytes - r.AllMemory().WeightBytes
-}
-
 // sizeCaches comes last, so that the caches take what is really left rather than an estimate.
 func (r *Runner) sizeCaches(p plan.Plan) {
 	for i, part := range p.Parts {

@@ -2,13 +2,11 @@ package runner
 
 import (
 	"errors"
-	"fmt"
 
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/tier"
 	"shale/fault"
-	"shale/units"
 )
 
 // Options are what a runner needs beside its plan.
@@ -87,9 +85,7 @@ func (r *Runner) startTiers(p plan.Plan, o Options) error {
 		}
 		r.cacheBytes[i] = t.Stats().CacheBytes
 	}
-	if bytes := r.weights.unpinnedBytes; bytes > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("The OS would not pin %s of the experts, so they reach the card more slowly.", units.Bytes(bytes)))
-	}
+	r.Notes = append(r.Notes, r.weights.pinningNotes()...)
 	return nil
 }
 

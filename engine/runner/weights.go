@@ -20,18 +20,21 @@ type Weights struct {
 	*llama.Model
 	Cards []Card // one for each of the plan's parts
 
-	lib           *llama.Library
-	head          *llama.Model  // nil, Model, or one from a file of its own
-	proxies       []*ggml.Proxy // one for each card, if experts are in host memory
-	unpinnedBytes int64         // of experts that the OS refused to pin
+	lib        *llama.Library
+	head       *llama.Model  // nil, Model, or one from a file of its own
+	proxies    []*ggml.Proxy // one for each card, if experts are in host memory
+	pinning    ggml.Pinning  // of all proxies
+	fileBytes  int64         // of all weights but a table that stays on disk
+	tableBytes int64
 }
 
 // Load reads a model's weights to where the plan wants them, on cards that the plan was made for. Weights loaded for
 // one of the strategies that keep experts in RAM serve all three. progress may be nil.
 func Load(ctx context.Context, lib *llama.Library, header *gguf.Model, p plan.Plan, cards []Card, progress func(share float64)) (*Weights, error) {
-	w := &Weights{lib: lib}
+	w := &Weights{lib: lib, tableBytes: p.Disk.TableBytes, fileBytes: tensorBytes(header) - p.Disk.TableBytes}
 	layers, _ := header.Int(header.Architecture() + ".block_count")
 	o := llama.ModelOptions{GPULayers: -1, Layers: int(layers), Mapped: p.Mapped(), Progress: progress, Head: p.Head.Exists() && p.Head.Path == ""}
+	o.LazyTable = p.Disk.TableBytes > 0
 	if p.Strategy == plan.SomeLayers {
 		o.GPULayers = o.Layers + 1 - p.Parts[0].FirstLayer
 	}
@@ -42,9 +45,7 @@ func Load(ctx context.Context, lib *llama.Library, header *gguf.Model, p plan.Pl
 	}
 	var err error
 	w.Model, err = lib.Load(ctx, header.Paths[0], o)
-	for _, proxy := range w.proxies {
-		w.unpinnedBytes += proxy.TakeUnpinned()
-	}
+	w.countPinned()
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +76,7 @@ func (w *Weights) add(o *llama.ModelOptions, p plan.Plan, part plan.Part, cards 
 		if !ok {
 			return fault.New(fault.Unsupported, "The %s backend has no pinned memory for experts.", card.Backend).Fix("Use the Vulkan runtime.")
 		}
+		proxy.StartPinning(pinLimit(part, *card))
 		end := min(part.FirstLayer+part.Layers, p.Layers-p.CardExpertLayers)
 		o.Hosted = append(o.Hosted, llama.Hosted{Proxy: proxy, Pattern: expertsOf(part.FirstLayer, end)})
 		w.proxies, device = append(w.proxies, proxy), proxy.Device

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"log/slog"
 	"reflect"
 	"sync"
 	"time"
@@ -63,6 +64,9 @@ func (s *service) follow(ctx context.Context) {
 		}
 		if now.IdleUnloadMinutes != applied.IdleUnloadMinutes {
 			s.SetIdleTime(idleTime(now))
+		}
+		if err := s.applyPromptBudgets(now); err != nil {
+			slog.Warn(err.Error())
 		}
 		s.models()
 		applied = now

@@ -67,6 +67,7 @@ func openResident(flags overrides, link *watch.Link, stderr io.Writer) (*service
 	var worker sync.WaitGroup
 	notices := s.Subscribe(ctx)
 	worker.Go(func() { s.attend(ctx, notices) })
+	worker.Go(func() { s.keepPromptsTidy(ctx) })
 	r.stop = func() { cancel(); worker.Wait() }
 	return s, nil
 }

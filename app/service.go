@@ -139,6 +139,7 @@ func (s *service) saveSettings(change func(*settings.Settings) error) error {
 	})
 	if err == nil {
 		s.models()
+		err = s.applyPromptBudgets(s.InEffect())
 		select {
 		case s.saved <- struct{}{}:
 		default:

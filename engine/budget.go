@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -14,34 +15,25 @@ import (
 	"shale/units"
 )
 
-// The prompt cache's budgets, unless Config sets them. It takes a third of the RAM that the model has left free.
+// Unless Config sets it, the prompt cache takes a third of the RAM that the model has left free, up to these.
 const (
-	mostPromptRAM   = 8 * units.GiB
-	lowPromptRAM    = units.GiB // in low-RAM mode
-	usualPromptDisk = 16 * units.GiB
+	mostPromptRAM = 8 * units.GiB
+	lowPromptRAM  = units.GiB // in low-RAM mode
 )
 
-// promptBudget sizes the prompt cache of a model that has just been loaded.
-func (e *Engine) promptBudget(m *model) prefix.Options {
-	c := e.config
-	o := prefix.Options{Dir: c.PromptDir, RAMBytes: max(c.PromptRAMBytes, 0)}
-	if c.PromptRAMBytes == 0 {
-		free, _ := c.FreeRAM() // the load has just read it; without a reading, nothing is kept in RAM
-		o.RAMBytes = min(max(free, 0)/3, mostPromptRAM)
-		if m.mapped {
-			o.RAMBytes = min(o.RAMBytes, lowPromptRAM)
-		}
-	}
-	if c.PromptDir == "" || c.PromptDiskBytes < 0 {
-		return o
+// openPrompts starts the prompt cache of a model that has just been loaded.
+func (e *Engine) openPrompts(m *model) *prefix.Cache {
+	free, _ := e.config.FreeRAM() // the load has just read it; without a reading, nothing is kept in RAM
+	o := prefix.Options{UsualRAMBytes: min(max(free, 0)/3, mostPromptRAM)}
+	if m.mapped {
+		o.UsualRAMBytes = min(o.UsualRAMBytes, lowPromptRAM)
 	}
 	var err error
 	if o.Identity, err = m.identity(); err != nil {
-		slog.Warn("the prompt cache stays in RAM", "error", err)
-		return o
+		slog.Warn("this load's prompt files will be of no use to the next", "error", err)
+		rand.Read(o.Identity[:]) //nolint:errcheck // it never fails
 	}
-	o.DiskBytes = cmp.Or(c.PromptDiskBytes, usualPromptDisk)
-	return o
+	return e.prompts.Open(o)
 }
 
 // identity hashes all that a saved state depends on.
@@ -87,9 +79,9 @@ func fingerprint(w io.Writer, path string) error {
 }
 
 func (s *scheduler) prompts() PromptCache {
-	c := s.cache.Stats()
+	c, budget := s.cache.Stats(), s.cache.Budget()
 	return PromptCache{
-		Conversations: c.Conversations, RAMBytes: c.RAMBytes, RAMBudgetBytes: s.budget.RAMBytes, DiskBytes: c.DiskBytes,
-		DiskBudgetBytes: s.budget.DiskBytes, Parks: c.Parks, Restores: c.Restores, Evictions: c.Evictions, Dropped: c.Dropped,
+		Conversations: c.Conversations, RAMBytes: c.RAMBytes, RAMBudgetBytes: budget.RAMBytes, DiskBytes: c.DiskBytes,
+		DiskBudgetBytes: budget.DiskBytes, Parks: c.Parks, Restores: c.Restores, Evictions: c.Evictions, Dropped: c.Dropped,
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"shale/engine/plan"
+	"shale/engine/prefix"
 	"shale/fault"
 )
 
@@ -43,7 +44,8 @@ type Config struct {
 // Engine holds at most one model. All its methods are safe for concurrent use. It loads no native library, and
 // touches no GPU, before the first Load.
 type Engine struct {
-	config Config
+	config  Config
+	prompts *prefix.Store
 
 	mu          sync.Mutex // guards the fields below, and what jobs show of themselves
 	model       *model
@@ -77,7 +79,8 @@ func New(config Config) *Engine {
 	if config.Queue == 0 {
 		config.Queue = 16
 	}
-	return &Engine{config: config, slots: 1, idleTime: config.IdleTime}
+	prompts := prefix.NewStore(config.PromptDir, prefix.Budget{RAMBytes: config.PromptRAMBytes, DiskBytes: config.PromptDiskBytes})
+	return &Engine{config: config, prompts: prompts, slots: 1, idleTime: config.IdleTime}
 }
 
 // Source is a model that may still have to be downloaded.

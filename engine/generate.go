@@ -107,6 +107,7 @@ func (e *Engine) admit(ctx context.Context, r Request) (*job, error) {
 	e.lastID++
 	j := &job{engine: e, caller: caller, status: Running{ID: e.lastID, Began: time.Now(), Client: r.Client}}
 	j.ctx, j.abort = context.WithCancelCause(ctx)
+	j.owner, j.stamp = r.Owner, e.prompts.Stamp(r.Owner)
 	j.box.wake = make(chan struct{}, 1)
 	e.admitted = append(e.admitted, j)
 	return j, nil

@@ -20,6 +20,8 @@ type job struct {
 	ctx    context.Context
 	abort  context.CancelCauseFunc // ends it as its caller could, but with that error
 	caller string
+	owner  string
+	stamp  prefix.Stamp
 	box    mailbox
 	round  int // guarded by the queue's lock
 

@@ -60,6 +60,14 @@ func (e *eyes) stats() VisionStats {
 	return e.Stats()
 }
 
+// forget drops all that is known of earlier pictures. Those that other conversations show are still in their states.
+func (e *eyes) forget() {
+	if e != nil {
+		e.memo.Forget()
+		e.Forget()
+	}
+}
+
 func (e *eyes) close() {
 	if e != nil {
 		e.Close()

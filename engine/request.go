@@ -21,6 +21,8 @@ type Request struct {
 	Client    string   // names the caller in the history, such as "chat" or "openai"
 	// Caller groups requests in the queue, which serves the groups in turn. Client stands in for an empty one.
 	Caller string
+	// Owner names the conversation for Engine.Forget, such as by a chat's id. It may be empty.
+	Owner string
 
 	Tools             []chat.Tool
 	ToolChoice        chat.ToolChoice

@@ -21,11 +21,15 @@ const (
 
 // place gives a job the slot and the state from which least of its prompt is left to read.
 func (s *scheduler) place(j *job) {
+	s.forget()
 	hit, closest := s.cache.Find(j.tokens, s.room(nil))
 	var own, donor *slot // the idle and the busy slot that offer most
 	var ownMatch prefix.Match
 	donated := 0
 	for _, sl := range s.slots {
+		if sl.job != nil && s.forgotten(sl) {
+			continue
+		}
 		m := sl.match(j.tokens)
 		closest = prefix.Closer(closest, m)
 		switch gain := prefix.Gain(m.Keep, 2*len(sl.Tokens)); {
@@ -114,6 +118,7 @@ func (s *scheduler) restore(j *job, hit prefix.Hit, p *prefix.Parked) {
 // startReading plans the reading of what a job's slot lacks.
 func (s *scheduler) startReading(j *job, from Reuse, fork int) {
 	sl := j.slot
+	sl.Stamp = j.stamp // what it has kept of another's conversation is part of this prompt too
 	s.hold()
 	if j.ReadTokens == 0 { // a job that was put back keeps the counts of its first start
 		if j.CachedTokens, j.ReadTokens = len(sl.Tokens), len(sl.Tokens); j.CachedTokens > 0 {
@@ -169,7 +174,7 @@ func (s *scheduler) park(sl *slot) {
 		return
 	}
 	bytes := sl.sequence.SavedBytes()
-	if !s.cache.Wants(sl.Tokens, bytes) {
+	if !s.cache.Wants(&sl.Conversation, bytes) {
 		return
 	}
 	if bytes >= largeState {

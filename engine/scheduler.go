@@ -21,7 +21,6 @@ type scheduler struct {
 	engine *Engine
 	m      *model
 	cache  *prefix.Cache
-	budget prefix.Options
 	queue  queue
 	watch  watchdog
 
@@ -50,10 +49,10 @@ type scheduler struct {
 // start hands a loaded model to a goroutine of its own, which frees it once it is retired.
 func (e *Engine) start(m *model) {
 	s := &scheduler{
-		engine: e, m: m, budget: e.promptBudget(m),
+		engine: e, m: m, cache: e.openPrompts(m),
 		wake: make(chan struct{}, 1), calls: make(chan func()), done: make(chan struct{}),
 	}
-	s.cache, s.watch.stalled = prefix.Open(s.budget), make(chan struct{})
+	s.watch.stalled = make(chan struct{})
 	for i := range m.runner.Sequences {
 		s.slots = append(s.slots, &slot{index: i, sequence: m.runner.Slot(i)})
 	}
@@ -70,6 +69,7 @@ func (s *scheduler) run() {
 	for s.m.alive.Err() == nil {
 		s.attend()
 		s.reap()
+		s.forget()
 		s.admit()
 		if !s.step() {
 			s.wait()
@@ -141,7 +141,7 @@ func (s *scheduler) wait() {
 	}
 	var quiet <-chan time.Time
 	unsaved := -1
-	if s.budget.DiskBytes > 0 && len(s.running) == 0 {
+	if len(s.running) == 0 {
 		unsaved = slices.IndexFunc(s.slots, func(sl *slot) bool { return !sl.offered && s.cache.Unsaved(sl.Tokens) })
 	}
 	if unsaved >= 0 {
@@ -311,11 +311,12 @@ func (s *scheduler) shutDown() {
 	for len(s.running) > 0 {
 		s.finish(s.running[0], "", errUnloaded())
 	}
-	if s.budget.DiskBytes > 0 && !s.watch.hasStalled() {
+	if s.cache.Budget().DiskBytes > 0 && !s.watch.hasStalled() {
 		for _, sl := range s.slots {
 			s.park(sl)
 		}
 	}
+	s.cache.Flush() // now, in case the driver hangs while the model is freed
 	s.errands.Wait()
 	s.slots, s.writers = nil, nil
 	s.engine.remember(s.m)

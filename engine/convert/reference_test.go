@@ -50,7 +50,7 @@ func TestTinyModelsMatchTransformers(t *testing.T) {
 }
 
 // The starter is a mixture of experts. Where two experts are nearly tied, the CPU's order of adding decides which one a
-// token gets, and that moves its logits by up to 0.41 in place of 0.08: testdata/rounding.py measures both.
+// token gets, and that moves its logits by up to 0.40 in place of 0.08: testdata/rounding.py measures both.
 func TestRealModelsMatchTransformers(t *testing.T) {
 	for _, c := range []struct {
 		name, variable string

@@ -65,8 +65,9 @@ func New(undo int, head Head, clock func() time.Duration) *Drafter {
 	}
 }
 
-// Begin starts a reply.
+// Begin starts a reply, and erases the text of the one before.
 func (d *Drafter) Begin(prompt []int32) {
+	clear(d.text)
 	d.text = append(d.text[:0], prompt...)
 	d.match, d.guessed, d.scored = find(d.text), 0, 0
 	d.costs.size = 0 // the prompt's graph has replaced the last one

@@ -42,3 +42,10 @@ func (m *Memo) Decode(data []byte) (*Picture, error) {
 	m.known[key] = p.facts
 	return p, nil
 }
+
+// Forget drops what is known of every file.
+func (m *Memo) Forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.known = nil
+}

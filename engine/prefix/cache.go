@@ -3,8 +3,10 @@ package prefix
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shale/units"
@@ -39,12 +41,10 @@ func (p *Parked) parts() [][]byte {
 	return parts
 }
 
-// Options size a cache. A budget of 0 keeps nothing there.
+// Options describe the model of a cache.
 type Options struct {
-	RAMBytes  int64
-	DiskBytes int64    // for the whole folder, which models share
-	Dir       string   // empty keeps nothing on disk
-	Identity  [32]byte // a hash of all that a state depends on
+	Identity      [32]byte // a hash of all that a state depends on
+	UsualRAMBytes int64    // the budget, unless the store has one
 }
 
 // Stats describe a cache.
@@ -57,9 +57,11 @@ type Stats struct {
 // Cache holds the parked conversations of one model. It is safe for concurrent use, and only Open, Load and Close
 // wait for the disk.
 type Cache struct {
-	options Options
-	wake    chan struct{} // for the writer
-	done    chan struct{}
+	store     *Store
+	options   Options
+	discarded atomic.Bool
+	wake      chan struct{} // for the writer
+	done      chan struct{}
 
 	mu       sync.Mutex // guards the fields below, and the entries
 	entries  []*entry   // the least recently used first
@@ -81,29 +83,87 @@ type entry struct {
 	leaving bool    // it stays in RAM only until then
 }
 
-// Open starts a cache with what its folder holds for the model. A folder that cannot be used leaves it to RAM.
-func Open(o Options) *Cache {
-	if o.Dir == "" {
-		o.DiskBytes = 0
-	}
-	c := &Cache{options: o, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	if o.DiskBytes > 0 {
-		c.scan()
-	}
+// Open starts a cache with what the folder holds for a model. A folder that cannot be used leaves it to RAM.
+func (s *Store) Open(o Options) *Cache {
+	c := &Cache{store: s, options: o, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	s.Tidy()
+	c.scan()
+	s.mu.Lock()
+	s.caches = append(s.caches, c)
+	s.mu.Unlock()
+	c.sweep() // of what was forgotten during the scan
 	go c.write()
 	return c
 }
 
-// Close returns when the conversations in RAM are on disk, as far as its budget goes.
+// scan takes up this model's files.
+func (c *Cache) scan() {
+	stamp := c.store.Stamp("")
+	files, _ := c.store.list() // Tidy has reported it
+	for _, f := range files {
+		if f.unfinished || f.model != modelName(c.options.Identity) {
+			continue
+		}
+		outline, err := readOutline(f.path, c.options.Identity)
+		switch {
+		case err == nil:
+			outline.Stamp = Stamp{owner: f.owner, epoch: stamp.epoch}
+			c.entries = append(c.entries, &entry{outline: outline, used: f.used, file: f.path, bytes: f.bytes})
+		case errors.Is(err, errDamaged):
+			slog.Warn("dropped a file of the prompt cache", "error", err)
+			c.counts.Dropped++
+			c.store.discard(f.path)
+		}
+	}
+}
+
+// Flush starts to write the conversations in RAM to the disk, as far as its budget goes.
+func (c *Cache) Flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.entries {
+		e.due = e.file == "" && c.Budget().DiskBytes > 0
+	}
+	c.signal()
+}
+
+// Close is Flush, and returns when that has ended.
 func (c *Cache) Close() {
+	c.Flush()
 	c.mu.Lock()
 	c.closing, c.live = true, nil
-	for _, e := range c.entries {
-		e.due = e.file == "" && c.options.DiskBytes > 0
-	}
 	c.mu.Unlock()
 	c.signal()
 	<-c.done
+
+	s := c.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.caches = slices.DeleteFunc(s.caches, func(other *Cache) bool { return other == c })
+}
+
+// Budget is how many bytes the cache may keep now.
+func (c *Cache) Budget() Budget { return c.store.limits(c.options.UsualRAMBytes) }
+
+// Discard gives up all conversations, and takes no more. It is for a model whose states cannot be trusted.
+func (c *Cache) Discard() {
+	c.discarded.Store(true)
+	c.sweep()
+}
+
+func (c *Cache) mayKeep(stamp Stamp) bool { return !c.discarded.Load() && !c.store.Forgotten(stamp) }
+
+// sweep gives up what is forgotten, has expired or is past the budget.
+func (c *Cache) sweep() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range slices.Clone(c.entries) {
+		if !c.mayKeep(e.outline.Stamp) || expired(e.used) {
+			c.remove(e)
+		}
+	}
+	c.fit()
+	c.signal()
 }
 
 func (c *Cache) signal() {
@@ -152,7 +212,9 @@ func (c *Cache) Load(ctx context.Context, hit Hit) (*Parked, error) {
 	c.mu.Lock()
 	path := hit.entry.file
 	c.mu.Unlock()
+	c.store.files.RLock()
 	p, err := readFile(ctx, path, c.options.Identity, hit.Keep)
+	c.store.files.RUnlock()
 	switch {
 	case err == nil:
 		touch(path, time.Now())
@@ -184,10 +246,11 @@ func (c *Cache) Drop(hit Hit) {
 }
 
 // Wants reports whether Park would keep a conversation whose state has so many bytes.
-func (c *Cache) Wants(tokens []int32, bytes int64) bool {
+func (c *Cache) Wants(conversation *Conversation, bytes int64) bool {
+	tokens, budget := conversation.Tokens, c.Budget()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(tokens) >= leastTokens && bytes < max(c.options.RAMBytes, c.options.DiskBytes) &&
+	return len(tokens) >= leastTokens && bytes < max(budget.RAMBytes, budget.DiskBytes) && c.mayKeep(conversation.Stamp) &&
 		!slices.ContainsFunc(c.entries, func(e *entry) bool { return slices.Equal(e.outline.Tokens, tokens) })
 }
 
@@ -200,7 +263,7 @@ func (c *Cache) Unsaved(tokens []int32) bool {
 }
 
 func (c *Cache) unsaved(tokens []int32) bool {
-	return c.options.DiskBytes > 0 && len(tokens) >= leastEarlyTokens && !slices.ContainsFunc(c.entries, func(e *entry) bool {
+	return c.Budget().DiskBytes > 0 && len(tokens) >= leastEarlyTokens && !slices.ContainsFunc(c.entries, func(e *entry) bool {
 		return (e.file != "" || e.due) && 5*shared(e.outline.Tokens, tokens) >= 4*len(tokens)
 	})
 }
@@ -214,6 +277,9 @@ func (c *Cache) Park(p *Parked) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.mayKeep(p.Stamp) {
+		return
+	}
 	c.counts.Parks++
 	for _, old := range slices.Clone(c.entries) {
 		if e.replaces(old) {
@@ -247,7 +313,7 @@ func (c *Cache) Hold(snapshots [][]byte) {
 // Snapshots is how many snapshots of a size each of so many conversations in the context may keep: half the budget's
 // worth, but always the two without which a hybrid model would read most prompts whole.
 func (c *Cache) Snapshots(bytes int64, conversations int) int {
-	return int(min(max(c.options.RAMBytes/2/max(bytes*int64(conversations), 1), 2), mostSnapshots))
+	return int(min(max(c.Budget().RAMBytes/2/max(bytes*int64(conversations), 1), 2), mostSnapshots))
 }
 
 // Stats returns a snapshot.

@@ -16,6 +16,7 @@ import (
 func parked(letter byte, length int) *Parked {
 	data := func(n int) []byte { return bytes.Repeat([]byte{letter}, n) }
 	return &Parked{State: data(1000), Head: []byte{}, Conversation: Conversation{
+		Stamp:  Stamp{owner: hashOwner(string(letter))},
 		Tokens: slices.Repeat([]int32{int32(letter)}, length), Settled: length - 5, Floor: length,
 		Snapshots: []Snapshot{{At: length - 5, Place: Question, Data: data(100)}},
 	}}
@@ -36,17 +37,29 @@ func held(c *Cache) (letters string) {
 	return letters
 }
 
-func open(t *testing.T, o Options) *Cache {
-	c := Open(o)
+// setup describes a store with one model's cache. Without a Dir, it has no disk.
+type setup struct {
+	Dir                 string
+	RAMBytes, DiskBytes int64
+	Identity            [32]byte
+}
+
+func (o setup) open() *Cache {
+	return NewStore(o.Dir, Budget{DiskBytes: o.DiskBytes}).Open(Options{Identity: o.Identity, UsualRAMBytes: o.RAMBytes})
+}
+
+func open(t *testing.T, o setup) *Cache {
+	c := o.open()
 	t.Cleanup(c.Close)
 	return c
 }
 
 // store parks each conversation in a run of its own, and returns the folder's files.
-func store(o Options, all ...*Parked) []string {
+func store(o setup, all ...*Parked) []string {
 	for _, p := range all {
-		c := Open(o)
-		for _, f := range c.list() { // so that a coarse clock cannot tie them
+		c := o.open()
+		files, _ := c.store.list()
+		for _, f := range files { // so that a coarse clock cannot tie them
 			touch(f.path, f.used.Add(-time.Minute))
 		}
 		c.Park(p)
@@ -57,7 +70,7 @@ func store(o Options, all ...*Parked) []string {
 }
 
 func TestRAMKeepsTheLatestWithinItsBudget(t *testing.T) {
-	c := open(t, Options{RAMBytes: 3400})
+	c := open(t, setup{RAMBytes: 3400})
 	for _, letter := range []byte("abc") {
 		c.Park(parked(letter, 50))
 	}
@@ -79,7 +92,7 @@ func TestRAMKeepsTheLatestWithinItsBudget(t *testing.T) {
 }
 
 func TestNearCopiesGoFirst(t *testing.T) {
-	c := open(t, Options{RAMBytes: 3400})
+	c := open(t, setup{RAMBytes: 3400})
 	c.Park(parked('a', 200))
 	for i := range 10 {
 		p := parked('b', 200)
@@ -92,11 +105,13 @@ func TestNearCopiesGoFirst(t *testing.T) {
 }
 
 func TestDiskOutlivesTheCacheWithinItsBudget(t *testing.T) {
-	o := Options{Dir: filepath.Join(t.TempDir(), "测试 é"), DiskBytes: 2*fileBytes(parked('a', 80)) + 10}
+	o := setup{Dir: filepath.Join(t.TempDir(), "测试 é"), DiskBytes: 2*fileBytes(parked('a', 80)) + 10}
 	files := store(o, parked('a', 50), parked('b', 50), parked('c', 50))
 	c := open(t, o)
 	got, err := c.Load(t.Context(), find(c, 'b'))
-	if len(files) != 2 || held(c) != "bc" || err != nil || !reflect.DeepEqual(got, parked('b', 50)) {
+	want := parked('b', 50)
+	want.Stamp = Stamp{} // the request that restores it sets its own
+	if len(files) != 2 || held(c) != "bc" || err != nil || !reflect.DeepEqual(got, want) {
 		t.Fatalf("%d files hold %q, and b is %+v, %v", len(files), held(c), got, err)
 	}
 	for _, path := range []string{o.Dir, files[0]} {
@@ -115,7 +130,7 @@ func TestDiskOutlivesTheCacheWithinItsBudget(t *testing.T) {
 }
 
 func TestAGrowingConversationIsStoredEarlyButSeldom(t *testing.T) {
-	o := Options{Dir: t.TempDir(), DiskBytes: 1 << 20}
+	o := setup{Dir: t.TempDir(), DiskBytes: 1 << 20}
 	store(o, parked('a', 2000))
 	c := open(t, o)
 	for _, step := range []struct {
@@ -131,7 +146,7 @@ func TestAGrowingConversationIsStoredEarlyButSeldom(t *testing.T) {
 func TestEveryDamageToAFileIsFound(t *testing.T) {
 	p := parked('a', 40)
 	p.State, p.Head, p.Snapshots[0].Data = []byte("state"), []byte("head"), []byte("snapshot")
-	path := store(Options{Dir: t.TempDir(), DiskBytes: 1 << 20}, p)[0]
+	path := store(setup{Dir: t.TempDir(), DiskBytes: 1 << 20}, p)[0]
 	good, err := os.ReadFile(path)
 	if _, sound := readFile(t.Context(), path, [32]byte{}, 40); err != nil || sound != nil {
 		t.Fatal(err, sound)
@@ -153,7 +168,7 @@ func TestEveryDamageToAFileIsFound(t *testing.T) {
 }
 
 func TestForeignFilesAreDroppedAndLaterOnesLeft(t *testing.T) {
-	o := Options{Dir: t.TempDir(), DiskBytes: 1 << 20}
+	o := setup{Dir: t.TempDir(), DiskBytes: 1 << 20}
 	files := store(o, parked('a', 50), parked('b', 50))
 	for i, at := range []int{len(fileMagic), len(fileMagic) + 4 + 31} { // the version, and the identity's last byte
 		content, _ := os.ReadFile(files[i])
@@ -181,7 +196,7 @@ func TestAFolderThatCannotBeMadeLeavesRAM(t *testing.T) {
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	c := open(t, Options{RAMBytes: 1 << 20, DiskBytes: 1 << 20, Dir: filepath.Join(file, "prompts")})
+	c := open(t, setup{RAMBytes: 1 << 20, DiskBytes: 1 << 20, Dir: filepath.Join(file, "prompts")})
 	if c.Park(parked('a', 2000)); find(c, 'a').Parked == nil {
 		t.Error("the conversation is not in RAM")
 	}

@@ -29,6 +29,7 @@ type Snapshot struct {
 
 // Conversation is a text that the model has read.
 type Conversation struct {
+	Stamp  Stamp // of the request that it was last read for
 	Tokens []int32
 	// Settled is how many tokens its next turn will repeat. The rest is the last reply, which may come back changed.
 	Settled int

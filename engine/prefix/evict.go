@@ -6,12 +6,13 @@ import "slices"
 
 // fit moves conversations out of RAM until the budget holds.
 func (c *Cache) fit() {
-	for c.ramBytes(false) > c.options.RAMBytes {
+	budget := c.Budget()
+	for c.ramBytes(false) > budget.RAMBytes {
 		e := c.victim()
 		switch {
 		case e == nil:
 			return
-		case e.file == "" && e.bytes <= c.options.DiskBytes && c.ramBytes(true)-c.ramBytes(false) < max(c.options.RAMBytes, leastBacklog):
+		case e.file == "" && e.bytes <= budget.DiskBytes && c.ramBytes(true)-c.ramBytes(false) < max(budget.RAMBytes, leastBacklog):
 			e.due, e.leaving = true, true
 		default:
 			if e.file == "" {

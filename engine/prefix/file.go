@@ -18,9 +18,11 @@ import (
 // docs/requests.md has the layout.
 const (
 	fileMagic   = "SHALEPRM"
-	fileVersion = 1
+	fileVersion = 2
 	// fixedParts is how many parts come before the snapshots: the state and the head's.
 	fixedParts = 2
+	// pieceBytes is how much is read or written between two chances to stop.
+	pieceBytes = 64 * units.MiB
 )
 
 type fileHeader struct {
@@ -36,8 +38,9 @@ type filePart struct {
 }
 
 var (
-	errDamaged = errors.New("it is damaged or of another model")
-	errLater   = errors.New("it is of a later version of Shale")
+	errDamaged  = errors.New("it is damaged or of another model")
+	errLater    = errors.New("it is of a later version of Shale")
+	errUnwanted = errors.New("it is no longer wanted")
 )
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
@@ -56,7 +59,8 @@ func fileBytes(p *Parked) int64 {
 	return bytes
 }
 
-func writeFile(path string, identity [32]byte, p *Parked) error {
+// writeFile asks wanted before each piece, so that a conversation that is forgotten meanwhile gets no further.
+func writeFile(path string, identity [32]byte, p *Parked, wanted func() bool) error {
 	data := p.parts()
 	parts := make([]filePart, len(data))
 	for i := range parts {
@@ -75,8 +79,13 @@ func writeFile(path string, identity [32]byte, p *Parked) error {
 	index = binary.LittleEndian.AppendUint32(index, checksum(index))
 	return atomicfile.Stream(path, 0o600, func(w io.Writer) error {
 		for _, part := range append([][]byte{index}, data...) {
-			if _, err := w.Write(part); err != nil {
-				return err
+			for piece := range slices.Chunk(part, pieceBytes) {
+				if !wanted() {
+					return errUnwanted
+				}
+				if _, err := w.Write(piece); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
@@ -94,14 +103,15 @@ func readHeader(f *os.File) (h fileHeader, err error) {
 	return h, nil
 }
 
-func isLater(path string) bool {
+// checkVersion returns errLater for a later format, and errDamaged for an earlier one or none.
+func checkVersion(path string) error {
 	f, err := os.Open(path)
 	if err != nil {
-		return false
+		return err
 	}
 	defer f.Close()
 	_, err = readHeader(f)
-	return errors.Is(err, errLater)
+	return err
 }
 
 // readIndex checks and reads a file up to the parts' data.
@@ -175,7 +185,7 @@ func readFile(ctx context.Context, path string, identity [32]byte, keep int) (*P
 
 func readPart(ctx context.Context, r io.Reader, part filePart) ([]byte, error) {
 	data := make([]byte, part.Bytes)
-	for piece := range slices.Chunk(data, 64*units.MiB) {
+	for piece := range slices.Chunk(data, pieceBytes) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}

@@ -8,203 +8,143 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/shirou/gopsutil/v4/disk"
-
-	"shale/units"
 )
 
 const (
 	extension = ".prompt"
-	// spareDisk is left free, whatever the budget.
-	spareDisk = units.GiB
+	// lifetime is how long a conversation is kept after its last use.
+	lifetime = 7 * 24 * time.Hour
 	// abandoned is the age from which an unfinished file is not another process's work in hand.
 	abandoned = 10 * time.Minute
-	// mostGarbage is how much given-up data may wait for Go's collector, which would let the heap double first.
-	mostGarbage = 256 * units.MiB
 )
 
 // stored is a file of the folder, of any model.
 type stored struct {
-	path  string
-	bytes int64
-	used  time.Time
+	path         string
+	model, owner string // as its name has them
+	bytes        int64
+	used         time.Time
+	unfinished   bool // it is being written, or was when a process ended
 }
 
-// list returns the folder's files, the least recently used first. It removes what a crash left unfinished.
-func (c *Cache) list() (files []stored) {
-	all, _ := os.ReadDir(c.options.Dir) // a folder that is not there yet is empty
-	for _, f := range all {
-		path := filepath.Join(c.options.Dir, f.Name())
-		info, err := f.Info()
-		switch {
-		case err != nil || !info.Mode().IsRegular():
-		case strings.HasSuffix(path, extension):
-			files = append(files, stored{path, info.Size(), info.ModTime()})
-		case strings.Contains(f.Name(), extension+".") && strings.HasSuffix(path, ".tmp") && time.Since(info.ModTime()) > abandoned:
-			removeFile(path)
-		}
+// modelName is how the names of a model's files begin.
+func modelName(identity [32]byte) string { return hex.EncodeToString(identity[:8]) }
+
+// newPath puts the owner into the name, so that Forget finds a file even if it is damaged or unfinished.
+func (s *Store) newPath(identity [32]byte, stamp Stamp) string {
+	random := strings.ToLower(rand.Text()[:16])
+	return filepath.Join(s.dir, modelName(identity)+"-"+stamp.owner+"-"+random+extension)
+}
+
+// list returns the folder's files, the least recently used first.
+func (s *Store) list() (files []stored, err error) {
+	if s.dir == "" {
+		return nil, nil
 	}
-	slices.SortFunc(files, func(a, b stored) int { return a.used.Compare(b.used) })
-	return files
-}
-
-// ownNames is how the names of this model's files begin.
-func (c *Cache) ownNames() string { return hex.EncodeToString(c.options.Identity[:8]) + "-" }
-
-// scan takes up this model's files.
-func (c *Cache) scan() {
-	c.makeRoom(0, time.Now())
-	for _, f := range c.list() {
-		if !strings.HasPrefix(filepath.Base(f.path), c.ownNames()) {
+	all, err := os.ReadDir(s.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range all {
+		name := entry.Name()
+		unfinished := strings.Contains(name, extension+".") && strings.HasSuffix(name, ".tmp")
+		info, gone := entry.Info()
+		if gone != nil || !info.Mode().IsRegular() || !unfinished && !strings.HasSuffix(name, extension) {
 			continue
 		}
-		outline, err := readOutline(f.path, c.options.Identity)
+		f := stored{path: filepath.Join(s.dir, name), bytes: info.Size(), used: info.ModTime(), unfinished: unfinished}
+		if words := strings.Split(name, "-"); len(words) >= 3 {
+			f.model, f.owner = words[0], words[1]
+		}
+		files = append(files, f)
+	}
+	slices.SortFunc(files, func(a, b stored) int { return a.used.Compare(b.used) })
+	return files, err
+}
+
+// DiskBytes is the size of all models' files. It reads the folder.
+func (s *Store) DiskBytes() (bytes int64) {
+	files, _ := s.list() // what cannot be listed is not counted
+	for _, f := range files {
+		bytes += f.bytes
+	}
+	return bytes
+}
+
+// Tidy removes the conversations that have not been used for a week or are past the budget, the files of an earlier
+// format, and what a crash left unfinished.
+func (s *Store) Tidy() {
+	s.sweep()
+	off := s.limits(0).DiskBytes == 0
+	err := s.removeAll(func(f stored) bool {
 		switch {
-		case err == nil:
-			c.entries = append(c.entries, &entry{outline: outline, used: f.used, file: f.path, bytes: f.bytes})
-		case errors.Is(err, errDamaged):
-			slog.Warn("dropped a file of the prompt cache", "error", err)
-			c.counts.Dropped++
-			removeFile(f.path)
+		case off || expired(f.used):
+			return true
+		case f.unfinished:
+			return time.Since(f.used) > abandoned
 		}
-	}
-}
-
-// write is the goroutine that changes the folder, and returns memory to the OS.
-func (c *Cache) write() {
-	defer close(c.done)
-	for {
-		c.mu.Lock()
-		trash, closing, collect := c.trash, c.closing, c.released >= mostGarbage
-		if c.trash = nil; collect {
-			c.released = 0
-		}
-		var job entry
-		var due *entry
-		for _, e := range c.entries {
-			if e.due { // the latest first, in case the process is ended before all are written
-				due, job = e, *e
-			}
-		}
-		c.mu.Unlock()
-
-		for _, path := range trash {
-			removeFile(path)
-		}
-		if collect {
-			debug.FreeOSMemory()
-		}
-		switch {
-		case due != nil:
-			c.wrote(due, c.store(job))
-		case closing:
-			c.forget()
-			return
-		default:
-			<-c.wake
-		}
-	}
-}
-
-// forget gives up all data, which a closed cache's owner may not be able to do at once.
-func (c *Cache) forget() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, e := range c.entries {
-		e.parked = nil
-	}
-	c.entries = nil
-}
-
-// store writes an entry, and returns its path or "".
-func (c *Cache) store(e entry) string {
-	if e.bytes > c.options.DiskBytes || !c.makeRoom(e.bytes, e.used) {
-		return ""
-	}
-	err := os.MkdirAll(c.options.Dir, 0o700)
-	if usage, unknown := disk.Usage(c.options.Dir); unknown == nil && usage.Free < uint64(e.bytes+spareDisk) {
-		err = errors.New("the disk is nearly full")
-	}
-	path := filepath.Join(c.options.Dir, c.ownNames()+strings.ToLower(rand.Text()[:16])+extension)
-	if err == nil {
-		err = writeFile(path, c.options.Identity, e.parked)
-	}
+		return errors.Is(checkVersion(f.path), errDamaged)
+	})
 	if err != nil {
-		slog.Warn("a conversation was not stored in the prompt cache", "error", err)
-		return ""
+		slog.Warn("the prompt cache's folder was not tidied", "error", err)
 	}
-	touch(path, e.used)
-	return path
+	s.makeRoom(0, time.Now())
 }
 
-// wrote records the outcome of store.
-func (c *Cache) wrote(e *entry, path string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !slices.Contains(c.entries, e) { // it was dropped or replaced meanwhile
-		if path != "" {
-			c.trash = append(c.trash, path)
-		}
-		return
-	}
-	e.file, e.due = path, false
-	for _, old := range slices.Clone(c.entries) {
-		if path != "" && old.parked == nil && e.replaces(old) {
-			c.remove(old)
+// expired also holds for a time far ahead, which is a clock's fault and must not keep a file for ever.
+func expired(used time.Time) bool { return time.Since(used).Abs() > lifetime }
+
+func (s *Store) removeAll(doomed func(stored) bool) error {
+	files, err := s.list()
+	for _, f := range files {
+		if doomed(f) {
+			err = errors.Join(err, s.remove(f.path))
 		}
 	}
-	if e.leaving {
-		if path == "" {
-			c.counts.Evictions++
-		}
-		c.release(e)
+	return err
+}
+
+// remove removes a file, and tells the cache that knows it.
+func (s *Store) remove(path string) error {
+	for _, c := range s.openCaches() {
+		c.lost(path)
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// discard is remove for a file that Tidy will find if it stays.
+func (s *Store) discard(path string) {
+	if err := s.remove(path); err != nil {
+		slog.Warn("a file of the prompt cache was not removed", "error", err)
 	}
 }
 
 // makeRoom removes the least recently used files until bytes more fit the budget, if those not used since a time
 // are enough for that. Files of a later format are neither counted nor removed.
-func (c *Cache) makeRoom(bytes int64, since time.Time) bool {
-	files := slices.DeleteFunc(c.list(), func(f stored) bool { return isLater(f.path) })
+func (s *Store) makeRoom(bytes int64, since time.Time) bool {
+	files, _ := s.list() // a folder that cannot be listed cannot be written either, which is reported
+	files = slices.DeleteFunc(files, func(f stored) bool { return f.unfinished || errors.Is(checkVersion(f.path), errLater) })
 	for _, f := range files {
 		bytes += f.bytes
 	}
 	n := 0
-	for ; bytes > c.options.DiskBytes; n++ {
-		// A time still to come is a clock's fault, and must not keep a file for ever.
+	for budget := s.limits(0).DiskBytes; bytes > budget; n++ {
+		// A time still to come is a clock's fault, and must not make a file the most recently used.
 		if n == len(files) || files[n].used.After(since) && files[n].used.Before(time.Now()) {
 			return false
 		}
 		bytes -= files[n].bytes
 	}
 	for _, f := range files[:n] {
-		removeFile(f.path)
-		c.lost(f.path)
+		s.discard(f.path)
 	}
 	return true
-}
-
-// lost notes that a file is gone.
-func (c *Cache) lost(path string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if i := slices.IndexFunc(c.entries, func(e *entry) bool { return e.file == path }); i >= 0 {
-		e := c.entries[i]
-		if e.file = ""; e.parked == nil {
-			c.counts.Evictions++
-			c.release(e)
-		}
-	}
-}
-
-func removeFile(path string) {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		slog.Warn("a file of the prompt cache was not removed", "error", err)
-	}
 }
 
 // touch sets a file's time of last use. Failing that, it is only removed sooner.

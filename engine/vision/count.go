@@ -17,6 +17,14 @@ func (e *Encoder) Stats() Stats {
 	return s
 }
 
+// Forget empties the cache. A picture whose Encode has been cancelled by now does not enter it afterwards.
+func (e *Encoder) Forget() {
+	e.update(func(s *Stats) {
+		e.cache = cache{budgetBytes: e.cache.budgetBytes}
+		s.Last = Reading{}
+	})
+}
+
 // Expect counts a picture in Stats.Reading until done is first called.
 func (e *Encoder) Expect() (done func()) {
 	e.update(func(s *Stats) { s.Reading++ })

@@ -92,6 +92,9 @@ func (e *Encoder) Encode(ctx context.Context, l Layout) ([]float32, error) {
 	began := time.Now()
 	rows, err := e.encode(ctx, l)
 	e.update(func(s *Stats) {
+		if err == nil && ctx.Err() != nil { // under the lock, so that Forget comes either before this or after the put
+			rows, err = nil, ctx.Err()
+		}
 		switch took := time.Since(began); {
 		case err == nil:
 			e.cache.put(entry{l.key, rows})

@@ -27,6 +27,14 @@ type Chat struct {
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"` // when the last message was sent
 	Turns   []Turn    `json:"turns"`
+	Edit    *Edit     `json:"edit,omitempty"`
+}
+
+// Edit is a changed message that has been sent but not answered. The turns that it would replace stay until it is.
+type Edit struct {
+	Turn     int       `json:"turn"` // counted from 0
+	Prompt   string    `json:"prompt"`
+	Pictures []Picture `json:"pictures,omitempty"`
 }
 
 // Turn is a message of the user with the model's reply.

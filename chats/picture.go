@@ -60,26 +60,12 @@ func (s *Store) writePicture(p Picture) error {
 	return atomicfile.Write(filepath.Join(s.dir, picturesFolder, name), p.Data, 0o600)
 }
 
-// prunePictures removes those that no chat shows. While some chat cannot be read, it may show any of them.
-func (s *Store) prunePictures() {
-	entries, _ := os.ReadDir(filepath.Join(s.dir, picturesFolder))
-	if len(entries) == 0 {
-		return
+func (c Chat) pictures() (all []Picture) {
+	for _, turn := range c.Turns {
+		all = append(all, turn.Pictures...)
 	}
-	shown := map[string]bool{}
-	for c, err := range s.each {
-		if err != nil {
-			return
-		}
-		for _, turn := range c.Turns {
-			for _, picture := range turn.Pictures {
-				shown[picture.SHA256] = true
-			}
-		}
+	if c.Edit != nil {
+		all = append(all, c.Edit.Pictures...)
 	}
-	for _, entry := range entries {
-		if isDigest(entry.Name()) && !shown[entry.Name()] {
-			_ = os.Remove(filepath.Join(s.dir, picturesFolder, entry.Name())) // the next deletion tries again
-		}
-	}
+	return all
 }

@@ -66,11 +66,9 @@ func (s *Store) Save(c Chat) error {
 
 // write puts the pictures first, so that no chat on the disk names one that is not there.
 func (s *Store) write(c Chat) error {
-	for _, turn := range c.Turns {
-		for _, picture := range turn.Pictures {
-			if err := s.writePicture(picture); err != nil {
-				return err
-			}
+	for _, picture := range c.pictures() {
+		if err := s.writePicture(picture); err != nil {
+			return err
 		}
 	}
 	data, err := encode(c)
@@ -80,45 +78,22 @@ func (s *Store) write(c Chat) error {
 	return atomicfile.Write(filepath.Join(s.dir, c.ID+ending), data, 0o600)
 }
 
-// Delete removes a chat, and the pictures that no other chat shows.
-func (s *Store) Delete(id string) error {
-	path, err := s.path(id)
-	if err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fault.New(fault.Runtime, "The chat could not be deleted: %w.", err).Fix("Check the permissions of %s.", s.dir)
-	}
-	s.removeUnfinished(id)
-	s.prunePictures()
-	return nil
-}
-
-// removeUnfinished removes what writes of a chat left behind when they were killed, since it holds the chat's text.
-func (s *Store) removeUnfinished(id string) {
-	entries, _ := os.ReadDir(s.dir)
-	for _, entry := range entries {
-		if name := entry.Name(); strings.HasPrefix(name, "."+id+ending+".") && strings.HasSuffix(name, ".tmp") {
-			_ = os.Remove(filepath.Join(s.dir, name)) // the chat itself is gone either way
-		}
-	}
+func isChat(name string) bool {
+	return strings.HasSuffix(name, ending) && !strings.HasPrefix(name, ".")
 }
 
 // each yields every chat, or why it cannot be read.
 func (s *Store) each(yield func(Chat, error) bool) {
-	entries, err := os.ReadDir(s.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	names, err := fileNames(s.dir)
+	if err != nil {
 		yield(Chat{}, fault.New(fault.Runtime, "The chats cannot be listed: %w.", err).Fix("Check the permissions of the folder."))
 		return
 	}
-	for _, entry := range entries {
-		id, isChat := strings.CutSuffix(entry.Name(), ending)
-		if !isChat || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+	for _, name := range names {
+		if !isChat(name) {
 			continue
 		}
-		if c, err := s.Load(id); !errors.Is(err, fault.NotFound) && !yield(c, err) {
+		if c, err := s.Load(strings.TrimSuffix(name, ending)); !errors.Is(err, fault.NotFound) && !yield(c, err) {
 			return
 		}
 	}

@@ -116,8 +116,8 @@ func TestUnreadableFileIsReportedAndKept(t *testing.T) {
 			if data, _ := os.ReadFile(path); string(data) != tc.text {
 				t.Errorf("got %q, want the file unchanged", data)
 			}
-			if _, err := s.ReadPicture(Picture{SHA256: picture.SHA256}); err != nil {
-				t.Errorf("got %v, want a picture kept that the unreadable chat may show", err)
+			if _, err := s.ReadPicture(Picture{SHA256: picture.SHA256}); err == nil {
+				t.Error("the deleted chat's picture was kept")
 			}
 		})
 	}
@@ -155,6 +155,33 @@ func TestPicturesAreStoredOnceAndGoWithTheirLastChat(t *testing.T) {
 	}
 	if entries, _ := os.ReadDir(s.dir); len(entries) != 1 {
 		t.Errorf("got %v, want only the pictures' folder", entries)
+	}
+}
+
+func TestAnUnreadableChatKeepsItsPicturesUntilAllAreDeleted(t *testing.T) {
+	s := Open(t.TempDir())
+	sent, edited := NewPicture("a.png", []byte("sent")), NewPicture("b.png", []byte("edited"))
+	c := saved(t, s, 0, Turn{Pictures: []Picture{sent}})
+	c.Edit = &Edit{Pictures: []Picture{edited}}
+	must(t, s.Save(c))
+	path := filepath.Join(s.dir, c.ID+ending)
+	data, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path, data[10:], 0o600))
+	must(t, s.Delete(saved(t, s, 1, Turn{Pictures: []Picture{sent, edited}}).ID))
+	for _, p := range []Picture{sent, edited} {
+		_, err := s.ReadPicture(Picture{SHA256: p.SHA256})
+		must(t, err)
+	}
+
+	for _, name := range []string{"notes.txt", ".a.json.1.tmp", filepath.Join(picturesFolder, "."+sent.SHA256+".1.tmp")} {
+		must(t, os.WriteFile(filepath.Join(s.dir, name), nil, 0o600))
+	}
+	must(t, s.DeleteAll())
+	files, _ := fileNames(s.dir)
+	pictures, _ := fileNames(filepath.Join(s.dir, picturesFolder))
+	if !slices.Equal(files, []string{"notes.txt"}) || len(pictures) != 0 {
+		t.Errorf("got %q and %q, want only the file that is not Shale's", files, pictures)
 	}
 }
 

@@ -162,6 +162,7 @@ func (p *chatPage) send() {
 	c.input.SetText("")
 	if p.editing != nil {
 		at = p.editing.turn
+		p.chat.change(func(now *chats.Chat) { now.Edit = nil }) // this is its next try
 		p.cancelEdit()
 	}
 	p.ask(at, turn)
@@ -173,7 +174,7 @@ func (p *chatPage) ask(at int, turn chats.Turn) {
 	if c.busy() {
 		return
 	}
-	c.change(func(now *chats.Chat) { now.Turns, now.Updated = append(now.Turns[:at], turn), time.Now() })
+	c.put(at, turn)
 	p.opened[c.id], p.wanted, c.ownSystem = c, "", true
 	p.seenLoad = p.window.latest.loaded()
 	p.report(nil)
@@ -195,16 +196,21 @@ func (p *chatPage) retry() {
 
 // edit brings a sent message back to the composer. The chat is not changed until it is sent.
 func (p *chatPage) edit(i int) {
-	if i < 0 {
-		return
+	if i >= 0 {
+		turn := p.chat.turn(i)
+		p.compose(i, turn.Prompt, turn.Pictures)
 	}
-	c, turn := p.composer, p.chat.turn(i)
+}
+
+// compose fills the composer with a message that is to take the place of a turn.
+func (p *chatPage) compose(i int, prompt string, pictures []chats.Picture) {
+	c := p.composer
 	if p.editing == nil {
 		p.editing = &editing{text: c.input.Text, pictures: c.pictures.items}
 	}
 	p.editing.turn, c.pictures.onReady = i, nil
-	c.input.fill(turn.Prompt)
-	c.pictures.restore(turn.Pictures)
+	c.input.fill(prompt)
+	c.pictures.restore(pictures)
 	p.window.redraw()
 	p.window.focus()
 }
@@ -258,11 +264,17 @@ func (p *chatPage) open(entry chats.Entry) {
 }
 
 func (p *chatPage) show(c *conversation) {
+	p.switchTo(c)
+	p.window.open(&p.page)
+}
+
+// switchTo makes a conversation the page's, whether or not the page is in front.
+func (p *chatPage) switchTo(c *conversation) {
 	p.cancelEdit()
 	p.chat, p.wanted, p.composer.pictures.onReady = c, "", nil
 	p.seenLoad = p.seenLoad || c.length() > 0
 	p.transcript.replace(0)
 	p.list.redraw()
 	p.transcript.feed.Follow()
-	p.window.open(&p.page)
+	p.resume()
 }

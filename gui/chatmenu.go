@@ -3,9 +3,7 @@ package gui
 import (
 	"errors"
 	"io"
-	"slices"
 	"strings"
-	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/dialog"
@@ -78,25 +76,6 @@ func (p *chatPage) chooseSystemPrompt() {
 		c.ownSystem = true
 		c.change(func(now *chats.Chat) { now.System = prompt })
 		p.window.work(func() { p.save(c) })
-	})
-}
-
-func (p *chatPage) askToDelete() {
-	c := p.chat
-	now := c.snapshot()
-	text := "Its " + units.Counted(2*len(now.Turns), "message") + " will be removed from this computer, with their pictures. That cannot be undone."
-	p.window.confirm("Delete “"+now.Name()+"”?", text, "Delete", func() {
-		p.stop()
-		delete(p.opened, c.id)
-		p.list.entries = slices.DeleteFunc(p.list.entries, func(e chats.Entry) bool { return e.ID == c.id })
-		p.show(newConversation(p.store, chats.New(time.Now())))
-		p.window.work(func() {
-			err := c.remove()
-			p.post(func() {
-				p.report(err)
-				p.list.find()
-			})
-		})
 	})
 }
 

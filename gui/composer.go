@@ -44,7 +44,7 @@ func newComposer(p *chatPage) *composer {
 		blindText:   prose.NewPlain("", look.Style{Size: 13}),
 	}
 	c.editing = look.Row(8, look.NewIcon(theme.DocumentCreateIcon(), theme.ColorNamePrimary, 16), look.Grow(c.editingText),
-		look.NewSmallButton("Cancel", nil, p.cancelEdit)).Pad(10, 6).Paint(look.PrimaryTint, "", 8)
+		look.NewSmallButton("Cancel", nil, p.dropEdit)).Pad(10, 6).Paint(look.PrimaryTint, "", 8)
 	c.blind = look.Row(8, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 16), look.Grow(c.blindText),
 		look.NewButton(look.Outlined, "Models", nil, p.pickModel).Inset(10, 5)).Pad(10, 6).Paint(look.WarningTint, "", 8)
 	c.context = look.Row(8, look.Column(0, c.fill).Wide(44), c.fillText)

@@ -12,12 +12,14 @@ import (
 type conversation struct {
 	id    string
 	store *chats.Store
-	// These two belong to Fyne's goroutine.
+	// These belong to Fyne's goroutine.
 	reply     *reply // to the last turn, if that was asked since the chat was opened
+	failure   error  // of a replacement, until the chat is shown
 	ownSystem bool   // the system prompt no longer follows the settings
 
-	mu   sync.Mutex // guards chat; never held across the disk
-	chat chats.Chat
+	mu        sync.Mutex // guards chat and replacing; never held across the disk
+	chat      chats.Chat
+	replacing *replacement
 
 	saving  sync.Mutex // orders the writes, and guards deleted
 	deleted bool
@@ -36,6 +38,18 @@ func (c *conversation) change(f func(*chats.Chat)) {
 
 func (c *conversation) snapshot() (copied chats.Chat) {
 	c.change(func(now *chats.Chat) { copied, copied.Turns = *now, slices.Clone(now.Turns) })
+	return copied
+}
+
+// stored is the chat as the disk must have it.
+func (c *conversation) stored() (copied chats.Chat) {
+	c.change(func(now *chats.Chat) {
+		copied = *now
+		if c.replacing != nil {
+			copied.Turns = c.replacing.turns
+		}
+		copied.Turns = slices.Clone(copied.Turns)
+	})
 	return copied
 }
 
@@ -76,7 +90,7 @@ func (c *conversation) replyTo(i int) replyState {
 func (c *conversation) save() error {
 	c.saving.Lock()
 	defer c.saving.Unlock()
-	saved := c.snapshot()
+	saved := c.stored()
 	if c.deleted || len(saved.Turns) == 0 {
 		return nil
 	}
@@ -102,12 +116,11 @@ func withoutData(pictures, saved []chats.Picture) []chats.Picture {
 	return pictures
 }
 
-func (c *conversation) remove() error {
+// retire returns once no save is under way, and lets none follow.
+func (c *conversation) retire() {
 	c.saving.Lock()
 	defer c.saving.Unlock()
-	err := c.store.Delete(c.id)
-	c.deleted = err == nil
-	return err
+	c.deleted = true
 }
 
 // messages is the request for a reply to the last turn. It leaves out the messages that got no answer, since templates

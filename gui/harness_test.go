@@ -28,6 +28,8 @@ type fakeBackend struct {
 	stats                     engine.Stats
 	machine                   telemetry.Snapshot
 	heat                      engine.Heat
+	promptBytes               int64
+	forgetErr                 error
 	polls                     int
 	samples, histories, heats int // the calls that only the Monitor makes
 	calls                     []string
@@ -63,6 +65,21 @@ func (b *fakeBackend) Load(_ context.Context, ref string) error {
 }
 
 func (b *fakeBackend) Unload() { b.locked(func() { b.calls = append(b.calls, "unload") }) }
+
+func (b *fakeBackend) Forget(owner string) (err error) {
+	b.locked(func() { b.calls, err = append(b.calls, "forget "+owner), b.forgetErr })
+	return err
+}
+
+func (b *fakeBackend) ClearPrompts() error {
+	b.locked(func() { b.calls, b.promptBytes = append(b.calls, "clear"), 0 })
+	return nil
+}
+
+func (b *fakeBackend) PromptDiskBytes() (bytes int64) {
+	b.locked(func() { bytes = b.promptBytes })
+	return bytes
+}
 
 func (b *fakeBackend) Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error) {
 	b.locked(func() { b.requests = append(b.requests, request) })

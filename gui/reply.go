@@ -55,7 +55,7 @@ func (p *chatPage) generate(c *conversation) *reply {
 		var result engine.Result
 		messages, err := c.messages(blind(w.backend.Stats()))
 		if err == nil {
-			result, err = w.backend.Generate(ctx, engine.Request{Messages: messages, Client: "chat"}, func(event engine.Event) {
+			result, err = w.backend.Generate(ctx, engine.Request{Messages: messages, Client: "chat", Owner: c.id}, func(event engine.Event) {
 				r.hear(event)
 				w.requestFrame()
 				if event.Text != "" && time.Since(savedAt) >= checkpointInterval {
@@ -64,6 +64,10 @@ func (p *chatPage) generate(c *conversation) *reply {
 			})
 		}
 		final := r.state().end(result, err, ctx.Err() != nil)
+		if !c.accept(final, w.ctx.Err() != nil) {
+			p.post(func() { p.restore(c, final.err) })
+			return
+		}
 		save(final)
 		r.set(final)
 		p.post(p.list.redraw)

@@ -3,6 +3,7 @@ package gui
 import (
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"fyne.io/fyne/v2"
@@ -22,6 +23,7 @@ type settingsPage struct {
 	broken   *faultCard
 	reload   *look.Box
 	lan      *field
+	data     *dataRows
 	// stale says that the loaded model runs on settings that have changed since.
 	stale bool
 	last  engine.Stats // as the last frame saw it
@@ -30,7 +32,7 @@ type settingsPage struct {
 }
 
 func newSettingsPage(w *Window) *settingsPage {
-	p := &settingsPage{window: w, saved: make(chan struct{})}
+	p := &settingsPage{window: w, saved: make(chan struct{}), data: newDataRows(w)}
 	close(p.saved)
 	path := w.backend.SettingsPath()
 	openFile := func() *look.Button {
@@ -42,6 +44,9 @@ func newSettingsPage(w *Window) *settingsPage {
 	parts := []fyne.CanvasObject{p.broken.content}
 	for _, g := range p.groups() {
 		var rows []fyne.CanvasObject
+		if g.title == dataGroup {
+			rows = slices.Clone(p.data.rows)
+		}
 		for _, f := range g.fields {
 			p.fields, rows = append(p.fields, f), append(rows, f.content)
 		}
@@ -73,6 +78,7 @@ func (p *settingsPage) followLoads() {
 
 func (p *settingsPage) refresh(now snapshot) {
 	p.broken.show(now.settingsErr)
+	p.data.update(now)
 	look.SetVisible(p.reload, p.stale && (now.loaded() || now.Resting))
 	if p.lan.note = ""; len(now.lanURLs) > 0 {
 		p.lan.note = "They reach it at " + strings.Join(now.lanURLs, " or ")
@@ -118,6 +124,8 @@ func (p *settingsPage) reloadModel() {
 	})
 }
 
+const dataGroup = "Stored conversations"
+
 type fieldGroup struct {
 	title, hint string
 	fields      []*field
@@ -151,6 +159,9 @@ func (p *settingsPage) groups() []fieldGroup {
 			p.folders("model_folders", "Your model folders", "Shale lists the GGUF files in them, and uses them in place."),
 			p.text("downloads.speed_cap", "Speed cap", "The most to download in a second, such as 20MiB.", "none"),
 			p.text("downloads.hf_endpoint", "Hugging Face endpoint", "A mirror to download from.", "https://huggingface.co"),
+		}},
+		{dataGroup, "", []*field{
+			p.text("prompt_cache.disk", "Disk for the prompt cache", "The most that it may take, such as 4GiB. With off, prompts are never written to disk.", "16GiB"),
 		}},
 		{"This computer", "", []*field{
 			p.text("idle_unload_minutes", "Unload when idle", "After this many minutes. The next request loads the model again.", "never"),

@@ -44,7 +44,7 @@ func (p *chatPage) bindKeys() {
 	input.onKey, input.onShortcut = p.typedKey, p.typedShortcut
 	input.onEscape = func() {
 		if p.editing != nil {
-			p.cancelEdit()
+			p.dropEdit()
 		} else {
 			p.stop()
 		}

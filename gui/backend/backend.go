@@ -34,6 +34,12 @@ type Engine interface {
 	Unload()
 	// Generate blocks until the reply ends. When ctx ends it returns the partial result and ctx's error.
 	Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error)
+	// Forget removes from the prompt cache all that the requests of a Request.Owner have left there.
+	Forget(owner string) error
+	// ClearPrompts empties the prompt cache.
+	ClearPrompts() error
+	// PromptDiskBytes is the size of the prompt cache's files. It reads the disk.
+	PromptDiskBytes() int64
 	// Stats is cheap enough to poll.
 	Stats() engine.Stats
 	// Telemetry is the latest sample of the machine. It is cheap enough to poll.

@@ -1,0 +1,97 @@
+package chats
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"shale/fault"
+	"shale/textfile"
+)
+
+// Delete removes a chat, and the pictures that no other chat shows.
+func (s *Store) Delete(id string) error {
+	if _, err := s.path(id); err != nil {
+		return err
+	}
+	return s.delete(func(name string) bool { return name == id+ending || unfinished(name, id+ending+".") })
+}
+
+// DeleteAll removes every chat and picture, also the chats that cannot be opened.
+func (s *Store) DeleteAll() error {
+	return s.delete(func(name string) bool { return isChat(name) || unfinished(name, "") })
+}
+
+func (s *Store) delete(doomed func(name string) bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := removeFiles(s.dir, doomed); err != nil {
+		return fault.New(fault.Runtime, "A chat could not be deleted: %w.", err).Fix("Check the permissions of %s.", s.dir)
+	}
+	if err := s.prunePictures(); err != nil {
+		return fault.New(fault.Runtime, "The chat is deleted, but its pictures may not be: %w.", err).
+			Fix("Check the permissions of %s. The next deletion tries again.", s.dir)
+	}
+	return nil
+}
+
+// unfinished reports whether a file is what a write left behind when it was killed, of a name that begins so.
+func unfinished(name, beginning string) bool {
+	return strings.HasPrefix(name, "."+beginning) && strings.HasSuffix(name, ".tmp")
+}
+
+// prunePictures removes those that no chat names. It searches the files' text, so a chat that is damaged or of a later
+// version keeps its own pictures and no others.
+func (s *Store) prunePictures() error {
+	folder := filepath.Join(s.dir, picturesFolder)
+	pictures, err := fileNames(folder)
+	if err != nil || len(pictures) == 0 {
+		return err
+	}
+	names, err := fileNames(s.dir)
+	if err != nil {
+		return err
+	}
+	shown := map[string]bool{}
+	for _, name := range names {
+		if !isChat(name) {
+			continue
+		}
+		data, err := os.ReadFile(filepath.Join(s.dir, name))
+		if err != nil {
+			return err
+		}
+		for quoted := range strings.SplitSeq(textfile.Decode(data), `"`) {
+			if isDigest(quoted) {
+				shown[strings.Clone(quoted)] = true
+			}
+		}
+	}
+	return removeFiles(folder, func(name string) bool { return isDigest(name) && !shown[name] || unfinished(name, "") })
+}
+
+// fileNames takes a folder that is not there as empty.
+func fileNames(dir string) (names []string, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+func removeFiles(dir string, doomed func(name string) bool) error {
+	names, err := fileNames(dir)
+	for _, name := range names {
+		if doomed(name) {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+		}
+	}
+	return err
+}

@@ -18,13 +18,13 @@ type choices struct {
 
 	mu     sync.Mutex // guards the fields below
 	flags  overrides
-	stored settings.Settings
+	stored settings.Stored
 	err    error       // what is wrong with the file
 	read   os.FileInfo // the file when stored was read from it; nil if there was none
 }
 
 func openChoices(home string, flags overrides) *choices {
-	return &choices{file: settings.In(home, checkSettings), flags: maps.Clone(flags), stored: settings.Default()}
+	return &choices{file: settings.In(home, checkSettings), flags: maps.Clone(flags)}
 }
 
 func checkSettings(s settings.Settings) error {
@@ -47,8 +47,7 @@ func engineOptions(e settings.Engine) engine.Options {
 // refresh reads the file again if an editor or another Shale has changed it. The caller holds mu.
 func (c *choices) refresh() {
 	now, _ := os.Stat(c.file.Path())
-	same := now == nil && c.read == nil ||
-		now != nil && c.read != nil && os.SameFile(now, c.read) && now.ModTime().Equal(c.read.ModTime()) && now.Size() == c.read.Size()
+	same := now != nil && c.read != nil && os.SameFile(now, c.read) && now.ModTime().Equal(c.read.ModTime()) && now.Size() == c.read.Size()
 	if same && c.err == nil { // an error may pass with no change, as when an editor has held the file
 		return
 	}
@@ -72,15 +71,31 @@ func (c *choices) SettingsErr() error {
 	return c.err
 }
 
+// UnknownSettings has a sentence for each key of the file that Shale does not know, and so passes over.
+func (c *choices) UnknownSettings() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refresh()
+	return c.stored.Unknown
+}
+
 // SettingsPath is where the settings are stored.
 func (c *choices) SettingsPath() string { return c.file.Path() }
 
 // InEffect returns the settings that this run goes by: the stored ones, under the flags and the environment.
 func (c *choices) InEffect() settings.Settings {
+	now, _ := c.snapshot()
+	return now.Settings
+}
+
+// snapshot returns the settings in effect, what else is known of the file, and its mistake, all from one reading.
+func (c *choices) snapshot() (settings.Stored, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.refresh()
-	return withEnvironment(c.flags.onto(c.stored))
+	now := c.stored
+	now.Settings = withEnvironment(c.flags.onto(now.Settings))
+	return now, c.err
 }
 
 // over returns the settings that would be in effect if a draft were saved.
@@ -89,7 +104,7 @@ func (c *choices) over(draft settings.Settings) settings.Settings {
 	defer c.mu.Unlock()
 	c.refresh()
 	flags := maps.Clone(c.flags)
-	with := flags.onto(c.stored)
+	with := flags.onto(c.stored.Settings)
 	other := with.For(draft.Model)
 	maps.DeleteFunc(flags, func(key, _ string) bool {
 		return key == "model" || draft.Get(key) != c.stored.Get(key) || with.Get(key) != other.Get(key)
@@ -119,7 +134,7 @@ func (c *choices) change(change func(*settings.Settings) error) error {
 func (c *choices) leaveModel() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	with := c.flags.onto(c.stored)
+	with := c.flags.onto(c.stored.Settings)
 	without := with.For("")
 	maps.DeleteFunc(c.flags, func(key, _ string) bool { return with.Get(key) != without.Get(key) })
 }

@@ -19,6 +19,7 @@ func (s *service) Doctor(ctx context.Context, emit func(doctor.Check)) (doctor.R
 	now.Model = cmp.Or(now.Model, starter)
 	runtime, err := s.store.PresentRuntime()
 	o := doctor.Options{PC: s.findCards(ctx, runtime), RuntimeErr: err, Model: displayID(now.Model)}
+	o.SettingsErr, o.UnknownSettings = s.SettingsErr(), s.UnknownSettings()
 	if ctx.Err() != nil {
 		return doctor.Report{}, ctx.Err()
 	}

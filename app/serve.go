@@ -51,6 +51,9 @@ func serve(ctx context.Context, flags overrides, link *watch.Link, stderr io.Wri
 		<-load
 		return err
 	}
+	if _, problem := s.API(); problem != nil {
+		report(stderr, problem)
+	}
 	s.tell()
 	workers.Go(func() { s.follow(running) })
 	if err := s.showLoad(stderr, load); err != nil && !errors.Is(err, context.Canceled) {

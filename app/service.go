@@ -52,7 +52,7 @@ type service struct {
 	notes   []string       // on the last load
 }
 
-// openService starts no goroutine and loads nothing. It tells warnings if the settings file has a mistake.
+// openService starts no goroutine and loads nothing. It tells warnings if the settings file has a mistake or an unknown key.
 func openService(flags overrides, warnings io.Writer) (*service, error) {
 	store, catalog, err := openHome()
 	if err != nil {
@@ -67,6 +67,7 @@ func openService(flags overrides, warnings io.Writer) (*service, error) {
 	if err := s.SettingsErr(); err != nil {
 		report(warnings, err)
 	}
+	reportUnknown(warnings, s.choices)
 	now := s.InEffect()
 	if err := checkSettings(now); err != nil {
 		return nil, err

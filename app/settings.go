@@ -32,6 +32,7 @@ func settingsCommand() *cobra.Command {
 			if err := s.SettingsErr(); err != nil {
 				return err
 			}
+			reportUnknown(cmd.ErrOrStderr(), s.choices)
 			switch len(args) {
 			case 0:
 				return printSettings(cmd.OutOrStdout(), s.Settings(), s.SettingsPath(), asJSON)
@@ -93,6 +94,13 @@ func setSetting(cmd *cobra.Command, s *service, key, text string) error {
 		return err
 	}
 	return s.followLogin()
+}
+
+// reportUnknown names the keys of the settings file that Shale passes over.
+func reportUnknown(w io.Writer, c *choices) {
+	if unknown := c.UnknownSettings(); len(unknown) > 0 {
+		fmt.Fprintf(w, "Shale passes over a part of %s.\n%s\n", c.SettingsPath(), strings.Join(unknown, "\n"))
+	}
 }
 
 // printSettings hides the API's key, since such lists get pasted into forums.

@@ -13,17 +13,24 @@ type notices struct {
 	content *look.Box
 	window  *Window
 	broken  *look.Box
+	unknown *look.Box
 	outage  *look.Box
 	why     *prose.View // of the outage
 }
 
 func newNotices(w *Window) *notices {
 	n := &notices{window: w}
+	showSettings := func() {
+		w.open(&w.settings.page)
+		w.settings.scroller.Top()
+	}
 	n.broken = strip("The settings file has a mistake", "Shale runs on what it can read of it, and saves nothing until it is mended.",
-		look.NewButton(look.Outlined, "Show the mistake", nil, func() { w.open(&w.settings.page); w.settings.scroller.Top() }))
+		look.NewButton(look.Outlined, "Show the mistake", nil, showSettings))
+	n.unknown = strip("The settings file has a key that Shale does not know", "It has no effect, and may be mistyped.",
+		look.NewButton(look.Outlined, "Show the key", nil, showSettings))
 	n.why = prose.NewPlain("", detailStyle())
 	n.outage = stripOf("The model cannot answer for now", n.why)
-	strips := []fyne.CanvasObject{n.broken, n.outage}
+	strips := []fyne.CanvasObject{n.broken, n.unknown, n.outage}
 	for _, notice := range w.options.Notices {
 		var shown *look.Box
 		shown = strip(notice.Title, notice.Text, look.NewButton(look.Outlined, "Dismiss", nil, func() { shown.Hide(); w.redraw() }))
@@ -45,7 +52,9 @@ func stripOf(title string, text *prose.View, actions ...fyne.CanvasObject) *look
 }
 
 func (n *notices) update(now snapshot) {
-	look.SetVisible(n.broken, now.settingsErr != nil && n.window.front != &n.window.settings.page)
+	elsewhere := n.window.front != &n.window.settings.page
+	look.SetVisible(n.broken, elsewhere && now.settingsErr != nil)
+	look.SetVisible(n.unknown, elsewhere && now.settingsErr == nil && len(now.unknownSettings) > 0)
 	look.SetVisible(n.outage, now.Outage != nil)
 	if now.Outage != nil {
 		n.why.SetText(now.Outage.Error())

@@ -70,7 +70,8 @@ func (b *fakeBackend) SetSetting(key, text string) error {
 	return err
 }
 
-func (b *fakeBackend) Settings() settings.Settings { s, _ := b.file.Read(); return s }
+func (b *fakeBackend) Settings() settings.Settings { s, _ := b.file.Read(); return s.Settings }
+func (b *fakeBackend) UnknownSettings() []string   { s, _ := b.file.Read(); return s.Unknown }
 func (b *fakeBackend) SettingsErr() error          { _, err := b.file.Read(); return err }
 func (b *fakeBackend) SettingsPath() string        { return b.file.Path() }
 

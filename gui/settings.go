@@ -1,6 +1,7 @@
 package gui
 
 import (
+	"cmp"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine"
+	"shale/fault"
 	"shale/gui/look"
 	"shale/gui/prose"
 )
@@ -77,7 +79,7 @@ func (p *settingsPage) followLoads() {
 }
 
 func (p *settingsPage) refresh(now snapshot) {
-	p.broken.show(now.settingsErr)
+	p.broken.show(cmp.Or(now.settingsErr, unknownKeys(now.unknownSettings)))
 	p.data.update(now)
 	look.SetVisible(p.reload, p.stale && (now.loaded() || now.Resting))
 	if p.lan.note = ""; len(now.lanURLs) > 0 {
@@ -86,6 +88,13 @@ func (p *settingsPage) refresh(now snapshot) {
 	for _, f := range p.fields {
 		f.update(now)
 	}
+}
+
+func unknownKeys(sentences []string) error {
+	if len(sentences) == 0 {
+		return nil
+	}
+	return fault.New(fault.Invalid, "Shale passes over a part of the settings file.").Fix("%s", strings.Join(sentences, "\n"))
 }
 
 // inTurn is Window.ask, in the order of the clicks.

@@ -95,6 +95,17 @@ func TestABrokenSettingsFileIsShownAndLeftAlone(t *testing.T) {
 	})
 }
 
+func TestAnUnknownKeyOfTheSettingsIsNamed(t *testing.T) {
+	withPC(t, Options{}, func(b *fakeBackend) {
+		if err := os.WriteFile(b.SettingsPath(), []byte("{\"model\": \"starter\",\n\"context\": 512}"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}, func(h *harness) {
+		h.click("Show the key")
+		h.wantShown(`Line 2: There is no setting "context". Do you mean engine.context?`)
+	})
+}
+
 func TestClosingHidesAsksOrQuits(t *testing.T) {
 	for _, tc := range []struct {
 		name, stay string

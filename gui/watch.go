@@ -33,6 +33,7 @@ type filed struct {
 	models           []installer.Model
 	stored, inEffect settings.Settings
 	settingsErr      error
+	unknownSettings  []string
 	lanURLs          []string
 	promptBytes      int64 // of the prompt cache's files
 	readAt           time.Time
@@ -100,7 +101,7 @@ func (w *Window) poll(last snapshot) snapshot {
 	now.apiURL, now.apiErr = b.API()
 	if len(now.answers) > 0 || now.apiURL != last.apiURL ||
 		now.State != last.State || now.Model.ID != last.Model.ID || time.Since(last.readAt) > listInterval {
-		now.filed = filed{b.Models(), b.Settings(), b.InEffect(), b.SettingsErr(), b.LANURLs(), b.PromptDiskBytes(), time.Now()}
+		now.filed = filed{b.Models(), b.Settings(), b.InEffect(), b.SettingsErr(), b.UnknownSettings(), b.LANURLs(), b.PromptDiskBytes(), time.Now()}
 	}
 	if w.monitoring.Load() {
 		now.monitor = pollMonitor(w.backend, now, last.monitor)

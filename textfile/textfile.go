@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -41,4 +42,11 @@ func ReadAll(r io.Reader, mostBytes int64) (string, error) {
 func Decode(data []byte) string {
 	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // it replaces what it cannot read
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.ToValidUTF8(string(data), "\uFFFD"))
+}
+
+// DecodeStrict is Decode for data that must not be altered: bytes of another encoding are an error, and line endings
+// stay as they are.
+func DecodeStrict(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	return text, err
 }

@@ -17,6 +17,17 @@ func TestDecode(t *testing.T) {
 	}
 }
 
+func TestDecodeStrict(t *testing.T) {
+	for saved, want := range map[string]string{
+		"\ufeffé\r\n\ufffd": "é\r\n\ufffd", "\xff\xfe\xe9\x00b\x00": "éb", "caf\xe9": "", "\ufeff\xe9b": "",
+	} {
+		got, err := DecodeStrict([]byte(saved))
+		if (err != nil) != (want == "") || err == nil && string(got) != want {
+			t.Errorf("DecodeStrict(%q) = %q, %v; want %q", saved, got, err, want)
+		}
+	}
+}
+
 func TestLimit(t *testing.T) {
 	if got, err := ReadAll(strings.NewReader("abc"), 3); got != "abc" || err != nil {
 		t.Errorf("at the limit: got %q, %v", got, err)

@@ -13,17 +13,23 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/app/api/ws"
+	"shale/fault"
 )
+
+// ErrShut is what callers get while Options.Shut is set.
+var ErrShut = fault.New(fault.Damaged, "The API is shut, since a mistake in Shale's settings file may hide its key.").
+	Fix("Mend the file; `shale settings` names the mistake.")
 
 // rules decide who may ask. They do not change once made.
 type rules struct {
 	key     *[sha256.Size]byte // its hash; nil if none is needed
 	hosts   []string
 	origins []string
+	shut    bool
 }
 
 func newRules(o Options) *rules {
-	r := &rules{}
+	r := &rules{shut: o.Shut}
 	if key := o.key(); key != "" {
 		r.key = new(sha256.Sum256([]byte(key)))
 	}
@@ -46,9 +52,9 @@ func (r *rules) check(request *http.Request) error {
 	case !r.allowsHost(hostName(request.Host)):
 		return wire.Refuse(http.StatusForbidden, "forbidden_host",
 			"Shale does not answer to this host name. Use localhost or an IP address, or add the name to its allowed hosts.")
-	case slices.ContainsFunc(request.Header.Values("Origin"), r.foreign):
+	case slices.ContainsFunc(request.Header.Values("Origin"), func(origin string) bool { return !r.allowsOrigin(origin, request.Host) }):
 		return wire.Refuse(http.StatusForbidden, "forbidden_origin",
-			"Shale does not answer this web page. Call it from a program, or add the page to its allowed origins.")
+			"Shale does not answer this web page. Call it from a program, or add the page to the setting api.origins.")
 	case r.key != nil && !isHealth(request.URL.Path) && !isPreflight(request) && !slices.ContainsFunc(givenKeys(request), r.knows):
 		return wire.Refuse(http.StatusUnauthorized, "invalid_api_key",
 			"The API key is missing or wrong. Send the key of Shale's settings, or SHALE_API_KEY, as a Bearer token or in x-api-key.")
@@ -63,9 +69,12 @@ func (r *rules) allowsHost(name string) bool {
 	return err == nil || isLoopback(name) || (name != "" && slices.Contains(r.hosts, name))
 }
 
-func (r *rules) foreign(origin string) bool {
+// allowsOrigin takes the listed pages, and the API's own address on loopback: no page is served there, but some
+// WebSocket libraries send it.
+func (r *rules) allowsOrigin(origin, host string) bool {
 	page := originOf(origin)
-	return page == "" || (!isLoopback(hostName(page)) && !slices.Contains(r.origins, page))
+	own := isLoopback(hostName(host)) && page == originOf("http://"+host)
+	return page != "" && (own || slices.Contains(r.origins, page))
 }
 
 func isLoopback(name string) bool {
@@ -133,7 +142,7 @@ func (g *guard) setRules(r *rules) {
 func (g *guard) keyed() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.rules.key != nil
+	return g.rules.key != nil || g.rules.shut
 }
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -153,6 +162,8 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	switch err := r.check(request); {
 	case err != nil:
 		refuse(w, request, err)
+	case r.shut && !isHealth(request.URL.Path): // not in check: an editor's half-written file must end no running reply
+		refuse(w, request, wire.Refuse(http.StatusServiceUnavailable, "settings_damaged", "%s", ErrShut))
 	case isPreflight(request):
 		w.WriteHeader(http.StatusNoContent)
 	default:

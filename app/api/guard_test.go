@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gorilla/websocket"
+
 	"shale/fault"
 )
 
@@ -23,8 +25,9 @@ func TestHostAndOrigin(t *testing.T) {
 		{"Host", "rebind.example:8080", "forbidden_host"},
 		{"Host", "localhost.example", "forbidden_host"},
 		{"Host", "127.0.0.1.example", "forbidden_host"},
-		{"Origin", "http://localhost:3000", ""},
-		{"Origin", "http://127.0.0.1", ""},
+		{"Origin", "http://localhost:3000", "forbidden_origin"},
+		{"Origin", "http://127.0.0.1:3000", "forbidden_origin"},
+		{"Origin", "http://[::1]:3000", "forbidden_origin"},
 		{"Origin", "https://page.example", "forbidden_origin"},
 		{"Origin", "http://localhost.example", "forbidden_origin"},
 		{"Origin", "http://192.0.2.1", "forbidden_origin"},
@@ -113,7 +116,7 @@ func TestAListedPageMayReadReplies(t *testing.T) {
 		origin, headers string
 	}{
 		{preflight(page), http.StatusNoContent, page, "authorization"},
-		{preflight("http://localhost:3000"), http.StatusNoContent, "", ""},
+		{preflight("http://localhost:3000"), http.StatusForbidden, "", ""},
 		{preflight("https://page.example"), http.StatusForbidden, "", ""},
 		{ask(h, http.MethodPost, chatRoute, "{"+hello+"}", "Origin", page), http.StatusUnauthorized, page, ""},
 		{ask(h, http.MethodPost, chatRoute, "{"+hello+"}", "Origin", page, "X-Api-Key", "secret"), http.StatusOK, page, ""},
@@ -132,6 +135,25 @@ func TestBadOptions(t *testing.T) {
 	} {
 		if err := NewServer(loaded(nil)).Apply(o); !errors.Is(err, fault.Invalid) {
 			t.Errorf("%+v: got %v, want it refused", o, err)
+		}
+	}
+}
+
+func TestAPageOnLocalhostNeitherUnloadsNorChats(t *testing.T) {
+	server := httptest.NewServer(Handler(loaded(thinkThenEcho), Options{Origins: []string{"http://localhost:5173"}}))
+	defer server.Close()
+	host := server.Listener.Addr().String()
+	for origin, allowed := range map[string]bool{
+		"http://localhost:3000": false, "http://127.0.0.1:3000": false, "https://" + host: false,
+		"http://localhost:5173": true, server.URL: true, // as Python's websocket-client sends
+	} {
+		c, status := dial(t, websocket.Dialer{}, host, http.Header{"Origin": {origin}})
+		if status == http.StatusSwitchingProtocols {
+			_ = c.Close()
+		}
+		unload := ask(server.Config.Handler, http.MethodPost, "/unload?wait=no", "", "Host", host, "Origin", origin).Code
+		if (status != http.StatusForbidden) != allowed || (unload != http.StatusForbidden) != allowed {
+			t.Errorf("%s: got %d for the socket and %d for /unload, want allowed to be %v", origin, status, unload, allowed)
 		}
 	}
 }

@@ -21,6 +21,8 @@ type Options struct {
 	Hosts []string
 	// Origins are web pages, such as "https://chat.example", that may call the API and read its replies.
 	Origins []string
+	// Shut refuses every new request but those for health. It is for when it is not known who may ask.
+	Shut bool
 	// Version is the program's, for the status routes. If it is empty, they give it as unknown.
 	Version string
 }

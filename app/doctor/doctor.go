@@ -25,7 +25,7 @@ const (
 
 // Check is one finding.
 type Check struct {
-	Section string `json:"section"` // "Runtime", "GPU 0: " and its name, "CPU: " and its name, or "Plan"
+	Section string `json:"section"` // "Runtime", "GPU 0: " and its name, "CPU: " and its name, "Settings" or "Plan"
 	Name    string `json:"name"`
 	Status  Status `json:"status"`
 	Detail  string `json:"detail"`
@@ -49,6 +49,9 @@ type Options struct {
 	RuntimeErr error // why PC has no runtime, if that is a fault
 	Model      string
 	Plan       func(context.Context) (plan.Plan, error)
+
+	SettingsErr     error    // the mistake in the settings file
+	UnknownSettings []string // a sentence for each of its keys that is no setting
 }
 
 // Run examines the PC, and calls emit with each check as it ends. If ctx ends, it returns the checks so far.
@@ -85,6 +88,10 @@ func Run(ctx context.Context, o Options, emit func(Check)) (Report, error) {
 	section = "CPU: " + o.PC.CPU
 	if err := examine(hardware.CPU()); err != nil {
 		return r, err
+	}
+	section = "Settings"
+	for _, c := range checkSettings(o) {
+		add(c)
 	}
 	section = "Plan"
 	p, err := o.Plan(ctx)

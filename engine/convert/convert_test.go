@@ -127,7 +127,6 @@ func TestTextAsEditorsSaveIt(t *testing.T) {
 		"CRLF":               func(s string) string { return strings.ReplaceAll(s+"\n", "\n", "\r\n") },
 		"UTF-16":             wide(binary.LittleEndian, "\ufeff"),
 		"UTF-16, big-endian": wide(binary.BigEndian, "\ufeff"),
-		"UTF-16, no mark":    wide(binary.LittleEndian, ""),
 	} {
 		f := fixtures()["granite"].folder()
 		for file, text := range f {

@@ -8,11 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"shale/fault"
+	"shale/textfile"
 	"shale/units"
 )
 
@@ -62,23 +60,11 @@ func readFile(path string) ([]byte, error) {
 
 // plainText undoes what editors do to a file: byte order marks, UTF-16 and other line ends.
 func plainText(path string, data []byte) ([]byte, error) {
-	order, wide := unicode.LittleEndian, false
-	if len(data) >= 2 {
-		big := string(data[:2]) == "\xfe\xff" || data[0] == 0
-		wide = big || string(data[:2]) == "\xff\xfe" || data[1] == 0
-		if big {
-			order = unicode.BigEndian
-		}
-	}
-	var err error
-	if wide {
-		data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-	}
-	if err != nil || !utf8.Valid(data) {
+	text, err := textfile.DecodeStrict(data)
+	if err != nil || bytes.IndexByte(text, 0) >= 0 { // UTF-16 without its mark passes for UTF-8 with zeros
 		return nil, fault.New(fault.Damaged, "%s is not Unicode text.", path).Fix("Save it as UTF-8, or download it again.")
 	}
-	data = bytes.ReplaceAll(bytes.TrimLeft(data, "\ufeff"), []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), nil
+	return []byte(textfile.Decode(text)), nil
 }
 
 // parseJSON decodes a file's contents over the defaults in v. path is for messages.

@@ -16,6 +16,8 @@ type Settings interface {
 	InEffect() settings.Settings
 	// SettingsErr names the line of a mistake in the file.
 	SettingsErr() error
+	// UnknownSettings has a sentence for each key of the file that is no setting.
+	UnknownSettings() []string
 	SettingsPath() string
 	// SetSetting checks and saves one value as a person types it.
 	SetSetting(key, text string) error

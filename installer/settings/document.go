@@ -5,115 +5,131 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/tailscale/hujson"
 )
 
-// member is a key of the file as it was written, so that saving keeps the order and whatever Shale does not know.
-type member struct {
-	name    string
-	line    int
-	value   json.RawMessage // nil for a section
-	members []member
+// document is the file as it was written, so that saving keeps its order, its comments and whatever Shale does not know.
+type document struct {
+	text string
+	root hujson.Value
+}
+
+// entry is one value of a document.
+type entry struct {
+	key   string // as the file spells it, after its group's name: "model", "api.Port"
+	line  int
+	value hujson.Value
 }
 
 // lineError is a mistake in the file.
 type lineError struct {
 	line          int
 	cause, remedy string
+	key           string // of the setting whose value is wrong; empty for a mistake in the file's form
 }
 
-// parser reads the file's members. After a mistake it returns those that came before.
-type parser struct {
-	text string
-	dec  *json.Decoder
-}
+const emptyDocument = "{}"
 
-func parse(text string) ([]member, *lineError) {
-	if strings.TrimSpace(text) == "" {
-		return nil, nil
+// parse reads JSON, which may have comments and last commas. After a mistake, the document has what came before it.
+func parse(text string) (document, *lineError) {
+	if !strings.HasSuffix(text, "\n") {
+		text += "\n" // a comment needs its line's end
 	}
-	p := parser{text, json.NewDecoder(strings.NewReader(text))}
-	members, mistake := p.object("")
-	// The decoder's tokens do not say where a mistake is; a whole pass does.
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
-		mistake = p.explain(syntax)
+	d := document{text: text}
+	if hujson.Extra(text).IsValid() {
+		return d, &lineError{line: 1, cause: "The file is empty.", remedy: "Put the settings back, or write {} for the defaults."}
 	}
 	if at := strings.IndexAny(text, "\uFFFD\x00"); at >= 0 {
-		line := p.lineAt(at)
-		return before(members, line), &lineError{line, "It has a character in an unknown encoding.", "Type it again, and save the file as UTF-8."}
+		d.root, _ = hujson.Parse([]byte(text[:at])) // it is cut off
+		return d, &lineError{line: d.lineAt(at), cause: "It has a character in an unknown encoding.", remedy: "Type it again, and save the file as UTF-8."}
 	}
-	return members, mistake
+	var err error
+	d.root, err = hujson.Parse([]byte(text))
+	if err != nil {
+		return d, d.explain(err)
+	}
+	return d, nil
 }
 
-func before(members []member, line int) []member {
-	members = slices.DeleteFunc(members, func(m member) bool { return m.line >= line })
-	for i := range members {
-		members[i].members = before(members[i].members, line)
-	}
-	return members
-}
+func (d document) lineAt(offset int) int { return 1 + strings.Count(d.text[:offset], "\n") }
 
-func (p parser) lineAt(offset int) int {
-	return 1 + strings.Count(p.text[:min(offset, len(p.text))], "\n")
-}
-
-func (p parser) line() int { return p.lineAt(int(p.dec.InputOffset())) }
-
-func (p parser) object(section string) (members []member, mistake *lineError) {
-	if open, err := p.dec.Token(); section != "" && open == nil && err == nil {
-		return nil, nil
-	} else if open != json.Delim('{') {
-		return nil, &lineError{p.line(), "A group of settings must stand between { and }.", "Put the braces there."}
-	}
-	for p.dec.More() {
-		token, _ := p.dec.Token()
-		name, ok := token.(string)
-		if !ok {
-			break // parse reports it
-		}
-		m := member{name: name, line: p.line()}
-		if i := find(members, name); i >= 0 && (members[i].name == name || known(section+name)) {
-			return members, &lineError{m.line, fmt.Sprintf("%q is there twice, first on line %d.", name, members[i].line), "Remove one of the two."}
-		}
-		if section == "" && isSection(name) {
-			m.members, mistake = p.object(name + ".")
-		} else if p.dec.Decode(&m.value) != nil {
-			return members, &lineError{line: m.line} // parse explains it
-		}
-		if members = append(members, m); mistake != nil {
-			return members, mistake
+// explain quotes nothing of the file, since the mistake may be in the API key.
+func (d document) explain(err error) *lineError {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return &lineError{
+			line: d.lineAt(len(strings.TrimSpace(d.text))), cause: "The file ends too early.", remedy: "Close every quote and brace, or put back what was cut off.",
 		}
 	}
-	_, _ = p.dec.Token()
-	return members, nil
-}
-
-func (p parser) explain(err *json.SyntaxError) *lineError {
-	at := max(int(err.Offset)-1, 0)
-	earlier := strings.TrimSpace(p.text[:at])
-	e := &lineError{p.lineAt(at), fmt.Sprintf("It is not JSON (%v).", err), "Look for a missing comma, quote or brace there or on the line before."}
-	switch found := p.text[at:]; {
-	case strings.HasSuffix(p.text[:at], `\`):
-		e.remedy = `Write each \ of a path as \\, or use /.`
-	case strings.HasSuffix(earlier, ",") && strings.ContainsAny(found[:1], "}]"):
-		e.line, e.remedy = p.lineAt(len(earlier)), "Remove the comma after the last entry."
-	case strings.ContainsAny(found[:1], "/#"):
-		e.remedy = "Remove the comment."
-	case strings.HasPrefix(found, "“") || found[0] == '\'':
+	e := &lineError{line: 1, cause: "It is not JSON.", remedy: "Look for a missing comma, quote or brace there or on the line before."}
+	column := 1
+	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &e.line, &column) // the error has no fields
+	found := strings.Split(d.text, "\n")[e.line-1][column-1:]
+	switch {
+	case strings.HasPrefix(found, "“"), strings.HasPrefix(found, "'"):
 		e.remedy = `Use straight double quotes: ".`
+	case strings.HasPrefix(found, "#"):
+		e.remedy = "Begin a comment with //."
+	case strings.Contains(found, `\`):
+		e.remedy = `Write each \ of a path as \\, or use /.`
 	}
 	return e
 }
 
-func find(members []member, name string) int {
-	return slices.IndexFunc(members, func(m member) bool { return strings.EqualFold(m.name, name) })
+// entries lists the values in the file's order, up to the first mistake in how they are grouped.
+func (d document) entries() ([]entry, *lineError) {
+	if d.root.Value == nil {
+		return nil, nil
+	}
+	return d.entriesOf(d.root, "")
 }
 
+func (d document) entriesOf(group hujson.Value, prefix string) (all []entry, mistake *lineError) {
+	object, ok := group.Value.(*hujson.Object)
+	if !ok && prefix != "" && group.Value.Kind() == 'n' {
+		return nil, nil
+	}
+	if !ok {
+		return nil, &lineError{line: d.lineAt(group.StartOffset), cause: "A group of settings must stand between { and }.", remedy: "Put the braces there."}
+	}
+	for i, m := range object.Members {
+		name := nameOf(m)
+		line := d.lineAt(m.Name.StartOffset)
+		if first := find(object, name); first < i && known(prefix+name) {
+			cause := fmt.Sprintf("%q is there twice, first on line %d.", name, d.lineAt(object.Members[first].Name.StartOffset))
+			return all, &lineError{line: line, cause: cause, remedy: "Remove one of the two."}
+		}
+		if section, inner, dotted := strings.Cut(name, "."); dotted && prefix == "" && known(name) {
+			cause := fmt.Sprintf("%q is not in its group.", name)
+			return all, &lineError{line: line, cause: cause, remedy: fmt.Sprintf("Write it as %q: {%q: ...}.", section, inner)}
+		}
+		if prefix != "" || !isSection(name) {
+			all = append(all, entry{prefix + name, line, m.Value})
+			continue
+		}
+		inner, mistake := d.entriesOf(m.Value, name+".")
+		all = append(all, inner...)
+		if mistake != nil {
+			return all, mistake
+		}
+	}
+	return all, nil
+}
+
+func nameOf(m hujson.ObjectMember) string { return m.Name.Value.(hujson.Literal).String() }
+
+func find(object *hujson.Object, name string) int {
+	return slices.IndexFunc(object.Members, func(m hujson.ObjectMember) bool { return strings.EqualFold(nameOf(m), name) })
+}
+
+// known reports whether a key names a setting, a group of them, or the file's version.
 func known(key string) bool {
 	_, ok := new(Settings).field(key)
-	return ok || isSection(key)
+	return ok || isSection(key) || strings.EqualFold(key, versionKey)
 }
 
 func isSection(name string) bool {
@@ -121,94 +137,88 @@ func isSection(name string) bool {
 }
 
 // decode takes a value however it is quoted: a port may be "8080", and a list of one may lack its brackets.
-func (f field) decode(value json.RawMessage) error {
-	var items []json.RawMessage
-	if value[0] == '[' && f.value.Kind() == reflect.Slice && json.Unmarshal(value, &items) == nil {
-		texts := make([]string, len(items))
-		for i, item := range items {
-			var err error
-			if texts[i], err = scalar(item); err != nil {
-				return err
-			}
+func (f field) decode(value hujson.Value) error {
+	list, isList := value.Value.(*hujson.Array)
+	if !isList || f.value.Kind() != reflect.Slice {
+		text, err := scalar(value)
+		if err != nil {
+			return err
 		}
-		return f.setList(texts)
+		return f.set(text)
 	}
-	text, err := scalar(value)
-	if err != nil {
-		return err
+	var texts []string
+	for _, item := range list.Elements {
+		text, err := scalar(item)
+		if err != nil {
+			return err
+		}
+		texts = append(texts, text)
 	}
-	return f.set(text)
+	return f.setList(texts)
 }
 
-func scalar(value json.RawMessage) (text string, err error) {
-	switch value[0] {
-	case '[', '{':
+func scalar(value hujson.Value) (string, error) {
+	literal, ok := value.Value.(hujson.Literal)
+	switch {
+	case !ok:
 		return "", errors.New("write one value there, not a list or a group")
-	case '"', 'n':
-		err = json.Unmarshal(value, &text)
-		return text, err
+	case literal.Kind() == 'n':
+		return "", nil
 	}
-	return string(value), nil
+	return literal.String(), nil
 }
 
-// encode writes s into the members that were read. A value that has not changed keeps its spelling.
-func encode(members []member, was, s Settings) []byte {
-	members = put(members, "version", marshal(formatVersion))
+// encode writes s into a sound document that held was. A value that has not changed keeps its spelling.
+func (d document) encode(was, s Settings) []byte {
+	root := d.root.Clone()
+	place(&root, versionKey).Value = hujson.Int(formatVersion)
 	for _, f := range s.fields() {
 		old, _ := was.field(f.key)
-		value := marshal(f.value.Interface())
-		if f.value.Kind() == reflect.Slice && f.value.Len() == 0 {
-			value = json.RawMessage("[]")
-		}
-		if !reflect.DeepEqual(old.value.Interface(), f.value.Interface()) || !has(members, f.key) {
-			members = put(members, f.key, value)
+		value := place(&root, f.key)
+		if value.Value == nil || !reflect.DeepEqual(old.value.Interface(), f.value.Interface()) {
+			value.Value = f.marshal()
 		}
 	}
-	var flat, out bytes.Buffer
-	write(&flat, members)
-	_ = json.Indent(&out, flat.Bytes(), "", "  ") // every part is JSON
+	if !root.IsStandard() {
+		root.Format()
+		return root.Pack()
+	}
+	var out bytes.Buffer
+	_ = json.Indent(&out, bytes.TrimSpace(root.Pack()), "", "  ") // it is JSON
 	return append(out.Bytes(), '\n')
 }
 
-func has(members []member, key string) bool {
+// place finds a key's value in a group, or adds one that is nil.
+func place(group *hujson.Value, key string) *hujson.Value {
+	object, ok := group.Value.(*hujson.Object)
+	if !ok {
+		object = &hujson.Object{}
+		group.Value = object
+	}
 	name, rest, nested := strings.Cut(key, ".")
-	i := find(members, name)
-	return i >= 0 && (!nested || has(members[i].members, rest))
-}
-
-func put(members []member, key string, value json.RawMessage) []member {
-	name, rest, nested := strings.Cut(key, ".")
-	i := find(members, name)
+	i := find(object, name)
 	if i < 0 {
-		i, members = len(members), append(members, member{name: name})
+		// A comment before the closing brace stays with the value before it.
+		before := append(slices.Clone(bytes.TrimRight(object.AfterExtra, " \t\n")), '\n')
+		object.AfterExtra = hujson.Extra("\n")
+		i = len(object.Members)
+		object.Members = append(object.Members, hujson.ObjectMember{Name: hujson.Value{BeforeExtra: before, Value: hujson.String(name)}})
 	}
 	if nested {
-		members[i].members = put(members[i].members, rest, value)
-	} else {
-		members[i].value = value
+		return place(&object.Members[i].Value, rest)
 	}
-	return members
-}
-
-func write(w *bytes.Buffer, members []member) {
-	w.WriteString("{")
-	for i, m := range members {
-		if i > 0 {
-			w.WriteString(",")
-		}
-		w.WriteString(string(marshal(m.name)) + ":" + string(m.value))
-		if m.value == nil {
-			write(w, m.members)
-		}
-	}
-	w.WriteString("}")
+	return &object.Members[i].Value
 }
 
 // marshal leaves <, > and & readable, and escapes the one character that parse would take for a damaged one.
-func marshal[T any](value T) json.RawMessage {
+func (f field) marshal() hujson.ValueTrimmed {
+	if f.value.Kind() == reflect.Slice && f.value.Len() == 0 {
+		return &hujson.Array{}
+	}
 	var out bytes.Buffer
 	e := json.NewEncoder(&out)
 	e.SetEscapeHTML(false)
-	_ = e.Encode(value) // settings are text, numbers and lists
-	return bytes.ReplaceAll(out.Bytes(), []byte("\uFFFD"), []byte(`\ufffd`))
+	_ = e.Encode(f.value.Interface()) // settings are text, numbers and lists
+	value, _ := hujson.Parse(bytes.ReplaceAll(out.Bytes(), []byte("\uFFFD"), []byte(`\ufffd`)))
+	return value.Value
 }

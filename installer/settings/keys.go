@@ -112,7 +112,7 @@ func unknownKey(key string) error {
 			break
 		}
 	}
-	return fault.New(fault.Invalid, "There is no setting %q.", key).Fix("%s", remedy)
+	return fault.New(fault.Invalid, "There is no setting %.80q.", key).Fix("%s", remedy)
 }
 
 // meansDefault reports whether a word asks for the setting's default.

@@ -63,7 +63,7 @@ func TestSettingsAsNotepadSavesThem(t *testing.T) {
 	big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	for name, text := range map[string]string{"plain": sample, "BOM and CRLF": "\ufeff" + crlf, "UTF-16 LE": little, "UTF-16 BE": big} {
 		f := fileWith(t, text)
-		if got, err := f.Read(); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := f.Read(); err != nil || !reflect.DeepEqual(got.Settings, want) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, want)
 		}
 		if err := set(f, "engine.threads", "3"); err != nil {
@@ -84,21 +84,20 @@ func TestSettingsAsNotepadSavesThem(t *testing.T) {
 func TestBrokenSettingsAreReportedByLineAndKept(t *testing.T) {
 	for _, c := range []struct{ line3, want string }{
 		{`"pack": "cpu"` + "\n" + `"mmproj": ""`, "line 4: It is not JSON"},
-		{`"pack": "cpu",`, "line 3: It is not JSON (invalid character '}' looking for beginning of object key string). Remove the comma"},
 		{`"mmproj": "C:\Users"`, `Write each \ of a path as \\`},
 		{`"mmproj": "C:\temp\new"`, `line 3: mmproj cannot be`},
-		{`// a note`, "Remove the comment"},
+		{`# a note`, "Begin a comment with //"},
 		{`“pack”: “cpu”`, "straight double quotes"},
 		{"\"mmproj\": \"caf\xe9\"", "line 3: It has a character in an unknown encoding"},
 		{`"model": "b"`, `line 3: "model" is there twice, first on line 2`},
 		{`"engine": {` + "\n" + `"reserve": 700}`, "line 4: engine.reserve cannot be 700. Write a size with its unit"},
 		{`"engine": {"context": [1]}`, "line 3: engine.context cannot be [1]"},
-		{`"engine.context": 512`, `line 3: "engine.context" is not in its group. Write it as "engine": {"context": 512}`},
+		{`"engine.context": 512`, `line 3: "engine.context" is not in its group. Write it as "engine": {"context": ...}`},
 		{`"engine": {"reserve": "0MiB"}`, "above zero"},
 		{`"engine": 5`, "line 3: A group of settings"},
 		{`"api": {"port": 70000}`, "line 3: There is no port 70000"},
 		{`"api": {"lan": true}`, "line 3: Sharing needs a key"},
-		{`"api": {"key": "cut`, "line 3: It is not JSON"},
+		{`"api": {"key": "cut`, "line 4: The file ends too early"},
 		{`"version": "one"`, "line 3: The version"},
 		{`"version": 2`, "newer Shale"},
 	} {
@@ -114,13 +113,73 @@ func TestBrokenSettingsAreReportedByLineAndKept(t *testing.T) {
 	}
 }
 
-func TestABrokenFileKeepsTheKeyOfItsBackup(t *testing.T) {
-	f := In(t.TempDir(), needKey)
-	if err := errors.Join(set(f, "api.key", "secret"), set(f, "model", "m"), os.WriteFile(f.Path(), []byte(`{"model": "n" "api"`), 0o600)); err != nil {
+func TestABrokenFileTakesAllButAccessFromItsBackup(t *testing.T) {
+	f := fileWith(t, `{"pack": "cpu", "api": {"port": 9000, "key": "old", "lan": true, "origins": ["https://old.example"]}}`)
+	if err := errors.Join(set(f, "api.key", "new"), os.WriteFile(f.Path(), []byte(`{"model": "n" "api"`), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := f.Read(); err == nil || got.API.Key != "secret" || got.Model != "n" {
-		t.Errorf("got key %q, model %q, %v; want secret, n and an error", got.API.Key, got.Model, err)
+	got, err := f.Read()
+	if err == nil || !got.AccessUnknown || !reflect.DeepEqual(got.API, API{Port: 9000}) || got.Model != "n" || got.Pack != "cpu" {
+		t.Errorf("got %+v, %v; want the model n, the backup's pack and port, and nothing else of its API", got, err)
+	}
+}
+
+// Whatever is cut from a file, and whichever letter of the key's names is mistyped, the key holds or is said to be unknown.
+func TestNoDamageTakesTheKeyOff(t *testing.T) {
+	const text = `{"model": "m", "api": {"port": 9000, "key": "s3"}, "pack": "cpu"}`
+	var damaged []string
+	for at := range len(text) {
+		damaged = append(damaged, text[:at], text[at+1:], text[:at]+strings.Repeat("\x00", len(text)-at))
+		for _, typed := range []string{"", "x", " ", "_", `"`, "/", "}"} {
+			damaged = append(damaged, text[:at]+typed+text[at+1:], text[:at]+typed+text[at:])
+		}
+	}
+	f := fileWith(t, "")
+	for _, text := range damaged {
+		if err := os.WriteFile(f.Path(), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := f.Read(); got.API.Key == "" && (!got.AccessUnknown || err == nil) {
+			t.Errorf("%q opens the API", text)
+		}
+	}
+}
+
+func TestUnknownKeysAreNamed(t *testing.T) {
+	for _, c := range []struct {
+		text, named string
+		shuts       bool
+	}{
+		{`{"engine": {"contxt": 512}}`, `Line 1: There is no setting "engine.contxt".`, false},
+		{"{\n" + `"image_tokens": 99}`, `Line 2: There is no setting "image_tokens". Do you mean engine.image_tokens?`, false},
+		{`{"api_key": ""}`, `"api_key"`, false},
+		{`{"api_key": "s3cret", "api": {"key": "k"}}`, `"api_key"`, false},
+		{`{"api_key": "s3cret", "api": {"key": ""}}`, `"api_key"`, true},
+		{`{"server": {"auth": {"token": "s3cret"}}}`, `"server"`, true},
+		{`{"engine": {"Key": "s3cret"}}`, `"engine.Key"`, true},
+		{`{"SHALE_API_KEY": "s3cret"}`, `"SHALE_API_KEY"`, true},
+	} {
+		got, err := fileWith(t, c.text).Read()
+		said := fmt.Sprint(got.Unknown, err)
+		if len(got.Unknown) != 1 || !strings.Contains(said, c.named) || strings.Contains(said, "s3cret") || got.AccessUnknown != c.shuts {
+			t.Errorf("%s: got %s, and shut %v; want %s named, and %v", c.text, said, got.AccessUnknown, c.named, c.shuts)
+		}
+	}
+}
+
+func TestCommentsAndLastCommasAreReadAndKept(t *testing.T) {
+	f := fileWith(t, "// mine\n{\n  \"engine\": {\"context\": \"2k\", /* short */},\n  \"model\": \"m\", // the best\n} // end")
+	if err := set(f, "api.key", "k"); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := f.Read(); err != nil || got.Engine.ContextTokens != 2048 || got.Model != "m" || got.API.Key != "k" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	saved := strings.Join(strings.Fields(textOf(f.Path())), " ")
+	for _, kept := range []string{"// mine", `"2k"`, "/* short */", `"m", // the best`, "// end"} {
+		if !strings.Contains(saved, kept) {
+			t.Errorf("the saved file lacks %s: %s", kept, saved)
+		}
 	}
 }
 
@@ -197,9 +256,10 @@ func TestEveryValueSurvivesTheFileAndItsText(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		members, mistake := parse(string(encode(nil, Default(), want)))
-		read, wrong := File{check: func(Settings) error { return nil }}.apply(Default(), members)
-		if mistake != nil || wrong != nil || !reflect.DeepEqual(read, want) || !reflect.DeepEqual(typed, want) {
+		empty, _ := parse(emptyDocument)
+		d, mistake := parse(string(empty.encode(Default(), want)))
+		read, _, wrong := File{check: func(Settings) error { return nil }}.interpret(d, Default())
+		if mistake != nil || wrong != nil || !reflect.DeepEqual(read.Settings, want) || !reflect.DeepEqual(typed, want) {
 			t.Fatalf("read %+v (%v, %v)\ntyped %+v\nwant %+v", read, mistake, wrong, typed, want)
 		}
 	}
@@ -211,9 +271,9 @@ func TestDamageAnywhereIsReadOrHasALine(t *testing.T) {
 	for range 500 {
 		at := rng.IntN(len(sample))
 		text := sample[:at] + []string{"", "{", "}", "[", "]", ",", ":", `"`, `\`, "\n", "null"}[rng.IntN(11)] + sample[min(at+rng.IntN(3)*rng.IntN(200), len(sample)):]
-		members, mistake := parse(text)
-		_, wrong := In("", needKey).apply(Default(), members)
-		for _, e := range []*lineError{mistake, wrong} {
+		d, mistake := parse(text)
+		_, _, wrong := In("", needKey).interpret(d, Default())
+		for _, e := range append(wrong, mistake) {
 			if e != nil && (e.line < 1 || e.line > lines || e.cause == "" || e.remedy == "") {
 				t.Fatalf("%q gave %+v", text, e)
 			}

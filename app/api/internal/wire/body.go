@@ -1,18 +1,15 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"shale/textfile"
 	"shale/units"
 )
 
@@ -43,12 +40,8 @@ func ReadText(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	case err != nil:
 		return nil, badJSON("The request is cut off or damaged: %v. Send it again.", err)
 	}
-	if body = bytes.TrimPrefix(body, []byte("\ufeff")); utf8.Valid(body) {
-		return body, nil
-	}
-	body, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), body)
-	// encoding/json would quietly put U+FFFD in place of each accented letter of another encoding.
-	if err != nil || !utf8.Valid(body) {
+	body, err = textfile.DecodeStrict(body)
+	if err != nil { // encoding/json would quietly put U+FFFD in place of each accented letter of another encoding
 		return nil, badJSON("The request is not UTF-8 text. Save or send it as UTF-8.")
 	}
 	return body, nil

@@ -1,0 +1,18 @@
+package doctor
+
+import "shale/fault"
+
+// checkSettings has a check for each thing that is wrong with the settings file, and none for a sound one.
+func checkSettings(o Options) (checks []Check) {
+	const file = "settings.json"
+	if o.SettingsErr != nil {
+		cause, remedy := fault.Explain(o.SettingsErr)
+		checks = append(checks, Check{Name: "file", Status: Fail, Setting: file, Detail: cause, Verdict: remedy})
+	}
+	for _, unknown := range o.UnknownSettings {
+		checks = append(checks, Check{
+			Name: "unknown key", Status: Warn, Setting: file, Detail: unknown, Verdict: "correct or remove the key, which has no effect.",
+		})
+	}
+	return checks
+}

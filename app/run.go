@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +21,9 @@ import (
 // mostPromptBytes bounds a prompt on standard input. It is far more than any context holds.
 const mostPromptBytes = 32 * units.MiB
 
+// inputPatience is how long run waits for its input without a word. A program may leave the pipe open by mistake.
+const inputPatience = 5 * time.Second
+
 func runCommand() *cobra.Command {
 	var (
 		flags       = overrides{}
@@ -31,11 +36,13 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   `run MODEL "prompt"`,
 		Short: "Answer one prompt in the terminal",
-		Long: "Answer one prompt. MODEL is " + modelHelp + ".\nA prompt of - is read from standard input. " +
+		Long: "Answer one prompt. MODEL is " + modelHelp + ".\nText that is piped in goes before the prompt; a prompt of - is that text alone. " +
 			"The answer goes to standard output; progress, thinking and speed go to standard error.",
 		Args: cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			hint := time.AfterFunc(inputPatience, func() { fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for standard input to end...") })
 			prompt, err := readPrompt(args[1:], cmd.InOrStdin())
+			hint.Stop()
 			if err != nil {
 				return err
 			}
@@ -69,23 +76,37 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-// readPrompt joins the words, or reads text as Notepad and PowerShell write it too: with a BOM, in UTF-16, with CRLF.
+// readPrompt joins the words, and puts whatever is piped in before them. The word - stands for standard input alone.
 func readPrompt(words []string, stdin io.Reader) (string, error) {
 	prompt := strings.Join(words, " ")
-	if prompt == "-" {
-		text, err := textfile.ReadAll(stdin, mostPromptBytes)
-		if errors.Is(err, textfile.ErrTooLarge) {
-			return "", fault.New(fault.TooLong, "The prompt is longer than %s.", units.Bytes(mostPromptBytes)).Fix("Shorten it.")
+	if prompt == "-" || !isTerminal(stdin) {
+		text, err := readInput(stdin)
+		switch {
+		case errors.Is(err, syscall.EBADF) && prompt != "-": // nohup leaves an input that cannot be read
+		case err != nil:
+			return "", err
+		case prompt == "-" || strings.TrimSpace(prompt) == "":
+			prompt = text
+		case strings.TrimSpace(text) != "":
+			prompt = text + "\n\n" + prompt
 		}
-		if err != nil {
-			return "", fault.New(fault.Invalid, "Standard input cannot be read: %w.", err).Fix("Give the prompt as an argument.")
-		}
-		prompt = strings.TrimRight(text, "\n")
 	}
 	if strings.TrimSpace(prompt) == "" {
 		return "", fault.New(fault.Invalid, "The prompt is empty.").Fix(`Write one, as in: shale run starter "Why is the sky blue?"`)
 	}
 	return prompt, nil
+}
+
+// readInput reads text as Notepad and PowerShell write it too: with a BOM, in UTF-16, with CRLF.
+func readInput(stdin io.Reader) (string, error) {
+	text, err := textfile.ReadAll(stdin, mostPromptBytes)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		return "", fault.New(fault.TooLong, "The prompt is longer than %s.", units.Bytes(mostPromptBytes)).Fix("Shorten it.")
+	}
+	if err != nil {
+		return "", fault.New(fault.Invalid, "Standard input cannot be read: %w.", err).Fix("Give the prompt as an argument.")
+	}
+	return strings.TrimRight(text, "\n"), nil
 }
 
 func answer(cmd *cobra.Command, model string, flags overrides, request engine.Request) error {

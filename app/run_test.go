@@ -33,3 +33,13 @@ func TestRunShowsPictures(t *testing.T) {
 		t.Errorf("a PDF: code %d, stderr %q; want it refused before the model loads", code, stderr)
 	}
 }
+
+func TestPipedTextJoinsThePrompt(t *testing.T) {
+	for _, c := range []struct{ piped, words, want string }{
+		{"a log\r\n", "What failed?", "a log\n\nWhat failed?"}, {"", "Why?", "Why?"}, {"\n", "Why?", "Why?"}, {"Why?\n", "-", "Why?"},
+	} {
+		if got, err := readPrompt(strings.Fields(c.words), strings.NewReader(c.piped)); got != c.want || err != nil {
+			t.Errorf("%q into %q: got %q, %v; want %q", c.piped, c.words, got, err, c.want)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"slices"
 
 	"shale/engine/chat"
 	"shale/engine/grammar"
@@ -20,6 +21,9 @@ type chooser struct {
 	budget    int  // of thinking tokens; 0 without one, or once it is spent
 	continued bool // the model has once been kept from ending without an answer
 	mustGoOn  bool // and has not begun one since
+
+	minTokens  int           // as in Request
+	stopTokens []llama.Token // as in Request
 
 	scores bool
 	top    int
@@ -40,7 +44,8 @@ func (r *reply) choose(logits []float32) (token llama.Token, ends bool, err erro
 		if token, err = r.propose(logits); err != nil {
 			return 0, false, err
 		}
-		if ends = r.vocabulary.Ends(token); !ends || !r.goesOn() {
+		ends = r.vocabulary.Ends(token) || slices.Contains(r.stopTokens, token)
+		if !ends || !r.goesOn() {
 			break
 		}
 		logits[token] = float32(math.Inf(-1))
@@ -81,6 +86,9 @@ func (r *reply) propose(logits []float32) (llama.Token, error) {
 
 // goesOn reports whether an end of the turn is refused. A model that has only thought is made to answer, once.
 func (r *reply) goesOn() bool {
+	if r.ReplyTokens < r.minTokens {
+		return true
+	}
 	if !r.continued && r.stream.Unanswered() {
 		r.continued, r.mustGoOn = true, true
 		if r.stream.Thinking() {

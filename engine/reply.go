@@ -2,7 +2,6 @@ package engine
 
 import (
 	"crypto/rand"
-	"slices"
 	"strings"
 	"time"
 
@@ -37,9 +36,8 @@ type reply struct {
 // newReply prepares the answer to a prompt. script may be nil.
 func (m *model) newReply(request Request, p prompt, script func(Request, string) string, send func(Event)) (*reply, error) {
 	v := m.weights.Vocabulary
-	if i := slices.IndexFunc(request.Sampling.Bias, func(b sample.Bias) bool { return int(b.Token) >= v.Size() }); i >= 0 {
-		return nil, fault.New(fault.Invalid, "The logit bias names token %d, and this model's last is %d.", request.Sampling.Bias[i].Token, v.Size()-1).
-			Fix("Use the ids of this model's tokenizer.")
+	if err := checkTokens(request, v.Size()); err != nil {
+		return nil, err
 	}
 	r := &reply{
 		Usage:      Usage{Model: m.info.ID, ContextTokens: m.info.ContextTokens, PromptTokens: len(p.tokens), Pictures: len(p.pictures)},
@@ -47,6 +45,7 @@ func (m *model) newReply(request Request, p prompt, script func(Request, string)
 		chooser: chooser{
 			sampler: sample.New(sample.Defaults(m.info.Architecture, p.text.Thinking, m.sampling), request.Sampling),
 			budget:  request.ThinkingBudget, scores: request.Logprobs || request.TopLogprobs > 0, top: request.TopLogprobs,
+			minTokens: request.MinTokens, stopTokens: request.StopTokens,
 		},
 	}
 	for _, s := range p.spans {
@@ -69,6 +68,16 @@ func (m *model) newReply(request Request, p prompt, script func(Request, string)
 		r.script = append(v.Encode(nil, text), v.Closer())
 	}
 	return r, nil
+}
+
+// checkTokens judges the token ids of a request, for a vocabulary of that size.
+func checkTokens(request Request, size int) error {
+	for _, token := range request.StopTokens {
+		if int(token) >= size {
+			return fault.New(fault.Invalid, "The stop token %d is past this model's last, %d.", token, size-1).Fix("Use the ids of this model's tokenizer.")
+		}
+	}
+	return request.Sampling.FitBias(size)
 }
 
 // orderPieces reads a vocabulary for grammars.

@@ -88,6 +88,9 @@ func (s *Sampler) Draw(logits []float32) (int32, error) {
 		keep = 1
 	}
 	best, sound := s.top(logits, keep)
+	if sound && len(best) == 0 && len(s.bias) > 0 {
+		return 0, errAllBanned()
+	}
 	if !sound || len(best) == 0 {
 		return 0, fault.New(fault.Runtime, "The model's output is not a finite number.").
 			Fix("Update the graphics driver or run on another device. If that does not help, download the model again.")

@@ -50,7 +50,8 @@ func (r *messagesRequest) translate() (engine.Request, error) {
 	out.Continue = len(out.Messages) > 0 && out.Messages[len(out.Messages)-1].Role == chat.Assistant
 	out.Format, formatErr = format.Translate("output_config.format")
 	toolsErr := r.addTools(&out)
-	return out, cmp.Or(messagesErr, tuningErr, formatErr, toolsErr, out.Validate())
+	extensionsErr := r.Complete(&out)
+	return out, cmp.Or(messagesErr, tuningErr, formatErr, toolsErr, extensionsErr, out.Validate())
 }
 
 func (r *messagesRequest) addTools(out *engine.Request) (err error) {

@@ -18,18 +18,16 @@ type chatRequest struct {
 	} `json:"stream_options"`
 	ReturnProgress bool `json:"return_progress"`
 
-	Tools          []tool       `json:"tools"`
-	ToolChoice     toolChoice   `json:"tool_choice"`
-	ParallelCalls  *bool        `json:"parallel_tool_calls"`
-	ResponseFormat wire.Format  `json:"response_format"`
-	Logprobs       bool         `json:"logprobs"`
-	TopLogprobs    wire.Integer `json:"top_logprobs"`
+	Tools         []tool       `json:"tools"`
+	ToolChoice    toolChoice   `json:"tool_choice"`
+	ParallelCalls *bool        `json:"parallel_tool_calls"`
+	Logprobs      bool         `json:"logprobs"`
+	TopLogprobs   wire.Integer `json:"top_logprobs"`
 
 	// These are read only to be refused.
-	Functions    []struct{}    `json:"functions"`
-	FunctionCall wire.Raw      `json:"function_call"`
-	N            *wire.Integer `json:"n"`
-	Modalities   []string      `json:"modalities"`
+	Functions    []struct{} `json:"functions"`
+	FunctionCall wire.Raw   `json:"function_call"`
+	Modalities   []string   `json:"modalities"`
 }
 
 type tool struct {
@@ -67,21 +65,19 @@ func ParseChat(body []byte) (engine.Request, error) {
 // translate returns the engine's request, or the first thing that is wrong with this one.
 func (r *chatRequest) translate() (engine.Request, error) {
 	out, tuningErr := r.Request("openai")
-	var messagesErr, formatErr error
+	var messagesErr error
 	out.Messages, messagesErr = translateMessages(r.Messages)
-	out.Format, formatErr = r.ResponseFormat.Translate("response_format")
 	out.SingleCall = r.ParallelCalls != nil && !*r.ParallelCalls
 	out.Logprobs, out.TopLogprobs = r.Logprobs || r.TopLogprobs > 0, int(r.TopLogprobs)
 	toolsErr := r.addTools(&out)
-	return out, cmp.Or(r.checkSupport(), messagesErr, tuningErr, formatErr, toolsErr, out.Validate())
+	extensionsErr := r.Complete(&out)
+	return out, cmp.Or(r.checkSupport(), tuningErr, messagesErr, toolsErr, extensionsErr, out.Validate())
 }
 
 func (r *chatRequest) checkSupport() error {
 	switch {
 	case len(r.Functions) > 0 && r.FunctionCall.Text() != "none":
 		return wire.Unsupported("functions", "the older field functions", "Declare them in tools.")
-	case r.N != nil && *r.N != 1:
-		return wire.Unsupported("n", "any n but 1", "Send one request for each reply.")
 	case slices.ContainsFunc(r.Modalities, func(m string) bool { return m != "text" }):
 		return wire.Unsupported("modalities", "replies other than text", "Leave out modalities.")
 	}

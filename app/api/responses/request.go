@@ -43,7 +43,8 @@ func (r *createRequest) translate() (engine.Request, error) {
 	out.Format, formatErr = r.Text.Format.Translate("text.format")
 	out.SingleCall = r.ParallelCalls != nil && !*r.ParallelCalls
 	out.Logprobs, out.TopLogprobs = r.TopLogprobs > 0 || slices.Contains(r.Include, "message.output_text.logprobs"), int(r.TopLogprobs)
-	return out, cmp.Or(r.checkSupport(), messagesErr, tuningErr, formatErr, toolsErr, choiceErr, out.Validate())
+	extensionsErr := r.Complete(&out)
+	return out, cmp.Or(r.checkSupport(), messagesErr, tuningErr, formatErr, toolsErr, choiceErr, extensionsErr, out.Validate())
 }
 
 func (r *createRequest) checkSupport() error {

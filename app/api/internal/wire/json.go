@@ -27,7 +27,8 @@ func Decode(body []byte, target any) error {
 		if wrong.Field == "" {
 			return badJSON("The request is a JSON %s. Send an object.", wrong.Value)
 		}
-		field := strings.TrimPrefix(wrong.Field, "Tuning.") // encoding/json names the structs that a request embeds
+		// encoding/json names the structs that a request embeds.
+		field := strings.TrimPrefix(strings.TrimPrefix(wrong.Field, "Tuning."), "extensions.")
 		return Invalid(field, "The field %s cannot be a JSON %s. Send %s.", field, wrong.Value, jsonName(wrong.Type))
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {

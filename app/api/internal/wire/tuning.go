@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 
@@ -19,28 +20,32 @@ const (
 
 // Tuning has the fields that every dialect takes, whichever of them named each first.
 type Tuning struct {
+	extensions
+	foreign
+
 	Model  string `json:"model"`
 	Stream bool   `json:"stream"`
 
-	MaxTokens           Integer  `json:"max_tokens"`
-	MaxCompletionTokens Integer  `json:"max_completion_tokens"`
-	MaxOutputTokens     Integer  `json:"max_output_tokens"`
-	Stop                stopList `json:"stop"`
-	StopSequences       stopList `json:"stop_sequences"`
+	MaxTokens           Integer   `json:"max_tokens"`
+	MaxCompletionTokens Integer   `json:"max_completion_tokens"`
+	MaxOutputTokens     Integer   `json:"max_output_tokens"`
+	NPredict            *Integer  `json:"n_predict"`
+	StopTokenIDs        []Integer `json:"stop_token_ids"`
+	Stop                stopList  `json:"stop"`
+	StopSequences       stopList  `json:"stop_sequences"`
 
-	Temperature       *float64  `json:"temperature"`
-	TopP              *float64  `json:"top_p"`
-	TopK              *Integer  `json:"top_k"`
-	MinP              *float64  `json:"min_p"`
-	PresencePenalty   *float64  `json:"presence_penalty"`
-	FrequencyPenalty  *float64  `json:"frequency_penalty"`
-	RepeatPenalty     *float64  `json:"repeat_penalty"`
-	RepetitionPenalty *float64  `json:"repetition_penalty"`
-	PenaltyLastN      *Integer  `json:"penalty_last_n"`
-	RepeatLastN       *Integer  `json:"repeat_last_n"`
-	Seed              *seed     `json:"seed"`
-	LogitBias         biasList  `json:"logit_bias"`
-	AllowedTokenIDs   []Integer `json:"allowed_token_ids"` // read only to be refused
+	Temperature       *float64 `json:"temperature"`
+	TopP              *float64 `json:"top_p"`
+	TopK              *Integer `json:"top_k"`
+	MinP              *float64 `json:"min_p"`
+	PresencePenalty   *float64 `json:"presence_penalty"`
+	FrequencyPenalty  *float64 `json:"frequency_penalty"`
+	RepeatPenalty     *float64 `json:"repeat_penalty"`
+	RepetitionPenalty *float64 `json:"repetition_penalty"`
+	PenaltyLastN      *Integer `json:"penalty_last_n"`
+	RepeatLastN       *Integer `json:"repeat_last_n"`
+	Seed              *seed    `json:"seed"`
+	LogitBias         biasList `json:"logit_bias"`
 
 	ReasoningEffort string `json:"reasoning_effort"`
 	Reasoning       struct {
@@ -89,17 +94,41 @@ func (s *stopList) UnmarshalJSON(data []byte) error {
 }
 
 // Request returns the engine's request without its conversation, or the first thing that is wrong with the fields.
+// The dialect adds the rest, and then calls Complete.
 func (t *Tuning) Request(client string) (engine.Request, error) {
 	effort, effortErr := t.effort()
 	sampling, samplingErr := t.sampling()
+	maxTokens, lengthErr := t.maxTokens()
+	stopTokens, stopErr := t.stopTokens()
 	r := engine.Request{
 		Client: client, Sampling: sampling, Effort: effort, TemplateArguments: json.RawMessage(t.TemplateArguments),
-		MaxTokens: max(0, int(cmp.Or(t.MaxCompletionTokens, t.MaxOutputTokens, t.MaxTokens))),
-		Stop:      slices.Concat(t.Stop, t.StopSequences),
+		MaxTokens: maxTokens, Stop: slices.Concat(t.Stop, t.StopSequences), StopTokens: stopTokens,
 	}
 	r.ThinkingBudget = t.budget(r.MaxTokens)
-	return r, cmp.Or(effortErr, samplingErr, checkStops(r.Stop), checkLength("max_tokens", t.MaxTokens),
-		checkLength("max_completion_tokens", t.MaxCompletionTokens), checkLength("max_output_tokens", t.MaxOutputTokens))
+	return r, cmp.Or(t.check(), effortErr, samplingErr, checkStops(r.Stop), lengthErr, stopErr)
+}
+
+func (t *Tuning) maxTokens() (int, error) {
+	var predict Integer
+	if t.NPredict != nil {
+		predict = *t.NPredict
+		if predict == 0 { // llama.cpp then only reads the prompt
+			return 0, Unsupported("n_predict", "an n_predict of 0", "Ask for one token.")
+		}
+	}
+	err := cmp.Or(checkLength("max_tokens", t.MaxTokens), checkLength("max_completion_tokens", t.MaxCompletionTokens),
+		checkLength("max_output_tokens", t.MaxOutputTokens), checkLength("n_predict", predict))
+	return int(cmp.Or(max(0, t.MaxCompletionTokens), max(0, t.MaxOutputTokens), max(0, t.MaxTokens), max(0, predict))), err
+}
+
+func (t *Tuning) stopTokens() (tokens []int32, err error) {
+	for _, id := range t.StopTokenIDs {
+		if id < 0 || id > math.MaxInt32 || len(tokens) == maxStops {
+			return nil, Invalid("stop_token_ids", "stop_token_ids is too long, or has a number that is no token's. Send at most %d ids.", maxStops)
+		}
+		tokens = append(tokens, int32(id))
+	}
+	return tokens, nil
 }
 
 func checkStops(stops []string) error {
@@ -129,9 +158,6 @@ func (t *Tuning) sampling() (sample.Options, error) {
 	}
 	if t.Seed != nil && *t.Seed != -1 {
 		o.Seed = new(int64(*t.Seed))
-	}
-	if len(t.AllowedTokenIDs) > 0 {
-		return o, Unsupported("allowed_token_ids", "allowed_token_ids", "Use logit_bias, or a JSON schema with an enum.")
 	}
 	o.Bias = t.LogitBias
 	return o, o.Validate()

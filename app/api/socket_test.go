@@ -191,7 +191,7 @@ func TestUpgradesAreGuarded(t *testing.T) {
 	}{
 		{nil, "Authorization", "Bearer se cret/+=", 101},
 		{key, "Origin", "https://chat.example", 101},
-		{key, "Origin", "http://localhost:3000", 101},
+		{key, "Origin", "http://localhost:3000", 403},
 		{key[:1], "Origin", "https://chat.example", 401},
 		{[]string{"shale", "key.%"}, "X-Api-Key", "guess", 401},
 		{key, "Origin", "https://page.example", 403},

@@ -23,7 +23,7 @@ func (s *service) startLoad(ctx context.Context, ref string) <-chan error {
 	begin := sync.OnceFunc(func() { close(began) })
 	go func() {
 		defer begin()
-		ended <- s.load(ctx, attempt{ref: ref, began: begin})
+		ended <- s.loadFirst(ctx, attempt{ref: ref, began: begin})
 	}()
 	<-began
 	return ended

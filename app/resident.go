@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 
 	"shale/app/watch"
 	"shale/engine"
+	"shale/fault"
 	"shale/gui/backend"
 	"shale/installer"
 )
@@ -25,19 +27,21 @@ type resident struct {
 	notices []backend.Notice
 	stderr  io.Writer
 	stop    func() // ends attend, and waits for it
+	// quitting is to be called as soon as a quit is asked for, before anything is waited for.
+	quitting func()
+	left     chan struct{} // closed when the service is
 
 	mu         sync.Mutex // guards the fields below, and keeps what the watcher is told in order
 	pack       string     // the backend of the pack that is loaded, or about to be
 	driverLate bool       // Shale has started at login, and has loaded nothing yet
 	slept      bool
-	quitting   bool
 	told       watch.State
 }
 
 // openResident is openService for the window and `shale serve`. After a crash it goes on from where the last process
 // was, on a safer path, and says so.
 func openResident(flags overrides, link *watch.Link, stderr io.Writer) (*service, error) {
-	r := &resident{link: link, stderr: stderr}
+	r := &resident{link: link, stderr: stderr, left: make(chan struct{})}
 	restarted := link != nil && link.Start.Flags != nil
 	if restarted {
 		flags = link.Start.Flags
@@ -63,6 +67,7 @@ func openResident(flags overrides, link *watch.Link, stderr io.Writer) (*service
 		slog.Info(r.step.Explain())
 	}
 	s.resident = r
+	r.quitting = sync.OnceFunc(s.announceQuit)
 	ctx, cancel := context.WithCancel(context.Background())
 	var worker sync.WaitGroup
 	notices := s.Subscribe(ctx)
@@ -90,22 +95,58 @@ func (o overrides) safer(step watch.Step) overrides {
 	return safe
 }
 
-// quitting tells the watcher that a crash from now on, as in a driver's teardown, is no reason to start again.
-func (s *service) quitting() {
-	s.resident.mu.Lock()
-	s.resident.quitting = true
-	s.resident.mu.Unlock()
-	s.tell()
+// mostSavingTime is how long writing the prompt cache to a slow disk may put off the end.
+const mostSavingTime = 2 * time.Minute
+
+// announceQuit tells the watcher, which from then on sees to it that the process ends. It takes no lock, so no driver
+// and no disk can hold it up.
+func (s *service) announceQuit() {
+	r := s.resident
+	r.link.Quitting()
+	go func() {
+		tick := time.Tick(time.Second)
+		for end := time.After(mostSavingTime); ; {
+			select {
+			case <-tick:
+				if s.SavingPrompts() {
+					r.link.Quitting()
+				}
+			case <-end:
+				return
+			case <-r.left:
+				return
+			}
+		}
+	}()
 }
 
 // leave ends what openResident began, and closes the service.
 func (s *service) leave() {
-	s.quitting()
-	s.resident.stop()
-	if s.resident.link != nil {
+	r := s.resident
+	defer close(r.left)
+	r.quitting()
+	r.stop()
+	if r.link != nil {
 		watch.Forget(s.store.Dir())
 	}
 	s.Close()
+}
+
+// loadFirst is the first load of a process. If the last one crashed because the model's file changed, and that is still
+// being written, it waits for the file.
+func (s *service) loadFirst(ctx context.Context, a attempt) error {
+	err := s.load(ctx, a)
+	if s.resident == nil || s.resident.link == nil {
+		return err
+	}
+	files := s.resident.link.Start.Files
+	for files.Changed() != "" && (errors.Is(err, fault.Damaged) || errors.Is(err, fault.NotFound)) {
+		if err = s.AwaitFiles(ctx, files); err == nil {
+			files = files.Now()
+			err = s.load(ctx, a)
+		}
+	}
+	return err
 }
 
 // beforeDrivers is the last step of a load before it runs native code.
@@ -133,7 +174,7 @@ func (s *service) tell() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	stats := s.Engine.Stats()
-	now := watch.State{Flags: s.flagsToResume(), Safer: r.step, Slept: r.slept, Quitting: r.quitting}
+	now := watch.State{Flags: s.flagsToResume(), Safer: r.step, Slept: r.slept, Files: stats.Files}
 	onCards := len(stats.Model.Devices) > 0
 	switch stats.State {
 	case engine.Loading:
@@ -174,9 +215,9 @@ func (s *service) flagsToResume() overrides {
 	return flags
 }
 
-// stalled ends the process, since nothing else frees a card from a pass that does not return.
+// stalled ends the process, since nothing else frees a card from a pass or a load that does not return.
 func (s *service) stalled(took time.Duration) {
 	if r := s.resident; r != nil {
-		r.link.Abort(fmt.Sprintf("the model stalled, with one pass not ended after %s", took))
+		r.link.Abort(fmt.Sprintf("the model stalled, with no progress in %s", took))
 	}
 }

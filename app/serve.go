@@ -45,6 +45,7 @@ func serve(ctx context.Context, flags overrides, link *watch.Link, stderr io.Wri
 	defer workers.Wait()
 	running, stop := context.WithCancel(ctx)
 	defer stop()
+	context.AfterFunc(running, s.resident.quitting)
 	load := s.startLoad(running, model)
 	if err := s.listen(); err != nil {
 		stop()

@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"shale/app/api"
 	"shale/app/hardware"
 	"shale/engine"
+	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/telemetry"
@@ -149,25 +151,28 @@ func (s *service) saveSettings(change func(*settings.Settings) error) error {
 	return err
 }
 
-// SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting.
+// SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting. With a fault.Busy, nothing
+// has changed.
 func (s *service) SetReserve(ctx context.Context, bytes int64) error {
-	s.mu.Lock()
-	same := s.reserve == nil && bytes < 0 || s.reserve != nil && int64(*s.reserve) == bytes
-	if s.reserve = nil; bytes >= 0 {
-		s.reserve = new(settings.Size(bytes))
-	}
-	s.mu.Unlock()
-	if state := s.Stats(); same || state.State == engine.Unloaded && !state.Resting || state.State == engine.Failed {
-		return nil
-	}
 	now := s.InEffect().Engine
+	var wanted *settings.Size
 	if bytes >= 0 {
-		now.ReserveBytes, now.Headroom = max(settings.Size(bytes), 1), 0
+		wanted = new(settings.Size(bytes))
+		now.ReserveBytes, now.Headroom = max(*wanted, 1), 0
 	}
-	if s.SetRestingReserve(int64(now.ReserveBytes), float64(now.Headroom)) { // loading it would take the card back
-		return nil
+	before := s.swapReserve(wanted)
+	err := s.Engine.SetReserve(ctx, int64(now.ReserveBytes), float64(now.Headroom))
+	if errors.Is(err, fault.Busy) {
+		s.swapReserve(before)
 	}
-	return s.Load(ctx, "")
+	return err
+}
+
+func (s *service) swapReserve(to *settings.Size) (before *settings.Size) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before, s.reserve = s.reserve, to
+	return before
 }
 
 // Close stops everything and frees the model.

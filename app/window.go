@@ -66,7 +66,7 @@ func openWindow(ctx context.Context, flags overrides, link *watch.Link, hidden b
 	defer workers.Wait()
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
-	defer s.quitting()
+	context.AfterFunc(ctx, s.resident.quitting)
 	if model := s.InEffect().Model; model != "" {
 		load := s.startLoad(ctx, model)
 		workers.Go(func() {
@@ -80,7 +80,7 @@ func openWindow(ctx context.Context, flags overrides, link *watch.Link, hidden b
 	workers.Go(func() { s.keepLogin(ctx) })
 	options := desktop.Options{
 		Version: version, ChatsDir: filepath.Join(s.store.Dir(), "chats"),
-		Hidden: hidden, Raise: raise, Notices: s.resident.notices, Report: s.reportForWindow,
+		OnQuit: quit, Hidden: hidden, Raise: raise, Notices: s.resident.notices, Report: s.reportForWindow,
 	}
 	if err := s.listen(); err != nil {
 		report(stderr, err)

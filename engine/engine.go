@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"shale/engine/modelfile"
 	"shale/engine/plan"
 	"shale/engine/prefix"
 	"shale/fault"
@@ -34,7 +35,9 @@ type Config struct {
 	IdleTime time.Duration
 	// StallTime is how long one pass may take; 0 means five minutes on a card, and an hour where the CPU computes.
 	StallTime time.Duration
-	// OnStall, if set, is called on a goroutine of its own when a pass has taken longer. The model is lost by then.
+	// LoadStallTime is how long a load whose files are on the disk may go without progress; 0 means half an hour.
+	LoadStallTime time.Duration
+	// OnStall, if set, is called on a goroutine of its own when either has taken longer. The model is lost by then.
 	OnStall func(took time.Duration)
 	// Script is for tests. It returns the text that the model is made to write, markers and think tags included,
 	// before it ends its turn; "" leaves the model free. It is called on the request's goroutine.
@@ -52,6 +55,7 @@ type Engine struct {
 	resting     *recipe // the model that the next request loads, while there is none
 	change      *change // the latest load or unload, until it has ended
 	loadErr     error
+	repair      repair // zero unless it waits for its model's files
 	slots       int    // of the latest model
 	admitted    []*job // those that wait or run
 	running     []*job // oldest first
@@ -71,7 +75,8 @@ type change struct {
 	cancel   context.CancelFunc
 	done     chan struct{}
 	progress Progress
-	err      error // why a load failed, once done is closed
+	noted    modelfile.Set // once the files are on the disk
+	err      error         // why a load failed, once done is closed
 }
 
 // New returns an engine without a model.
@@ -123,21 +128,35 @@ func (e *Engine) Load(ctx context.Context, source Source, o Options) error {
 func (e *Engine) replace(c *change, source Source, o Options) error {
 	c.await()
 	var files Files
+	watch := &watchdog{}
+	stopWatching := e.watchLoad(watch)
 	fetch := source.Fetch
 	source.Fetch = func(ctx context.Context, progress func(Progress)) (_ Files, err error) {
-		files, err = fetch(ctx, progress)
-		return files, err
+		if files, err = fetch(ctx, progress); err != nil {
+			return files, err
+		}
+		watch.beat() // not before, since a download may pause for any time
+		noted := modelfile.Note(files.Model, files.Encoder, cmp.Or(o.DraftModel, files.Head))
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		c.noted = noted
+		return files, nil
 	}
 	m, err := e.load(c.ctx, source, o, func(p Progress) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
+		if watch.working() && p != c.progress {
+			watch.beat()
+		}
 		c.progress = p
 	})
 	if err == nil {
-		m.files, m.options = files, o
+		m.files, m.options, m.noted = files, o, c.noted
 		e.warm(m)
 		e.start(m)
+		go e.watchFiles(m)
 	}
+	stopWatching()
 	e.end(c, m, err)
 	return err
 }
@@ -162,6 +181,7 @@ func (e *Engine) Close() { e.Unload() }
 
 // begin makes a change the latest. The caller holds e.mu, and calls await before it does anything.
 func (e *Engine) begin(ctx context.Context, id string) *change {
+	e.endRepair()
 	c := &change{id: id, before: e.change, done: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	if e.change, e.loadErr = c, nil; id != "" {
@@ -222,6 +242,10 @@ func (e *Engine) current(ctx context.Context, waiting func()) (*model, error) {
 	for {
 		e.mu.Lock()
 		m, c, loadErr := e.model, e.change, e.loadErr
+		if outage := e.repair.outage; outage != nil {
+			e.mu.Unlock()
+			return nil, outage
+		}
 		// A load that fails is tried again by the next request, but not by those that waited for it.
 		if c == nil && m == nil && e.resting != nil && (awaited == nil || awaited.err == nil) {
 			c = e.awaken()
@@ -295,12 +319,12 @@ func (e *Engine) ownStats() (s Stats, loaded *model) {
 	s.restingSees = e.model == nil && e.resting != nil && e.resting.sees && e.resting.info.ID == s.Model.ID
 	switch s.State {
 	case Loading:
-		s.Progress = e.change.progress
+		s.Progress, s.Files = e.change.progress, e.change.noted
 	case Ready, Working:
-		loaded = e.model
+		loaded, s.Files = e.model, e.model.noted
 		s.Outage = cmp.Or(loaded.outage, loaded.scheduler.watch.overdue())
 	case Unloaded, Failed:
-		s.Resting = e.resting != nil
+		s.Resting, s.Outage = e.resting != nil, e.repair.outage
 	}
 	for _, j := range e.running {
 		s.Running = append(s.Running, j.status)

@@ -98,7 +98,7 @@ func TestTurningTheCacheOffEmptiesIt(t *testing.T) {
 	dir := t.TempDir()
 	e := loaded(t, engine.Config{PromptDir: dir}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	answer(t, e, owned("", "Disk"))
-	e.Rest()
+	rest(t, e)
 	answer(t, e, owned("", "RAM"))
 	answer(t, e, owned("", "Context"))
 	before := e.PromptDiskBytes()

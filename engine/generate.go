@@ -36,6 +36,13 @@ func (e *Engine) Generate(ctx context.Context, r Request, emit func(Event)) (Res
 	})
 	c.Thinking, c.Answer = c.thinking.String(), c.answer.String()
 	c.Finish, c.StopText, c.Usage = j.outcome.finish, j.outcome.stopText, j.status.Usage
+	// A file that changed during the reply may have turned the end of it into noise.
+	if j.model != nil {
+		if outage := e.checkFiles(j.model); outage != nil && ctx.Err() == nil {
+			c.Finish = FinishFailed
+			return c.Result, outage
+		}
+	}
 	return c.Result, j.outcome.err
 }
 
@@ -66,10 +73,15 @@ func (e *Engine) Count(ctx context.Context, r Request) (int, error) {
 		return 0, err
 	}
 	var p prompt
-	err := e.withVocabulary(ctx, func() {}, func(m *model) (err error) {
-		p, err = m.encode(r)
-		return err
-	})
+	var err error
+	for again := true; again; {
+		again = false
+		err = e.withVocabulary(ctx, func() {}, func(m *model) (err error) {
+			p, err = m.encode(r)
+			again = err != nil && m.alive.Err() != nil // a count holds no place, so the model may be put to rest under it
+			return err
+		})
+	}
 	if long, ok := errors.AsType[*TooLongError](err); ok {
 		return long.PromptTokens, nil
 	}
@@ -123,7 +135,7 @@ func (e *Engine) enqueue(j *job, r Request, emit func(Event)) (s *scheduler, err
 		}
 	}()
 	err = e.withVocabulary(j.ctx, func() { emit(Event{Kind: Waiting}) }, func(m *model) (err error) {
-		if err := e.assign(j, m); err != nil {
+		if err := cmp.Or(e.checkFiles(m), e.assign(j, m)); err != nil {
 			return err
 		}
 		if j.prompt, err = m.encode(r); err != nil {

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shale/engine/chat"
@@ -10,6 +11,7 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/gguf"
 	"shale/engine/grammar"
+	"shale/engine/modelfile"
 	"shale/engine/runner"
 	"shale/engine/sample"
 )
@@ -26,12 +28,14 @@ type model struct {
 	drafter  *draft.Drafter             // nil without drafts
 	clock    func() time.Duration       // fine enough to time one pass
 
-	files     Files
-	options   Options
-	scheduler *scheduler
-	mapped    bool  // its experts are read from their file, and need what RAM there is for its pages
-	answered  bool  // it has read a prompt
-	outage    error // why it cannot answer now; the engine's lock guards it
+	files       Files
+	options     Options
+	noted       modelfile.Set          // the files as they were before the load
+	overwritten atomic.Pointer[Outage] // set for good once one of them has been
+	scheduler   *scheduler
+	mapped      bool  // its experts are read from their file, and need what RAM there is for its pages
+	answered    bool  // it has read a prompt
+	outage      error // why it cannot answer now; the engine's lock guards it
 
 	// alive ends when the model is about to be freed.
 	alive  context.Context

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"time"
+
+	"shale/fault"
 )
 
 // recipe is what it takes to load a model again.
@@ -13,12 +15,22 @@ type recipe struct {
 	sees    bool // it has an image encoder
 }
 
-// Rest frees the model as Unload does, but the next request loads it again.
-func (e *Engine) Rest() {
+// Rest frees the model as Unload does, but the next request loads it again. While any request runs or waits, it does
+// nothing and returns a fault.Busy.
+func (e *Engine) Rest() error {
 	e.mu.Lock()
+	if len(e.admitted) > 0 {
+		e.mu.Unlock()
+		return errInUse()
+	}
 	c := e.rest()
 	e.mu.Unlock()
 	e.unload(c)
+	return nil
+}
+
+func errInUse() error {
+	return fault.New(fault.Busy, "The model is answering requests.").Fix("Try again when they have ended.")
 }
 
 // rest needs e.mu held.
@@ -29,15 +41,47 @@ func (e *Engine) rest() *change {
 	return e.begin(context.Background(), "")
 }
 
-// SetRestingReserve changes the VRAM that a resting model leaves free once it loads again. It reports whether one rests.
-func (e *Engine) SetRestingReserve(bytes int64, headroom float64) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.resting == nil || e.model != nil || e.change != nil {
-		return false
+// SetReserve changes the VRAM that the model leaves free, once no load is under way. A loaded model is loaded again,
+// unless a request runs or waits: that is a fault.Busy. A resting one rests on, since a load would take the card back.
+func (e *Engine) SetReserve(ctx context.Context, bytes int64, headroom float64) error {
+	if err := e.lockSettled(ctx); err != nil {
+		return err
 	}
-	e.resting.options.ReserveBytes, e.resting.options.Headroom = bytes, headroom
-	return true
+	var c *change
+	if m := e.model; m != nil && (m.options.ReserveBytes != bytes || m.options.Headroom != headroom) {
+		if len(e.admitted) > 0 {
+			e.mu.Unlock()
+			return errInUse()
+		}
+		c = e.rest()
+	}
+	if e.resting != nil {
+		e.resting.options.ReserveBytes, e.resting.options.Headroom = bytes, headroom
+	}
+	e.mu.Unlock()
+	if c == nil {
+		return nil
+	}
+	e.unload(c)
+	_, err := e.current(ctx, func() {})
+	return err
+}
+
+// lockSettled takes e.mu at a time when no load or unload is under way, unless ctx ends first.
+func (e *Engine) lockSettled(ctx context.Context) error {
+	for {
+		e.mu.Lock()
+		c := e.change
+		if c == nil {
+			return nil
+		}
+		e.mu.Unlock()
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // SetIdleTime changes Config.IdleTime. The time counts from now.

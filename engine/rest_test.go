@@ -56,6 +56,13 @@ func copyOf(t *testing.T, path string, change func([]byte)) string {
 	return path
 }
 
+func rest(t *testing.T, e *engine.Engine) {
+	t.Helper()
+	if err := e.Rest(); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestIdleModelRestsAndTheNextRequestLoadsIt(t *testing.T) {
 	path := copyOf(t, engine.SharedModel(t, synth.TinyDense()), func([]byte) {})
 	e := loaded(t, engine.Config{}, path, onCPU())
@@ -87,9 +94,9 @@ func TestIdleModelRestsAndTheNextRequestLoadsIt(t *testing.T) {
 		t.Errorf("got %+v and %v in the state %s, want %+v after a wait", got, err, s.State, want)
 	}
 
-	whileLoaded := e.SetRestingReserve(units.GiB, 0)
-	if e.Rest(); whileLoaded || !e.SetRestingReserve(units.GiB, 0) {
-		t.Error("the reserve can be set while the model is loaded, or not while it rests")
+	rest(t, e)
+	if err := e.SetReserve(t.Context(), units.GiB, 0); err != nil || !e.Stats().Resting {
+		t.Errorf("a new reserve: got %v in the state %s, want the model to rest on", err, e.Stats().State)
 	}
 	e.Unload()
 	if _, err := e.Count(t.Context(), ask("hi", 1)); !errors.Is(err, fault.NoModel) || e.Stats().Resting {
@@ -146,6 +153,32 @@ func TestAStallFailsTheRequestsAndIsReported(t *testing.T) {
 	e.Unload() // must not wait for the pass
 	release()
 	settles(t, "goroutines", runtime.NumGoroutine, goroutines)
+}
+
+func TestALoadThatHangsIsReportedButAPausedDownloadIsNot(t *testing.T) {
+	const limit = 250 * time.Millisecond
+	stalled := make(chan bool, 1)
+	e := newEngine(t, engine.Config{LoadStallTime: limit, OnStall: func(time.Duration) { stalled <- true }, FreeRAM: func() (int64, error) {
+		select {
+		case <-stalled:
+			return 0, errors.New("reported")
+		case <-time.After(time.Minute):
+			return plenty()
+		}
+	}})
+	source := fromDisk(t, engine.SharedModel(t, synth.TinyDense()))
+	fetch := source.Fetch
+	source.Fetch = func(ctx context.Context, progress func(engine.Progress)) (engine.Files, error) {
+		select {
+		case <-stalled:
+			t.Error("a download was taken for a stall")
+		case <-time.After(3 * limit):
+		}
+		return fetch(ctx, progress)
+	}
+	if err := e.Load(t.Context(), source, onCPU()); err == nil || !strings.Contains(err.Error(), "reported") {
+		t.Errorf("got %v, want the stall reported", err)
+	}
 }
 
 func TestNaNEndsItsReplyAndSparesTheOthers(t *testing.T) {

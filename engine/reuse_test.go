@@ -92,7 +92,7 @@ func newColdRuns(t *testing.T, path string, o engine.Options) coldRuns {
 
 func (c coldRuns) answer(r engine.Request) engine.Result {
 	c.t.Helper()
-	c.e.Rest()
+	rest(c.t, c.e)
 	got := answer(c.t, c.e, r)
 	if got.CachedTokens != 0 {
 		c.t.Fatalf("a cold run reused %d tokens", got.CachedTokens)
@@ -244,7 +244,7 @@ func TestBadFilesOfThePromptCacheAreNeverUsed(t *testing.T) {
 		"a flipped bit in the state": func(b []byte) []byte { b[len(b)/2] ^= 4; return b },
 		"cut off":                    func(b []byte) []byte { return b[:len(b)-1] },
 	} {
-		e.Rest()
+		rest(t, e)
 		files, _ := filepath.Glob(filepath.Join(config.PromptDir, "*"))
 		content, err := os.ReadFile(files[0])
 		if err != nil || len(files) != 1 || os.WriteFile(files[0], change(content), 0o600) != nil {

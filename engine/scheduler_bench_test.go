@@ -74,7 +74,7 @@ func BenchmarkPromptCache(b *testing.B) {
 	}
 	read("Warm. ", "Ready?") // compiles the card's kernels
 	cold := read("Orders. ", "What does it do?")
-	for i, between := range []func(){func() { read("Other. ", "Ready?") }, e.Rest} {
+	for i, between := range []func(){func() { read("Other. ", "Ready?") }, func() { _ = e.Rest() }} {
 		between()
 		got := read("Orders. ", fmt.Sprintf("What does line %d do?", i+1))
 		b.ReportMetric(cold.ReadTime.Seconds()/got.ReadTime.Seconds(), string(got.Reuse)+"-ratio")

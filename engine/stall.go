@@ -16,9 +16,9 @@ import (
 // sleep is no stall.
 const stallLooks = 5
 
-// watchdog tells whether the scheduler gets on.
+// watchdog tells whether the scheduler, or a load, gets on.
 type watchdog struct {
-	beats   atomic.Uint64 // odd while the scheduler works, and another number for each step
+	beats   atomic.Uint64 // odd while it works, and another number for each step
 	stalled chan struct{}
 	late    atomic.Pointer[latePass]
 }
@@ -40,6 +40,8 @@ func (w *watchdog) overdue() error {
 func (w *watchdog) beat() { w.beats.Store(w.beats.Load() | 1 + 2) }
 func (w *watchdog) rest() { w.beats.Store(w.beats.Load() | 1 + 1) }
 
+func (w *watchdog) working() bool { return w.beats.Load()%2 == 1 }
+
 func (w *watchdog) hasStalled() bool {
 	select {
 	case <-w.stalled:
@@ -56,6 +58,22 @@ func (s *scheduler) watchForStalls() (stop func()) {
 		limit = 5 * time.Minute
 	}
 	limit = cmp.Or(s.engine.config.StallTime, limit)
+	return s.watch.start(limit, func() { s.giveUp(limit) })
+}
+
+// watchLoad is watchForStalls for a load. Nothing ends a call into a driver, so only OnStall can help.
+func (e *Engine) watchLoad(w *watchdog) (stop func()) {
+	limit := cmp.Or(e.config.LoadStallTime, 30*time.Minute)
+	return w.start(limit, func() {
+		slog.Error("the load has stalled", "after", limit)
+		if e.config.OnStall != nil {
+			go e.config.OnStall(limit)
+		}
+	})
+}
+
+// start has a goroutine call stalled once a step has taken the limit, and returns the function that ends it.
+func (w *watchdog) start(limit time.Duration, stalled func()) (stop func()) {
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -68,13 +86,13 @@ func (s *scheduler) watchForStalls() (stop func()) {
 				return
 			case <-ticker.C:
 			}
-			if now := s.watch.beats.Load(); now != last || now%2 == 0 {
+			if now := w.beats.Load(); now != last || now%2 == 0 {
 				last, same = now, -1
 			} else if same == 0 {
-				s.watch.late.Store(&latePass{beat: now, err: errLate(limit)})
+				w.late.Store(&latePass{beat: now, err: errLate(limit)})
 			}
 		}
-		s.giveUp(limit)
+		stalled()
 	}()
 	return func() { close(quit); <-done }
 }

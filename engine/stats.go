@@ -1,6 +1,10 @@
 package engine
 
-import "time"
+import (
+	"time"
+
+	"shale/engine/modelfile"
+)
 
 // State is what the engine is doing.
 type State string
@@ -24,14 +28,15 @@ type Progress struct {
 // Stats is a snapshot of the engine. The caller owns it.
 type Stats struct {
 	State    State
-	Err      error     // why the last load failed; the model before it, if it was still loaded, goes on
-	Outage   error     // why Model cannot answer for now; it will again by itself
-	Progress Progress  // set when State is Loading
-	Model    Model     // only ID is set until the load has ended; empty when Unloaded, unless Resting
-	Resting  bool      // State is Unloaded or Failed, and the next request loads Model again
-	Queued   int       // requests that wait behind the running ones
-	Active   Usage     // the oldest running request, when State is Working
-	Running  []Running // oldest first
+	Err      error         // why the last load failed; the model before it, if it was still loaded, goes on
+	Outage   error         // why Model cannot answer for now; it will again by itself
+	Progress Progress      // set when State is Loading
+	Model    Model         // only ID is set until the load has ended; empty when Unloaded, unless Resting
+	Files    modelfile.Set // those of Model as they were at its load, while it loads or is loaded
+	Resting  bool          // State is Unloaded or Failed, and the next request loads Model again
+	Queued   int           // requests that wait behind the running ones
+	Active   Usage         // the oldest running request, when State is Working
+	Running  []Running     // oldest first
 	Prompts  PromptCache
 	Vision   VisionStats
 	Experts  Experts

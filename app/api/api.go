@@ -36,9 +36,9 @@ type Backend interface {
 	Standby() (id string, contextTokens int)
 	// Load is only ever given "", for that model: no request chooses a file or a download.
 	Load(ctx context.Context, ref string) error
-	// Rest frees the model's memory until the next request.
-	Rest()
-	// SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting.
+	// Rest frees the model's memory until the next request. While requests run or wait, it returns a fault.Busy.
+	Rest() error
+	// SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting. It is Busy as Rest is.
 	SetReserve(ctx context.Context, bytes int64) error
 }
 

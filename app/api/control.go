@@ -86,6 +86,9 @@ func (c control) load(r *http.Request) error {
 	if id, _ := wire.Offered(stats, c.backend.Standby); id == "" {
 		return fault.New(fault.NoModel, "No model has been chosen.").Fix("Pick one in the window, or start Shale with --model.")
 	}
+	if stats.Outage != nil && !wire.Loaded(stats) { // it will load by itself
+		return stats.Outage
+	}
 	if !stats.Resting && (stats.State == engine.Unloaded || stats.State == engine.Failed) {
 		if err := c.backend.Load(untilShutdown(r), ""); err != nil && !errors.Is(err, context.Canceled) {
 			return loadFailed(err)
@@ -100,16 +103,11 @@ func loadFailed(err error) error {
 	return wire.Refuse(http.StatusServiceUnavailable, "model_not_loaded", "%s", err)
 }
 
-func (c control) unload(r *http.Request) error {
-	err := c.awaitIdle(r, "")
-	if err == nil {
-		c.backend.Rest()
-	}
-	return err
-}
+func (c control) unload(r *http.Request) error { return c.whenIdle(r, "", c.backend.Rest) }
 
-// awaitIdle returns once no request runs or waits, for as long as ?wait allows, or else the given value.
-func (c control) awaitIdle(r *http.Request, wait string) error {
+// whenIdle calls act once no request runs or waits, for as long as ?wait allows, or else the given value. A request may
+// arrive just then: act finds that out in the same step as it acts, and returns a fault.Busy.
+func (c control) whenIdle(r *http.Request, wait string, act func() error) error {
 	patience, err := parseWait(cmp.Or(r.URL.Query().Get("wait"), wait))
 	if err != nil {
 		return err
@@ -117,8 +115,14 @@ func (c control) awaitIdle(r *http.Request, wait string) error {
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
 	for notices, open := c.backend.Subscribe(ctx), true; open; _, open = <-notices {
-		if s := c.backend.Stats(); s.State != engine.Working && s.Queued == 0 {
-			return r.Context().Err()
+		if err := r.Context().Err(); err != nil {
+			return err
+		}
+		if s := c.backend.Stats(); s.State == engine.Working || s.Queued > 0 {
+			continue
+		}
+		if err := act(); !errors.Is(err, fault.Busy) {
+			return err
 		}
 	}
 	code := "model_busy"

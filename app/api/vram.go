@@ -37,11 +37,9 @@ func (c control) reserve(w http.ResponseWriter, r *http.Request) error {
 	if len(body.Device) > 0 && len(c.backend.Stats().Model.Devices) > 1 {
 		return wire.Unsupported("device", "a reserve for one of several cards", "Leave out device: the reserve holds for each card.")
 	}
-	if err := c.awaitIdle(r, "1"); err != nil {
+	err = c.whenIdle(r, "1", func() error { return c.backend.SetReserve(untilShutdown(r), reserveBytes) })
+	if err != nil {
 		return err
-	}
-	if err := c.backend.SetReserve(untilShutdown(r), reserveBytes); err != nil {
-		return loadFailed(err)
 	}
 	if stats := c.backend.Stats(); wire.Loaded(stats) {
 		if len(stats.Model.Devices) > 0 {

@@ -23,6 +23,7 @@ const appID = "app.shale.desktop"
 func Run(ctx context.Context, service backend.Service, options Options) error {
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
+	context.AfterFunc(ctx, options.OnQuit)
 	app := newApp(options.Version)
 	window := gui.New(ctx, app, service, options)
 	loop := &loop{ctx: ctx, visible: window.Visible}

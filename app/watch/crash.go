@@ -47,6 +47,12 @@ func (c Crash) What() string {
 	return text
 }
 
+// blameFile puts a crash down to a model's file that has changed. The card is not at fault, so the path stays the same.
+func (c *Crash) blameFile(path string, step Step) {
+	c.Cause += fmt.Sprintf(", after its file %s was changed or removed", filepath.Base(path))
+	c.Step = step
+}
+
 func recordPath(home string) string { return filepath.Join(home, CrashFolder, "last.json") }
 
 // Last returns the crash that no orderly end has followed. A record that is damaged or of a later version is none.

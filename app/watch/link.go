@@ -9,6 +9,8 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"runtime/pprof"
+
+	"shale/engine/modelfile"
 )
 
 const (
@@ -21,6 +23,7 @@ const (
 	stateMark = "shale-state: "
 	logMark   = "shale-log: "
 	abortMark = "shale-abort: "
+	quitMark  = "shale-quit"
 
 	exitAborted  = 70
 	exitOrphaned = 137
@@ -28,11 +31,11 @@ const (
 
 // State is what the next start needs to know, should the app crash now.
 type State struct {
-	Flags    map[string]string // the settings that hold for this run alone, by key; nil at the first start
-	Doing    string            // such as "loading starter on CUDA"
-	Safer    Step              // the path to take
-	Slept    bool              // the PC has slept since the driver was loaded
-	Quitting bool
+	Flags map[string]string // the settings that hold for this run alone, by key; nil at the first start
+	Doing string            // such as "loading starter on CUDA"
+	Safer Step              // the path to take
+	Slept bool              // the PC has slept since the driver was loaded
+	Files modelfile.Set     // of the model that is loading or loaded
 }
 
 // Link is the child's end.
@@ -71,6 +74,14 @@ func (l *Link) Tell(s State) {
 	if l != nil {
 		line, _ := json.Marshal(s) // it holds nothing that JSON lacks
 		fmt.Fprintf(os.Stderr, "%s%s\n", stateMark, line)
+	}
+}
+
+// Quitting says that the app is on its way out, so a crash from now on, as in a driver's teardown, is no reason to start
+// it again. The watcher kills it unless it ends, or says this again, within quitPatience. A nil Link does nothing.
+func (l *Link) Quitting() {
+	if l != nil {
+		fmt.Fprintln(os.Stderr, quitMark)
 	}
 }
 

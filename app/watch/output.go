@@ -22,6 +22,9 @@ type output struct {
 	user  io.Writer
 	log   log
 	state State
+	// quitting is set by the child's first word that it quits, and quits gets a value for each. It may be nil.
+	quitting bool
+	quits    chan struct{}
 
 	partial []byte
 	logged  []byte // not yet in the file
@@ -58,7 +61,7 @@ func (o *output) endLine() {
 	line := strings.TrimRight(string(o.partial), "\r\n")
 	o.partial = o.partial[:0]
 	// A library may have left its line open.
-	if i := strings.Index(line, "shale-"); i > 0 && slices.ContainsFunc([]string{stateMark, logMark, abortMark}, func(mark string) bool {
+	if i := strings.Index(line, "shale-"); i > 0 && slices.ContainsFunc([]string{stateMark, logMark, abortMark, quitMark}, func(mark string) bool {
 		return strings.HasPrefix(line[i:], mark)
 	}) {
 		o.foreign(line[:i])
@@ -74,6 +77,12 @@ func (o *output) endLine() {
 	} else if text, ok := strings.CutPrefix(line, abortMark); ok {
 		o.cause, o.causeAt = text, time.Now()
 		o.keep(stamped(text))
+	} else if line == quitMark {
+		o.quitting = true
+		select {
+		case o.quits <- struct{}{}:
+		default:
+		}
 	} else {
 		o.foreign(line)
 	}

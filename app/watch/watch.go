@@ -7,6 +7,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,8 @@ import (
 const (
 	mostRestarts  = 3
 	restartPeriod = 10 * time.Minute
+	// quitPatience is how long an app that quits may go without a word. Past it, it waits for a driver or a long pass.
+	quitPatience = 10 * time.Second
 )
 
 // Options say what to run.
@@ -34,6 +37,8 @@ type Options struct {
 	Home    string
 	Version string
 	Stderr  io.Writer
+
+	quitPatience time.Duration // for tests
 }
 
 // Run runs the app until it ends by itself or is killed, and returns its exit code. The end of ctx asks it to quit.
@@ -48,10 +53,18 @@ func Run(ctx context.Context, o Options) (exitCode int, err error) {
 	var restarts []time.Time
 	for resume := (State{}); ; {
 		log.note("Shale %s starts.", o.Version)
-		out := &output{user: o.Stderr, log: log, state: resume}
+		out := &output{user: o.Stderr, log: log, state: resume, quits: make(chan struct{}, 1)}
 		end, err := runOnce(ctx, self, o, out)
 		if err != nil {
 			return 1, startFault(err)
+		}
+		if end.forced {
+			// It may still be writing to out, if even a kill has not ended it.
+			const text = "Shale did not end in time when it was asked to quit, and was killed."
+			fmt.Fprintln(o.Stderr, text)
+			log.note(text)
+			Forget(o.Home)
+			return end.code, nil
 		}
 		if !end.crashed {
 			log.note("Shale has ended (%s).", end.how)
@@ -61,21 +74,30 @@ func Run(ctx context.Context, o Options) (exitCode int, err error) {
 			return end.code, nil
 		}
 		crash := out.crash(end)
+		changed := out.state.Files.Changed()
+		if changed != "" {
+			crash.blameFile(changed, end.step)
+		}
 		err = crash.save(o, out.text())
 		out.say(crash.What())
 		if err != nil {
 			out.say(fmt.Sprintf("The crash cannot be saved (%v).", err))
 		}
-		if end.asked || out.state.Quitting {
+		if end.asked || out.quitting {
 			Forget(o.Home)
 			return end.code, nil
 		}
-		if restarts = recent(restarts, time.Now()); len(restarts) == mostRestarts {
+		if restarts = recent(restarts, time.Now()); len(restarts) == mostRestarts && changed == "" {
 			log.note("Shale is not started again.")
 			return 1, fault.New(fault.Runtime, "Shale has crashed again after %d restarts in ten minutes, and stays stopped.", mostRestarts).
 				Fix("Run `shale doctor`. `shale report` packs the crashes for a bug report.")
 		}
-		restarts, resume = append(restarts, time.Now()), State{Flags: out.state.Flags, Safer: crash.Step}
+		resume = State{Flags: out.state.Flags, Safer: crash.Step}
+		if changed != "" {
+			resume.Files = out.state.Files
+		} else {
+			restarts = append(restarts, time.Now())
+		}
 		out.say("Shale is starting again.")
 	}
 }
@@ -96,12 +118,15 @@ type ending struct {
 	crashed bool
 	killed  bool
 	asked   bool // to quit
+	forced  bool // it did not, and was killed
+	step    Step // the path that it took
 }
 
 // runOnce starts the child from out's state, and waits for it.
 func runOnce(ctx context.Context, self string, o Options, out *output) (ending, error) {
 	last, _ := Last(o.Home)
 	out.state.Safer = max(out.state.Safer, last.Step)
+	step := out.state.Safer
 	resume, _ := json.Marshal(out.state) // it holds nothing that JSON lacks
 	cmd := exec.Command(self, o.Args...)
 	cmd.Env = slices.Concat(os.Environ(), out.state.Safer.environment(), []string{childVariable + "=" + string(resume)})
@@ -119,11 +144,18 @@ func runOnce(ctx context.Context, self string, o Options, out *output) (ending, 
 	}
 	waited := make(chan error, 1)
 	go func() { waited <- cmd.Wait() }()
+	patience := cmp.Or(o.quitPatience, quitPatience)
+	var overdue <-chan time.Time
 	for quit, asked := ctx.Done(), false; ; {
 		select {
 		case <-quit:
 			_, _ = input.Write([]byte{'q'}) // it fails if the child has ended
-			quit = nil
+			letRun(cmd.Process)
+			quit, overdue = nil, time.After(patience)
+		case <-out.quits:
+			overdue = time.After(patience)
+		case <-overdue:
+			return kill(cmd.Process, waited), nil
 		case s := <-signals: // whoever sends one wants the app's stacks, not the watcher's
 			asked = asked || s == syscall.SIGQUIT
 			_ = cmd.Process.Signal(s)
@@ -133,10 +165,20 @@ func runOnce(ctx context.Context, self string, o Options, out *output) (ending, 
 			}
 			out.flush()
 			end := judge(cmd.ProcessState)
-			end.asked = asked || ctx.Err() != nil
+			end.asked, end.step = asked || ctx.Err() != nil, step
 			return end, nil
 		}
 	}
+}
+
+// kill does not wait long for a process to go, since one that is stuck inside the kernel's driver never does.
+func kill(p *os.Process, waited <-chan error) ending {
+	_ = p.Kill() // it fails if the process has just ended
+	select {
+	case <-waited:
+	case <-time.After(2 * time.Second):
+	}
+	return ending{code: 128 + int(syscall.SIGKILL), forced: true}
 }
 
 func faultSignals() []os.Signal {

@@ -11,9 +11,11 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ebitengine/purego"
 
+	"shale/engine/modelfile"
 	"shale/fault"
 )
 
@@ -45,16 +47,30 @@ func TestMain(m *testing.M) {
 	case "kill":
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	case "quit":
-		state.Quitting = true
-		link.Tell(state)
+		link.Quitting()
 		native("fault")
+	case "hang":
+	case "quit_and_hang":
+		link.Quitting()
+	case "quit_slowly":
+		for range 30 {
+			link.Quitting()
+			<-time.After(testPatience / 20)
+		}
+		os.Exit(0)
+	case "spoil":
+		path := os.Getenv("MODEL_FILE")
+		state.Files = modelfile.Set{{Path: path}}.Now()
+		link.Tell(state)
+		_ = os.WriteFile(path, make([]byte, start), 0o600)
+		panic("on purpose")
 	case "wait":
 		<-ctx.Done()
 		os.Exit(0)
 	default:
 		native(what)
 	}
-	select {}
+	<-time.After(time.Hour)
 }
 
 // printed takes the watcher's words and the app's, which come on two goroutines.
@@ -70,9 +86,15 @@ func (p *printed) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+const testPatience = time.Second
+
 func run(ctx context.Context, home, script string) (code int, text string, err error) {
+	return runWith(ctx, home, script, time.Minute)
+}
+
+func runWith(ctx context.Context, home, script string, patience time.Duration) (code int, text string, err error) {
 	var out printed
-	code, err = Run(ctx, Options{Args: strings.Fields(script), Home: home, Version: "test", Stderr: &out})
+	code, err = Run(ctx, Options{Args: strings.Fields(script), Home: home, Version: "test", Stderr: &out, quitPatience: patience})
 	return code, out.text, err
 }
 
@@ -145,5 +167,30 @@ func TestRestartsGetSaferAndStop(t *testing.T) {
 	quit()
 	if code, text, err := run(ctx, home, "wait"); code != 0 || err != nil || !strings.Contains(text, "step 0") {
 		t.Errorf("got code %d, %v and %q; want the usual step, and an orderly end when asked", code, err, text)
+	}
+}
+
+func TestAnAppThatDoesNotEndIsKilledUnlessItIsStillSaving(t *testing.T) {
+	t.Setenv("GORACE", "atexit_sleep_ms=0")
+	asked, ask := context.WithCancel(t.Context())
+	ask()
+	for _, c := range []struct {
+		ctx    context.Context
+		script string
+		code   int
+	}{{asked, "hang", 137}, {t.Context(), "quit_and_hang", 137}, {t.Context(), "quit_slowly", 0}} {
+		code, text, err := runWith(c.ctx, t.TempDir(), c.script, testPatience)
+		if code != c.code || err != nil || strings.Contains(text, "did not end in time") != (c.code != 0) {
+			t.Errorf("%s: got code %d, %v and %q; want code %d", c.script, code, err, text, c.code)
+		}
+	}
+}
+
+func TestAChangedModelFileIsNotHeldAgainstTheCard(t *testing.T) {
+	t.Setenv("GORACE", "atexit_sleep_ms=0")
+	t.Setenv("MODEL_FILE", filepath.Join(t.TempDir(), "model.gguf"))
+	code, text, err := run(t.Context(), t.TempDir(), "spoil spoil spoil spoil end")
+	if code != 0 || err != nil || strings.Count(text, "step 0") != 5 || strings.Count(text, "after its file model.gguf was changed") != 4 {
+		t.Errorf("got code %d and %v; want five starts on the usual path, and the file named, in:\n%s", code, err, text)
 	}
 }

@@ -59,6 +59,8 @@ type Options struct {
 	Hidden bool
 	// Raise brings the window to the front for each value received. It may be nil, and is never closed.
 	Raise <-chan struct{}
+	// OnQuit is called as soon as the user quits, before the loads and replies under way are waited for.
+	OnQuit func()
 	// Notices are shown above every page until they are dismissed.
 	Notices []Notice
 	// Report writes the zip for a bug report, which may take a minute. It may be nil.

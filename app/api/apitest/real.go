@@ -45,8 +45,10 @@ func (r *Real) Load(ctx context.Context, _ string) error {
 // Standby names that model.
 func (r *Real) Standby() (id string, contextTokens int) { return ModelID, r.options.ContextTokens }
 
-// SetReserve has no card to free.
-func (*Real) SetReserve(context.Context, int64) error { return nil }
+// SetReserve loads the model again, although it has no card to free.
+func (r *Real) SetReserve(ctx context.Context, bytes int64) error {
+	return r.Engine.SetReserve(ctx, max(bytes, 0), 0)
+}
 
 // Telemetry knows nothing.
 func (*Real) Telemetry() telemetry.Snapshot { return telemetry.Snapshot{} }

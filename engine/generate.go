@@ -77,7 +77,7 @@ func (e *Engine) Count(ctx context.Context, r Request) (int, error) {
 	for again := true; again; {
 		again = false
 		err = e.withVocabulary(ctx, func() {}, func(m *model) (err error) {
-			p, err = m.encode(r)
+			p, err = m.encode(ctx, r)
 			again = err != nil && m.alive.Err() != nil // a count holds no place, so the model may be put to rest under it
 			return err
 		})
@@ -138,7 +138,7 @@ func (e *Engine) enqueue(j *job, r Request, emit func(Event)) (s *scheduler, err
 		if err := cmp.Or(e.checkFiles(m), e.assign(j, m)); err != nil {
 			return err
 		}
-		if j.prompt, err = m.encode(r); err != nil {
+		if j.prompt, err = m.encode(j.ctx, r); err != nil {
 			return err
 		}
 		if j.reply, err = m.newReply(r, j.prompt, e.config.Script, j.emit); err != nil {

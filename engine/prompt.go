@@ -76,8 +76,8 @@ func (p *prompt) turnOf(token int) int {
 }
 
 // encode renders and tokenises a conversation. The caller holds the vocabulary.
-func (m *model) encode(r Request) (p prompt, err error) {
-	text, err := m.template.Prepare(r.Messages, chat.Options{
+func (m *model) encode(ctx context.Context, r Request) (p prompt, err error) {
+	text, err := m.template.Prepare(ctx, r.Messages, chat.Options{
 		Effort: r.Effort, Tools: r.Tools, ToolChoice: r.ToolChoice, SingleCall: r.SingleCall, Format: r.Format,
 		TemplateArguments: r.TemplateArguments, Vision: m.eyes != nil, Continue: r.Continue,
 	})

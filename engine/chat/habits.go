@@ -1,10 +1,12 @@
 package chat
 
 import (
+	"context"
 	"errors"
 	"strings"
 
 	"shale/engine/jsontree"
+	"shale/fault"
 )
 
 // plainPicture stands for a picture where the template has no way of its own.
@@ -56,8 +58,20 @@ func trialTurns(roles ...Role) []Message {
 
 // try renders a conversation with the habits known so far. It gives no text where the template fails.
 func (t *Template) try(c conversation) string {
-	text, _ := t.script.run(t.names(c, t.newHider()))
+	text, _ := t.trial(c)
 	return strings.ReplaceAll(text, string(firstSeam), "")
+}
+
+// trial runs no more conversations once one has reached a limit, or has found no renderer.
+func (t *Template) trial(c conversation) (string, error) {
+	if t.trialErr != nil {
+		return "", t.trialErr
+	}
+	text, err := t.script.run(context.Background(), t.names(c, t.newHider()), string(firstSeam))
+	if _, overran := errors.AsType[overrun](err); overran || errors.Is(err, fault.Runtime) {
+		t.trialErr = err
+	}
+	return text, err
 }
 
 // shows reports whether a conversation of these roles renders with every text, each after the one before.
@@ -74,8 +88,8 @@ func (t *Template) learnHabits() error {
 	h := &t.habits
 	h.resultRole = ToolResult
 	hello := conversation{messages: trialTurns(User)}
-	text, err := t.script.run(t.names(hello, t.newHider()))
-	if _, overran := errors.AsType[overrun](err); !overran && !strings.Contains(text, trialA) {
+	text, err := t.trial(hello)
+	if !strings.Contains(text, trialA) {
 		h.listsOnly = true
 		h.listsOnly = t.shows(User)
 	}
@@ -101,7 +115,7 @@ func (t *Template) learnHabits() error {
 	t.learnPictures()
 	t.learnTools()
 	t.learnTurnEnds()
-	return nil
+	return t.trialErr
 }
 
 func (t *Template) learnPictures() {

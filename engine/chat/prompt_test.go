@@ -36,7 +36,7 @@ func toolTemplate(t testing.TB, source string) *Template {
 
 func prepared(t *testing.T, source string, o Options, messages ...Message) Prompt {
 	t.Helper()
-	p, err := toolTemplate(t, source).Prepare(messages, o)
+	p, err := toolTemplate(t, source).Prepare(t.Context(), messages, o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -151,7 +151,7 @@ func TestJSONReachesTheModelAsWritten(t *testing.T) {
 func TestMarkersStayTextInEveryField(t *testing.T) {
 	tokens := func(template *Template, text string) (counts []int) {
 		object := fmt.Sprintf(`{%q: %q, "l": [{%q: %q}]}`, text, text, text, text)
-		p, err := template.Prepare([]Message{
+		p, err := template.Prepare(t.Context(), []Message{
 			system(text), pictured(user(text), 0), {Role: Assistant, Text: text, Thinking: text, Calls: []Call{{text, text, object}, {"", "f", text}}},
 			pictured(result(text, text), 0), system(text), assistant(text),
 		}, Options{Vision: true, Continue: true, Tools: []Tool{{"f", text, json.RawMessage(object)}}})
@@ -231,7 +231,7 @@ func TestRefusedRequests(t *testing.T) {
 		{"not a JSON object", hello, Options{TemplateArguments: json.RawMessage("1")}},
 		{"is unknown", hello, Options{TemplateArguments: json.RawMessage(`{"reasoning_effort":"much"}`)}},
 	} {
-		if _, err := template.Prepare(c.messages, c.o); !errors.Is(err, fault.Invalid) || !strings.Contains(err.Error(), c.says) {
+		if _, err := template.Prepare(t.Context(), c.messages, c.o); !errors.Is(err, fault.Invalid) || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("got %v, want a fault with %q", err, c.says)
 		}
 	}
@@ -251,7 +251,7 @@ func BenchmarkPrepare(b *testing.B) {
 	}
 	template := toolTemplate(b, chattest.Tagged)
 	for b.Loop() {
-		if _, err := template.Prepare(messages, o); err != nil {
+		if _, err := template.Prepare(b.Context(), messages, o); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ type Template struct {
 	script  *script
 	markers *markerSet
 	habits  habits
+
+	trialErr error // ends the trials that find the habits
 }
 
 // NewTemplate compiles a Jinja chat template. An empty source gives ChatML.
@@ -32,7 +35,7 @@ func NewTemplate(source string, v Vocabulary) (*Template, error) {
 	if strings.TrimSpace(source) == "" {
 		source = chatML
 	}
-	s, err := compile(source, v)
+	s, err := newScript(source, v)
 	if err != nil {
 		return nil, brokenTemplate(err)
 	}
@@ -44,7 +47,7 @@ func NewTemplate(source string, v Vocabulary) (*Template, error) {
 }
 
 // Prepare writes the prompt for the assistant's next turn. What the client must change is a fault.Invalid.
-func (t *Template) Prepare(messages []Message, o Options) (Prompt, error) {
+func (t *Template) Prepare(ctx context.Context, messages []Message, o Options) (Prompt, error) {
 	if err := checkMessages(messages, o.Vision); err != nil {
 		return Prompt{}, err
 	}
@@ -61,7 +64,7 @@ func (t *Template) Prepare(messages []Message, o Options) (Prompt, error) {
 	if c.arguments, c.effort, err = readArguments(o); err != nil {
 		return Prompt{}, err
 	}
-	text, seam, err := t.render(c)
+	text, seam, err := t.render(ctx, c)
 	if err != nil {
 		return Prompt{}, err
 	}
@@ -98,7 +101,7 @@ func (t *Template) newHider() *hider {
 }
 
 // render runs the template. The text holds a seam wherever a client's text could be taken for a marker.
-func (t *Template) render(c conversation) (text, seam string, err error) {
+func (t *Template) render(ctx context.Context, c conversation) (text, seam string, err error) {
 	h := t.newHider()
 	h.note(t.script.source)
 	h.note(c.begun.Thinking + c.begun.Text)
@@ -109,7 +112,7 @@ func (t *Template) render(c conversation) (text, seam string, err error) {
 		}
 		names = t.names(c, h)
 	}
-	text, err = t.script.run(names)
+	text, err = t.script.run(ctx, names, h.seam)
 	if r, ok := errors.AsType[refusal](err); ok {
 		return "", "", fault.New(fault.Invalid, "The model's chat template refuses this conversation: %s.",
 			strings.TrimRight(strings.ReplaceAll(string(r), h.seam, ""), ". \n")).Fix("Change the messages to suit it.")
@@ -140,7 +143,11 @@ func (t *Template) reading(tools []tool, o Options) reading {
 	return r
 }
 
+// brokenTemplate blames the template, unless the run was cancelled or could not begin.
 func brokenTemplate(err error) error {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fault.Runtime) {
+		return err
+	}
 	return fault.New(fault.Unsupported, "The model's chat template cannot be run: %w.", err).
 		Fix("Use another copy of the model, or update Shale.")
 }

@@ -52,7 +52,7 @@ func mustTemplate(t *testing.T, source string) *Template {
 func render(t *testing.T, source string, effort Effort, messages ...Message) (text string, thinking bool) {
 	t.Helper()
 	before := slices.Clone(messages)
-	p, err := mustTemplate(t, source).Prepare(messages, Options{Effort: effort})
+	p, err := mustTemplate(t, source).Prepare(t.Context(), messages, Options{Effort: effort})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,7 +114,7 @@ func TestRender(t *testing.T) {
 			"1 a %}{{2\nb"},
 		{"recursion that ends", "{% macro f(n) %}{{ n }}{% if n %}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(12) }}",
 			[]Message{user("")}, "1211109876543210"},
-		{"guards keep the order of operations", "{{ 1 + 2 * 3 }} {{ 7 % 4 * 2 }} {{ 2 * -3 + [1, 2][1] }} {{ 'a+' ~ 'b' | upper ~ 1.5 }} " +
+		{"rewriting keeps the order of operations", "{{ 1 + 2 * 3 }} {{ 7 % 4 * 2 }} {{ 2 * -3 + [1, 2][1] }} {{ 'a+' ~ 'b' | upper ~ 1.5 }} " +
 			"{{ '*' * ('ab' | length + 1) if 1 + 1 in [2] else 0 }} {{ none | string }}", []Message{user("")}, "7 6 -4 a+B1.5 *** None"},
 		{"ranges", "{{ range(2) | join }} {{ range(1, 3) | join }} {{ range(2, -1, -1) | join }}",
 			[]Message{user("")}, "01 12 210"},
@@ -156,7 +156,7 @@ func TestThinkTagsInTextThatAreNoTokens(t *testing.T) {
 		t.Fatal(err)
 	}
 	const text = "a</think>b<think>"
-	p, err := template.Prepare([]Message{user(text)}, Options{})
+	p, err := template.Prepare(t.Context(), []Message{user(text)}, Options{})
 	if err != nil || !slices.Equal(parts(p), []string{text}) || p.Thinking {
 		t.Errorf("got %+v, %v, want the text in one part and no thinking", p, err)
 	}
@@ -172,6 +172,7 @@ func TestDate(t *testing.T) {
 }
 
 func TestBrokenTemplates(t *testing.T) {
+	needMemoryLimit(t)
 	for name, source := range map[string]string{
 		"unclosed tag":      "{{ messages",
 		"unclosed block":    "{% for m in messages %}",
@@ -189,11 +190,17 @@ func TestBrokenTemplates(t *testing.T) {
 		"chained product":   "{{ 'a' * 1000 * 1000 * 1000 * 1000 }}",
 		"endless output":    "{% set s = 'a' * 100000 %}{% for i in range(9999) %}{{ s }}{% endfor %}",
 		"deep nesting":      "{{ " + strings.Repeat("(", 5000) + " }}",
+		"replace":           "{% set a = 'a' * 100000 %}{% set b = a.replace('a', a) %}",
+		"join":              "{% set a = 'a' * 100000 %}{{ range(100000) | join(a) | length }}",
+		"only with tools":   "{{ messages[0].content }}{{ 'a' * 9999999999 if tools }}",
 		"too large":         strings.Repeat("a", maxSourceBytes+1),
 	} {
-		if _, err := NewTemplate(source, vocabulary()); !errors.Is(err, fault.Unsupported) {
-			t.Errorf("%s: got %v, want an unsupported template", name, err)
-		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if _, err := NewTemplate(source, vocabulary()); !errors.Is(err, fault.Unsupported) {
+				t.Errorf("got %v, want an unsupported template", err)
+			}
+		})
 	}
 }
 
@@ -210,7 +217,7 @@ func TestRenderFaults(t *testing.T) {
 		{[]Message{user(""), user("")}, fault.Invalid, "Two is too many. "},
 		{[]Message{user(""), user(""), user("")}, fault.Unsupported, "cannot be run"},
 	} {
-		if _, err := template.Prepare(c.messages, Options{}); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.says) {
+		if _, err := template.Prepare(t.Context(), c.messages, Options{}); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("got %v, want %s with %q", err, c.kind, c.says)
 		}
 	}
@@ -235,7 +242,7 @@ func TestTextsNeverFormAMarker(t *testing.T) {
 					text := randomText(random, pieces[random.IntN(2)*len(markers):], 3)
 					messages, want = append(messages, user(text)), want+strings.TrimSpace(text)
 				}
-				p, err := template.Prepare(messages, Options{})
+				p, err := template.Prepare(t.Context(), messages, Options{})
 				if err != nil || strings.Join(parts(p), "") != want || slices.ContainsFunc(parts(p), holdsMarker) ||
 					(len(parts(p)) > 1) != holdsMarker(want) {
 					t.Errorf("%v: got %q, %v", messages, parts(p), err)

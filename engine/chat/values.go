@@ -1,8 +1,6 @@
 package chat
 
 import (
-	"errors"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -47,7 +45,7 @@ func toJinja(v *jsontree.Value, hide func(string) string) jinja.Value {
 	return jinja.NewString(spelled + v.Text)
 }
 
-// fromJinja converts a value that was measured, and so has no circles.
+// fromJinja converts a value back. One that holds itself fills the stack, and so ends the renderer.
 func fromJinja(v jinja.Value) *jsontree.Value {
 	switch {
 	case v.IsBool():
@@ -74,37 +72,6 @@ func fromJinja(v jinja.Value) *jsontree.Value {
 	}
 	return &jsontree.Value{Kind: jsontree.Null, Text: "null"}
 }
-
-// toJSON is the tojson filter of transformers. The library's sorts keys and escapes HTML once it indents.
-func toJSON(args []jinja.Value, named map[string]jinja.Value) (jinja.Value, error) {
-	style := jsontree.Style{Comma: ", ", Colon: ": "}
-	if indent := named["indent"]; indent.IsInt() {
-		style.Comma, style.Indent = ",", strings.Repeat(" ", int(max(0, min(indent.AsInt(), 8))))
-	}
-	if pair := named["separators"]; pair.IsList() {
-		style.Comma, style.Colon = pair.AsList().Get(0).AsString(), pair.AsList().Get(1).AsString()
-		if len(style.Comma)+len(style.Colon) > 16 {
-			return jinja.None(), errors.New("its JSON separators are too long")
-		}
-	}
-	return jinja.NewString(fromJinja(args[0]).Format(style)), nil
-}
-
-// toText is the string filter. The library's writes nothing for None.
-func toText(args []jinja.Value) (jinja.Value, error) {
-	switch v := args[0]; {
-	case v.IsString():
-		return v, nil
-	case v.IsUndefined():
-		return jinja.NewString(""), nil
-	default:
-		return jinja.NewString(spelledNumber.ReplaceAllString(v.String(), "$1")), nil
-	}
-}
-
-// spelledNumber matches the quotes that the library puts around such a number in a list. To a regexp, an invalid
-// byte is U+FFFD.
-var spelledNumber = regexp.MustCompile(`'\x{FFFD}([-+.\deE]+)'`)
 
 // dict makes a dictionary with a first entry that is text, as every one given to a template has.
 func dict(key, text string) jinja.Value {

@@ -66,8 +66,8 @@ func (c *collector) add(event Event) {
 	}
 }
 
-// Count returns the PromptTokens that Generate would report, also past the context. It waits for a load, but not
-// for other requests.
+// Count returns the PromptTokens that Generate would report, also past the context. For a prompt too long to be counted,
+// it returns a TooLongError. It waits for a load, but not for other replies.
 func (e *Engine) Count(ctx context.Context, r Request) (int, error) {
 	if err := r.Validate(); err != nil {
 		return 0, err
@@ -82,7 +82,7 @@ func (e *Engine) Count(ctx context.Context, r Request) (int, error) {
 			return err
 		})
 	}
-	if long, ok := errors.AsType[*TooLongError](err); ok {
+	if long, ok := errors.AsType[*TooLongError](err); ok && !long.MoreThan {
 		return long.PromptTokens, nil
 	}
 	return len(p.tokens), err

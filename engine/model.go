@@ -22,6 +22,7 @@ type model struct {
 	weights  *runner.Weights
 	runner   *runner.Runner
 	template *chat.Template
+	lanes    lanes
 	sampling sample.Options             // as the file recommends
 	pieces   func() *grammar.Vocabulary // read for the first grammar
 	eyes     *eyes                      // nil without vision
@@ -45,7 +46,7 @@ type model struct {
 }
 
 func newModel() *model {
-	m := &model{}
+	m := &model{lanes: newLanes()}
 	m.pieces = sync.OnceValue(func() *grammar.Vocabulary { return orderPieces(m.weights.Vocabulary) })
 	m.alive, m.retire = context.WithCancel(context.Background())
 	return m

@@ -92,19 +92,6 @@ func (s *sighting) done() {
 	}
 }
 
-// addPieces appends a rendered conversation to a prompt. Pictures are decoded and measured here, and not yet encoded.
-func (m *model) addPieces(p *prompt, text chat.Prompt, messages []chat.Message) error {
-	for _, piece := range text.Pieces {
-		if piece.Picture == nil {
-			p.addText(m.weights.Vocabulary, piece.Text)
-		} else if err := m.addFile(p, piece.Picture, justSent(messages)); err != nil {
-			return err
-		}
-		p.addMark(piece.Ends)
-	}
-	return nil
-}
-
 // justSent returns the pictures that a user has attached to the last message. One that follows a tool's result is how
 // Chat Completions clients pass on a tool's picture.
 func justSent(messages []chat.Message) []chat.Picture {
@@ -117,11 +104,14 @@ func justSent(messages []chat.Message) []chat.Picture {
 
 // addFile appends a picture. If it does not decode, that fails the request only if it was just sent: an agent repeats
 // any other with every turn, and would be stuck for good. The model reads the cause instead.
-func (m *model) addFile(p *prompt, file []byte, sent []chat.Picture) error {
-	if m.alive.Err() != nil {
-		return errUnloaded()
+func (m *model) addFile(ctx context.Context, p *prompt, file []byte, sent []chat.Picture) error {
+	if err := m.mayGoOn(ctx, p); err != nil {
+		return err
 	}
-	decoded, err := m.eyes.memo.Decode(file)
+	decoded, err := m.eyes.memo.Decode(ctx, file)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	if err == nil {
 		m.addPicture(p, decoded)
 		return nil

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"shale/engine/chat"
@@ -61,8 +62,8 @@ func (p *prompt) addSpan(s span) {
 	}
 }
 
-// mostBytesPerToken is far past any real text's mean, so a longer prompt can be refused without tokenising it.
-const mostBytesPerToken = 64
+// mostExcessTokens is how far past the context a prompt's tokens are still counted.
+const mostExcessTokens = 1 << 18
 
 // turnOf returns the turn in which a token lies, counted from 1.
 func (p *prompt) turnOf(token int) int {
@@ -75,8 +76,62 @@ func (p *prompt) turnOf(token int) int {
 	return turn
 }
 
-// encode renders and tokenises a conversation. The caller holds the vocabulary.
+// encode makes a request's prompt, until ctx or the model ends. The caller holds the vocabulary.
 func (m *model) encode(ctx context.Context, r Request) (p prompt, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(m.alive, cancel)()
+	leave, err := m.enterLane(ctx, r)
+	if err == nil {
+		defer leave()
+		p, err = m.makePrompt(ctx, r)
+	}
+	if errors.Is(err, context.Canceled) && m.alive.Err() != nil {
+		err = errUnloaded()
+	}
+	return p, err
+}
+
+// addPieces appends a rendered conversation to a prompt. Pictures are decoded and measured here, and not yet encoded.
+func (m *model) addPieces(ctx context.Context, p *prompt, text chat.Prompt, messages []chat.Message) error {
+	for _, piece := range text.Pieces {
+		var err error
+		if piece.Picture == nil {
+			err = m.addLongText(ctx, p, piece.Text)
+		} else {
+			err = m.addFile(ctx, p, piece.Picture, justSent(messages))
+		}
+		if err != nil {
+			return err
+		}
+		p.addMark(piece.Ends)
+	}
+	return nil
+}
+
+// addLongText appends a text of any length, in steps between which it can stop.
+func (m *model) addLongText(ctx context.Context, p *prompt, text string) error {
+	for text != "" {
+		if err := m.mayGoOn(ctx, p); err != nil {
+			return err
+		}
+		var stretch string
+		stretch, text = cutStretch(m.weights.Vocabulary.Encode, text)
+		p.addText(m.weights.Vocabulary, stretch)
+	}
+	return nil
+}
+
+// mayGoOn says why no more should be added to a prompt, if that is so.
+func (m *model) mayGoOn(ctx context.Context, p *prompt) error {
+	if len(p.tokens) > m.info.ContextTokens+mostExcessTokens {
+		return m.tooLongToCount(len(p.tokens))
+	}
+	return ctx.Err()
+}
+
+// makePrompt renders and tokenises a conversation.
+func (m *model) makePrompt(ctx context.Context, r Request) (p prompt, err error) {
 	text, err := m.template.Prepare(ctx, r.Messages, chat.Options{
 		Effort: r.Effort, Tools: r.Tools, ToolChoice: r.ToolChoice, SingleCall: r.SingleCall, Format: r.Format,
 		TemplateArguments: r.TemplateArguments, Vision: m.eyes != nil, Continue: r.Continue,
@@ -84,15 +139,8 @@ func (m *model) encode(ctx context.Context, r Request) (p prompt, err error) {
 	if err != nil {
 		return p, err
 	}
-	bytes := 0
-	for _, piece := range text.Pieces {
-		bytes += len(piece.Text)
-	}
-	if bytes > mostBytesPerToken*m.info.ContextTokens {
-		return p, &TooLongError{PromptTokens: bytes/mostBytesPerToken + 1, ContextTokens: m.info.ContextTokens}
-	}
 	p.text = text
-	if err := m.addPieces(&p, text, r.Messages); err != nil {
+	if err := m.addPieces(ctx, &p, text, r.Messages); err != nil {
 		return p, err
 	}
 	// Some templates write the opener themselves.

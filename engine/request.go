@@ -164,7 +164,8 @@ type Result struct {
 
 // TooLongError is the fault.TooLong of a prompt, with its numbers.
 type TooLongError struct {
-	PromptTokens  int // a lower bound, for a text too large to be worth tokenising
+	PromptTokens  int
+	MoreThan      bool // the prompt was not counted to its end, and has more than PromptTokens
 	ContextTokens int
 }
 
@@ -172,7 +173,11 @@ func (e *TooLongError) Error() string { return e.Unwrap().Error() }
 
 // Unwrap returns the fault.
 func (e *TooLongError) Unwrap() error {
+	tokens := units.Count(e.PromptTokens)
+	if e.MoreThan {
+		tokens = "more than " + tokens
+	}
 	return fault.New(fault.TooLong, "The prompt is too long: it has %s tokens, and the context holds %s tokens with the reply.",
-		units.Count(e.PromptTokens), units.Count(e.ContextTokens)).
+		tokens, units.Count(e.ContextTokens)).
 		Fix("Shorten it, start a new chat, or load the model with a larger --context.")
 }

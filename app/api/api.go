@@ -47,13 +47,14 @@ func Handler(b Backend, o Options) http.Handler { return newRoutes(b, o) }
 
 // routes is the whole API.
 type routes struct {
-	guard *guard
-	mux   *http.ServeMux
+	guard  *guard
+	mux    *http.ServeMux
+	budget *wire.Budget
 }
 
 func newRoutes(backend Backend, o Options) *routes {
 	mux := http.NewServeMux()
-	r := &routes{mux: mux, guard: &guard{next: mux, running: map[*http.Request]context.CancelCauseFunc{}}}
+	r := &routes{mux: mux, budget: wire.NewBudget(), guard: &guard{next: mux, running: map[*http.Request]context.CancelCauseFunc{}}}
 	r.apply(o)
 	report := status.New(backend, o.Version)
 	b := counted{backend, report}
@@ -75,7 +76,7 @@ func newRoutes(backend Backend, o Options) *routes {
 		r.add(http.MethodPost, func(w http.ResponseWriter, request *http.Request) error { return dialect(b, w, request) }, route)
 	}
 	r.add(http.MethodGet, report.Requests, "/api/requests")
-	r.add(http.MethodGet, ws.New(b, report).Serve, socketRoute)
+	r.add(http.MethodGet, ws.New(b, report, r.budget).Serve, socketRoute)
 	control{b, report}.addTo(r)
 	mux.HandleFunc("/", func(w http.ResponseWriter, request *http.Request) { refuse(w, request, unknownRoute(request)) })
 	return r
@@ -86,7 +87,9 @@ func (r *routes) apply(o Options) { r.guard.setRules(newRules(o)) }
 // ServeHTTP ignores trailing and doubled slashes and a doubled /v1, which come from joining a base URL to a route.
 // The mux would redirect, and many clients do not repeat a POST.
 func (r *routes) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	request = request.Clone(request.Context())
+	share := r.budget.NewShare()
+	defer share.Release()
+	request = request.Clone(wire.WithShare(request.Context(), share))
 	route := path.Clean("/" + request.URL.Path)
 	if strings.HasPrefix(route, "/v1/v1/") {
 		route = strings.TrimPrefix(route, "/v1")
@@ -114,7 +117,10 @@ func (r *routes) add(method string, h func(http.ResponseWriter, *http.Request) e
 				err = wire.Refuse(http.StatusMethodNotAllowed, "method_not_allowed",
 					"%s does not take %s. Use %s.", request.URL.Path, request.Method, method)
 			}
-			if err != nil {
+			switch {
+			case wire.IsBusy(err):
+				wire.AnswerEarly(w, request, func() { refuse(w, request, err) })
+			case err != nil:
 				refuse(w, request, err)
 			}
 		})

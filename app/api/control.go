@@ -48,10 +48,12 @@ func (c control) addTo(r *routes) {
 
 // readControl takes an empty body too.
 func readControl(w http.ResponseWriter, r *http.Request) (body controlRequest, err error) {
-	text, err := wire.ReadText(w, r)
-	if err == nil && len(bytes.TrimSpace(text)) > 0 {
-		err = wire.Decode(text, &body)
-	}
+	err = wire.ReadText(w, r, func(text []byte) error {
+		if len(bytes.TrimSpace(text)) == 0 {
+			return nil
+		}
+		return wire.Decode(text, &body)
+	})
 	return body, err
 }
 

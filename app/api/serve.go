@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"shale/app/api/internal/wire"
 	"shale/fault"
 )
 
@@ -22,7 +23,6 @@ const (
 // There is no limit on a whole reply, which may take hours. Package wire limits each write instead.
 const (
 	headerTimeout  = 10 * time.Second
-	requestTimeout = time.Minute // ends once the body has arrived
 	idleTimeout    = 2 * time.Minute
 	shutdownGrace  = 2 * time.Second
 	maxHeaderBytes = 64 << 10
@@ -80,7 +80,7 @@ func serve(ctx context.Context, l net.Listener, h http.Handler) error {
 		Handler:           handlers,
 		BaseContext:       func(net.Listener) context.Context { return context.WithValue(ctx, lifeKey{}, ctx) },
 		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       requestTimeout,
+		ReadTimeout:       wire.UploadTimeout, // ends once the body has arrived
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 	}

@@ -2,6 +2,7 @@ package picture
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"image"
@@ -106,27 +107,48 @@ func tooManyBytes(name string) error {
 	return fault.New(fault.Invalid, "%s is larger than the limit of %s.", name, units.Bytes(MaxBytes)).Fix("Scale it down, or save it as JPEG.")
 }
 
-// read decodes a file into upright, opaque pixels.
-func (f format) read(name string, data []byte) (pixels *image.RGBA, err error) {
-	defer func() { // a decoder's slip on a damaged file must not end the app
-		if cause := recover(); cause != nil {
-			pixels, err = nil, f.explain(name, fmt.Errorf("%v", cause))
-		}
-	}()
+// catch turns a decoder's slip on a damaged file into a fault, since it must not end the app.
+func (f format) catch(name string, err *error) {
+	if cause := recover(); cause != nil {
+		*err = f.explain(name, fmt.Errorf("%v", cause))
+	}
+}
+
+// measure returns the pixels that a file's header announces, if they are within the limits.
+func (f format) measure(name string, data []byte) (pixels int, err error) {
+	defer f.catch(name, &err)
 	config, err := f.config(bytes.NewReader(data))
 	switch {
 	case err != nil:
-		return nil, f.explain(name, err)
+		return 0, f.explain(name, err)
 	case config.Width <= 0 || config.Height <= 0:
-		return nil, fault.New(fault.Damaged, "%s has no pixels.", name).Fix(saveAgain)
+		return 0, fault.New(fault.Damaged, "%s has no pixels.", name).Fix(saveAgain)
 	case config.Width > MaxPixels/config.Height || max(config.Width, config.Height) > MaxSide:
-		return nil, fault.New(fault.Invalid, "%s has %s x %s pixels, and the limit is %d megapixels and %s on a side.", name,
+		return 0, fault.New(fault.Invalid, "%s has %s x %s pixels, and the limit is %d megapixels and %s on a side.", name,
 			units.Count(config.Width), units.Count(config.Height), MaxPixels/1_000_000, units.Count(MaxSide)).Fix("Scale it down or crop it.")
+	}
+	return config.Width * config.Height, nil
+}
+
+// read decodes a file into upright, opaque pixels, until ctx ends.
+func (f format) read(ctx context.Context, name string, data []byte) (pixels *image.RGBA, err error) {
+	defer f.catch(name, &err)
+	count, err := f.measure(name, data)
+	if err != nil {
+		return nil, err
 	}
 	if f.name == "TIFF" && field(data, samplesTag) > 1 && field(data, planesTag) == 2 {
 		return nil, f.explain(name, errors.New("unsupported: a plane for each colour")) // the decoder overlooks the tag
 	}
-	decoded, err := f.decode(bytes.NewReader(data))
+	release, err := reserve(ctx, count)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	decoded, err := f.decode(stoppable{ctx, bytes.NewReader(data)})
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	if err != nil {
 		return nil, f.explain(name, err)
 	}

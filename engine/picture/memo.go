@@ -1,6 +1,7 @@
 package picture
 
 import (
+	"context"
 	"crypto/sha256"
 	"sync"
 )
@@ -10,13 +11,12 @@ const memoEntries = 4096
 // Memo spares decoding the same file twice: an agent sends all its screenshots again with every turn. It keeps
 // hashes and sizes, never a picture. The zero Memo is ready, and safe for concurrent use.
 type Memo struct {
-	decoding sync.Mutex // one picture at a time, as the largest takes over half a gigabyte
-	mu       sync.Mutex // guards known
-	known    map[[sha256.Size]byte]facts
+	mu    sync.Mutex // guards known
+	known map[[sha256.Size]byte]facts
 }
 
-// Decode gives what the function Decode would.
-func (m *Memo) Decode(data []byte) (*Picture, error) {
+// Decode gives what the function Decode would, or the error of a context that has ended.
+func (m *Memo) Decode(ctx context.Context, data []byte) (*Picture, error) {
 	f, err := identify(Unnamed, data)
 	if err != nil {
 		return nil, err
@@ -28,9 +28,7 @@ func (m *Memo) Decode(data []byte) (*Picture, error) {
 	if ok {
 		return &Picture{facts: known, format: f, data: data}, nil
 	}
-	m.decoding.Lock()
-	p, err := Decode(data)
-	m.decoding.Unlock()
+	p, err := decode(ctx, Unnamed, data)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@
 package picture
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -52,14 +53,14 @@ type facts struct {
 }
 
 // Decode reads a picture from a file's bytes, which it keeps. Every error is a fault that names the cause.
-func Decode(data []byte) (*Picture, error) { return decode(Unnamed, data) }
+func Decode(data []byte) (*Picture, error) { return decode(context.Background(), Unnamed, data) }
 
-func decode(name string, data []byte) (*Picture, error) {
+func decode(ctx context.Context, name string, data []byte) (*Picture, error) {
 	f, err := identify(name, data)
 	if err != nil {
 		return nil, err
 	}
-	pixels, err := f.read(name, data)
+	pixels, err := f.read(ctx, name, data)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +101,7 @@ func Read(name string, r io.Reader) (*Picture, error) {
 	if err != nil {
 		return nil, unreadable(name, err)
 	}
-	return decode(name, data)
+	return decode(context.Background(), name, data)
 }
 
 func unreadable(name string, err error) error {
@@ -123,7 +124,7 @@ func (p *Picture) MIME() string { return p.format.mime }
 func (p *Picture) Resize(size image.Point, f Filter) *image.RGBA {
 	pixels := p.pixels.Value()
 	if pixels == nil {
-		pixels, _ = p.format.read("", p.data) // it has decoded before
+		pixels, _ = p.format.read(context.Background(), "", p.data) // it has decoded before
 	}
 	return f.Resize(pixels, size)
 }

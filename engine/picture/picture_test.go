@@ -98,7 +98,7 @@ func TestPixelsComeBackAfterACollectionAndFromTheMemo(t *testing.T) {
 	data := samples(t)["turned-6.jpg"]
 	want := decode(t, data).Thumbnail(30)
 	for range 2 {
-		p, err := memo.Decode(data)
+		p, err := memo.Decode(t.Context(), data)
 		if runtime.GC(); err != nil || p.Digest() != decode(t, data).Digest() || !bytes.Equal(p.Thumbnail(30).Pix, want.Pix) || want.Rect.Dy() != 20 {
 			t.Errorf("got %v, want the same picture of 30 x 20", err)
 		}

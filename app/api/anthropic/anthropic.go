@@ -42,9 +42,6 @@ func CountTokens(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 }
 
 func read(w http.ResponseWriter, r *http.Request) (body messagesRequest, request engine.Request, err error) {
-	if err := wire.ReadJSON(w, r, &body); err != nil {
-		return body, request, err
-	}
-	request, err = body.translate()
+	request, err = wire.ReadRequest(w, r, &body, body.translate)
 	return body, request, err
 }

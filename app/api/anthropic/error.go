@@ -7,6 +7,7 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/engine"
+	"shale/fault"
 )
 
 type errorReply struct {
@@ -28,9 +29,14 @@ func WriteError(w http.ResponseWriter, err error) {
 
 func newErrorReply(p *wire.Problem) errorReply {
 	detail := errorDetail{Type: errorType(p.Status), Message: p.Message, Code: p.Code}
-	if long, ok := errors.AsType[*engine.TooLongError](p); ok {
-		// Claude Code compacts its conversation when it sees these very words. A reply needs room for one token.
+	// Claude Code compacts its conversation when it sees these very words. A reply needs room for one token.
+	switch long, ok := errors.AsType[*engine.TooLongError](p); {
+	case ok && long.MoreThan:
+		detail.Message = fmt.Sprintf("prompt is too long: more than %d tokens > %d maximum", long.PromptTokens, min(long.ContextTokens, long.PromptTokens-1))
+	case ok:
 		detail.Message = fmt.Sprintf("prompt is too long: %d tokens > %d maximum", long.PromptTokens, min(long.ContextTokens, long.PromptTokens-1))
+	case errors.Is(p, fault.TooLong):
+		detail.Message = "prompt is too long: " + p.Message
 	}
 	return errorReply{Type: "error", Error: detail}
 }

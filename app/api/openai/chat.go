@@ -14,10 +14,7 @@ import (
 // Chat answers a Chat Completions request with the loaded model, whichever model it names.
 func Chat(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 	var body chatRequest
-	if err := wire.ReadJSON(w, r, &body); err != nil {
-		return err
-	}
-	request, err := body.translate()
+	request, err := wire.ReadRequest(w, r, &body, body.translate)
 	if err != nil {
 		return err
 	}

@@ -51,9 +51,6 @@ func InputTokens(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 
 func read(w http.ResponseWriter, r *http.Request) (*createRequest, engine.Request, error) {
 	body := &createRequest{}
-	if err := wire.ReadJSON(w, r, body); err != nil {
-		return nil, engine.Request{}, err
-	}
-	request, err := body.translate()
+	request, err := wire.ReadRequest(w, r, body, body.translate)
 	return body, request, err
 }

@@ -12,7 +12,8 @@ import (
 
 const idInUse = "id_in_use"
 
-func (s *socket) startChat(ctx context.Context, c command) error {
+// startChat keeps what the share holds until the chat ends.
+func (s *socket) startChat(ctx context.Context, c command, share *wire.Share) error {
 	// Only this goroutine adds jobs, so what it finds free stays free.
 	s.mu.Lock()
 	taken, full := s.jobs[job{id: c.ID}] != nil, s.chats >= maxChats
@@ -38,9 +39,11 @@ func (s *socket) startChat(ctx context.Context, c command) error {
 	s.jobs[job{id: id}] = cancel
 	s.chats++
 	s.mu.Unlock()
+	held := share.Move()
 	s.running.Go(func() {
 		defer cancel()
 		last := s.chat(chatting, id, request)
+		held.Release()
 		// The chat keeps its place while it waits to write, and has given it up by the time the client hears of its end.
 		s.writing.Lock()
 		defer s.writing.Unlock()

@@ -1,6 +1,9 @@
 package ws
 
 import (
+	"bytes"
+	"encoding/json"
+
 	"shale/app/api/internal/wire"
 	"shale/app/api/openai"
 	"shale/app/api/status"
@@ -13,6 +16,26 @@ type command struct {
 	ID      string   `json:"id"`
 	Request wire.Raw `json:"request"`
 	Topic   string   `json:"topic"`
+}
+
+// peek reads the type and the id from the start of a message, which may be cut off.
+func peek(text []byte) (c command) {
+	const most = 1024
+	decoder := json.NewDecoder(bytes.NewReader(text[:min(len(text), most)]))
+	_, err := decoder.Token()
+	for err == nil && decoder.More() {
+		var name json.Token
+		var value wire.Raw
+		name, _ = decoder.Token() // Decode fails too
+		err = decoder.Decode(&value)
+		switch name {
+		case "type":
+			c.Type = value.Text()
+		case "id":
+			c.ID = value.Text()
+		}
+	}
+	return c
 }
 
 // message has the fields of every message to a client.

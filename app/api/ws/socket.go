@@ -3,6 +3,7 @@ package ws
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -43,19 +44,44 @@ func (s *socket) run(server context.Context) {
 	defer cancel()
 	s.running.Go(func() { s.keep(ctx) })
 	s.conn.SetReadLimit(wire.MaxBodyBytes)
-	for {
-		_, text, err := s.conn.ReadMessage()
-		if err != nil {
-			return
-		}
-		var c command
-		if err = c.decode(text); err == nil {
-			err = s.obey(ctx, c)
-		}
-		if err != nil {
-			s.send(refusal(c, err))
-		}
+	for s.receive(ctx) {
 	}
+}
+
+// receive reads one message and acts on it. It reports whether the connection is still good.
+func (s *socket) receive(ctx context.Context) bool {
+	_, reader, err := s.conn.NextReader()
+	if err != nil {
+		return false
+	}
+	share := s.budget.NewShare()
+	defer share.Release()
+	text, err := share.ReadAll(reader, func(deadline time.Time) { _ = s.conn.SetReadDeadline(deadline) })
+	if err != nil && !wire.IsBusy(err) {
+		return false
+	}
+	_ = s.conn.SetReadDeadline(time.Time{}) // a broken connection shows at the next read
+	var c command
+	if err == nil {
+		err = share.Parse(ctx, text, func() error {
+			if err := c.decode(text); err != nil || c.Type != "chat" {
+				return err
+			}
+			return s.startChat(ctx, c, share)
+		})
+	}
+	if wire.IsBusy(err) {
+		c = peek(text)
+	}
+	share.Release() // before a write, which may wait
+	if err == nil && c.Type != "chat" {
+		err = s.obey(ctx, c)
+	}
+	if err != nil {
+		_, _ = io.Copy(io.Discard, reader) // a client may read nothing until it has sent all
+		s.send(refusal(c, err))
+	}
+	return true
 }
 
 // keep pings until ctx ends, and then closes the connection, which frees its reader and writers.
@@ -95,10 +121,9 @@ func (c *command) decode(text []byte) error {
 	return err
 }
 
+// obey carries out any command but a chat.
 func (s *socket) obey(ctx context.Context, c command) error {
 	switch c.Type {
-	case "chat":
-		return s.startChat(ctx, c)
 	case "cancel":
 		s.cancel(job{id: c.ID})
 	case "subscribe", "unsubscribe":

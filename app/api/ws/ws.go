@@ -35,12 +35,13 @@ type Backend interface {
 type Sockets struct {
 	backend Backend
 	report  *status.Reporter
+	budget  *wire.Budget
 	places  chan struct{} // holds a value for each open socket
 }
 
 // New returns Sockets with none open.
-func New(b Backend, report *status.Reporter) *Sockets {
-	return &Sockets{backend: b, report: report, places: make(chan struct{}, maxSockets)}
+func New(b Backend, report *status.Reporter, budget *wire.Budget) *Sockets {
+	return &Sockets{backend: b, report: report, budget: budget, places: make(chan struct{}, maxSockets)}
 }
 
 // IsUpgrade reports whether a request asks for a WebSocket.

@@ -3,6 +3,8 @@ package picturetest
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"image"
 	"image/color"
 	"image/draw"
@@ -73,6 +75,17 @@ func PNG(t testing.TB, m image.Image) []byte {
 		t.Fatal(err)
 	}
 	return file.Bytes()
+}
+
+// Claiming returns a tiny PNG file whose header announces a size, and whose pixels are missing.
+func Claiming(t testing.TB, size image.Point) []byte {
+	t.Helper()
+	const header, sizeAt, checksumAt = 12, 16, 29
+	file := PNG(t, white(1, 1))
+	binary.BigEndian.PutUint32(file[sizeAt:], uint32(size.X))
+	binary.BigEndian.PutUint32(file[sizeAt+4:], uint32(size.Y))
+	binary.BigEndian.PutUint32(file[checksumAt:], crc32.ChecksumIEEE(file[header:checksumAt]))
+	return file
 }
 
 func white(width, height int) *image.RGBA {

@@ -17,11 +17,8 @@ const (
 	maxValues  = 1_000_000 // two bytes of JSON can take a hundred once decoded
 )
 
-// Decode reads JSON that is within the limits into target. Unknown fields are ignored.
+// Decode reads JSON that Share.Parse has admitted into target. Unknown fields are ignored.
 func Decode(body []byte, target any) error {
-	if err := checkShape(body); err != nil {
-		return err
-	}
 	err := json.Unmarshal(body, target)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		if wrong.Field == "" {
@@ -41,8 +38,8 @@ func badJSON(format string, args ...any) error {
 	return Refuse(http.StatusBadRequest, "invalid_json", format, args...)
 }
 
-// checkShape enforces the limits on nesting and values before anything is allocated for them.
-func checkShape(body []byte) error {
+// countValues enforces the limits on nesting and values before anything is allocated for them.
+func countValues(body []byte) (int, error) {
 	depth, values, quoted := 0, 1, false
 	for i := 0; i < len(body); i++ {
 		switch c := body[i]; {
@@ -52,18 +49,21 @@ func checkShape(body []byte) error {
 			quoted = !quoted
 		case quoted:
 		case c == '[' || c == '{':
-			if depth++; depth > maxNesting {
-				return badJSON("The request nests more than %d levels deep. Flatten it.", maxNesting)
+			values++ // its first, which no comma announces
+			depth++
+			if depth > maxNesting {
+				return 0, badJSON("The request nests more than %d levels deep. Flatten it.", maxNesting)
 			}
 		case c == ']' || c == '}':
 			depth--
 		case c == ',':
-			if values++; values > maxValues {
-				return badJSON("The request holds more than %s values. Send fewer.", units.Count(maxValues))
-			}
+			values++
 		}
 	}
-	return nil
+	if values > maxValues {
+		return 0, badJSON("The request holds more than %s values. Send fewer.", units.Count(maxValues))
+	}
+	return values, nil
 }
 
 // Integer is a whole number, which JSON may also write as 100.0 or 1e2.

@@ -84,6 +84,11 @@ func (r Raw) Text() string {
 // ListOrText decodes a list, or a string that stands for a list of one item.
 func ListOrText[T any](data []byte, list *[]T, item func(text string) T) error {
 	if data[0] != '"' {
+		if len(data) > largeBytes { // a list that grew item by item would take several times its size
+			var items []skipped
+			_ = json.Unmarshal(data, &items) // the next call reports it
+			*list = make([]T, 0, len(items))
+		}
 		return json.Unmarshal(data, list)
 	}
 	var text string
@@ -91,6 +96,11 @@ func ListOrText[T any](data []byte, list *[]T, item func(text string) T) error {
 	*list = []T{item(text)}
 	return err
 }
+
+// skipped takes any JSON, and no memory.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
 
 // Offered names the model that requests would get, and its context, also before it is loaded.
 func Offered(s engine.Stats, standby func() (id string, contextTokens int)) (id string, contextTokens int) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -45,6 +46,7 @@ func WriteProblem(w http.ResponseWriter, p *Problem, body any) {
 
 // Write sends a whole reply of any type.
 func Write(w http.ResponseWriter, status int, contentType string, body []byte) {
+	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // so a client sees its end while the handler still runs
 	begin(w, status, contentType)
 	_ = write(w, body)
 }

@@ -6,11 +6,12 @@ import (
 	"sync/atomic"
 )
 
-// Tasks shrink towards the end of a batch, so that the threads finish together.
+// Tasks shrink towards the end of a batch, so that the threads finish together. Work is counted in bytes of weights
+// that meet one token.
 const (
-	minTaskBytes = 12 << 10
-	maxTaskBytes = 128 << 10
-	lineRows     = lineBytes / 4 // two tasks should not write to one cache line
+	minTaskWork = 12 << 10
+	maxTaskWork = 128 << 10
+	lineRows    = lineBytes / 4 // two tasks should not write to one cache line
 )
 
 // A counter has a cache line, and the one fetched with it, to itself.
@@ -47,12 +48,14 @@ func (k task) firstPiece() []byte {
 	return w.rows(k.from, min(k.from+w.pieceRows, k.to))
 }
 
-// An input is a token's activations, quantised once for all the experts that it is routed to.
+// work returns the cost of that many bytes of the expert's weights. A further token adds about half of the first's.
+func (e *expert) work(bytes int) int { return bytes * (1 + len(e.out)) / 2 }
+
+// An input names a token's activations, which are quantised once for all the experts that it is routed to.
 type input struct {
 	first  *float32
 	cols   int
 	layout layout
-	bytes  []byte
 }
 
 // A batch is the work of one Start. Only a thread that holds one of its tasks may read it.
@@ -60,31 +63,43 @@ type batch struct {
 	serial  int
 	experts []*expert // in use; more wait in the capacity
 	tasks   []task    // all of gate and up come first, so few threads wait for them
-	inputs  []input
+	inputs  map[input][]byte
+	keys    []input // of inputs
 	bytes   arena[byte]
 	floats  arena[float32]
 }
 
-// plan replaces the batch, and returns the number of its down tasks.
-func (b *batch) plan(jobs []Job, methods []method, threads int) int {
+func (b *batch) reset() {
 	b.serial++
-	b.experts, b.tasks, b.inputs = b.experts[:0], b.tasks[:0], b.inputs[:0]
+	b.experts = b.experts[:0]
+	b.tasks = b.tasks[:0]
+	// Clearing the map would cost every decode pass as much as the longest prompt.
+	for _, key := range b.keys {
+		delete(b.inputs, key)
+	}
+	b.keys = b.keys[:0]
 	b.bytes.reset()
 	b.floats.reset()
+}
+
+// plan replaces the batch, and returns the number of its down tasks.
+func (b *batch) plan(jobs []Job, methods []method, threads int) int {
+	b.reset()
 	left := 0
 	for i := range jobs {
-		if jobs[i].mustFit(); len(jobs[i].In) > 0 {
+		jobs[i].mustFit()
+		if len(jobs[i].In) > 0 {
 			e := b.add(&jobs[i], methods)
-			left += len(e.gate.data) + len(e.up.data) + len(e.down.data)
+			left += e.work(len(e.gate.data) + len(e.up.data) + len(e.down.data))
 		}
 	}
 	split := func(e *expert, rows, rowBytes, pieceRows int, down bool) int {
-		before, unit := len(b.tasks), max(lineRows, pieceRows)
+		before, unit, rowWork := len(b.tasks), max(lineRows, pieceRows), e.work(rowBytes)
 		for from := 0; from < rows; {
-			size := min(max(left/(3*threads), minTaskBytes), maxTaskBytes)
-			to := min(from+max(size/rowBytes/unit, 1)*unit, rows)
+			size := min(max(left/(3*threads), minTaskWork), maxTaskWork)
+			to := min(from+max(size/rowWork/unit, 1)*unit, rows)
 			b.tasks = append(b.tasks, task{e, from, to, down})
-			left -= (to - from) * rowBytes
+			left -= (to - from) * rowWork
 			from = to
 		}
 		return len(b.tasks) - before
@@ -125,13 +140,13 @@ func bind(methods []method, matrix Matrix) weights {
 }
 
 func (b *batch) quantized(values []float32, l layout) []byte {
-	for _, in := range b.inputs {
-		if in.first == &values[0] && in.cols == len(values) && in.layout == l {
-			return in.bytes
-		}
+	key := input{&values[0], len(values), l}
+	bytes, done := b.inputs[key]
+	if !done {
+		bytes = b.bytes.take(l.bytes(len(values)))
+		l.quantize(bytes, values)
+		b.inputs[key] = bytes
+		b.keys = append(b.keys, key)
 	}
-	bytes := b.bytes.take(quantizedBytes(len(values)))
-	l.quantize(bytes, values)
-	b.inputs = append(b.inputs, input{&values[0], len(values), l, bytes})
 	return bytes
 }

@@ -68,50 +68,79 @@ func medians(b *testing.B, contenders ...func()) []float64 {
 	return out
 }
 
-// BenchmarkMatrix multiplies cold matrices with one token on one thread.
+// BenchmarkMatrix multiplies cold matrices of the flagship's shapes on one thread. Its metric "further" is what each
+// token after the first adds, as a share of the time for one.
 func BenchmarkMatrix(b *testing.B) {
 	p, ring := openPeer(b), newPool()
 	b.Log(p.variant)
-	var filled gguf.Type
 	for _, m := range needMethods(b) {
-		for _, cols := range []int{modelCols, hiddenCols} {
-			if cols%m.blockCols != 0 {
-				continue
-			}
-			b.Run(fmt.Sprintf("%v/%s/cols=%d", m.typ, m.level, cols), func(b *testing.B) {
-				if filled != m.typ {
-					ring.fill(m.format)
-					filled = m.typ
+		b.Run(fmt.Sprintf("%v/%s", m.typ, m.level), func(b *testing.B) {
+			ring.fill(m.format)
+			for _, cols := range []int{modelCols, hiddenCols} {
+				if cols%m.blockCols() != 0 {
+					continue
 				}
-				benchMatrix(b, p, ring, &m, cols)
-			})
-		}
+				for _, tokens := range []int{1, 2, 4, 8, 20} {
+					b.Run(fmt.Sprintf("cols=%d/tokens=%d", cols, tokens), func(b *testing.B) {
+						benchMatrix(b, p, ring, &m, cols, tokens)
+					})
+				}
+			}
+		})
 	}
 }
 
-func benchMatrix(b *testing.B, p *peer, ring *pool, m *method, cols int) {
-	rows := 2 * modelCols * hiddenCols / cols
-	size := rows * m.rowBytes(cols)
-	in := normals(rand.New(rand.NewPCG(2, 2)), 1, cols)[0]
-	x := [][]byte{new(arena[byte]).take(quantizedBytes(cols))}
-	out, scratch := [][]float32{make([]float32, rows)}, new(multiplier)
-	ctx := p.context(b)
-	theirs := p.view(ctx, m.typ, cols, rows, 1)
-	theirRun := p.runner(b, ctx, p.mulMat(ctx, theirs, point(p.view(ctx, gguf.F32, cols, 1, 1), in)), 1)
-	us := medians(b, func() {
-		w := m.bind(Matrix{m.typ, rows, cols, ring.next(size)})
-		m.layout.quantize(x[0], in)
-		scratch.multiply(out, 0, &w, 0, rows, x, nil)
-	}, func() {
-		point(theirs, ring.next(size))
-		theirRun()
-	}, func() {
-		scan(ring.next(size))
-	})
-	for i, name := range []string{"ours", "ggml", "scan"} {
-		b.ReportMetric(float64(size)/us[i]/1e3, name+"-GB/s")
-	}
+func benchMatrix(b *testing.B, p *peer, ring *pool, m *method, cols, tokens int) {
+	shape := Matrix{Type: m.typ, Rows: modelCols * hiddenCols / cols, Cols: cols}
+	size := shape.Rows * m.rowBytes(cols)
+	ours, theirs := ourProduct(m, shape, tokens), p.product(b, shape, tokens)
+	first := ourProduct(m, shape, 1)
+	us := medians(b,
+		func() { ours(ring.next(size)) },
+		func() { theirs(ring.next(size)) },
+		func() { first(ring.next(size)) },
+		func() { scan(ring.next(size)) },
+	)
+	b.ReportMetric(us[0], "us")
 	b.ReportMetric(us[1]/us[0], "x-ggml")
+	if tokens > 1 {
+		b.ReportMetric((us[0]/us[2]-1)/float64(tokens-1), "further")
+	} else {
+		b.ReportMetric(float64(size)/us[0]/1e3, "GB/s")
+		b.ReportMetric(float64(size)/us[3]/1e3, "scan-GB/s")
+	}
+}
+
+// ourProduct returns a function that quantises that many tokens, and multiplies them with weights of that shape.
+func ourProduct(m *method, shape Matrix, tokens int) func(weights []byte) {
+	rng := rand.New(rand.NewPCG(2, 2))
+	in, out := normals(rng, tokens, shape.Cols), normals(rng, tokens, shape.Rows)
+	x, room, scratch := make([][]byte, tokens), new(arena[byte]), new(multiplier)
+	return func(weights []byte) {
+		room.reset()
+		for i := range x {
+			x[i] = room.take(m.layout.bytes(shape.Cols))
+			m.layout.quantize(x[i], in[i])
+		}
+		shape.Data = weights
+		w := m.bind(shape)
+		scratch.multiply(out, 0, &w, 0, shape.Rows, x, nil)
+	}
+}
+
+// product is ourProduct with the operation that llama.cpp uses for experts.
+func (p *peer) product(b *testing.B, shape Matrix, tokens int) func(weights []byte) {
+	in, routes := normals(rand.New(rand.NewPCG(2, 2)), 1, tokens*shape.Cols)[0], make([]int32, tokens)
+	ctx := p.context(b)
+	w := p.view(ctx, shape.Type, shape.Cols, shape.Rows, 1)
+	x, ids := p.view(ctx, gguf.F32, shape.Cols, 1, tokens), p.view(ctx, gguf.I32, 1, tokens, 1)
+	run := p.runner(b, ctx, p.mulMatID(ctx, w, x, ids), 1)
+	return func(weights []byte) {
+		point(w, weights)
+		point(x, in)
+		point(ids, routes)
+		run()
+	}
 }
 
 // BenchmarkTeam times whole calls on cold Q2_0 experts. The contenders run one after the other, since the threads

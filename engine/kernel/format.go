@@ -3,101 +3,64 @@ package kernel
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"shale/engine/gguf"
 )
 
 // A format is the plain definition of a weight type, against which kernels are checked.
 type format struct {
-	typ                   gguf.Type
-	blockCols, blockBytes int
-	halves                int    // half-precision scales at the start of a block
-	table                 []byte // what the codes stand for
-	weight                func(block []byte, i int) float64
+	typ    gguf.Type
+	table  []byte // what the codes stand for
+	weight func(block []byte, i int) float64
+	// tame changes the exponents in a block of random bytes to those of a model's weights.
+	tame func(block []byte)
 }
 
-func q2Format() format {
-	return format{gguf.Q2_0, 64, 18, 1, nil, func(b []byte, i int) float64 {
-		return half(b) * (float64(field(b[2:], 2, i)) - 1)
-	}}
-}
-
-func q8Format() format {
-	return format{gguf.Q8_0, 32, 34, 1, nil, func(b []byte, i int) float64 { return half(b) * float64(int8(b[2+i])) }}
-}
-
-func iq4Format() format {
-	values := []int8{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
-	var table []byte
-	for _, v := range values {
-		table = append(table, byte(v))
+func allFormats() []format {
+	return []format{
+		q2Format(), q4Format(), q41Format(), q5Format(), q51Format(), q8Format(), iq4NLFormat(), mxfp4Format(),
+		f16Format(), bf16Format(),
+		q2KFormat(), q3KFormat(), q4KFormat(), q5KFormat(), q6KFormat(), iq4XSFormat(),
+		iq1SFormat(), iq1MFormat(), iq2XXSFormat(), iq2XSFormat(), iq2SFormat(), iq3XXSFormat(), iq3SFormat(),
 	}
-	return format{gguf.IQ4_NL, 32, 18, 1, table, func(b []byte, i int) float64 {
-		return half(b) * float64(values[field(b[2+i%16:], 4, i/16)])
-	}}
 }
 
-func q4KFormat() format {
-	return format{gguf.Q4_K, 256, 144, 2, nil, func(b []byte, i int) float64 {
-		part := i / 32
-		scale, least := b[4+part%4], b[8+part%4]
-		if part >= 4 {
-			scale, least = scale>>6<<4|b[8+part]&15, least>>6<<4|b[8+part]>>4
+func (f format) blockCols() int        { return int(f.typ.BlockWeights()) }
+func (f format) blockBytes() int       { return f.rowBytes(f.blockCols()) }
+func (f format) rowBytes(cols int) int { return int(f.typ.RowBytes(int64(cols))) }
+
+func (f format) decodeRow(row []byte) []float64 {
+	cols, size := f.blockCols(), f.blockBytes()
+	weights := make([]float64, 0, len(row)/size*cols)
+	for block := range slices.Chunk(row, size) {
+		for i := range cols {
+			weights = append(weights, f.weight(block, i))
 		}
-		code := field(b[16+part/2*32+i%32:], 4, part%2)
-		return half(b)*float64(int(scale&63)*code) - half(b[2:])*float64(least&63)
-	}}
+	}
+	return weights
 }
 
-// A run is 8 weights of a grid format: magnitudes from the table, a bit for each sign, and a 4-bit scale.
-type run struct {
-	entries      [2]int // the second is unused if entries have 8 values
-	signs, scale int
+// random returns a matrix of random codes, with scales of either sign between 2^-9 and 2^-7.
+func (f format) random(rng *rand.Rand, rows, cols int) Matrix {
+	data := make([]byte, rows*f.rowBytes(cols))
+	for i := range data {
+		data[i] = byte(rng.Uint32())
+	}
+	for block := range slices.Chunk(data, f.blockBytes()) {
+		f.tame(block)
+	}
+	return Matrix{f.typ, rows, cols, data}
 }
 
-func gridFormat(t gguf.Type, blockBytes int, factor float64, g grid, unpack func(block []byte, r int) run) format {
-	table := g.table()
-	return format{t, 256, blockBytes, 1, table, func(b []byte, i int) float64 {
-		r := unpack(b, i/8)
-		size := table[r.entries[i%8/g.width]*g.width+i%g.width]
-		return half(b) * factor * float64((2*r.scale+1)*int(size)*(1-r.signs>>(i%8)&1*2))
-	}}
-}
-
-func iq2XXSFormat() format {
-	return gridFormat(gguf.IQ2_XXS, 66, 0.125, grid{8, iq2Levels, iq2XXSGrid}, func(b []byte, r int) run {
-		part := b[2+r/4*8:]
-		return run{[2]int{int(part[r%4])}, withParity(field(part[4:], 7, r%4)), int(part[7] >> 4)}
-	})
-}
-
-func iq2XSFormat() format {
-	return gridFormat(gguf.IQ2_XS, 74, 0.125, grid{8, iq2Levels, iq2XSGrid}, func(b []byte, r int) run {
-		code := field(b[2:], 16, r)
-		return run{[2]int{code & 511}, withParity(code >> 9), field(b[66:], 4, r/2)}
-	})
-}
-
-func iq2SFormat() format {
-	return gridFormat(gguf.IQ2_S, 82, 0.125, grid{8, iq2Levels, iq2SGrid}, func(b []byte, r int) run {
-		return run{[2]int{int(b[2+r]) | field(b[66:], 2, r)<<8}, int(b[34+r]), field(b[74:], 4, r/2)}
-	})
-}
-
-func iq3XXSFormat() format {
-	return gridFormat(gguf.IQ3_XXS, 98, 0.25, grid{4, iq3XXSLevels, iq3XXSGrid}, func(b []byte, r int) run {
-		part := b[66+r/4*4:]
-		return run{[2]int{int(b[2+2*r]), int(b[3+2*r])}, withParity(field(part, 7, r%4)), int(part[3] >> 4)}
-	})
-}
-
-func iq3SFormat() format {
-	return gridFormat(gguf.IQ3_S, 110, 1, grid{4, iq3SLevels, iq3SGrid}, func(b []byte, r int) run {
-		entry := func(e int) int { return int(b[2+e]) | field(b[66:], 1, e)<<8 }
-		return run{[2]int{entry(2 * r), entry(2*r + 1)}, int(b[74+r]), field(b[106:], 4, r/4)}
-	})
+// halvesAt returns the tame function of a format with half-precision numbers at those bytes of a block.
+func halvesAt(offsets ...int) func([]byte) {
+	return func(block []byte) {
+		for _, at := range offsets {
+			block[at+1] = block[at+1]&0x87 | 0x18
+		}
+	}
 }
 
 // field returns the nth number of that many bits, counting from the lowest bit of b[0].
@@ -110,9 +73,6 @@ func field(b []byte, width, n int) int {
 	return v
 }
 
-// withParity adds the eighth sign, which makes the number of negative weights even.
-func withParity(signs int) int { return signs | bits.OnesCount(uint(signs))&1<<7 }
-
 // half decodes a finite half-precision number.
 func half(b []byte) float64 {
 	h := int(binary.LittleEndian.Uint16(b))
@@ -121,26 +81,4 @@ func half(b []byte) float64 {
 		fraction += 1024
 	}
 	return math.Ldexp(float64(fraction*(1-h>>15*2)), max(exponent, 1)-25)
-}
-
-func (f format) rowBytes(cols int) int { return cols / f.blockCols * f.blockBytes }
-
-func (f format) decodeRow(row []byte) []float64 {
-	weights := make([]float64, len(row)/f.blockBytes*f.blockCols)
-	for i := range weights {
-		weights[i] = f.weight(row[i/f.blockCols*f.blockBytes:], i%f.blockCols)
-	}
-	return weights
-}
-
-// random returns a matrix of random codes, with scales of either sign between 2^-9 and 2^-7.
-func (f format) random(rng *rand.Rand, rows, cols int) Matrix {
-	data := make([]byte, rows*f.rowBytes(cols))
-	for i := range data {
-		data[i] = byte(rng.Uint32())
-		if at := i % f.blockBytes; at < 2*f.halves && at%2 == 1 {
-			data[i] = data[i]&0x87 | 0x18
-		}
-	}
-	return Matrix{f.typ, rows, cols, data}
 }

@@ -11,21 +11,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Random blocks reach every entry of the code books, and every scale but the infinite ones.
+// Random bytes reach every entry of the code books, and scales of every size.
 func TestFormatsMatchGGML(t *testing.T) {
 	p := openPeer(t)
-	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
-		matrix := m.random(rng, 512, groupCols)
-		for at := 0; at < len(matrix.Data); at += m.blockBytes {
-			matrix.Data[at+1] = byte(rng.IntN(0x7c) | rng.IntN(2)<<7)
-		}
-		want := p.dequantize(matrix)
-		for i, got := range m.decodeRow(matrix.Data) {
-			if !(math.Abs(got-float64(want[i])) <= 1e-6*math.Abs(got)) {
-				t.Fatalf("weight %d is %g, want %g", i, got, want[i])
+	for _, f := range allFormats() {
+		t.Run(f.typ.String(), func(t *testing.T) {
+			f.tame = func([]byte) {}
+			matrix := f.random(rand.New(rand.NewPCG(3, 4)), 1024, 256)
+			got, compared := f.decodeRow(matrix.Data), 0
+			for i, single := range p.dequantize(matrix) {
+				want := float64(single)
+				if math.IsNaN(want) || math.IsInf(want, 0) {
+					continue
+				}
+				compared++
+				if !(math.Abs(got[i]-want) <= 1e-6*math.Abs(want)) {
+					t.Fatalf("weight %d is %g, want %g", i, got[i], want)
+				}
 			}
-		}
-	})
+			if compared < len(got)*9/10 {
+				t.Errorf("only %d of %d weights were finite", compared, len(got))
+			}
+		})
+	}
 }
 
 func TestNothingPastTheWeightsIsRead(t *testing.T) {
@@ -39,13 +47,14 @@ func TestNothingPastTheWeightsIsRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
-		for blocks := 1; blocks <= 10; blocks++ {
+		for cols := m.blockCols(); cols <= 2*m.stepCols(); cols += m.blockCols() {
 			for rows := 1; rows <= 2*quad+1; rows++ {
-				matrix := m.random(rng, rows, blocks*m.blockCols)
+				matrix := m.random(rng, rows, cols)
 				last := memory[size-len(matrix.Data) : size]
 				copy(last, matrix.Data)
 				matrix.Data = last
-				if !m.agreesOn(matrix, exactActivations(rng, matrix.Cols)) {
+				in := exactActivations(rng, matrix.Cols)
+				if !m.agreesOn(matrix, in, in) {
 					t.Fatalf("wrong product for %d rows of %d", rows, matrix.Cols)
 				}
 			}

@@ -8,7 +8,10 @@ import (
 	"shale/engine/gguf"
 )
 
-//go:generate go -C gen run . -out ../vector_amd64.s -stubs ../vector_amd64.go -pkg kernel
+//go:generate go -C gen run . -out ../support_amd64.s -stubs ../support_amd64.go -pkg kernel support
+//go:generate go -C gen run . -out ../dot_simple_amd64.s -stubs ../dot_simple_amd64.go -pkg kernel simple
+//go:generate go -C gen run . -out ../dot_kquant_amd64.s -stubs ../dot_kquant_amd64.go -pkg kernel kquant
+//go:generate go -C gen run . -out ../dot_grid_amd64.s -stubs ../dot_grid_amd64.go -pkg kernel grid
 
 // Supports reports whether this CPU has a vector kernel for weights of type t.
 func Supports(t gguf.Type) bool { return find(chosen(), t) != nil }

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -9,9 +10,9 @@ import (
 
 func TestMethodsMatchFloat64AtEveryEdge(t *testing.T) {
 	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
-		for blocks := 1; blocks <= 2*groupCols/m.blockCols+1; blocks++ {
+		for blocks := 1; blocks <= 2*m.stepCols()/m.blockCols()+1; blocks++ {
 			for _, rows := range []int{1, 3, 4, 5, 8, 37} {
-				if cols := blocks * m.blockCols; !m.agrees(rng, rows, cols) {
+				if cols := blocks * m.blockCols(); !m.agrees(rng, rows, cols) {
 					t.Fatalf("wrong product for %d rows of %d", rows, cols)
 				}
 			}
@@ -21,19 +22,17 @@ func TestMethodsMatchFloat64AtEveryEdge(t *testing.T) {
 
 // Bytes that are all alike give the largest sums, which must not saturate.
 func TestExtremeValuesDoNotOverflow(t *testing.T) {
-	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
+	eachMethod(t, func(t *testing.T, m method, _ *rand.Rand) {
 		for code := range 256 {
-			matrix := m.random(rng, 1, groupCols)
-			for i := range matrix.Data {
-				if i%m.blockBytes >= 2*m.halves {
-					matrix.Data[i] = byte(code)
-				}
+			matrix := Matrix{m.typ, 2 * quad, 256, bytes.Repeat([]byte{byte(code)}, 2*quad*m.rowBytes(256))}
+			for block := range slices.Chunk(matrix.Data, m.blockBytes()) {
+				m.tame(block)
 			}
-			in := make([]float32, groupCols)
-			for i, w := range m.decodeRow(matrix.Data) {
+			in := make([]float32, matrix.Cols)
+			for i, w := range m.decodeRow(matrix.Data[:m.rowBytes(256)]) {
 				in[i] = float32(math.Copysign(1, w))
 			}
-			if !m.agreesOn(matrix, in) {
+			if !m.agreesOn(matrix, in, in) {
 				t.Fatalf("wrong product for bytes of %#x", code)
 			}
 		}
@@ -42,15 +41,44 @@ func TestExtremeValuesDoNotOverflow(t *testing.T) {
 
 func TestWrongMethodGivesWayToTheNext(t *testing.T) {
 	right := needMethods(t)[0]
-	wrong := right
-	wrong.level = "wrong"
-	wrong.dot = func(out []float32, w []byte, stride int, x, table, ahead []byte, pace int) {
-		right.dot(out, w, stride, x, table, ahead, pace)
-		out[0] *= 1.01
+	spoilt := func(dot dotFunc) dotFunc {
+		return func(out [][]float32, from, to int, w []byte, stride int, x [][]byte, table, scratch, ahead []byte, pace int) {
+			dot(out, from, to, w, stride, x, table, scratch, ahead, pace)
+			out[len(out)-1][from] *= 1.01
+		}
 	}
-	if got := find(verified([]method{wrong, right}), right.typ).level; got != right.level {
-		t.Errorf("chose %s, want %s", got, right.level)
+	for name, dots := range map[string][2]dotFunc{
+		"one token":      {spoilt(right.dotOne), right.dotMany},
+		"several tokens": {right.dotOne, spoilt(right.dotMany)},
+	} {
+		wrong := method{right.format, "wrong", right.layout, dots[0], dots[1]}
+		if got := find(verified([]method{wrong, right}), right.typ).level; got != right.level {
+			t.Errorf("wrong for %s: chose %s, want %s", name, got, right.level)
+		}
 	}
+}
+
+func TestEveryFormatHasAKernel(t *testing.T) {
+	needMethods(t)
+	for _, typ := range ReferenceTypes() {
+		if !Supports(typ) {
+			t.Errorf("Supports(%v) = false, want true", typ)
+		}
+	}
+}
+
+// agreesOn also demands that a token's result is the same, to the bit, alone and among others.
+func TestEveryNumberOfTokensMatchesFloat64(t *testing.T) {
+	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
+		matrix := m.random(rng, 2*quad+1, 2*m.stepCols()+m.blockCols())
+		var tokens [][]float32
+		for range 2*maxTokens + 1 {
+			tokens = append(tokens, exactActivations(rng, matrix.Cols))
+			if !m.agreesOn(matrix, tokens...) {
+				t.Fatalf("wrong product for %d tokens", len(tokens))
+			}
+		}
+	})
 }
 
 func TestSwigluMatchesFloat64(t *testing.T) {

@@ -7,12 +7,6 @@ import (
 	"shale/engine/gguf"
 )
 
-func allFormats() []format {
-	return []format{
-		q2Format(), iq4Format(), q4KFormat(), q8Format(), iq2XXSFormat(), iq2XSFormat(), iq2SFormat(), iq3XXSFormat(), iq3SFormat(),
-	}
-}
-
 // ReferenceTypes lists the types of weights that Reference knows, whatever the CPU.
 func ReferenceTypes() (types []gguf.Type) {
 	for _, f := range allFormats() {

@@ -37,6 +37,7 @@ func NewTeam(threads int) *Team {
 
 func newTeam(threads int, methods []method) *Team {
 	t := &Team{methods: methods, threads: threads, work: newSignal(idleSpin), progress: newSignal(stallSpin)}
+	t.batch.inputs = map[input][]byte{}
 	for range threads - 1 {
 		t.workers.Go(t.serve)
 	}

@@ -43,18 +43,22 @@ func randomJob(rng *rand.Rand, inner, outer format, hidden, outputs int, in [][]
 	}
 }
 
-func product(m Matrix, x []float64) []float64 {
+// product returns m times x, and the length that it would have if its terms neither cancelled nor agreed.
+func product(m Matrix, x []float64) (out []float64, terms float64) {
 	f := find(methods(), m.Type).format
-	out := make([]float64, m.Rows)
-	for r, row := range slices.Collect(slices.Chunk(m.Data, f.rowBytes(m.Cols))) {
+	for row := range slices.Chunk(m.Data, f.rowBytes(m.Cols)) {
+		var sum float64
 		for i, w := range f.decodeRow(row) {
-			out[r] += w * x[i]
+			sum += w * x[i]
+			terms += w * x[i] * w * x[i]
 		}
+		out = append(out, sum)
 	}
-	return out
+	return out, math.Sqrt(terms)
 }
 
-// checkJob allows for two roundings to 8 bits, each of about 0.6%.
+// checkJob allows for two roundings to 8 bits, each of about 0.6%. Rounding goes by the size of a sum's terms,
+// however much of them cancels.
 func checkJob(t *testing.T, job Job) {
 	t.Helper()
 	for token, in := range job.In {
@@ -62,16 +66,19 @@ func checkJob(t *testing.T, job Job) {
 		for _, v := range in {
 			x = append(x, float64(v))
 		}
-		hidden := product(job.Up, x)
-		for i, g := range product(job.Gate, x) {
+		gate, _ := product(job.Gate, x)
+		hidden, _ := product(job.Up, x)
+		for i, g := range gate {
 			hidden[i] *= g / (1 + math.Exp(-g))
 		}
+		out, terms := product(job.Down, hidden)
 		var diff, size float64
-		for i, want := range product(job.Down, hidden) {
-			diff, size = math.Hypot(diff, float64(job.Out[token][i])-want), math.Hypot(size, want)
+		for i, want := range out {
+			diff = math.Hypot(diff, float64(job.Out[token][i])-want)
+			size = math.Hypot(size, want)
 		}
-		if !(diff < 0.025*size) {
-			t.Errorf("token %d: relative error %.4f, want under 0.025", token, diff/size)
+		if off := diff / max(size, terms); !(off < 0.025) {
+			t.Errorf("token %d: relative error %.4f, want under 0.025", token, off)
 		}
 	}
 }
@@ -85,11 +92,11 @@ func TestExpertsMatchFloat64(t *testing.T) {
 	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
 		team := newTeam(3, []method{m})
 		defer team.Close()
-		in := normals(rng, 3, 512+m.blockCols)
+		in := normals(rng, 3, 512+m.blockCols())
 		jobs := []Job{
-			randomJob(rng, m.format, m.format, 256+m.blockCols, 301, in),
-			randomJob(rng, m.format, m.format, m.blockCols, 67, in[1:2]),
-			randomJob(rng, m.format, m.format, m.blockCols, 64, [][]float32{in[1][:m.blockCols]}),
+			randomJob(rng, m.format, m.format, 256+m.blockCols(), 301, in),
+			randomJob(rng, m.format, m.format, m.blockCols(), 67, in[1:2]),
+			randomJob(rng, m.format, m.format, m.blockCols(), 64, [][]float32{in[1][:m.blockCols()]}),
 		}
 		compute(team, jobs...)
 		for _, job := range jobs {

@@ -56,7 +56,7 @@ func (w *worker) project(t *Team, k task) task {
 		w.bytes.reset()
 		w.hidden, w.hiddenOf, w.serial = w.hidden[:0], e, t.batch.serial
 		for _, hidden := range e.hidden {
-			x := w.bytes.take(quantizedBytes(len(hidden)))
+			x := w.bytes.take(e.down.layout.bytes(len(hidden)))
 			e.down.layout.quantize(x, hidden)
 			w.hidden = append(w.hidden, x)
 		}

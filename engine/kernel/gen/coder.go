@@ -4,18 +4,21 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-// A coder keeps what avo does not: constants by content, and vector registers as a stack. Avo's own allocator would
+// A coder keeps what avo does not: constants by content, and vector registers by scope. Avo's own allocator would
 // give AVX2 code registers that only AVX-512 has.
 type coder struct {
-	constants   map[string]Mem
-	used, limit int
+	constants map[string]Mem
+	taken     uint32 // a bit for each vector register
+	limit     int
 }
 
 // function starts a function that may use that many vector registers.
@@ -23,15 +26,18 @@ func (c *coder) function(name, signature, doc string, registers int) {
 	TEXT(name, NOSPLIT, signature)
 	Doc(name + " " + doc)
 	Pragma("noescape")
-	c.used, c.limit = 0, registers
+	c.taken = 0
+	c.limit = registers
 }
 
+// vector takes the lowest free register.
 func (c *coder) vector(bytes int) VecPhysical {
-	if c.used == c.limit {
+	index := bits.TrailingZeros32(^c.taken)
+	if index >= c.limit {
 		panic("out of vector registers")
 	}
-	c.used++
-	return LookupPhysical(KindVector, Index(c.used-1), map[int]Spec{16: S128, 32: S256, 64: S512}[bytes]).(VecPhysical)
+	c.taken |= 1 << index
+	return LookupPhysical(KindVector, Index(index), map[int]Spec{16: S128, 32: S256, 64: S512}[bytes]).(VecPhysical)
 }
 
 func (c *coder) xmm() VecPhysical { return c.vector(16) }
@@ -40,9 +46,18 @@ func (c *coder) zmm() VecPhysical { return c.vector(64) }
 
 // scope frees the registers that f takes.
 func (c *coder) scope(f func()) {
-	used := c.used
+	taken := c.taken
 	f()
-	c.used = used
+	c.taken = taken
+}
+
+// retain takes the registers among ops again, after the scope that filled them.
+func (c *coder) retain(ops ...Op) {
+	for _, op := range ops {
+		if r, ok := op.(VecPhysical); ok {
+			c.taken |= 1 << r.PhysicalIndex()
+		}
+	}
 }
 
 // bytes returns the address of data, whose length is a multiple of 8.
@@ -69,6 +84,9 @@ func (c *coder) dwords(values ...uint32) Mem {
 // splat returns 32 bytes that repeat v.
 func (c *coder) splat(v uint32) Mem { return c.dwords(slices.Repeat([]uint32{v}, 8)...) }
 
+// splatByte returns 32 bytes that repeat v.
+func (c *coder) splatByte(v byte) Mem { return c.splat(uint32(v) * 0x01010101) }
+
 func (c *coder) float(v float64) Mem { return c.splat(math.Float32bits(float32(v))) }
 
 // each returns the 32 bytes that f gives.
@@ -80,6 +98,11 @@ func (c *coder) each(f func(i int) int) Mem {
 	return c.bytes(data[:]...)
 }
 
+// eachDword returns the 8 dwords that f gives.
+func (c *coder) eachDword(f func(i int) int) Mem {
+	return c.each(func(i int) int { return f(i/4) >> (i % 4 * 8) })
+}
+
 // words returns the 16 words that f gives.
 func (c *coder) words(f func(i int) int) Mem {
 	return c.each(func(i int) int { return f(i/2) >> (i % 2 * 8) })
@@ -87,6 +110,16 @@ func (c *coder) words(f func(i int) int) Mem {
 
 // lanes returns 32 bytes that repeat the given 16.
 func (c *coder) lanes(data ...byte) Mem { return c.bytes(slices.Repeat(data, 2)...) }
+
+// zeroByte is the index for which VPSHUFB gives zero.
+const zeroByte = 0x80
+
+// byteToWord and byteToDword are the indices with which VPSHUFB widens byte i.
+func byteToWord(i int) int  { return zeroByte<<8 | i }
+func byteToDword(i int) int { return zeroByte*0x01010100 | i }
+
+// store writes r, of any width, to m.
+func store(r VecPhysical, m Mem) { VMOVUPS(r, m) }
 
 // load fills r, of any width, from m.
 func load(m Mem, r VecPhysical) VecPhysical {
@@ -106,3 +139,12 @@ func broadcast(m Mem, r VecPhysical) VecPhysical {
 
 // base returns the address of a slice parameter's first element.
 func base(name string) Mem { return Mem{Base: Load(Param(name).Base(), GP64())} }
+
+// parameter returns the address of a parameter that is not worth a register.
+func parameter(p gotypes.Component) Mem {
+	resolved, err := p.Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return resolved.Addr
+}

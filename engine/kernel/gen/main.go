@@ -1,25 +1,40 @@
-// Gen writes the assembly of package kernel. It is a module of its own, so that avo is no dependency of Shale.
+// Gen writes the assembly of package kernel, one family of functions a run. It is a module of its own, so that avo is
+// no dependency of Shale.
 package main
 
 import (
+	"flag"
+	"log"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 )
 
 func main() {
-	ConstraintExpr("amd64")
 	c := &coder{constants: map[string]Mem{}}
-	c.quantizer("Natural", storeNatural)
-	c.quantizer("Planes", c.storePlanes)
-	c.quantizer("Runs", c.storeRuns)
+	families := map[string]func(){
+		"support": c.support,
+		"simple":  c.simpleKernels,
+		"kquant":  c.kQuantKernels,
+		"grid":    c.gridKernels,
+	}
+	flag.Parse()
+	emit, known := families[flag.Arg(0)]
+	if !known {
+		log.Fatalf("%q is no family of functions", flag.Arg(0))
+	}
+	ConstraintExpr("amd64")
+	emit()
+	Generate()
+}
+
+// support writes all that is not a product with weights.
+func (c *coder) support() {
+	c.quantizer("Runs", avx2, nil)
+	c.quantizer("Planes", avx2, c.toPlanes)
+	c.quantizer("WidePlanes", avx512, c.toPlanes)
+	c.copyFloats()
 	c.swiglu()
-	c.q2AVX2()
-	c.q2AVX512()
-	c.iq4()
-	c.q4K()
-	c.q8()
-	c.grids()
 	c.prefetch()
 	pause()
-	Generate()
 }

@@ -15,6 +15,7 @@ import (
 	"shale/app/doctor"
 	"shale/app/instance"
 	"shale/app/watch"
+	"shale/engine"
 	"shale/fault"
 	"shale/gui/backend"
 	"shale/installer"
@@ -110,6 +111,11 @@ func claimWindow(ctx context.Context, flags overrides, hidden bool, stderr io.Wr
 
 // windowService is the service in the window's terms, where those differ: gui may not import app's packages.
 type windowService struct{ *service }
+
+func (s windowService) Generate(ctx context.Context, r engine.Request, emit func(engine.Event)) (engine.Result, error) {
+	defer s.listener.server.CatchUp()
+	return s.service.Generate(ctx, r, emit)
+}
 
 func (s windowService) FoundCards(ctx context.Context) (cards []backend.Card, err error) {
 	found, err := s.Cards(ctx)

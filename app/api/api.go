@@ -50,6 +50,7 @@ type routes struct {
 	guard  *guard
 	mux    *http.ServeMux
 	budget *wire.Budget
+	report *status.Reporter
 }
 
 func newRoutes(backend Backend, o Options) *routes {
@@ -57,6 +58,7 @@ func newRoutes(backend Backend, o Options) *routes {
 	r := &routes{mux: mux, budget: wire.NewBudget(), guard: &guard{next: mux, running: map[*http.Request]context.CancelCauseFunc{}}}
 	r.apply(o)
 	report := status.New(backend, o.Version)
+	r.report = report
 	b := counted{backend, report}
 
 	r.get(health(b, r.guard.keyed), "/health", "/api/health")

@@ -8,12 +8,15 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+
+	"shale/app/api/status"
 )
 
 // Server is the API on a port, which follows the settings while it runs. It is safe for concurrent use.
 type Server struct {
 	backend Backend
-	address atomic.Pointer[net.TCPAddr] // nil while no port is open; read without mu, so that a view never waits for a move
+	address atomic.Pointer[net.TCPAddr]     // nil while no port is open; read without mu, so that a view never waits for a move
+	report  atomic.Pointer[status.Reporter] // that of the routes, likewise
 
 	mu      sync.Mutex // guards the fields below, and is held while the server moves
 	routes  *routes    // made by the first Apply, and kept so that counters run on
@@ -35,6 +38,7 @@ func (s *Server) Apply(o Options) error {
 	defer s.mu.Unlock()
 	if s.routes == nil {
 		s.routes = newRoutes(s.backend, o)
+		s.report.Store(s.routes.report)
 	}
 	port, before := o.Port, s.port()
 	if port == 0 && s.options.Port == 0 {
@@ -105,6 +109,14 @@ func (s *Server) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.close()
+}
+
+// CatchUp takes the engine's latest requests into the histograms. Call it after a request that did not come through the
+// server, since the engine keeps only so many.
+func (s *Server) CatchUp() {
+	if report := s.report.Load(); report != nil {
+		report.CatchUp()
+	}
 }
 
 // URL is the base URL for clients on this computer, or "" while no port is open.

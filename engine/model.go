@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,7 @@ type model struct {
 	runner   *runner.Runner
 	template *chat.Template
 	lanes    lanes
+	rules    normalizer
 	sampling sample.Options             // as the file recommends
 	pieces   func() *grammar.Vocabulary // read for the first grammar
 	eyes     *eyes                      // nil without vision
@@ -47,7 +49,7 @@ type model struct {
 
 func newModel() *model {
 	m := &model{lanes: newLanes()}
-	m.pieces = sync.OnceValue(func() *grammar.Vocabulary { return orderPieces(m.weights.Vocabulary) })
+	m.pieces = sync.OnceValue(func() *grammar.Vocabulary { return orderPieces(m.weights.Vocabulary, m.rules.MoreEnds) })
 	m.alive, m.retire = context.WithCancel(context.Background())
 	return m
 }
@@ -71,6 +73,9 @@ func (m *model) readHeader(header *gguf.Model) (err error) {
 	}
 	var v chat.Vocabulary
 	v.BOS, v.EOS, v.Markers = m.weights.Vocabulary.Markers()
+	if m.rules, err = newNormalizer(header.TextRules(), v.Markers); err != nil {
+		return fmt.Errorf("reading the tokenizer's markers: %w", err)
+	}
 	source, _ := header.String(templateKey)
 	m.template, err = chat.NewTemplate(source, v)
 	return err

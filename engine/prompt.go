@@ -139,6 +139,7 @@ func (m *model) makePrompt(ctx context.Context, r Request) (p prompt, err error)
 	if err != nil {
 		return p, err
 	}
+	m.rules.apply(text.Pieces)
 	p.text = text
 	if err := m.addPieces(ctx, &p, text, r.Messages); err != nil {
 		return p, err

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ func (m *model) newReply(request Request, p prompt, script func(Request, string)
 		chooser: chooser{
 			sampler: sample.New(sample.Defaults(m.info.Architecture, p.text.Thinking, m.sampling), request.Sampling),
 			budget:  request.ThinkingBudget, scores: request.Logprobs || request.TopLogprobs > 0, top: request.TopLogprobs,
-			minTokens: request.MinTokens, stopTokens: request.StopTokens,
+			minTokens: request.MinTokens, stopTokens: slices.Concat(request.StopTokens, m.rules.MoreEnds),
 		},
 	}
 	for _, s := range p.spans {
@@ -81,11 +82,11 @@ func checkTokens(request Request, size int) error {
 }
 
 // orderPieces reads a vocabulary for grammars.
-func orderPieces(v llama.Vocabulary) *grammar.Vocabulary {
+func orderPieces(v llama.Vocabulary, moreEnds []llama.Token) *grammar.Vocabulary {
 	piece := make([]byte, 64)
 	return grammar.NewVocabulary(v.Size(), func(t llama.Token) ([]byte, bool) {
 		piece = v.Piece(piece, t)
-		return piece, v.Ends(t)
+		return piece, v.Ends(t) || slices.Contains(moreEnds, t)
 	})
 }
 

@@ -89,13 +89,16 @@ func describeText(m *gguf.Metadata, dir string, c config) error {
 		return err
 	}
 	leading := t.leadingToken()
-	bos := v.setIDs(m, cmp.Or(leading, string(settings.BOS)), c.BOS, "bos")
-	v.setIDs(m, string(settings.EOS), slices.Concat(g.EOS, c.EOS), "eos", "eot", "eom")
+	openers := v.findIDs(cmp.Or(leading, string(settings.BOS)), c.BOS)
+	setRoles(m, openers, "bos")
+	rules := t.textRules()
+	rules.MoreEnds = setRoles(m, v.findIDs(string(settings.EOS), slices.Concat(g.EOS, c.EOS)), "eos", "eot", "eom")
+	m.SetTextRules(rules)
 	addBOS := leading != ""
 	if settings.AddBOS != nil {
 		addBOS = *settings.AddBOS
 	}
-	gguf.Set(m, "tokenizer.ggml.add_bos_token", addBOS && bos)
+	gguf.Set(m, "tokenizer.ggml.add_bos_token", addBOS && len(openers) > 0)
 	if settings.Template != "" {
 		gguf.Set(m, "tokenizer.chat_template", string(settings.Template))
 	}
@@ -116,21 +119,26 @@ func readTemplate(path string, t *template) error {
 	return err
 }
 
-// setIDs gives the roles, in order, to the named token and then to the numbered ones. It reports whether there was any.
-func (v vocabulary) setIDs(m *gguf.Metadata, named string, numbered []int64, roles ...string) bool {
-	var ids []int64
+// findIDs lists the named token and then the numbered ones, as far as the vocabulary has them.
+func (v vocabulary) findIDs(named string, numbered []int64) (ids []int32) {
 	if id, ok := v.ids[named]; ok {
-		ids = append(ids, id)
+		ids = append(ids, int32(id))
 	}
 	for _, id := range numbered {
-		if id >= 0 && id < int64(len(v.tokens)) && !slices.Contains(ids, id) {
-			ids = append(ids, id)
+		if id >= 0 && id < int64(len(v.tokens)) && !slices.Contains(ids, int32(id)) {
+			ids = append(ids, int32(id))
 		}
 	}
-	for i := range min(len(ids), len(roles)) {
+	return ids
+}
+
+// setRoles gives the roles to the tokens in order, and returns the tokens that are left.
+func setRoles(m *gguf.Metadata, ids []int32, roles ...string) (rest []int32) {
+	n := min(len(ids), len(roles))
+	for i := range n {
 		gguf.Set(m, "tokenizer.ggml."+roles[i]+"_token_id", uint32(ids[i]))
 	}
-	return len(ids) > 0
+	return ids[n:]
 }
 
 func (g generation) describe(m *gguf.Metadata) {

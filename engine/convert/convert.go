@@ -12,7 +12,7 @@ import (
 	"shale/units"
 )
 
-// Version changes whenever the same folder would give another file, so it tells when a stored conversion is stale.
+// Version tells when a stored conversion is stale. Raising it has every user download and convert their models again.
 const Version = 1
 
 // Remedies shared by many faults.

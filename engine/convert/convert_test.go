@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +112,21 @@ func TestChatSettings(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestWhatLlamaCppHasNoKeyForIsStored(t *testing.T) {
+	f := fixtures()["tied"].folder()
+	if m, _ := f.converted(t); !reflect.DeepEqual(m.TextRules(), gguf.TextRules{}) {
+		t.Errorf("got %+v, want no rules", m.TextRules())
+	}
+	edit("tokenizer.json", `"model"`, `"normalizer": {"type": "NFC"}, "model"`)(f)
+	put("generation_config.json", `{"eos_token_id": [9, 2, 7, 11, 640, 12]}`)(f)
+	put("tokenizer_config.json", `{"added_tokens_decoder": {
+		"2": {"content": "</s>", "special": true, "rstrip": true}, "3": {"content": "<tool>", "lstrip": true}}}`)(f)
+	want := gguf.TextRules{NFC: true, StripLeft: []string{"<tool>"}, StripRight: []string{"</s>"}, MoreEnds: []int32{11, 12}}
+	if m, _ := f.converted(t); !reflect.DeepEqual(m.TextRules(), want) {
+		t.Errorf("got %+v, want %+v", m.TextRules(), want)
 	}
 }
 

@@ -81,7 +81,7 @@ const (
 )
 
 // byteLevelRules returns llama.cpp's name for the pre-tokenizer. A near match would run, and make the model subtly
-// worse, so only an exact one counts. NFC is let through, although llama.cpp skips it: nearly all text is in NFC.
+// worse, so only an exact one counts. NFC is among the textRules.
 func (t *tokenizer) byteLevelRules() (string, error) {
 	normalizer, rules := summary(t.Normalizer.flat()), summary(t.PreTokenizer.flat())
 	if normalizer != "" && normalizer != "NFC" {

@@ -29,9 +29,25 @@ type tokenizer struct {
 }
 
 type addedToken struct {
-	ID      int64  `json:"id"`
-	Content string `json:"content"`
-	Special bool   `json:"special"`
+	ID         int64  `json:"id"`
+	Content    string `json:"content"`
+	Special    bool   `json:"special"`
+	StripLeft  bool   `json:"lstrip"`
+	StripRight bool   `json:"rstrip"`
+}
+
+// textRules are those that the engine applies before llama.cpp sees a text.
+func (t *tokenizer) textRules() gguf.TextRules {
+	r := gguf.TextRules{NFC: summary(t.Normalizer.flat()) == "NFC"}
+	for _, a := range t.Added {
+		if a.StripLeft && !slices.Contains(r.StripLeft, a.Content) {
+			r.StripLeft = append(r.StripLeft, a.Content)
+		}
+		if a.StripRight && !slices.Contains(r.StripRight, a.Content) {
+			r.StripRight = append(r.StripRight, a.Content)
+		}
+	}
+	return r
 }
 
 // merge is a pair of pieces with a space between them. Newer files write it as a list of two.

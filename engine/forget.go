@@ -58,8 +58,12 @@ func (s *scheduler) forgotten(sl *slot) bool {
 	return len(sl.Tokens) > 0 && s.engine.prompts.Forgotten(sl.Stamp)
 }
 
-// forget empties the idle slots whose conversations are forgotten.
+// forget empties the idle slots whose conversations are forgotten. That can be new only after a wake-up, or once a job
+// has left its slot.
 func (s *scheduler) forget() {
+	if !s.changed {
+		return
+	}
 	emptied := false
 	for _, sl := range s.slots {
 		if sl.job == nil && s.forgotten(sl) {

@@ -31,7 +31,7 @@ func (e *Engine) openPrompts(m *model) *prefix.Cache {
 	var err error
 	if o.Identity, err = m.identity(); err != nil {
 		slog.Warn("this load's prompt files will be of no use to the next", "error", err)
-		rand.Read(o.Identity[:]) //nolint:errcheck // it never fails
+		rand.Read(o.Identity[:])
 	}
 	return e.prompts.Open(o)
 }

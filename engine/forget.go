@@ -27,6 +27,7 @@ func (e *Engine) ClearPrompts() error { return e.forgot(e.prompts.Clear()) }
 func (e *Engine) forgot(err error) error {
 	if m := e.loaded(); m != nil {
 		m.eyes.forget()
+		m.scheduler.mustForget.Store(true)
 		signal(m.scheduler.wake)
 	}
 	if err != nil {
@@ -58,10 +59,9 @@ func (s *scheduler) forgotten(sl *slot) bool {
 	return len(sl.Tokens) > 0 && s.engine.prompts.Forgotten(sl.Stamp)
 }
 
-// forget empties the idle slots whose conversations are forgotten. That can be new only after a wake-up, or once a job
-// has left its slot.
+// forget empties the idle slots whose conversations are forgotten, if there may be any.
 func (s *scheduler) forget() {
-	if !s.changed {
+	if !s.mustForget.Swap(false) {
 		return
 	}
 	emptied := false

@@ -134,3 +134,15 @@ func TestForgetReachesThePictures(t *testing.T) {
 		t.Errorf("the picture was reused %d times", hits)
 	}
 }
+
+func TestARequestOutlastsAClearAndLeavesNothing(t *testing.T) {
+	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	release := e.Hold(t)
+	p := send(t.Context(), e, owned("", "Secret"), nil)
+	if err := e.ClearPrompts(); err != nil {
+		t.Fatal(err)
+	}
+	release()
+	p.wait(t)
+	wantCold(t, e, "Secret")
+}

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shale/engine/llama"
@@ -28,6 +29,8 @@ type scheduler struct {
 	calls   chan func()
 	errands sync.WaitGroup
 	done    chan struct{} // closed when the model is freed
+
+	mustForget atomic.Bool // an idle slot may hold a forgotten conversation
 
 	// Only that goroutine uses the fields below.
 	slots    []*slot
@@ -141,7 +144,7 @@ func (s *scheduler) wait() {
 	}
 	var quiet <-chan time.Time
 	unsaved := -1
-	if len(s.running) == 0 {
+	if s.cache.Budget().DiskBytes > 0 && len(s.running) == 0 {
 		unsaved = slices.IndexFunc(s.slots, func(sl *slot) bool { return !sl.offered && s.cache.Unsaved(sl.Tokens) })
 	}
 	if unsaved >= 0 {
@@ -258,6 +261,9 @@ func (s *scheduler) vacate(j *job) {
 	if j.dropErrand(); j.unwatch != nil {
 		j.unwatch()
 		j.unwatch = nil
+	}
+	if s.forgotten(j.slot) {
+		s.mustForget.Store(true)
 	}
 	s.uses++
 	j.slot.job, j.slot.used, j.slot.left, j.slot.offered = nil, s.uses, time.Now(), false

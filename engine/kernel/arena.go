@@ -10,7 +10,8 @@ type arena[T byte | float32] struct {
 	used  int
 }
 
-// take returns n elements with any content. They are valid until reset.
+// take returns n elements with any content. They are valid until reset, and are followed by unused room up to a
+// multiple of 64 elements.
 func (a *arena[T]) take(n int) []T {
 	from := a.used
 	a.used += roundUp(n, lineBytes)

@@ -23,7 +23,8 @@ type counter struct {
 
 // An expert is a Job made ready to run. Its slices have one element for each token.
 type expert struct {
-	gate, up, down weights
+	gate, up, down weights // gate is zero unless the activation is gated
+	activation     Activation
 	gateIn, upIn   [][]byte
 	hidden, out    [][]float32
 	gating         counter // tasks that have yet to write their part of hidden
@@ -41,9 +42,12 @@ func (k task) firstPiece() []byte {
 	if k.expert == nil {
 		return nil
 	}
-	w := &k.expert.gate
-	if k.down {
+	w := &k.expert.up
+	switch {
+	case k.down:
 		w = &k.expert.down
+	case k.expert.activation.gated():
+		w = &k.expert.gate
 	}
 	return w.rows(k.from, min(k.from+w.pieceRows, k.to))
 }
@@ -121,22 +125,35 @@ func (b *batch) add(job *Job, methods []method) *expert {
 		b.experts[n] = new(expert)
 	}
 	e := b.experts[n]
-	e.gate, e.up, e.down = bind(methods, job.Gate), bind(methods, job.Up), bind(methods, job.Down)
-	e.gateIn, e.upIn, e.hidden, e.out = e.gateIn[:0], e.upIn[:0], e.hidden[:0], append(e.out[:0], job.Out...)
+	e.activation = job.Activation
+	e.gate = weights{}
+	e.gateIn = e.gateIn[:0]
+	if e.activation.gated() {
+		e.gate = bind(methods, job.Gate, job.GateBias)
+		for _, in := range job.In {
+			e.gateIn = append(e.gateIn, b.quantized(in, e.gate.layout))
+		}
+	}
+	e.up = bind(methods, job.Up, job.UpBias)
+	e.down = bind(methods, job.Down, job.DownBias)
+	e.out = append(e.out[:0], job.Out...)
+	e.upIn = e.upIn[:0]
+	e.hidden = e.hidden[:0]
 	for _, in := range job.In {
-		e.gateIn = append(e.gateIn, b.quantized(in, e.gate.layout))
 		e.upIn = append(e.upIn, b.quantized(in, e.up.layout))
 		e.hidden = append(e.hidden, b.floats.take(job.Down.Cols))
 	}
 	return e
 }
 
-func bind(methods []method, matrix Matrix) weights {
+func bind(methods []method, matrix Matrix, bias []float32) weights {
 	m := find(methods, matrix.Type)
 	if m == nil {
 		panic(fmt.Sprintf("kernel: type %v is not supported on this CPU", matrix.Type))
 	}
-	return m.bind(matrix)
+	w := m.bind(matrix)
+	w.bias = bias
+	return w
 }
 
 func (b *batch) quantized(values []float32, l layout) []byte {

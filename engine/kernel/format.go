@@ -65,12 +65,12 @@ func halvesAt(offsets ...int) func([]byte) {
 
 // field returns the nth number of that many bits, counting from the lowest bit of b[0].
 func field(b []byte, width, n int) int {
+	first, last := n*width, (n+1)*width-1
 	v := 0
-	for i := range width {
-		at := n*width + i
-		v |= int(b[at/8]>>(at%8)&1) << i
+	for at := last / 8; at >= first/8; at-- {
+		v = v<<8 | int(b[at])
 	}
-	return v
+	return v >> (first % 8) & (1<<width - 1)
 }
 
 // half decodes a finite half-precision number.

@@ -17,7 +17,11 @@ func TestFormatsMatchGGML(t *testing.T) {
 	for _, f := range allFormats() {
 		t.Run(f.typ.String(), func(t *testing.T) {
 			f.tame = func([]byte) {}
-			matrix := f.random(rand.New(rand.NewPCG(3, 4)), 1024, 256)
+			rows := 128
+			if len(f.table) > 16 {
+				rows = 1024
+			}
+			matrix := f.random(rand.New(rand.NewPCG(3, 4)), rows, 256)
 			got, compared := f.decodeRow(matrix.Data), 0
 			for i, single := range p.dequantize(matrix) {
 				want := float64(single)

@@ -40,6 +40,12 @@ type peer struct {
 	mulMat     func(ctx uintptr, w, x *tensor) *tensor
 	mulMatID   func(ctx uintptr, w, x, ids *tensor) *tensor
 	swiglu     func(ctx uintptr, gate, up *tensor) *tensor
+	geglu      func(ctx uintptr, gate, up *tensor) *tensor
+	clamped    func(ctx uintptr, gate, up *tensor, limit float32) *tensor
+	oai        func(ctx uintptr, gate, up *tensor, alpha, limit float32) *tensor
+	relu       func(ctx uintptr, x *tensor) *tensor
+	square     func(ctx uintptr, x *tensor) *tensor
+	addID      func(ctx uintptr, x, bias, ids *tensor) *tensor
 	newGraph   func(ctx uintptr) uintptr
 	expand     func(graph uintptr, t *tensor)
 
@@ -84,6 +90,8 @@ func openPeer(t testing.TB) *peer {
 	for name, f := range map[string]any{
 		"get_type_traits": &p.traits, "init": &p.init, "free": &p.free, "set_no_alloc": &p.setNoAlloc,
 		"new_tensor_3d": &p.newTensor, "mul_mat": &p.mulMat, "mul_mat_id": &p.mulMatID, "swiglu_split": &p.swiglu,
+		"geglu_split": &p.geglu, "swiglu_clamp": &p.clamped, "swiglu_oai": &p.oai, "relu": &p.relu, "sqr": &p.square,
+		"add_id":    &p.addID,
 		"new_graph": &p.newGraph, "build_forward_expand": &p.expand, "backend_cpu_init": &p.newBackend,
 		"backend_free": &p.freeBackend, "backend_cpu_set_n_threads": &p.setThreads,
 		"threadpool_params_init": &p.poolDefault, "threadpool_new": &p.newPool, "threadpool_free": &p.freePool,

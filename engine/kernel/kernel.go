@@ -4,6 +4,7 @@ package kernel
 
 import (
 	"fmt"
+	"slices"
 
 	"shale/engine/gguf"
 )
@@ -23,21 +24,50 @@ type Matrix struct {
 	Data       []byte
 }
 
-// Job is one expert and the tokens routed to it: Out[i] = Down * (silu(Gate*In[i]) * (Up*In[i])).
+// Job is one expert and the tokens routed to it:
+//
+//	Out[i] = Down * Activation(Gate*In[i] + GateBias, Up*In[i] + UpBias) + DownBias
+//
 // Jobs may share slices of In, but not of Out.
 type Job struct {
-	Gate, Up, Down Matrix
-	In, Out        [][]float32
+	Gate, Up, Down Matrix // Gate is the zero Matrix if the Activation takes none
+	// A bias is empty, or has a value for each row of its matrix.
+	GateBias, UpBias, DownBias []float32
+	Activation                 Activation
+	In, Out                    [][]float32
 }
 
-// mustFit panics unless the job's sizes agree. The assembly checks no bounds.
+// mustFit panics unless the job's parts agree. The assembly checks no bounds.
 func (j *Job) mustFit() {
-	ok := j.Gate.Rows == j.Down.Cols && j.Up.Rows == j.Down.Cols && j.Up.Cols == j.Gate.Cols && len(j.In) == len(j.Out)
-	for i := 0; ok && i < len(j.In); i++ {
-		ok = len(j.In[i]) == j.Gate.Cols && len(j.Out[i]) == j.Down.Rows
+	if !j.Activation.valid() {
+		panic(fmt.Sprintf("kernel: %+v is no activation", j.Activation))
 	}
-	if !ok {
-		panic(fmt.Sprintf("kernel: gate %dx%d, up %dx%d and down %dx%d do not fit each other or the %d inputs and %d outputs",
-			j.Gate.Rows, j.Gate.Cols, j.Up.Rows, j.Up.Cols, j.Down.Rows, j.Down.Cols, len(j.In), len(j.Out)))
+	if !j.matricesFit() {
+		panic(fmt.Sprintf("kernel: gate %dx%d, up %dx%d and down %dx%d do not fit each other or the activation %+v",
+			j.Gate.Rows, j.Gate.Cols, j.Up.Rows, j.Up.Cols, j.Down.Rows, j.Down.Cols, j.Activation))
 	}
+	if !j.Gate.takes(j.GateBias) || !j.Up.takes(j.UpBias) || !j.Down.takes(j.DownBias) {
+		panic(fmt.Sprintf("kernel: biases of %d, %d and %d values do not fit matrices of %d, %d and %d rows",
+			len(j.GateBias), len(j.UpBias), len(j.DownBias), j.Gate.Rows, j.Up.Rows, j.Down.Rows))
+	}
+	if !j.tokensFit() {
+		panic(fmt.Sprintf("kernel: %d inputs and %d outputs are not pairs of %d and %d values",
+			len(j.In), len(j.Out), j.Up.Cols, j.Down.Rows))
+	}
+}
+
+func (j *Job) matricesFit() bool {
+	var gate Matrix
+	if j.Activation.gated() {
+		gate = j.Up
+	}
+	return j.Gate.Rows == gate.Rows && j.Gate.Cols == gate.Cols && j.Up.Rows == j.Down.Cols
+}
+
+func (m Matrix) takes(bias []float32) bool { return len(bias) == 0 || len(bias) == m.Rows }
+
+func (j *Job) tokensFit() bool {
+	return slices.EqualFunc(j.In, j.Out, func(in, out []float32) bool {
+		return len(in) == j.Up.Cols && len(out) == j.Down.Rows
+	})
 }

@@ -4,13 +4,15 @@ package kernel
 
 func methods() []method { return nil }
 
-// With no methods, Start accepts no job, so nothing reaches these.
+// With no methods, Start accepts no job, so nothing reaches the functions that panic with this.
+const noKernels = "kernel: no vector kernels"
 
-func copyFloats([]byte, []float32)         { panic("kernel: no vector kernels") }
-func quantizeWidePlanes([]byte, []float32) { panic("kernel: no vector kernels") }
-func quantizeRuns([]byte, []float32)       { panic("kernel: no vector kernels") }
-func quantizePlanes([]byte, []float32)     { panic("kernel: no vector kernels") }
-func swiglu(_, _, _ []float32)             { panic("kernel: no vector kernels") }
+func copyFloats([]byte, []float32)         { panic(noKernels) }
+func quantizeRuns([]byte, []float32)       { panic(noKernels) }
+func quantizePlanes([]byte, []float32)     { panic(noKernels) }
+func quantizeWidePlanes([]byte, []float32) { panic(noKernels) }
+
+func gatedUnit(_, _, _ []float32, _, _, _, _ float32) { panic(noKernels) }
 
 func prefetch([]byte) {}
 func pause()          {}

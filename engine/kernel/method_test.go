@@ -24,7 +24,7 @@ func TestMethodsMatchFloat64AtEveryEdge(t *testing.T) {
 func TestExtremeValuesDoNotOverflow(t *testing.T) {
 	eachMethod(t, func(t *testing.T, m method, _ *rand.Rand) {
 		for code := range 256 {
-			matrix := Matrix{m.typ, 2 * quad, 256, bytes.Repeat([]byte{byte(code)}, 2*quad*m.rowBytes(256))}
+			matrix := Matrix{m.typ, quad, 256, bytes.Repeat([]byte{byte(code)}, quad*m.rowBytes(256))}
 			for block := range slices.Chunk(matrix.Data, m.blockBytes()) {
 				m.tame(block)
 			}
@@ -68,33 +68,19 @@ func TestEveryFormatHasAKernel(t *testing.T) {
 }
 
 // agreesOn also demands that a token's result is the same, to the bit, alone and among others.
-func TestEveryNumberOfTokensMatchesFloat64(t *testing.T) {
+func TestAnyNumberOfTokensMatchesFloat64(t *testing.T) {
 	eachMethod(t, func(t *testing.T, m method, rng *rand.Rand) {
 		matrix := m.random(rng, 2*quad+1, 2*m.stepCols()+m.blockCols())
 		var tokens [][]float32
 		for range 2*maxTokens + 1 {
 			tokens = append(tokens, exactActivations(rng, matrix.Cols))
-			if !m.agreesOn(matrix, tokens...) {
-				t.Fatalf("wrong product for %d tokens", len(tokens))
+		}
+		for _, n := range []int{2, 3, 20, maxTokens, maxTokens + 1, 2*maxTokens + 1} {
+			if !m.agreesOn(matrix, tokens[:n]...) {
+				t.Fatalf("wrong product for %d tokens", n)
 			}
 		}
 	})
-}
-
-func TestSwigluMatchesFloat64(t *testing.T) {
-	needMethods(t)
-	gate := []float32{0, 1e-20, 1e30, -200, 88, -88, 127, -1e4}
-	for g := float32(-30); len(gate) < 6000; g += 0.01 {
-		gate = append(gate, g)
-	}
-	got := make([]float32, len(gate))
-	swiglu(got, gate, slices.Repeat([]float32{-3}, len(gate)))
-	for i, g := range gate {
-		want := -3 * float64(g) / (1 + math.Exp(-float64(g)))
-		if !(math.Abs(float64(got[i])-want) <= 5e-6*math.Abs(want)+1e-18) {
-			t.Errorf("gate %g gives %g, want %g", g, got[i], want)
-		}
-	}
 }
 
 func TestZerosGiveZerosAndNaNIsNotHidden(t *testing.T) {

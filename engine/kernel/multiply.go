@@ -12,6 +12,7 @@ const pieceBytes = 4096
 type weights struct {
 	*method
 	data      []byte
+	bias      []float32 // may be empty
 	stride    int
 	pieceRows int // a power of two
 	pace      int // the bytes of a quad for each step along it
@@ -47,8 +48,8 @@ type multiplier struct {
 	sumsOut [1][]float32
 }
 
-// multiply sets out[i][at:] to the product of w's rows from from, a multiple of quad, to to with x[i]. It prefetches
-// each piece during the one before, and next during the last.
+// multiply sets out[i][at:] to the product of w's rows from from, a multiple of quad, to to with x[i], plus their
+// bias. It prefetches each piece during the one before, and next during the last.
 func (p *multiplier) multiply(out [][]float32, at int, w *weights, from, to int, x [][]byte, next []byte) {
 	if p.scratch == nil {
 		p.scratch = new(arena[byte]).take(scratchBytes)
@@ -74,6 +75,13 @@ func (p *multiplier) multiply(out [][]float32, at int, w *weights, from, to int,
 	}
 	for row := safe; row < to; row += quad {
 		p.multiplyCopy(out, at+row-from, w, w.rows(row, min(row+quad, to)), x)
+	}
+	if len(w.bias) > 0 {
+		for _, products := range out {
+			for r, bias := range w.bias[from:to] {
+				products[at+r] += bias
+			}
+		}
 	}
 }
 

@@ -24,10 +24,11 @@ func quantizeWidePlanes(dst []byte, src []float32)
 //go:noescape
 func copyFloats(dst []byte, src []float32)
 
-// swiglu sets dst to silu(gate) * up. It runs on to a multiple of 8 values, as an arena allows.
+// gatedUnit sets dst to g * sigmoid(linear*g + cubic*g³) * (u + shift), where g is gate cut off above limit,
+// and u is up cut off beyond ±limit. It runs on to a multiple of 8 values.
 //
 //go:noescape
-func swiglu(dst []float32, gate []float32, up []float32)
+func gatedUnit(dst []float32, gate []float32, up []float32, linear float32, cubic float32, limit float32, shift float32)
 
 // prefetch starts to bring data into the core's cache.
 //

@@ -303,104 +303,121 @@ done:
 	VZEROUPPER
 	RET
 
-// func swiglu(dst []float32, gate []float32, up []float32)
+// func gatedUnit(dst []float32, gate []float32, up []float32, linear float32, cubic float32, limit float32, shift float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·swiglu(SB), NOSPLIT, $0-72
-	MOVQ dst_base+0(FP), AX
-	MOVQ gate_base+24(FP), CX
-	MOVQ up_base+48(FP), DX
-	MOVQ dst_len+8(FP), BX
-	ADDQ $0x07, BX
-	ANDQ $-8, BX
+TEXT ·gatedUnit(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         gate_base+24(FP), CX
+	MOVQ         up_base+48(FP), DX
+	VBROADCASTSS linear+72(FP), Y0
+	VBROADCASTSS cubic+76(FP), Y1
+	VBROADCASTSS limit+80(FP), Y2
+	VBROADCASTSS shift+84(FP), Y3
+	VMULPS       const8<>+0(SB), Y2, Y4
+	MOVQ         dst_len+8(FP), BX
+	ADDQ         $0x07, BX
+	ANDQ         $-8, BX
 
 next:
 	SUBQ        $0x08, BX
 	JL          done
-	VMOVDQU     (CX)(BX*4), Y0
-	VMULPS      const8<>+0(SB), Y0, Y1
-	VMINPS      const9<>+0(SB), Y1, Y1
-	VMAXPS      const10<>+0(SB), Y1, Y1
-	VCVTPS2DQ   Y1, Y2
-	VCVTDQ2PS   Y2, Y3
-	VSUBPS      Y3, Y1, Y1
-	VMOVDQU     const11<>+0(SB), Y4
-	VFMADD213PS const12<>+0(SB), Y1, Y4
-	VFMADD213PS const13<>+0(SB), Y1, Y4
-	VFMADD213PS const14<>+0(SB), Y1, Y4
-	VFMADD213PS const15<>+0(SB), Y1, Y4
-	VFMADD213PS const16<>+0(SB), Y1, Y4
-	VFMADD213PS const17<>+0(SB), Y1, Y4
-	VPSLLD      $0x17, Y2, Y2
-	VPADDD      Y2, Y4, Y4
-	VADDPS      const17<>+0(SB), Y4, Y4
-	VDIVPS      Y4, Y0, Y0
-	VMULPS      (DX)(BX*4), Y0, Y0
-	VMOVUPS     Y0, (AX)(BX*4)
+	VMINPS      (CX)(BX*4), Y2, Y5
+	VMINPS      (DX)(BX*4), Y2, Y6
+	VMAXPS      Y6, Y4, Y6
+	VADDPS      Y3, Y6, Y6
+	VMULPS      Y1, Y5, Y7
+	VFMADD213PS Y0, Y5, Y7
+	VMULPS      Y5, Y7, Y7
+	VMULPS      const9<>+0(SB), Y7, Y8
+	VMINPS      const10<>+0(SB), Y8, Y8
+	VMAXPS      const11<>+0(SB), Y8, Y8
+	VCVTPS2DQ   Y8, Y9
+	VCVTDQ2PS   Y9, Y10
+	VSUBPS      Y10, Y8, Y8
+	VMOVDQU     const12<>+0(SB), Y11
+	VFMADD213PS const13<>+0(SB), Y8, Y11
+	VFMADD213PS const14<>+0(SB), Y8, Y11
+	VFMADD213PS const15<>+0(SB), Y8, Y11
+	VFMADD213PS const16<>+0(SB), Y8, Y11
+	VFMADD213PS const17<>+0(SB), Y8, Y11
+	VFMADD213PS const18<>+0(SB), Y8, Y11
+	VPSLLD      $0x17, Y9, Y9
+	VPADDD      Y9, Y11, Y11
+	VADDPS      const18<>+0(SB), Y11, Y11
+	VDIVPS      Y11, Y5, Y5
+	VMULPS      Y6, Y5, Y5
+	VMOVUPS     Y5, (AX)(BX*4)
 	JMP         next
 
 done:
 	VZEROUPPER
 	RET
 
-DATA const8<>+0(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA const8<>+8(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA const8<>+16(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA const8<>+24(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA const8<>+0(SB)/8, $0xbf800000bf800000
+DATA const8<>+8(SB)/8, $0xbf800000bf800000
+DATA const8<>+16(SB)/8, $0xbf800000bf800000
+DATA const8<>+24(SB)/8, $0xbf800000bf800000
 GLOBL const8<>(SB), RODATA|NOPTR, $32
 
-DATA const9<>+0(SB)/8, $0x42a0000042a00000
-DATA const9<>+8(SB)/8, $0x42a0000042a00000
-DATA const9<>+16(SB)/8, $0x42a0000042a00000
-DATA const9<>+24(SB)/8, $0x42a0000042a00000
+DATA const9<>+0(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA const9<>+8(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA const9<>+16(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA const9<>+24(SB)/8, $0xbfb8aa3bbfb8aa3b
 GLOBL const9<>(SB), RODATA|NOPTR, $32
 
-DATA const10<>+0(SB)/8, $0xc2a00000c2a00000
-DATA const10<>+8(SB)/8, $0xc2a00000c2a00000
-DATA const10<>+16(SB)/8, $0xc2a00000c2a00000
-DATA const10<>+24(SB)/8, $0xc2a00000c2a00000
+DATA const10<>+0(SB)/8, $0x42a0000042a00000
+DATA const10<>+8(SB)/8, $0x42a0000042a00000
+DATA const10<>+16(SB)/8, $0x42a0000042a00000
+DATA const10<>+24(SB)/8, $0x42a0000042a00000
 GLOBL const10<>(SB), RODATA|NOPTR, $32
 
-DATA const11<>+0(SB)/8, $0x3921848939218489
-DATA const11<>+8(SB)/8, $0x3921848939218489
-DATA const11<>+16(SB)/8, $0x3921848939218489
-DATA const11<>+24(SB)/8, $0x3921848939218489
+DATA const11<>+0(SB)/8, $0xc2a00000c2a00000
+DATA const11<>+8(SB)/8, $0xc2a00000c2a00000
+DATA const11<>+16(SB)/8, $0xc2a00000c2a00000
+DATA const11<>+24(SB)/8, $0xc2a00000c2a00000
 GLOBL const11<>(SB), RODATA|NOPTR, $32
 
-DATA const12<>+0(SB)/8, $0x3aaec3ff3aaec3ff
-DATA const12<>+8(SB)/8, $0x3aaec3ff3aaec3ff
-DATA const12<>+16(SB)/8, $0x3aaec3ff3aaec3ff
-DATA const12<>+24(SB)/8, $0x3aaec3ff3aaec3ff
+DATA const12<>+0(SB)/8, $0x3921848939218489
+DATA const12<>+8(SB)/8, $0x3921848939218489
+DATA const12<>+16(SB)/8, $0x3921848939218489
+DATA const12<>+24(SB)/8, $0x3921848939218489
 GLOBL const12<>(SB), RODATA|NOPTR, $32
 
-DATA const13<>+0(SB)/8, $0x3c1d955b3c1d955b
-DATA const13<>+8(SB)/8, $0x3c1d955b3c1d955b
-DATA const13<>+16(SB)/8, $0x3c1d955b3c1d955b
-DATA const13<>+24(SB)/8, $0x3c1d955b3c1d955b
+DATA const13<>+0(SB)/8, $0x3aaec3ff3aaec3ff
+DATA const13<>+8(SB)/8, $0x3aaec3ff3aaec3ff
+DATA const13<>+16(SB)/8, $0x3aaec3ff3aaec3ff
+DATA const13<>+24(SB)/8, $0x3aaec3ff3aaec3ff
 GLOBL const13<>(SB), RODATA|NOPTR, $32
 
-DATA const14<>+0(SB)/8, $0x3d6358473d635847
-DATA const14<>+8(SB)/8, $0x3d6358473d635847
-DATA const14<>+16(SB)/8, $0x3d6358473d635847
-DATA const14<>+24(SB)/8, $0x3d6358473d635847
+DATA const14<>+0(SB)/8, $0x3c1d955b3c1d955b
+DATA const14<>+8(SB)/8, $0x3c1d955b3c1d955b
+DATA const14<>+16(SB)/8, $0x3c1d955b3c1d955b
+DATA const14<>+24(SB)/8, $0x3c1d955b3c1d955b
 GLOBL const14<>(SB), RODATA|NOPTR, $32
 
-DATA const15<>+0(SB)/8, $0x3e75fdf03e75fdf0
-DATA const15<>+8(SB)/8, $0x3e75fdf03e75fdf0
-DATA const15<>+16(SB)/8, $0x3e75fdf03e75fdf0
-DATA const15<>+24(SB)/8, $0x3e75fdf03e75fdf0
+DATA const15<>+0(SB)/8, $0x3d6358473d635847
+DATA const15<>+8(SB)/8, $0x3d6358473d635847
+DATA const15<>+16(SB)/8, $0x3d6358473d635847
+DATA const15<>+24(SB)/8, $0x3d6358473d635847
 GLOBL const15<>(SB), RODATA|NOPTR, $32
 
-DATA const16<>+0(SB)/8, $0x3f3172183f317218
-DATA const16<>+8(SB)/8, $0x3f3172183f317218
-DATA const16<>+16(SB)/8, $0x3f3172183f317218
-DATA const16<>+24(SB)/8, $0x3f3172183f317218
+DATA const16<>+0(SB)/8, $0x3e75fdf03e75fdf0
+DATA const16<>+8(SB)/8, $0x3e75fdf03e75fdf0
+DATA const16<>+16(SB)/8, $0x3e75fdf03e75fdf0
+DATA const16<>+24(SB)/8, $0x3e75fdf03e75fdf0
 GLOBL const16<>(SB), RODATA|NOPTR, $32
 
-DATA const17<>+0(SB)/8, $0x3f8000003f800000
-DATA const17<>+8(SB)/8, $0x3f8000003f800000
-DATA const17<>+16(SB)/8, $0x3f8000003f800000
-DATA const17<>+24(SB)/8, $0x3f8000003f800000
+DATA const17<>+0(SB)/8, $0x3f3172183f317218
+DATA const17<>+8(SB)/8, $0x3f3172183f317218
+DATA const17<>+16(SB)/8, $0x3f3172183f317218
+DATA const17<>+24(SB)/8, $0x3f3172183f317218
 GLOBL const17<>(SB), RODATA|NOPTR, $32
+
+DATA const18<>+0(SB)/8, $0x3f8000003f800000
+DATA const18<>+8(SB)/8, $0x3f8000003f800000
+DATA const18<>+16(SB)/8, $0x3f8000003f800000
+DATA const18<>+24(SB)/8, $0x3f8000003f800000
+GLOBL const18<>(SB), RODATA|NOPTR, $32
 
 // func prefetch(data []byte)
 // Requires: MMX+

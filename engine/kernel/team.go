@@ -45,8 +45,8 @@ func newTeam(threads int, methods []method) *Team {
 }
 
 // Start begins the jobs, after finishing any earlier ones, and returns at once. It has read the jobs and their In by
-// then; the weights and Out belong to the team until Wait returns. Results do not depend on the number of threads.
-// Start panics if a type is not supported or sizes disagree.
+// then; the weights, biases and Out belong to the team until Wait returns. A token's result depends neither on the
+// number of threads nor on the other tokens. Start panics if a type is not supported or a job's parts disagree.
 func (t *Team) Start(jobs []Job) {
 	t.Wait()
 	t.unfinished.Store(int64(t.batch.plan(jobs, t.methods, t.threads)))

@@ -38,47 +38,74 @@ func normals(rng *rand.Rand, tokens, cols int) [][]float32 {
 func randomJob(rng *rand.Rand, inner, outer format, hidden, outputs int, in [][]float32) Job {
 	cols := len(in[0])
 	return Job{
-		inner.random(rng, hidden, cols), inner.random(rng, hidden, cols), outer.random(rng, outputs, hidden),
-		in, normals(rng, len(in), outputs),
+		Gate: inner.random(rng, hidden, cols), Up: inner.random(rng, hidden, cols), Down: outer.random(rng, outputs, hidden),
+		In: in, Out: normals(rng, len(in), outputs),
 	}
 }
 
-// product returns m times x, and the length that it would have if its terms neither cancelled nor agreed.
-func product(m Matrix, x []float64) (out []float64, terms float64) {
-	f := find(methods(), m.Type).format
-	for row := range slices.Chunk(m.Data, f.rowBytes(m.Cols)) {
-		var sum float64
-		for i, w := range f.decodeRow(row) {
-			sum += w * x[i]
+func decode(m Matrix) [][]float64 {
+	if m.Rows == 0 {
+		return nil
+	}
+	return slices.Collect(slices.Chunk(find(methods(), m.Type).decodeRow(m.Data), m.Cols))
+}
+
+// product returns rows times x plus bias, and the length that the product would have if its terms neither cancelled
+// nor agreed.
+func product(rows [][]float64, x []float64, bias []float32) (out []float64, terms float64) {
+	out = make([]float64, len(rows))
+	for r, b := range bias {
+		out[r] = float64(b)
+	}
+	for r, row := range rows {
+		for i, w := range row {
+			out[r] += w * x[i]
 			terms += w * x[i] * w * x[i]
 		}
-		out = append(out, sum)
 	}
 	return out, math.Sqrt(terms)
 }
 
-// checkJob allows for two roundings to 8 bits, each of about 0.6%. Rounding goes by the size of a sum's terms,
-// however much of them cancels.
+func widened(values []float32) (wide []float64) {
+	for _, v := range values {
+		wide = append(wide, float64(v))
+	}
+	return wide
+}
+
+// distance returns the lengths of got - want and of want.
+func distance(got []float32, want []float64) (diff, size float64) {
+	for i := range want {
+		diff = math.Hypot(diff, float64(got[i])-want[i])
+		size = math.Hypot(size, want[i])
+	}
+	return diff, size
+}
+
+// checkJob allows for two roundings to 8 bits, each of about 0.6%.
 func checkJob(t *testing.T, job Job) {
 	t.Helper()
+	checkJobWithin(t, job, 0.025)
+}
+
+// checkJobWithin compares a job's outputs with float64. Rounding goes by the size of a sum's terms, however much of
+// them cancels.
+func checkJobWithin(t *testing.T, job Job, tolerance float64) {
+	t.Helper()
+	gateRows, upRows, downRows := decode(job.Gate), decode(job.Up), decode(job.Down)
 	for token, in := range job.In {
-		var x []float64
-		for _, v := range in {
-			x = append(x, float64(v))
+		gate, _ := product(gateRows, widened(in), job.GateBias)
+		hidden, _ := product(upRows, widened(in), job.UpBias)
+		if len(gate) == 0 {
+			gate = make([]float64, len(hidden))
 		}
-		gate, _ := product(job.Gate, x)
-		hidden, _ := product(job.Up, x)
-		for i, g := range gate {
-			hidden[i] *= g / (1 + math.Exp(-g))
+		for i, u := range hidden {
+			hidden[i] = defined(job.Activation, gate[i], u)
 		}
-		out, terms := product(job.Down, hidden)
-		var diff, size float64
-		for i, want := range out {
-			diff = math.Hypot(diff, float64(job.Out[token][i])-want)
-			size = math.Hypot(size, want)
-		}
-		if off := diff / max(size, terms); !(off < 0.025) {
-			t.Errorf("token %d: relative error %.4f, want under 0.025", token, off)
+		want, terms := product(downRows, hidden, job.DownBias)
+		diff, size := distance(job.Out[token], want)
+		if off := diff / max(size, terms); !(off < tolerance) {
+			t.Errorf("token %d: relative error %.2g, want under %g", token, off, tolerance)
 		}
 	}
 }
@@ -204,6 +231,9 @@ func TestStartAndCloseFinishEarlierJobs(t *testing.T) {
 
 func TestCallsDoNotAllocate(t *testing.T) {
 	jobs := []Job{smallJob(t), smallJob(t)}
+	for _, family := range families() {
+		jobs = append(jobs, family.job(rand.New(rand.NewPCG(1, 2)), q8Format(), 64, 64, 3))
+	}
 	team := NewTeam(2)
 	defer team.Close()
 	if got := testing.AllocsPerRun(200, func() { compute(team, jobs...) }); got != 0 {
@@ -222,6 +252,14 @@ func TestBadJobsPanicAndLeaveTheTeamUsable(t *testing.T) {
 		"other width":      func(j *Job) { j.Up.Rows /= 2 },
 		"part of a block":  func(j *Job) { j.Gate.Rows, j.Up.Rows, j.Down.Cols = 96, 96, 96 },
 		"unsupported type": func(j *Job) { j.Up.Type = 0 },
+		"missing gate":     func(j *Job) { j.Gate = Matrix{} },
+		"needless gate":    func(j *Job) { j.Activation.Function = ReLUSquared },
+		"short bias":       func(j *Job) { j.DownBias = make([]float32, j.Down.Rows-1) },
+		"long bias":        func(j *Job) { j.UpBias = make([]float32, j.Up.Rows+1) },
+		"missing limit":    func(j *Job) { j.Activation.Function = SwiGLUClamp },
+		"needless limit":   func(j *Job) { j.Activation.Limit = 7 },
+		"missing alpha":    func(j *Job) { j.Activation = Activation{Function: SwiGLUOAI, Limit: 7} },
+		"unknown function": func(j *Job) { j.Activation.Function = -1 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			good, bad := smallJob(t), smallJob(t)

@@ -34,12 +34,15 @@ func (w *worker) activate(t *Team, k task) task {
 	w.floats.reset()
 	w.gate, w.up = w.gate[:0], w.up[:0]
 	for range e.hidden {
-		w.gate, w.up = append(w.gate, w.floats.take(k.to-k.from)), append(w.up, w.floats.take(k.to-k.from))
+		w.gate = append(w.gate, w.floats.take(k.to-k.from))
+		w.up = append(w.up, w.floats.take(k.to-k.from))
 	}
-	w.multiply(w.gate, 0, &e.gate, k.from, k.to, e.gateIn, e.up.rows(k.from, k.to))
+	if e.activation.gated() {
+		w.multiply(w.gate, 0, &e.gate, k.from, k.to, e.gateIn, e.up.rows(k.from, k.to))
+	}
 	next := w.multiplyAndClaim(t, w.up, 0, &e.up, k, e.upIn)
 	for i, hidden := range e.hidden {
-		swiglu(hidden[k.from:k.to], w.gate[i], w.up[i])
+		e.activation.apply(hidden[k.from:k.to], w.gate[i], w.up[i])
 	}
 	t.finish(&e.gating)
 	return next

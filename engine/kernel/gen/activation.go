@@ -8,21 +8,39 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-func (c *coder) swiglu() {
-	c.function("swiglu", "func(dst, gate, up []float32)",
-		"sets dst to silu(gate) * up. It runs on to a multiple of 8 values, as an arena allows.", 16)
+func (c *coder) gatedUnit() {
+	c.function("gatedUnit", "func(dst, gate, up []float32, linear, cubic, limit, shift float32)",
+		"sets dst to g * sigmoid(linear*g + cubic*g³) * (u + shift), where g is gate cut off above limit,\n"+
+			"and u is up cut off beyond ±limit. It runs on to a multiple of 8 values.", 16)
 	dst, gate, up := base("dst"), base("gate"), base("up")
+	vector := func(name string) VecPhysical {
+		r := c.ymm()
+		VBROADCASTSS(parameter(Param(name)), r)
+		return r
+	}
+	linear, cubic, limit, shift := vector("linear"), vector("cubic"), vector("limit"), vector("shift")
+	least := c.ymm()
+	VMULPS(c.float(-1), limit, least)
 	i := Load(Param("dst").Len(), GP64())
 	ADDQ(Imm(7), i)
 	ANDQ(I8(-8), i)
+
 	Label("next")
 	SUBQ(Imm(8), i)
 	JL(LabelRef("done"))
-	g := load(gate.Idx(i, 4), c.ymm())
-	e := c.expNegated(g)
+	// VMINPS and VMAXPS pass on a NaN in their first operand.
+	g, u, z := c.ymm(), c.ymm(), c.ymm()
+	VMINPS(gate.Idx(i, 4), limit, g)
+	VMINPS(up.Idx(i, 4), limit, u)
+	VMAXPS(u, least, u)
+	VADDPS(shift, u, u)
+	VMULPS(cubic, g, z)
+	VFMADD213PS(linear, g, z)
+	VMULPS(g, z, z)
+	e := c.expNegated(z)
 	VADDPS(c.float(1), e, e)
 	VDIVPS(e, g, g)
-	VMULPS(up.Idx(i, 4), g, g)
+	VMULPS(u, g, g)
 	VMOVUPS(g, dst.Idx(i, 4))
 	JMP(LabelRef("next"))
 	Label("done")

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/gotypes"
@@ -24,7 +25,7 @@ type coder struct {
 // function starts a function that may use that many vector registers.
 func (c *coder) function(name, signature, doc string, registers int) {
 	TEXT(name, NOSPLIT, signature)
-	Doc(name + " " + doc)
+	Doc(strings.Split(name+" "+doc, "\n")...)
 	Pragma("noescape")
 	c.taken = 0
 	c.limit = registers

@@ -34,7 +34,7 @@ func (c *coder) support() {
 	c.quantizer("Planes", avx2, c.toPlanes)
 	c.quantizer("WidePlanes", avx512, c.toPlanes)
 	c.copyFloats()
-	c.swiglu()
+	c.gatedUnit()
 	c.prefetch()
 	pause()
 }

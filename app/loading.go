@@ -70,6 +70,7 @@ func (l *loading) fetch(ctx context.Context, progress func(engine.Progress)) (fi
 		l.saveDraft()
 	}
 	l.beforeDrivers(ctx, progress)
+	l.putCardFirst(ctx)
 	return files, nil
 }
 

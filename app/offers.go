@@ -59,16 +59,32 @@ func hidesCards(backend, wished string, pc hardware.Survey) bool {
 // look counts what the loaded model holds as free, since it makes way for the next.
 func (s *service) look(ctx context.Context, runtime string) hardware.Survey {
 	found := s.findCards(ctx, runtime)
-	found.Cards = slices.Clone(found.Cards)
 	if stats := s.Stats(); stats.State == engine.Ready || stats.State == engine.Working {
-		found.FreeRAMBytes = min(found.FreeRAMBytes+stats.Model.HostBytes, found.TotalRAMBytes)
-		for _, d := range stats.Model.Devices {
-			if i := slices.IndexFunc(found.Cards, func(c hardware.Card) bool { return c.Key == cmp.Or(d.PCI, d.Name) }); i >= 0 {
-				found.Cards[i].FreeBytes = min(found.Cards[i].FreeBytes+d.WeightBytes+d.KVBytes+d.ComputeBytes+d.CacheBytes, found.Cards[i].TotalBytes)
-			}
-		}
+		return without(stats.Model, found)
 	}
 	return found
+}
+
+// without returns the PC as it will be once the model is unloaded.
+func without(m engine.Model, pc hardware.Survey) hardware.Survey {
+	allocated := m.HostBytes - m.MappedBytes
+	freed := allocated // Linux counts the pages of a mapped file as free already
+	if pc.OS == "windows" {
+		freed = m.HostBytes
+	}
+	pc.FreeRAMBytes = min(pc.FreeRAMBytes+freed, pc.TotalRAMBytes)
+	pc.Commit = pc.Commit.With(allocated)
+	pc.Cards = slices.Clone(pc.Cards)
+	for _, d := range m.Devices {
+		held := d.WeightBytes + d.KVBytes + d.ComputeBytes + d.CacheBytes
+		pc.Commit = pc.Commit.With(held)
+		if i := slices.IndexFunc(pc.Cards, func(c hardware.Card) bool { return c.Key == d.PCI || d.PCI == "" && c.Name == d.Name }); i >= 0 {
+			c := &pc.Cards[i]
+			c.FreeBytes = min(c.FreeBytes+held, c.TotalBytes)
+			c.Shared = c.Shared.With(m.PinnedBytes)
+		}
+	}
+	return pc
 }
 
 // Plan places draft.Model on this PC. A model that is not downloaded is planned from what the catalog says of it. One

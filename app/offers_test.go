@@ -8,9 +8,12 @@ import (
 	"testing"
 
 	"shale/app/hardware"
+	"shale/engine"
 	"shale/engine/enginetest"
+	"shale/engine/plan"
 	"shale/engine/synth"
 	"shale/installer/settings"
+	"shale/units"
 )
 
 func TestAPlanChecksTheEncoderThatALoadWouldTake(t *testing.T) {
@@ -49,5 +52,18 @@ func TestNoPlanCountsOnACardThatThePackCannotUse(t *testing.T) {
 		if got := hidesCards(c.backend, c.wished, hardware.Survey{Cards: []hardware.Card{card}}); got != c.hidden {
 			t.Errorf("%+v: got %v", c, got)
 		}
+	}
+}
+
+func TestOnlyWhatAModelHoldsIsOfferedAsFree(t *testing.T) {
+	const gib = units.GiB
+	card := cardIn(firstSlot, "AMD", 16)
+	card.FreeBytes, card.Shared = gib, plan.Pool{FreeBytes: 3 * gib, TotalBytes: 32 * gib}
+	pc := hardware.Survey{OS: "linux", Cards: []hardware.Card{card}, FreeRAMBytes: 20 * gib, TotalRAMBytes: 64 * gib}
+	// AMD's Windows driver gives ggml no address.
+	m := engine.Model{HostBytes: 40 * gib, MappedBytes: 10 * gib, PinnedBytes: 28 * gib, Devices: []engine.Device{{Name: card.Name, CacheBytes: 14 * gib}}}
+	got := without(m, pc)
+	if c := got.Cards[0]; got.FreeRAMBytes != 50*gib || c.FreeBytes != 15*gib || c.Shared.FreeBytes != 31*gib || got.Commit.Known() {
+		t.Errorf("got %+v, want 50 GiB of RAM, 15 of VRAM and 31 of GTT free", got)
 	}
 }

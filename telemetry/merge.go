@@ -65,6 +65,7 @@ func (d *draft) add(reader string, f *feed) {
 	d.identity.Name = cmp.Or(d.identity.Name, f.identity.Name)
 	d.identity.Driver = cmp.Or(d.identity.Driver, f.identity.Driver)
 	d.identity.Integrated = d.identity.Integrated.Or(f.identity.Integrated)
+	d.identity.Capability = cmp.Or(d.identity.Capability, f.identity.Capability)
 	d.present = d.present || f.device != nil
 	d.gpu = d.gpu || reader != busReader || sensor.VendorName(f.identity.Vendor) != ""
 	if !f.current() {
@@ -88,6 +89,8 @@ func fill(a, b sensor.Sample) sensor.Sample {
 		GTTTotalBytes:      a.GTTTotalBytes.Or(b.GTTTotalBytes),
 		BudgetUsedBytes:    a.BudgetUsedBytes.Or(b.BudgetUsedBytes),
 		BudgetBytes:        a.BudgetBytes.Or(b.BudgetBytes),
+		GTTBudgetUsedBytes: a.GTTBudgetUsedBytes.Or(b.GTTBudgetUsedBytes),
+		GTTBudgetBytes:     a.GTTBudgetBytes.Or(b.GTTBudgetBytes),
 		TemperatureCelsius: a.TemperatureCelsius.Or(b.TemperatureCelsius),
 		PowerWatts:         a.PowerWatts.Or(b.PowerWatts),
 		PowerLimitWatts:    a.PowerLimitWatts.Or(b.PowerLimitWatts),
@@ -108,6 +111,7 @@ func (s *sampler) card(d *draft) Card {
 		Vendor:             cmp.Or(vendor, "other"),
 		Driver:             id.Driver,
 		Integrated:         id.Integrated.Value,
+		Capability:         id.Capability,
 		Readers:            d.readers,
 		LoadPercent:        sample.LoadPercent,
 		VRAMUsedBytes:      sample.VRAMUsedBytes,
@@ -116,6 +120,8 @@ func (s *sampler) card(d *draft) Card {
 		GTTTotalBytes:      sample.GTTTotalBytes,
 		BudgetUsedBytes:    sample.BudgetUsedBytes,
 		BudgetBytes:        sample.BudgetBytes,
+		GTTBudgetUsedBytes: sample.GTTBudgetUsedBytes,
+		GTTBudgetBytes:     sample.GTTBudgetBytes,
 		TemperatureCelsius: sample.TemperatureCelsius,
 		PowerWatts:         sample.PowerWatts,
 		PowerLimitWatts:    sample.PowerLimitWatts,

@@ -40,6 +40,12 @@ func TestPCNamesItsDriver(t *testing.T) {
 	}
 }
 
+func TestPCHasABudgetOfSharedMemory(t *testing.T) {
+	if c := after(loadFakes(t).sampler(t, "dxgi"), 1)[0]; c.GTTBudgetBytes != Known[int64](47<<30) || c.GTTBudgetUsedBytes != Known[int64](1<<30) {
+		t.Errorf("%v of %v bytes are used, want 1 of 47 GiB", c.GTTBudgetUsedBytes, c.GTTBudgetBytes)
+	}
+}
+
 func TestPCWithoutBudgetOrCounters(t *testing.T) {
 	f := loadFakes(t)
 	f.set(oldDriver, 1)

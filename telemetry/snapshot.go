@@ -28,7 +28,8 @@ type Card struct {
 	Vendor     string   `json:"vendor"` // "NVIDIA", "AMD", "Intel" or "other"
 	Driver     string   `json:"driver"` // "580.95.05", "amdgpu, Linux 6.14.0"; empty if unknown
 	Integrated bool     `json:"integrated"`
-	Readers    []string `json:"readers"` // those that answered: "nvml", "adl", "sysman", "sysfs", "dxgi", "pdh", "pcie"
+	Capability int      `json:"compute_capability,omitempty"` // NVIDIA's, such as 89 for 8.9; 0 if unknown
+	Readers    []string `json:"readers"`                      // those that answered: "nvml", "adl", "sysman", "sysfs", "dxgi", "pdh", "pcie"
 
 	LoadPercent    Reading[float64] `json:"load_percent"`
 	VRAMUsedBytes  Reading[int64]   `json:"vram_used_bytes"` // by all programs
@@ -40,6 +41,9 @@ type Card struct {
 	// The budget is the VRAM that Windows grants this process, and BudgetUsedBytes is this process's use of it.
 	BudgetUsedBytes Reading[int64] `json:"budget_used_bytes"`
 	BudgetBytes     Reading[int64] `json:"budget_bytes"`
+	// The GTT budget is the same for shared memory, which DXGI calls non-local. Pinned memory counts against it.
+	GTTBudgetUsedBytes Reading[int64] `json:"gtt_budget_used_bytes"`
+	GTTBudgetBytes     Reading[int64] `json:"gtt_budget_bytes"`
 
 	TemperatureCelsius Reading[float64] `json:"temperature_celsius"`
 	PowerWatts         Reading[float64] `json:"power_watts"`

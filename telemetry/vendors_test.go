@@ -24,6 +24,9 @@ func TestVendorNVML(t *testing.T) {
 	if got := cards[0].Driver; got != "580.95.05" {
 		t.Errorf("the driver is %q", got)
 	}
+	if got := cards[0].Capability; got != 120 {
+		t.Errorf("the compute capability is %d, want 120", got)
+	}
 	if l := cards[0].Link; l.ReceiveBytesPerS != Known(2000*1024.0) || l.SendBytesPerS != Known(100*1024.0) {
 		t.Errorf("traffic is %v in and %v out, want 2000 and 100 KiB/s", l.ReceiveBytesPerS, l.SendBytesPerS)
 	}

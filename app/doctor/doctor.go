@@ -66,8 +66,13 @@ func Run(ctx context.Context, o Options, emit func(Check)) (Report, error) {
 		r.Checks = append(r.Checks, c)
 		emit(c)
 	}
+	p, planErr := o.Plan(ctx)
+	// A card that is fenced off belongs to another program, unless the user has chosen it.
+	leftAlone := func(c hardware.Card) bool {
+		return c.FencedBy != "" && !slices.ContainsFunc(p.Parts, func(part plan.Part) bool { return part.Card == c.Key })
+	}
 	examine := func(c hardware.Card) error {
-		if !c.Usable || o.PC.CPU == "" {
+		if !c.Usable || leftAlone(c) || o.PC.CPU == "" {
 			return ctx.Err()
 		}
 		options := probe.Options{Full: true, AllocateBytes: worthAsking(o.PC, c)}
@@ -75,8 +80,8 @@ func Run(ctx context.Context, o Options, emit func(Check)) (Report, error) {
 	}
 
 	add(checkRuntime(o))
-	if ignored := hardware.Ignored(); len(ignored) > 0 {
-		add(checkVariables(ignored))
+	if hidden := hardware.Hidden(); len(hidden) > 0 {
+		add(checkVariables(hidden, o.PC))
 	}
 	for i, c := range o.PC.Cards {
 		section = fmt.Sprintf("GPU %d: %s", i, c.Name)
@@ -94,14 +99,13 @@ func Run(ctx context.Context, o Options, emit func(Check)) (Report, error) {
 		add(c)
 	}
 	section = "Plan"
-	p, err := o.Plan(ctx)
 	if ctx.Err() != nil {
 		return r, ctx.Err()
 	}
 	if p.Verdict != "" {
 		r.Plan = &p
 	}
-	add(checkPlan(o.Model, p, err))
+	add(checkPlan(o.Model, p, planErr))
 	return r, nil
 }
 

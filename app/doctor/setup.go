@@ -61,11 +61,15 @@ func checkRuntime(o Options) Check {
 	return c
 }
 
-func checkVariables(ignored []string) Check {
-	return Check{
-		Name: "environment", Status: OK, Setting: cardsKey, Detail: "Shale ignores " + strings.Join(ignored, ", ") + ".",
-		Verdict: "only this setting chooses cards.",
+func checkVariables(hidden []string, pc hardware.Survey) Check {
+	c := Check{Name: "environment", Status: OK, Setting: cardsKey, Verdict: "a card that it names is used whatever these variables say."}
+	c.Detail = "Set: " + strings.Join(hidden, ", ") + "."
+	for _, card := range pc.Cards {
+		if card.FencedBy != "" {
+			c.Detail += fmt.Sprintf(" %s keeps %s out of the automatic choice.", card.FencedBy, card.Name)
+		}
 	}
+	return c
 }
 
 func checkDriver(pc hardware.Survey, card hardware.Card) Check {

@@ -23,8 +23,11 @@ const messageMark = "shale-probe: "
 
 // job is what a child is asked, on its input.
 type job struct {
+	Vendor string // asks only which of this make's cards the user's variables leave visible
+
 	Runtime       string
 	Device        string // ggml's name; empty asks for the listing
+	VulkanIndex   string // makes that device the only one, and so the one that memory is pinned for
 	Steps         []probe.Step
 	Full          bool
 	AllocateBytes int64
@@ -39,14 +42,16 @@ type listing struct {
 }
 
 type device struct {
-	Name string // ggml's
-	Card plan.Card
+	Name        string // ggml's
+	Card        plan.Card
+	VulkanIndex string // empty if unknown
 }
 
 // message is one line of a child's answer. An empty one shows that it is still at work.
 type message struct {
 	Listing *listing      `json:",omitempty"`
 	Result  *probe.Result `json:",omitempty"`
+	Shown   []string      `json:",omitempty"`
 	Failure string        `json:",omitempty"`
 }
 
@@ -80,6 +85,17 @@ func RunChild(args []string) (exitCode int, isChild bool) {
 }
 
 func (j job) run(send func(message)) error {
+	if j.Vendor != "" {
+		shown, err := shownByDriver(j.Vendor)
+		if err == nil {
+			send(message{Shown: shown})
+		}
+		return err
+	}
+	if j.VulkanIndex != "" {
+		setVariable(ggml.VulkanDevices, j.VulkanIndex)
+		j.Device = ggml.Vulkan + "0"
+	}
 	lib, err := llama.Open(j.Runtime)
 	if err != nil {
 		return err
@@ -102,8 +118,9 @@ func (j job) run(send func(message)) error {
 
 func listDevices(lib *llama.Library) *listing {
 	l := &listing{CPU: lib.CPU.Description, Backends: lib.Backends(), Problems: lib.BackendProblems()}
-	for _, c := range runner.Cards(lib) {
-		l.Devices = append(l.Devices, device{c.Device.Name, c.Card})
+	cards := runner.Cards(lib)
+	for i, index := range vulkanIndices(cards) {
+		l.Devices = append(l.Devices, device{cards[i].Device.Name, cards[i].Card, index})
 	}
 	return l
 }

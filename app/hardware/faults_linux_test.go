@@ -70,14 +70,14 @@ func TestVariablesAreHiddenFromC(t *testing.T) {
 		t.Setenv(name, "1!")
 	}
 	t.Setenv(vulkanDevices, "")
-	t.Setenv(ignoredVariables, "")
+	t.Setenv(hiddenVariables, "")
 	if getenv("HIP_VISIBLE_DEVICES") != "1!" {
 		t.Fatal("C does not see the test's variables")
 	}
 	ShowAllCards()
 	for _, name := range hidingVariables() {
-		if got := getenv(name); got != "" || !slices.Contains(Ignored(), name) {
-			t.Errorf("%s is %q in C, and the ignored ones are %q", name, got, Ignored())
+		if got := getenv(name); got != "" || !slices.Contains(Hidden(), name) {
+			t.Errorf("%s is %q in C, and the hidden ones are %q", name, got, Hidden())
 		}
 	}
 	if got := getenv("DRI_PRIME"); got != "1" {

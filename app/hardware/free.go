@@ -2,6 +2,7 @@ package hardware
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,6 +15,8 @@ import (
 type readings struct {
 	telemetry.Snapshot
 	freeRAM, totalRAM int64
+	commit            plan.Pool
+	fenced            map[string]string // by address, the variable that fences a card off
 	problems          []string
 }
 
@@ -23,8 +26,13 @@ func read(ctx context.Context, gauge *telemetry.Gauge) readings {
 	if pc.totalRAM, pc.freeRAM, err = telemetry.Memory(); err != nil {
 		pc.problems = []string{err.Error()}
 	}
+	pc.commit.TotalBytes, pc.commit.FreeBytes = telemetry.Commit()
+	pc.fenced = fence{hidden(), func(vendor string) []string { return askDriver(ctx, vendor) }}.fenced(pc.Cards)
 	return pc
 }
+
+// pinLess reports whether the watcher, after a crash, or the user has asked for half as much pinned memory.
+func pinLess() bool { return os.Getenv("SHALE_PIN_LESS") == "1" }
 
 // Meter gives the engine live free memory. It is safe for concurrent use.
 type Meter struct{ gauge *telemetry.Gauge }
@@ -36,7 +44,7 @@ func NewMeter() *Meter { return &Meter{telemetry.NewGauge()} }
 // memory that can really be had. A card that ggml knows only by name gets its PCI address as its key.
 func (m *Meter) Machine(cards []plan.Card) plan.Machine {
 	pc := read(context.Background(), m.gauge)
-	machine := plan.Machine{OS: runtime.GOOS, FreeRAMBytes: pc.freeRAM, TotalRAMBytes: pc.totalRAM}
+	machine := plan.Machine{OS: runtime.GOOS, FreeRAMBytes: pc.freeRAM, TotalRAMBytes: pc.totalRAM, Commit: pc.commit, PinLess: pinLess()}
 	for d, i := range pc.match(cards) {
 		machine.Cards = append(machine.Cards, pc.correct(cards[d], i))
 	}
@@ -81,6 +89,7 @@ func (pc readings) correct(c plan.Card, i int) plan.Card {
 		c.Key = sensed.PCI
 	}
 	c.Vendor, c.Unified = sensed.Vendor, c.Unified || sensed.Integrated
+	c.Shared, c.FencedBy = sharedPool(sensed), pc.fenced[sensed.PCI]
 	if c.Unified {
 		return pc.unified(c, sensed)
 	}
@@ -117,6 +126,17 @@ func (pc readings) unified(c plan.Card, sensed telemetry.Card) plan.Card {
 	c.FreeBytes, c.TotalBytes = min(c.FreeBytes, own+pc.freeRAM), min(c.TotalBytes, sensed.VRAMTotalBytes.Value+pc.totalRAM)
 	c.OwnBytes = min(own, c.FreeBytes)
 	return c
+}
+
+// sharedPool is the RAM that the driver would map for the card: by Windows' budget for this process, else by the GTT.
+func sharedPool(c telemetry.Card) plan.Pool {
+	if free, ok := left(c.GTTBudgetBytes, c.GTTBudgetUsedBytes); ok {
+		return plan.Pool{FreeBytes: free, TotalBytes: c.GTTBudgetBytes.Value}
+	}
+	if free, ok := left(c.GTTTotalBytes, c.GTTUsedBytes); ok {
+		return plan.Pool{FreeBytes: free, TotalBytes: c.GTTTotalBytes.Value}
+	}
+	return plan.Pool{}
 }
 
 func left(total, used telemetry.Reading[int64]) (bytes int64, known bool) {

@@ -57,6 +57,7 @@ func (s Survey) vendors(keys []string) []string {
 	narrow(func(c Card) bool { return slices.Contains(keys, c.Key) })
 	if !slices.ContainsFunc(cards, func(c Card) bool { return slices.Contains(keys, c.Key) }) {
 		narrow(func(c Card) bool { return c.Usable || c.Driver != "" })
+		narrow(func(c Card) bool { return c.FencedBy == "" })
 		narrow(func(c Card) bool { return !c.Unified })
 	}
 	var vendors []string

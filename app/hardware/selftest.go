@@ -18,7 +18,7 @@ func CPU() Card {
 // or hangs has that as its problem, and the next gets a new child. It fails only when ctx ends.
 func (s Survey) Probe(ctx context.Context, c Card, o probe.Options, report func(probe.Result)) error {
 	for steps := probe.Steps(o.Full); len(steps) > 0; {
-		j := job{Runtime: s.Runtime, Device: c.device, Steps: steps, Full: o.Full, AllocateBytes: o.AllocateBytes}
+		j := job{Runtime: s.Runtime, Device: c.device, VulkanIndex: c.vulkanIndex, Steps: steps, Full: o.Full, AllocateBytes: o.AllocateBytes}
 		err := ask(ctx, j, patience, func(m message) bool {
 			if m.Result != nil {
 				report(*m.Result)

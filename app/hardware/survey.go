@@ -20,25 +20,28 @@ import (
 // Card is a graphics card, usable or not.
 type Card struct {
 	plan.Card
-	PCI     string         `json:"pci"`    // empty if unknown
-	Driver  string         `json:"driver"` // empty if unknown
-	Link    telemetry.Link `json:"link"`
-	Usable  bool           `json:"usable"`
-	Problem string         `json:"problem,omitempty"` // why it is not usable, and the remedy
+	PCI        string         `json:"pci"`                          // empty if unknown
+	Driver     string         `json:"driver"`                       // empty if unknown
+	Capability int            `json:"compute_capability,omitempty"` // NVIDIA's, such as 89; 0 if unknown
+	Link       telemetry.Link `json:"link"`
+	Usable     bool           `json:"usable"`
+	Problem    string         `json:"problem,omitempty"` // why it is not usable, and the remedy
 
-	device string // ggml's name for it
+	device      string // ggml's name for it
+	vulkanIndex string // the Vulkan loader's number for it; empty if unknown
 }
 
 // Survey is the PC at one time.
 type Survey struct {
 	OS string `json:"os"`
 	// Cards are numbered by their place here: discrete ones first, then by PCI address. It is never nil.
-	Cards         []Card   `json:"cards"`
-	FreeRAMBytes  int64    `json:"free_ram_bytes"`
-	TotalRAMBytes int64    `json:"total_ram_bytes"`
-	Runtime       string   `json:"runtime"`  // the pack's folder; empty if none was asked, and then Usable means "has a driver"
-	CPU           string   `json:"cpu"`      // its name, if the pack runs on it
-	Backends      []string `json:"backends"` // the GPU backends that the pack holds
+	Cards         []Card    `json:"cards"`
+	FreeRAMBytes  int64     `json:"free_ram_bytes"`
+	TotalRAMBytes int64     `json:"total_ram_bytes"`
+	Commit        plan.Pool `json:"commit,omitzero"` // Windows' limit on allocations
+	Runtime       string    `json:"runtime"`         // the pack's folder; empty if none was asked, and then Usable means "has a driver"
+	CPU           string    `json:"cpu"`             // its name, if the pack runs on it
+	Backends      []string  `json:"backends"`        // the GPU backends that the pack holds
 	// Problems are those of no one card, such as a library that does not load.
 	Problems []string `json:"problems,omitempty"`
 }
@@ -61,7 +64,7 @@ func Find(ctx context.Context, runtimeDir string) Survey {
 // survey joins the cards that the OS shows with the devices that a pack offers.
 func (pc readings) survey(runtimeDir string, found listing) Survey {
 	s := Survey{
-		OS: runtime.GOOS, Cards: []Card{}, FreeRAMBytes: pc.freeRAM, TotalRAMBytes: pc.totalRAM,
+		OS: runtime.GOOS, Cards: []Card{}, FreeRAMBytes: pc.freeRAM, TotalRAMBytes: pc.totalRAM, Commit: pc.commit,
 		Runtime: runtimeDir, CPU: found.CPU, Backends: found.Backends, Problems: append(found.Problems, pc.problems...),
 	}
 	var offered []plan.Card
@@ -70,10 +73,11 @@ func (pc readings) survey(runtimeDir string, found listing) Survey {
 	}
 	seen := pc.match(offered)
 	for i, sensed := range pc.Cards {
-		c := Card{PCI: sensed.PCI, Driver: sensed.Driver, Link: sensed.Link}
+		c := Card{PCI: sensed.PCI, Driver: sensed.Driver, Capability: sensed.Capability, Link: sensed.Link}
 		switch d := slices.Index(seen, i); {
 		case d >= 0:
-			c.Card, c.Usable, c.device = pc.correct(offered[d], i), true, found.Devices[d].Name
+			c.Card, c.Usable = pc.correct(offered[d], i), true
+			c.device, c.vulkanIndex = found.Devices[d].Name, found.Devices[d].VulkanIndex
 		case pc.hasNamesake(sensed, offered, seen):
 			continue
 		default:
@@ -85,7 +89,7 @@ func (pc readings) survey(runtimeDir string, found listing) Survey {
 	}
 	for d, i := range seen {
 		if i < 0 {
-			s.Cards = append(s.Cards, Card{Card: pc.correct(offered[d], i), Usable: true, device: found.Devices[d].Name})
+			s.Cards = append(s.Cards, Card{Card: pc.correct(offered[d], i), Usable: true, device: found.Devices[d].Name, vulkanIndex: found.Devices[d].VulkanIndex})
 		}
 	}
 	return s
@@ -123,7 +127,9 @@ func whyUnusable(c telemetry.Card, runtimeDir string, found listing) string {
 
 // Machine is the usable cards and the RAM, for the planner.
 func (s Survey) Machine() plan.Machine {
-	m := plan.Machine{OS: s.OS, Cards: []plan.Card{}, FreeRAMBytes: s.FreeRAMBytes, TotalRAMBytes: s.TotalRAMBytes}
+	m := plan.Machine{
+		OS: s.OS, Cards: []plan.Card{}, FreeRAMBytes: s.FreeRAMBytes, TotalRAMBytes: s.TotalRAMBytes, Commit: s.Commit, PinLess: pinLess(),
+	}
 	for _, c := range s.Cards {
 		if c.Usable {
 			m.Cards = append(m.Cards, c.Card)

@@ -45,7 +45,7 @@ func pcWith(freeRAMGiB float64, cards ...telemetry.Card) readings {
 
 func offer(backend, key, name string, freeGiB float64) device {
 	unified := strings.Contains(name, "Graphics")
-	return device{backend + "0", plan.Card{Key: key, Name: name, Backend: backend, Unified: unified, FreeBytes: gib(freeGiB), TotalBytes: gib(freeGiB)}}
+	return device{backend + "0", plan.Card{Key: key, Name: name, Backend: backend, Unified: unified, FreeBytes: gib(freeGiB), TotalBytes: gib(freeGiB)}, ""}
 }
 
 func pack(backend string, devices ...device) listing {

@@ -10,7 +10,7 @@ import (
 func TestVariablesAreHiddenFromC(t *testing.T) {
 	const name = "HIP_VISIBLE_DEVICES"
 	t.Setenv(name, "")
-	t.Setenv(ignoredVariables, "")
+	t.Setenv(hiddenVariables, "")
 	seenBy := func() (count int) {
 		for _, library := range []string{"ucrtbase.dll", "msvcrt.dll"} {
 			if value, _, _ := windows.NewLazySystemDLL(library).NewProc("getenv").Call(uintptr(unsafe.Pointer(&[]byte(name + "\x00")[0]))); value != 0 {

@@ -1,15 +1,20 @@
 package hardware
 
 import (
+	"encoding/json"
+	"maps"
 	"os"
+	"slices"
 	"strings"
+
+	"shale/engine/ggml"
 )
 
 const (
-	// vulkanDevices is Shale's own way to GGML_VK_VISIBLE_DEVICES, which alone makes ggml accept a software device.
+	// vulkanDevices is Shale's own way to ggml.VulkanDevices, which alone makes ggml accept a software device.
 	vulkanDevices = "SHALE_VULKAN_DEVICES"
-	// ignoredVariables remembers what ShowAllCards removed, for this process and those that it starts.
-	ignoredVariables = "SHALE_IGNORED_VARIABLES"
+	// hiddenVariables remembers what ShowAllCards removed, for this process and those that it starts.
+	hiddenVariables = "SHALE_HIDDEN_VARIABLES"
 )
 
 func hidingVariables() []string {
@@ -21,14 +26,15 @@ func hidingVariables() []string {
 	}
 }
 
-// ShowAllCards removes the variables that make drivers hide or renumber cards, from Go's environment and from C's.
+// ShowAllCards removes the variables that make drivers hide or renumber cards, from Go's environment and from C's. A
+// card that they fence off can then be named, and keeps its number; the automatic choice still leaves it out.
 // Call it before any driver is loaded, and before other threads read the environment.
 func ShowAllCards() {
-	ignored, own := Ignored(), os.Getenv(vulkanDevices)
+	removed, own := hidden(), os.Getenv(vulkanDevices)
 	for _, name := range hidingVariables() {
-		if _, set := os.LookupEnv(name); set && (own == "" || name != "GGML_VK_VISIBLE_DEVICES") {
+		if value, set := os.LookupEnv(name); set && (own == "" || name != ggml.VulkanDevices) {
 			setVariable(name, "")
-			ignored = append(ignored, name)
+			removed[name] = value
 		}
 	}
 	// A final "!" has Mesa hide the other cards. The rest picks the card that draws the window.
@@ -36,15 +42,25 @@ func ShowAllCards() {
 		setVariable("DRI_PRIME", card)
 	}
 	if own != "" {
-		setVariable("GGML_VK_VISIBLE_DEVICES", own)
+		setVariable(ggml.VulkanDevices, own)
 	}
-	if len(ignored) > 0 {
-		setVariable(ignoredVariables, strings.Join(ignored, " "))
+	if len(removed) > 0 {
+		text, _ := json.Marshal(removed) // it holds only strings
+		setVariable(hiddenVariables, string(text))
 	}
 }
 
-// Ignored names the variables that ShowAllCards found set.
-func Ignored() []string { return strings.Fields(os.Getenv(ignoredVariables)) }
+// hidden returns the variables that ShowAllCards found set.
+func hidden() map[string]string {
+	var variables map[string]string
+	if json.Unmarshal([]byte(os.Getenv(hiddenVariables)), &variables) != nil || variables == nil {
+		return map[string]string{}
+	}
+	return variables
+}
+
+// Hidden names the variables that ShowAllCards found set.
+func Hidden() []string { return slices.Sorted(maps.Keys(hidden())) }
 
 // setVariable removes the variable if value is empty. Both calls fail only for a name that no variable can have.
 func setVariable(name, value string) {

@@ -31,7 +31,10 @@ func (s Step) environment() []string {
 	if s == Usual {
 		return nil
 	}
-	return []string{"GGML_CUDA_DISABLE_GRAPHS=1", "GGML_SYCL_DISABLE_GRAPH=1", "GGML_VK_DISABLE_GRAPH_OPTIMIZE=1", "GGML_VK_DISABLE_FUSION=1"}
+	return []string{
+		"GGML_CUDA_DISABLE_GRAPHS=1", "GGML_SYCL_DISABLE_GRAPH=1", "GGML_VK_DISABLE_GRAPH_OPTIMIZE=1", "GGML_VK_DISABLE_FUSION=1",
+		"SHALE_PIN_LESS=1", // a driver that has pinned more than it can use loses the device
+	}
 }
 
 // Explain says what the step changes and how to get back. It is empty for Usual.
@@ -39,7 +42,7 @@ func (s Step) Explain() string {
 	const back = " To go back, quit Shale and start it again"
 	switch s {
 	case NoGraphs:
-		return "After a crash, Shale runs with GPU graphs off, which is safer and a little slower." + back + "."
+		return "After a crash, Shale runs with GPU graphs off and less pinned memory, which is safer and a little slower." + back + "."
 	case Vulkan:
 		return "After repeated crashes, Shale runs on Vulkan, which is safer and may be slower." + back + "; to stay, set pack to vulkan."
 	case CPU:

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	start, step := len(link.Start.Flags["starts"]), link.Start.Safer
-	fmt.Printf("step %d, graphs off: %q\n", step, os.Getenv("GGML_CUDA_DISABLE_GRAPHS"))
+	fmt.Printf("step %d, graphs off: %q, pin less: %q\n", step, os.Getenv("GGML_CUDA_DISABLE_GRAPHS"), os.Getenv("SHALE_PIN_LESS"))
 	fmt.Fprintln(link, "a line of the log")
 	state := State{Flags: map[string]string{"starts": strings.Repeat("x", start+1)}, Doing: "testing", Safer: step.After("cuda", false)}
 	link.Tell(state)
@@ -154,7 +154,7 @@ func TestRestartsGetSaferAndStop(t *testing.T) {
 	if code != 1 || !errors.Is(err, fault.Runtime) || len(dumps(home)) != 4 {
 		t.Errorf("got code %d, %v and %d dumps; want it to give up at the fourth", code, err, len(dumps(home)))
 	}
-	for _, want := range []string{`step 0, graphs off: ""`, `step 1, graphs off: "1"`, "step 2", "step 3"} {
+	for _, want := range []string{`step 0, graphs off: "", pin less: ""`, `step 1, graphs off: "1", pin less: "1"`, "step 2", "step 3"} {
 		if strings.Count(text, want) != 1 {
 			t.Errorf("want %s once in:\n%s", want, text)
 		}

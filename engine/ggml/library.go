@@ -5,6 +5,7 @@
 package ggml
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -24,6 +25,8 @@ type Library struct {
 	Ops Ops
 	dir string
 	fn  functions
+
+	vulkanDevices string // the variable as the backend reads it
 
 	mu      sync.Mutex // guards proxies
 	proxies map[uintptr]*Proxy
@@ -83,7 +86,7 @@ func Open(dir string) (*Library, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Library{dir: dir, proxies: map[uintptr]*Proxy{}}
+	l := &Library{dir: dir, vulkanDevices: os.Getenv(VulkanDevices), proxies: map[uintptr]*Proxy{}}
 	for name, f := range l.fn.symbols() {
 		if *f = base.find(name); *f == 0 {
 			*f = registry.find(name)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,7 +19,7 @@ type Card struct {
 // Cards lists the runtime's GPUs, each once, with their free memory now.
 func Cards(lib *llama.Library) []Card {
 	var cards []Card
-	for _, d := range lib.Devices() {
+	for _, d := range inLoaderOrder(lib.Devices()) {
 		if d.Kind != ggml.DiscreteGPU && d.Kind != ggml.IntegratedGPU {
 			continue
 		}
@@ -39,6 +40,18 @@ func Cards(lib *llama.Library) []Card {
 		cards = append(cards, c)
 	}
 	return cards
+}
+
+// inLoaderOrder undoes the choice of Vulkan's first device, so that twins without addresses keep their keys.
+func inLoaderOrder(devices []ggml.Device) []ggml.Device {
+	place := func(d ggml.Device) int {
+		if index, named := d.VulkanIndex(); named {
+			return index
+		}
+		return -1
+	}
+	slices.SortStableFunc(devices, func(a, b ggml.Device) int { return cmp.Compare(place(a), place(b)) })
+	return devices
 }
 
 // Find returns the card with a key, or nil.

@@ -45,8 +45,9 @@ func (o *object) driverVersion() string {
 }
 
 const (
-	softwareFlag = 2
-	localMemory  = 0
+	softwareFlag   = 2
+	localMemory    = 0
+	nonLocalMemory = 1
 )
 
 // luid names an adapter until its driver restarts.

@@ -47,10 +47,8 @@ func (d *memoryDevice) Read() (sensor.Sample, error) {
 		d.open()
 	}
 	s := sensor.Sample{VRAMTotalBytes: sensor.Known(int64(d.desc.vramBytes)), GTTTotalBytes: sensor.Known(int64(d.desc.sharedBytes))}
-	var info memoryInfo
-	if d.budget != nil && d.budget.methods[queryMemory].Call(d.budget.this(), 0, localMemory, uintptr(unsafe.Pointer(&info))) >= 0 {
-		s.BudgetBytes, s.BudgetUsedBytes = sensor.Known(int64(info.budgetBytes)), sensor.Known(int64(info.usedBytes))
-	}
+	s.BudgetUsedBytes, s.BudgetBytes = d.readBudget(localMemory)
+	s.GTTBudgetUsedBytes, s.GTTBudgetBytes = d.readBudget(nonLocalMemory)
 	if d.counters != nil {
 		used, prefix := []*sensor.Reading[int64]{&s.VRAMUsedBytes, &s.GTTUsedBytes}, d.desc.luid.instance()
 		d.counters.Collect(func(counter int, instance string, bytes float64) {
@@ -60,4 +58,10 @@ func (d *memoryDevice) Read() (sensor.Sample, error) {
 		})
 	}
 	return s, nil
+}
+
+func (d *memoryDevice) readBudget(group uintptr) (used, budget sensor.Reading[int64]) {
+	var info memoryInfo
+	ok := d.budget != nil && d.budget.methods[queryMemory].Call(d.budget.this(), 0, group, uintptr(unsafe.Pointer(&info))) >= 0
+	return sensor.If(int64(info.usedBytes), ok), sensor.If(int64(info.budgetBytes), ok)
 }

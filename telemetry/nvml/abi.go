@@ -18,6 +18,7 @@ type api struct {
 	utilization native.Func // (nvmlDevice_t, nvmlUtilization_t*)
 	memory      native.Func // (nvmlDevice_t, nvmlMemory_t*)
 	memory2     native.Func // (nvmlDevice_t, nvmlMemory_v2_t*)
+	capability  native.Func // (nvmlDevice_t, int* major, int* minor)
 	thermal     native.Func // (nvmlDevice_t, nvmlTemperature_t*)
 
 	// (nvmlDevice_t, enum which, unsigned*)
@@ -37,6 +38,7 @@ func bind(lib *native.Library) api {
 		utilization:    lib.Func("nvmlDeviceGetUtilizationRates"),
 		memory:         lib.Func("nvmlDeviceGetMemoryInfo"),
 		memory2:        lib.Func("nvmlDeviceGetMemoryInfo_v2"),
+		capability:     lib.Func("nvmlDeviceGetCudaComputeCapability"),
 		thermal:        lib.Func("nvmlDeviceGetTemperatureV"),
 		oldThermal:     lib.Func("nvmlDeviceGetTemperature"),
 		throughput:     lib.Func("nvmlDeviceGetPcieThroughput"),

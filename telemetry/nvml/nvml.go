@@ -62,8 +62,11 @@ func (d *driver) Scan() ([]sensor.Device, error) {
 		}
 		var name [96]byte
 		d.name.Call(handle, uintptr(unsafe.Pointer(&name)), uintptr(len(name)))
+		var major, minor int32
+		d.capability.Call(handle, uintptr(unsafe.Pointer(&major)), uintptr(unsafe.Pointer(&minor)))
 		devices = append(devices, &device{api: &d.api, card: handle, identity: sensor.Identity{
 			PCI: pci.address(), Name: sensor.CString(name[:]), Vendor: sensor.NVIDIA, Driver: sensor.CString(version[:]),
+			Capability: int(10*major + minor),
 		}})
 	}
 	return devices, nil

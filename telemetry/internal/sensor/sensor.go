@@ -32,6 +32,7 @@ type Identity struct {
 	Vendor     uint16
 	Driver     string // its version, or its name; empty if the reader has neither
 	Integrated Reading[bool]
+	Capability int // as in telemetry.Card
 }
 
 // PCI vendor ids.
@@ -56,15 +57,16 @@ func VendorName(id uint16) string {
 
 // Sample is what one reader knows of a card at one time. The fields mean what telemetry.Card's do.
 type Sample struct {
-	Asleep                          bool
-	LoadPercent                     Reading[float64]
-	VRAMUsedBytes, VRAMTotalBytes   Reading[int64]
-	GTTUsedBytes, GTTTotalBytes     Reading[int64]
-	BudgetUsedBytes, BudgetBytes    Reading[int64]
-	TemperatureCelsius              Reading[float64]
-	PowerWatts, PowerLimitWatts     Reading[float64]
-	ReceiveBytesPerS, SendBytesPerS Reading[float64]
-	Slot, Now, Card                 Mode
+	Asleep                             bool
+	LoadPercent                        Reading[float64]
+	VRAMUsedBytes, VRAMTotalBytes      Reading[int64]
+	GTTUsedBytes, GTTTotalBytes        Reading[int64]
+	BudgetUsedBytes, BudgetBytes       Reading[int64]
+	GTTBudgetUsedBytes, GTTBudgetBytes Reading[int64]
+	TemperatureCelsius                 Reading[float64]
+	PowerWatts, PowerLimitWatts        Reading[float64]
+	ReceiveBytesPerS, SendBytesPerS    Reading[float64]
+	Slot, Now, Card                    Mode
 	// Path is the slowest link between the slot and the CPU, where there are bridges between them.
 	Path Mode
 }

@@ -51,8 +51,9 @@ static HRESULT describe(IDXGIAdapter3 *self, DXGI_ADAPTER_DESC1 *out) {
 }
 
 static HRESULT memory(IDXGIAdapter3 *self, UINT node, DXGI_MEMORY_SEGMENT_GROUP group, DXGI_QUERY_VIDEO_MEMORY_INFO *out) {
-    fake_expect(node == 0 && group == DXGI_MEMORY_SEGMENT_GROUP_LOCAL);
+    fake_expect(node == 0 && group <= DXGI_MEMORY_SEGMENT_GROUP_NON_LOCAL);
     *out = (DXGI_QUERY_VIDEO_MEMORY_INFO){.Budget = (adapters[((object *)self)->index].gib - 1) * GIB, .CurrentUsage = 4096};
+    if (group == DXGI_MEMORY_SEGMENT_GROUP_NON_LOCAL) *out = (DXGI_QUERY_VIDEO_MEMORY_INFO){.Budget = 47 * GIB, .CurrentUsage = GIB};
     return S_OK;
 }
 

@@ -96,3 +96,8 @@ nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t card, unsigned *out) { r
 nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t card, nvmlPcieUtilCounter_t counter, unsigned *out) {
     return give(card, out, counter == NVML_PCIE_UTIL_RX_BYTES ? 2000 : 100);
 }
+
+nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t card, int *major, int *minor) {
+    *major = 12, *minor = 0;
+    return 0;
+}

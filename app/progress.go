@@ -96,6 +96,8 @@ func (l *progressLine) show(p engine.Progress) {
 	if l.transfer != nil && strings.HasPrefix(p.Step, "Downloading") {
 		if t := l.transfer(); t.Left > 0 {
 			text += fmt.Sprintf(" at %s/s, %s left", units.Bytes(t.BytesPerSecond), roughly(t.Left))
+		} else if t.Waiting != "" {
+			text += fmt.Sprintf(", waiting for %s, next try in %s", t.Waiting, roughly(t.RetryIn))
 		}
 	}
 	if !l.terminal {

@@ -103,6 +103,8 @@ func TestADownloadIsPausedCancelledAndRepeated(t *testing.T) {
 		h.press(fyne.KeyReturn)
 		downloading(h, installer.Transfer{BytesPerSecond: 20 << 20, Left: 75 * time.Minute})
 		h.wantShown("Downloading starter 25%", "512 MiB of 2.0 GiB", "20 MiB/s · 1 h 15 min left")
+		downloading(h, installer.Transfer{Waiting: "the server's rate limit", RetryIn: 200 * time.Second})
+		h.wantShown("Waiting for the server's rate limit · next try in 3m20s")
 		h.click("Pause")
 		h.wantShown("Paused")
 		h.click("Resume")

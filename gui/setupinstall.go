@@ -139,6 +139,8 @@ func pace(t installer.Transfer) string {
 	switch {
 	case t.Paused:
 		return "Paused"
+	case t.Waiting != "":
+		return joinFacts("Waiting for "+t.Waiting, "next try in "+t.RetryIn.Round(time.Second).String())
 	case t.BytesPerSecond == 0:
 		return ""
 	}

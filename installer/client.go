@@ -14,14 +14,11 @@ import (
 	"shale/fault"
 )
 
-// maxTries is how many requests in a row may bring nothing new. The pauses between them add up to a minute.
-const maxTries = 7
-
 var errStalled = errors.New("the connection went silent")
 
 func newClient(token string) *http.Client {
 	return &http.Client{Transport: hubToken{token, &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
+		Proxy:               newProxy(),
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 10 * time.Second,
 		IdleConnTimeout:     30 * time.Second,
@@ -87,7 +84,7 @@ func (s *Store) get(ctx context.Context, address, byteRange string, read func(*h
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
-		return statusError(resp.StatusCode)
+		return answerError(resp)
 	}
 	resp.Body = watchedBody{resp.Body, watchdog, s.stallAfter}
 	return read(resp)
@@ -106,37 +103,6 @@ func (b watchedBody) Read(p []byte) (int, error) {
 	return b.ReadCloser.Read(p)
 }
 
-// retry repeats try until it succeeds, returns a fault, is refused or has failed maxTries times without advancing.
-// A server that cannot be reached at the first try is reported at once: the PC is most likely offline.
-func (s *Store) retry(ctx context.Context, try func() (advanced bool, err error)) error {
-	for first, failures := true, 0; ; first = false {
-		advanced, err := try()
-		if err == nil {
-			return nil
-		}
-		if advanced {
-			failures = 0
-		}
-		failures++
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if isFault(err) || refused(err) || errors.Is(err, errNoRanges) || first && unreachable(err) || failures == maxTries {
-			return err
-		}
-		select {
-		case <-time.After(s.firstPause << (failures - 1)):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func isFault(err error) bool {
-	_, ok := errors.AsType[*fault.Error](err)
-	return ok
-}
-
 // networkFault explains why retry gave up on address. Faults, cancellation and nil pass through.
 func networkFault(ctx context.Context, err error, what, address, remedy string) error {
 	if err == nil || isFault(err) || ctx.Err() != nil {
@@ -147,6 +113,9 @@ func networkFault(ctx context.Context, err error, what, address, remedy string) 
 	}
 	if u, parseErr := url.Parse(address); parseErr == nil {
 		address = u.Host
+	}
+	if rateLimited(err) {
+		remedy = "Try again later. On Hugging Face, setting HF_TOKEN to your token raises the limit."
 	}
 	return fault.New(fault.Network, "Could not get %s from %s: %w.", what, address, err).Fix("%s", remedy)
 }

@@ -28,7 +28,14 @@ type download struct {
 	remedy  string // for a network failure
 	meter   meter
 
+	line      *line
 	doneBytes int64 // of the files before the one under way
+}
+
+// newDownload makes a download the store's.
+func (s *Store) newDownload(d download) *download {
+	d.store, d.line = s, &line{store: s}
+	return &d
 }
 
 // downloadRecord says what the files in a download's folder are, so that a later run knows which it can keep.

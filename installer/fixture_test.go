@@ -118,6 +118,7 @@ func newStore(t *testing.T, h *fakeHub) *Store {
 	s, err := Open()
 	must(t, err)
 	s.firstPause, s.packs = time.Millisecond, nil
+	s.downloadTries = maxTries
 	return s
 }
 

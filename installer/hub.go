@@ -139,7 +139,7 @@ func ask[T any](ctx context.Context, s *Store, r hubRef, apiPath string) (answer
 	if err := s.checkEndpoint(); err != nil {
 		return answer, "", err
 	}
-	err = s.retry(ctx, func() (bool, error) {
+	err = s.retry(ctx, lookup{}, func() (bool, error) {
 		return false, s.get(ctx, s.hubURL()+apiPath, "", func(resp *http.Response) error {
 			if m := nextPage.FindStringSubmatch(resp.Header.Get("Link")); m != nil {
 				nextQuery = m[1]
@@ -174,9 +174,9 @@ func (s *Store) hubDownload(src source, dir string, p Progress) (*download, erro
 	if err := s.checkEndpoint(); err != nil {
 		return nil, err
 	}
-	d := &download{
-		store: s, name: src.ID, dir: dir, commit: src.Commit, files: src.Files, remedy: hubRemedy, meter: meter{to: p},
+	d := s.newDownload(download{
+		name: src.ID, dir: dir, commit: src.Commit, files: src.Files, remedy: hubRemedy, meter: meter{to: p},
 		baseURL: fmt.Sprintf("%s/%s/resolve/%s", s.hubURL(), src.Repo, src.Commit),
-	}
+	})
 	return d, d.prepare()
 }

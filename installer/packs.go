@@ -92,7 +92,7 @@ func (s *Store) pinned(ctx context.Context, k pack, remedy string) (_ pack, err 
 }
 
 func (s *Store) askSize(ctx context.Context, address string) (sizeBytes int64, err error) {
-	err = s.retry(ctx, func() (bool, error) {
+	err = s.retry(ctx, lookup{}, func() (bool, error) {
 		return false, s.get(ctx, address, "bytes=0-0", func(resp *http.Response) (err error) {
 			if _, sizeBytes, err = extent(resp); err == nil && (sizeBytes <= 0 || sizeBytes > 1<<40) {
 				return errors.New("the server does not say how large the file is")
@@ -105,7 +105,7 @@ func (s *Store) askSize(ctx context.Context, address string) (sizeBytes int64, e
 
 func (s *Store) listedDigest(ctx context.Context, name string) (string, error) {
 	var data []byte
-	err := s.retry(ctx, func() (bool, error) {
+	err := s.retry(ctx, lookup{}, func() (bool, error) {
 		return false, s.get(ctx, s.digests.address, "", func(resp *http.Response) (err error) {
 			data, err = io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
 			return err

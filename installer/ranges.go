@@ -136,8 +136,13 @@ func (d *download) wait(ctx context.Context, why error, needBytes int64) error {
 // piece fills one gap, over as many connections in a row as it takes.
 func (d *download) piece(ctx context.Context, f file, p *part, i int, parallel bool) error {
 	address := d.baseURL + "/" + escapePath(f.Path)
-	out := writerFunc(func(data []byte) (int, error) { return p.write(i, data) })
-	err := d.store.retry(ctx, func() (bool, error) {
+	out := writerFunc(func(data []byte) (int, error) {
+		if len(data) > 0 {
+			d.line.arrived.Store(true)
+		}
+		return p.write(i, data)
+	})
+	err := d.store.retry(ctx, d.line, func() (bool, error) {
 		want := p.next(i)
 		err := d.store.get(ctx, address, want.header(f.Bytes), func(resp *http.Response) error {
 			if parallel && want.From > 0 && resp.StatusCode == http.StatusOK && (resp.ContentLength < 0 || resp.ContentLength == f.Bytes) {

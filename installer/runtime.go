@@ -132,10 +132,10 @@ func (s *Store) downloadPack(ctx context.Context, k pack, p Progress) (dir strin
 	if k, err = s.pinned(ctx, k, remedy); err != nil {
 		return "", err
 	}
-	d := &download{
-		store: s, name: "llama.cpp for " + k.backend, dir: filepath.Join(s.packsDir(), k.name+"-download"),
+	d := s.newDownload(download{
+		name: "llama.cpp for " + k.backend, dir: filepath.Join(s.packsDir(), k.name+"-download"),
 		baseURL: k.baseURL, files: k.archives, meter: meter{to: p}, remedy: remedy,
-	}
+	})
 	if err := d.prepare(); err != nil {
 		return "", err
 	}

@@ -54,13 +54,14 @@ type Store struct {
 	configured atomic.Pointer[Config]
 	valve      *valve
 
-	client     *http.Client
-	stallAfter time.Duration // how long a connection may be silent
-	firstPause time.Duration // before the first retry; doubles with each further one
-	saveEvery  time.Duration // how much of a download a kill can cost
-	pieceBytes int64         // what one request of several gets
-	freeBytes  func(dir string) (int64, error)
-	link       func(from, to string) error
+	client        *http.Client
+	stallAfter    time.Duration // how long a connection may be silent
+	firstPause    time.Duration // before the first retry; doubles with each further one
+	downloadTries int
+	saveEvery     time.Duration // how much of a download a kill can cost
+	pieceBytes    int64         // what one request of several gets
+	freeBytes     func(dir string) (int64, error)
+	link          func(from, to string) error
 }
 
 // Open returns the store in SHALE_HOME, or else in the user's data folder, and creates that folder. It also reads
@@ -74,20 +75,21 @@ func Open() (*Store, error) {
 		return nil, diskFault(err)
 	}
 	s := &Store{
-		dir:        dir,
-		endpoint:   setting("HF_ENDPOINT"),
-		runtimeDir: setting("SHALE_RUNTIME"),
-		platform:   runtime.GOOS + "/" + runtime.GOARCH,
-		packs:      packs(),
-		digests:    releaseDigests(),
-		valve:      newValve(),
-		client:     newClient(setting("HF_TOKEN")),
-		stallAfter: 30 * time.Second,
-		firstPause: time.Second,
-		saveEvery:  2 * time.Second,
-		pieceBytes: 64 << 20,
-		freeBytes:  freeBytes,
-		link:       os.Link,
+		dir:           dir,
+		endpoint:      setting("HF_ENDPOINT"),
+		runtimeDir:    setting("SHALE_RUNTIME"),
+		platform:      runtime.GOOS + "/" + runtime.GOARCH,
+		packs:         packs(),
+		digests:       releaseDigests(),
+		valve:         newValve(),
+		client:        newClient(setting("HF_TOKEN")),
+		stallAfter:    30 * time.Second,
+		firstPause:    time.Second,
+		downloadTries: downloadTries,
+		saveEvery:     2 * time.Second,
+		pieceBytes:    64 << 20,
+		freeBytes:     freeBytes,
+		link:          os.Link,
 	}
 	if program, err := os.Executable(); err == nil {
 		s.programDir = filepath.Dir(resolved(program))

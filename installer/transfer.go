@@ -15,6 +15,8 @@ type Transfer struct {
 	TotalBytes     int64
 	BytesPerSecond int64         // 0 until it is known
 	Left           time.Duration // 0 until it is known
+	Waiting        string        // what the download waits for, such as "the server's rate limit"
+	RetryIn        time.Duration // with Waiting
 	Paused         bool
 	Err            error // why it paused by itself, as on a full disk; nil if the user paused it
 }
@@ -28,9 +30,11 @@ const (
 type valve struct {
 	limiter *rate.Limiter
 
-	mu      sync.Mutex // guards the fields below
-	state   Transfer
-	samples []sample // oldest first
+	mu       sync.Mutex // guards the fields below
+	state    Transfer
+	samples  []sample // oldest first
+	heldFor  string   // why a connection waits for its next try
+	heldTill time.Time
 }
 
 type sample struct {
@@ -77,8 +81,21 @@ func (v *valve) note(name string, doneBytes, totalBytes int64, now time.Time) {
 	if took := now.Sub(v.samples[0].at); took >= time.Second {
 		t.BytesPerSecond = int64(float64(doneBytes-v.samples[0].doneBytes) / took.Seconds())
 	}
+	t.Waiting, t.RetryIn = "", 0
+	if t.BytesPerSecond == 0 && !t.Paused && now.Before(v.heldTill) {
+		t.Waiting, t.RetryIn = v.heldFor, v.heldTill.Sub(now)
+	}
 	if t.BytesPerSecond > 0 {
 		t.Left = time.Duration(min((totalBytes-doneBytes)/t.BytesPerSecond+1, 1<<31)) * time.Second
+	}
+}
+
+// hold notes that a connection waits. That is shown only while the others bring nothing either.
+func (v *valve) hold(why string, till time.Time) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if till.After(v.heldTill) {
+		v.heldFor, v.heldTill = why, till
 	}
 }
 
@@ -92,7 +109,7 @@ func (v *valve) skip() {
 func (v *valve) end() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.state, v.samples = Transfer{}, nil
+	v.state, v.samples, v.heldTill = Transfer{}, nil, time.Time{}
 }
 
 func (v *valve) limit(bytesPerSecond int64) {

@@ -15,7 +15,7 @@ WINDOWS  = GOOS=windows GOARCH=amd64 CC="$$(command -v clang >/dev/null && echo 
 export SDK_GOFLAGS := -tags=nogui '-gcflags=github.com/openai/...=-N -l' '-gcflags=github.com/anthropics/...=-N -l'
 BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION) $(LINK)'
 
-.PHONY: build run test lint windows package precompile clean go
+.PHONY: build run test lint windows wine package precompile clean go
 .NOTPARALLEL:
 
 build: go
@@ -47,6 +47,10 @@ windows: LINK = -extld $(MINGW)-gcc
 windows: go
 	@$(if $(NOGUI),,scripts/packages.sh windows)
 	$(CGO) $(WINDOWS) $(BUILD) -o bin/shale.exe .
+
+wine: go
+	@scripts/packages.sh windows test
+	@scripts/wine.sh $(OTHERS)
 
 # What `make test` will compile, for a core that would otherwise wait for its downloads.
 precompile: go

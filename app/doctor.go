@@ -18,11 +18,17 @@ func (s *service) Doctor(ctx context.Context, emit func(doctor.Check)) (doctor.R
 	now := s.InEffect()
 	now.Model = cmp.Or(now.Model, starter)
 	runtime, err := s.store.PresentRuntime()
+	if err == nil && !s.store.RuntimeIsFixed() {
+		err = s.checkSystem(runtime)
+	}
 	o := doctor.Options{PC: s.findCards(ctx, runtime), RuntimeErr: err, Model: displayID(now.Model)}
 	o.SettingsErr, o.UnknownSettings = s.SettingsErr(), s.UnknownSettings()
 	if ctx.Err() != nil {
 		return doctor.Report{}, ctx.Err()
 	}
+	automatic := now
+	automatic.Pack, automatic.Engine.CPUOnly = "", false
+	o.BestPack, _ = s.bestPack(automatic, o.PC)
 	o.Plan = func(ctx context.Context) (plan.Plan, error) { return s.Plan(ctx, now) }
 	return doctor.Run(ctx, o, emit)
 }

@@ -57,7 +57,7 @@ func (v *interview) prepare(ctx context.Context) error {
 	if err := v.s.SettingsErr(); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{v.begin, v.cards, v.model, v.images, v.plan} {
+	for _, step := range []func(context.Context) error{v.begin, v.cards, v.model, v.images, v.plan, v.check} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -237,6 +237,8 @@ func (v *interview) images(ctx context.Context) error {
 	fmt.Fprintln(v.out, ".")
 	return nil
 }
+
+func (v *interview) check(ctx context.Context) error { return v.s.CheckInstall(ctx, v.draft) }
 
 func (v *interview) plan(ctx context.Context) error {
 	p, err := v.s.Plan(ctx, v.draft)

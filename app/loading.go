@@ -86,6 +86,9 @@ func (l *loading) prepare(ctx context.Context, progress func(engine.Progress)) e
 	if err != nil {
 		return err
 	}
+	if err := s.checkInstall(ctx, d, l.settings); err != nil {
+		return err
+	}
 	if l.chosen, err = s.choosePack(ctx, d, l.settings, progress); err != nil {
 		l.chosen.dir = ""
 		return err
@@ -147,7 +150,7 @@ func (l *loading) fetchRuntime(ctx context.Context, progress func(engine.Progres
 	case l.chosen.dir != "":
 		dir = l.chosen.dir
 	case pack != "" && pack != engine.Auto && !s.store.RuntimeIsFixed():
-		dir, err = s.getPack(ctx, pack, steps(progress))
+		dir, err = s.namedPack(ctx, l.settings, progress)
 	default:
 		dir, err = s.store.Runtime(ctx, steps(progress))
 	}

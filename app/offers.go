@@ -242,10 +242,7 @@ func (s *service) offer(d installer.Details, draft settings.Settings, pc hardwar
 	if guessed {
 		offer.Reason += " This is judged by the size of the download alone."
 	}
-	need := d.DiskBytes
-	if draft.Engine.Vision != engine.VisionOff {
-		need += d.EncoderBytes
-	}
+	need := diskBytes(d, draft)
 	if free, err := s.diskBytes(); err == nil && need > free {
 		g = unfit
 		offer.Reason += fmt.Sprintf(" It needs %s of disk space, but %s is free.", units.Bytes(need), units.Bytes(free))

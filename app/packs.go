@@ -36,9 +36,9 @@ func (s *service) choosePack(ctx context.Context, d installer.Details, draft set
 	needsCard := !draft.Engine.CPUOnly && slices.ContainsFunc(before.Cards, func(c hardware.Card) bool { return c.Usable || c.Driver != "" })
 	var notes []string
 	var first error
-	for _, k := range packOrder(draft, before) {
+	for _, k := range s.packOrder(draft, before) {
 		var chosen runtimeChoice
-		dir, err := s.getPack(ctx, k.Backend, steps(progress))
+		dir, err := s.getPack(ctx, k.Backend, cudaCards(draft, before), steps(progress))
 		if err == nil {
 			chosen, err = s.testPack(ctx, dir, needsCard && k.Backend != "cpu", d, draft, progress)
 		}
@@ -52,8 +52,12 @@ func (s *service) choosePack(ctx context.Context, d installer.Details, draft set
 			}
 			return chosen, s.store.Select(dir)
 		}
-		cause, _ := fault.Explain(err)
-		if notes = append(notes, fmt.Sprintf("The %s runtime is passed over. %s", k.Backend, cause)); first == nil {
+		why, _ := fault.Explain(err)
+		if errors.Is(err, fault.Unsupported) { // the PC lacks something, which the user can mend
+			why = err.Error()
+		}
+		notes = append(notes, fmt.Sprintf("The %s runtime is passed over. %s", k.Backend, why))
+		if first == nil {
 			first = err
 		}
 	}
@@ -62,17 +66,56 @@ func (s *service) choosePack(ctx context.Context, d installer.Details, draft set
 }
 
 // packOrder puts the user's choice first.
-func packOrder(draft settings.Settings, pc hardware.Survey) []hardware.Pack {
+func (s *service) packOrder(draft settings.Settings, pc hardware.Survey) []hardware.Pack {
 	keys, _ := pc.Resolve(draft.Engine.Cards) // a card that today's pack lacks may work with another
 	if draft.Engine.CPUOnly {
 		pc.Cards = nil
 	}
 	order := pc.Packs(keys...)
+	if order[0].Backend == "cuda" && s.store.FitOf("cuda", cudaCards(draft, pc)).Compiles {
+		order[0], order[1] = order[1], order[0]
+		order[0].Reason = "Vulkan starts at once on this card, for which CUDA would first compile its kernels for minutes."
+	}
 	if draft.Pack != "" && draft.Pack != engine.Auto {
 		order = slices.DeleteFunc(order, func(k hardware.Pack) bool { return k.Backend == draft.Pack })
 		order = slices.Insert(order, 0, hardware.Pack{Backend: draft.Pack})
 	}
 	return order
+}
+
+// bestPack is the first of packOrder that could run on this PC.
+func (s *service) bestPack(draft settings.Settings, pc hardware.Survey) (hardware.Pack, installer.PackFit) {
+	order, cards := s.packOrder(draft, pc), cudaCards(draft, pc)
+	for _, k := range order {
+		if fit := s.store.FitOf(k.Backend, cards); fit.Err == nil {
+			return k, fit
+		}
+	}
+	return order[0], s.store.FitOf(order[0].Backend, cards)
+}
+
+// namedPack gets the pack that the settings name.
+func (s *service) namedPack(ctx context.Context, now settings.Settings, progress func(engine.Progress)) (dir string, err error) {
+	var cards []installer.CUDACard
+	if now.Pack == "cuda" {
+		cards = cudaCards(now, s.findCards(ctx, ""))
+	}
+	return s.getPack(ctx, now.Pack, cards, steps(progress))
+}
+
+// cudaCards lists the NVIDIA cards that the draft names, or else those that the automatic choice may take.
+func cudaCards(draft settings.Settings, pc hardware.Survey) (cards []installer.CUDACard) {
+	keys, _ := pc.Resolve(draft.Engine.Cards) // a card that today's pack lacks may work with another
+	for _, c := range pc.Cards {
+		if c.Vendor == "NVIDIA" && (slices.Contains(keys, c.Key) || len(keys) == 0 && c.FencedBy == "") {
+			card := installer.CUDACard{Name: c.Name, Capability: c.Capability}
+			if c.Capability != 0 { // else the version is not NVIDIA's own, but Windows' or the kernel's
+				card.Driver = c.Driver
+			}
+			cards = append(cards, card)
+		}
+	}
+	return cards
 }
 
 func (s *service) testPack(ctx context.Context, dir string, needsCard bool, d installer.Details, draft settings.Settings, progress func(engine.Progress)) (runtimeChoice, error) {

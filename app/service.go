@@ -13,6 +13,7 @@ import (
 	"shale/app/api"
 	"shale/app/hardware"
 	"shale/engine"
+	"shale/engine/ggml"
 	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
@@ -37,10 +38,11 @@ type service struct {
 	saved    chan struct{} // wakes follow
 
 	// The PC and the packs, for which tests have stand-ins.
-	findCards func(ctx context.Context, runtimeDir string) hardware.Survey
-	selfTest  func(ctx context.Context, runtimeDir string, keys []string) error
-	diskBytes func() (free int64, err error)
-	getPack   func(ctx context.Context, backend string, p installer.Progress) (dir string, err error)
+	findCards   func(ctx context.Context, runtimeDir string) hardware.Survey
+	selfTest    func(ctx context.Context, runtimeDir string, keys []string) error
+	diskBytes   func() (free int64, err error)
+	getPack     func(ctx context.Context, backend string, cards []installer.CUDACard, p installer.Progress) (dir string, err error)
+	checkSystem func(runtimeDir string) error
 
 	surveying    sync.Mutex // guards the three fields below, and is held during a survey
 	surveyed     hardware.Survey
@@ -63,7 +65,8 @@ func openService(flags overrides, warnings io.Writer) (*service, error) {
 	s := &service{
 		choices: openChoices(store.Dir(), flags), store: store, catalog: catalog,
 		findCards: hardware.Find, selfTest: hardware.SelfTest, diskBytes: store.FreeBytes, getPack: store.Pack,
-		saved: make(chan struct{}, 1),
+		checkSystem: ggml.CheckSystem,
+		saved:       make(chan struct{}, 1),
 	}
 	s.listener.server = api.NewServer(s)
 	if err := s.SettingsErr(); err != nil {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,7 +62,7 @@ func newHome(t *testing.T, settingsText string) (path string) {
 	t.Setenv("SHALE_HOME", home)
 	t.Setenv("SHALE_RUNTIME", "")
 	t.Setenv("SHALE_API_KEY", "")
-	if err := errors.Join(os.Mkdir(home, 0o700), os.WriteFile(path, []byte(settingsText), 0o600)); err != nil {
+	if err := errors.Join(os.Mkdir(home, 0o700), os.WriteFile(path, []byte(cmp.Or(settingsText, "{}")), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -181,7 +182,7 @@ func TestAPackThatFailsGivesWayToTheNext(t *testing.T) {
 		}
 		return pc
 	}
-	s.getPack = func(_ context.Context, backend string, _ installer.Progress) (string, error) {
+	s.getPack = func(_ context.Context, backend string, _ []installer.CUDACard, _ installer.Progress) (string, error) {
 		if backend == "cuda" {
 			return "", fault.New(fault.Network, "There is no connection.").Fix("Connect.")
 		}

@@ -55,6 +55,9 @@ func TestALinkIsFollowed(t *testing.T) {
 	if err := errors.Join(Write(target, nil, 0o600), os.Symlink(target, link)); err != nil {
 		t.Skip("this account cannot make links:", err)
 	}
+	if _, err := os.Readlink(link); err != nil {
+		t.Skip("Wine only pretends to make links:", err)
+	}
 	err := Write(link, []byte("new"), 0o600)
 	if got, _ := os.ReadFile(target); err != nil || string(got) != "new" {
 		t.Errorf("the target holds %q, %v; want the new text", got, err)

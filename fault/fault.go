@@ -33,13 +33,21 @@ type Error struct {
 	Kind   Kind
 	Cause  string
 	Remedy string
-	err    error
+	// Button and Address, if set, are the caption and the web address of something that the remedy says to get.
+	Button, Address string
+	err             error
 }
 
 // New returns a fault whose cause is formatted as by fmt.Errorf, %w included. Finish it with Error.Fix.
 func New(kind Kind, format string, args ...any) *Error {
 	cause := fmt.Errorf(format, args...)
 	return &Error{Kind: kind, Cause: cause.Error(), err: cause}
+}
+
+// Link gives the fault a button, for views that have them. The remedy must do without it.
+func (e *Error) Link(button, address string) *Error {
+	e.Button, e.Address = button, address
+	return e
 }
 
 // Fix sets the remedy and returns the fault.

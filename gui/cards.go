@@ -2,7 +2,9 @@ package gui
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -25,7 +27,8 @@ func detailStyle() look.Style { return look.Style{Size: 13, Color: look.Muted} }
 type faultCard struct {
 	content       *look.Box
 	cause, remedy *prose.View
-	outcome       *look.Label // hidden unless the owner has something to say
+	outcome       *look.Label  // hidden unless the owner has something to say
+	link          *look.Button // hidden unless the error has an address
 	err           error
 }
 
@@ -34,6 +37,8 @@ func newFaultCard(actions ...fyne.CanvasObject) *faultCard {
 	c.outcome = look.NewLabel("", detailStyle())
 	c.outcome.Hide()
 	icon := look.Column(0, look.NewIcon(theme.ErrorIcon(), theme.ColorNameError, 20))
+	c.link = look.NewButton(look.Primary, "Download", theme.DownloadIcon(), c.openLink)
+	actions = slices.Insert(actions, 0, fyne.CanvasObject(c.link))
 	actions = append(actions, look.Spacer(), look.NewCopyButton("Copy error", func() string { return c.err.Error() }))
 	text := look.Column(10, look.Column(2, c.cause, c.remedy, c.outcome), look.Row(8, actions...))
 	c.content = look.Row(10, icon, look.Grow(text)).Stretch().Card().Paint(look.ErrorTint, look.Line, 12)
@@ -54,6 +59,18 @@ func (c *faultCard) show(err error) {
 	}
 	c.cause.SetText(cause)
 	c.remedy.SetText(remedy)
+	f, isFault := errors.AsType[*fault.Error](err)
+	look.SetVisible(c.link, isFault && f.Address != "")
+	if isFault {
+		c.link.Set(f.Button, theme.DownloadIcon())
+	}
+}
+
+func (c *faultCard) openLink() {
+	f, _ := errors.AsType[*fault.Error](c.err)
+	if address, err := url.Parse(f.Address); err == nil {
+		_ = fyne.CurrentApp().OpenURL(address) // the remedy names the address too
+	}
 }
 
 // failureCard shows why the last load failed. It can be dismissed while the model from before that load runs on.

@@ -20,6 +20,7 @@ import (
 // fakePC is the part of fakeBackend that setup and settings use. Its cards and models are made up; the planner and the
 // settings file are the real ones. The backend's lock guards it.
 type fakePC struct {
+	lack     error
 	t        *testing.T
 	file     settings.File
 	flagged  string // a context that a flag sets
@@ -175,6 +176,11 @@ func (b *fakeBackend) Plan(_ context.Context, draft settings.Settings) (plan.Pla
 	}
 	return plan.Choose(plan.Estimate(outline), machine,
 		plan.Wishes{ContextTokens: e.ContextTokens, Cards: e.Cards, CPUOnly: e.CPUOnly, Vision: e.Vision, EncoderBytes: m.EncoderBytes})
+}
+
+func (b *fakeBackend) CheckInstall(context.Context, settings.Settings) (err error) {
+	b.locked(func() { err = b.lack })
+	return err
 }
 
 func (b *fakeBackend) Install(ctx context.Context, draft settings.Settings) error {

@@ -44,6 +44,7 @@ type setup struct {
 	surveyErr error  // why there are no cards or no proposal
 	reviewing bool   // offers and plan are those of an earlier draft
 	planErr   error
+	lack      error // what the PC lacks for the download, or for any model
 	// cancel ends the question under way, whose answer is then dropped.
 	cancel context.CancelFunc
 
@@ -133,17 +134,22 @@ func (s *setup) revise(draft settings.Settings) {
 		if !slices.ContainsFunc(offers, isModel(draft.Model)) {
 			offer, err := service.Inspect(ctx, draft)
 			if err != nil {
-				return func() { s.reviewed(offers, plan.Plan{}, err) }
+				return func() { s.reviewed(offers, plan.Plan{}, err, nil) }
 			}
 			offer.ID = draft.Model
 			offers = append(offers, offer)
 		}
 		placed, err := service.Plan(ctx, draft)
-		return func() { s.reviewed(offers, placed, err) }
+		var lack error
+		if err == nil {
+			lack = service.CheckInstall(ctx, draft)
+		}
+		return func() { s.reviewed(offers, placed, err, lack) }
 	})
 }
 
-func (s *setup) reviewed(offers []installer.Offer, placed plan.Plan, err error) {
+func (s *setup) reviewed(offers []installer.Offer, placed plan.Plan, err, lack error) {
+	s.lack = lack
 	s.offers, s.plan, s.planned, s.planErr, s.reviewing = offers, placed, s.draft.Model, err, false
 	s.rebuild()
 }
@@ -221,7 +227,7 @@ func (s *setup) rebuild() {
 	case planning:
 		s.title.SetText("Check the plan")
 		s.next.Set(s.startCaption())
-		setEnabled(s.next, !s.reviewing && s.planErr == nil)
+		setEnabled(s.next, !s.reviewing && s.planErr == nil && s.lack == nil)
 		s.body.SetChildren(s.proposal()...)
 	case installing:
 		s.title.SetText("Download and self-test")

@@ -2,6 +2,7 @@ package gui
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"testing"
 	"time"
@@ -146,5 +147,53 @@ func TestOtherSourcesLeadToAPlanOrSayWhyNot(t *testing.T) {
 		h.click("Set up")
 		h.wantShown("Choose cards and a model")
 		h.wantCalls()
+	})
+}
+
+// browser is an app that notes the addresses that it is asked to open.
+type browser struct {
+	fyne.App
+	opened []string
+}
+
+func (b *browser) OpenURL(address *url.URL) error {
+	b.opened = append(b.opened, address.String())
+	return nil
+}
+
+func TestWhatThePCLacksIsMendedBeforeTheDownload(t *testing.T) {
+	const address = "https://maker.invalid/runtime.exe"
+	noRuntime := fault.New(fault.Runtime, "Models need a runtime.").Link("Get the runtime", address).Fix("Run it.")
+	withPC(t, Options{}, func(b *fakeBackend) { b.lack = noRuntime }, func(h *harness) {
+		app := &browser{App: fyne.CurrentApp()}
+		fyne.SetCurrentApp(app)
+		defer fyne.SetCurrentApp(app.App)
+		h.wantShown("Get the runtime")
+		h.click("Continue")
+		h.wantShown("Models need a runtime. Run it.")
+		h.click("Download 1.5 GiB and start")
+		h.click("Get the runtime")
+		if !slices.Equal(app.opened, []string{address}) {
+			t.Errorf("the browser got %q", app.opened)
+		}
+
+		h.backend.locked(func() { h.backend.lack = fault.New(fault.TooLarge, "The disk is too small.").Fix("Make room.") })
+		h.click("Check again")
+		h.wantShown("The disk is too small. Make room.", "Choose a folder")
+		h.wantAbsent("Get the runtime")
+		h.click("Download 1.5 GiB and start")
+		h.wantCalls()
+
+		folder := t.TempDir()
+		h.backend.locked(func() { h.backend.lack = nil })
+		h.setup.downloadTo(folder)
+		h.settle()
+		h.click("Download 1.5 GiB and start")
+		h.wantCalls("install starter")
+		h.backend.locked(func() {
+			if got := h.backend.draft.Downloads.Folder; got != folder {
+				t.Errorf("the download goes to %q, want %s", got, folder)
+			}
+		})
 	})
 }

@@ -1,12 +1,14 @@
 package gui
 
 import (
+	"errors"
 	"slices"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine/plan"
+	"shale/fault"
 	"shale/gui/backend"
 	"shale/gui/look"
 	"shale/gui/prose"
@@ -19,8 +21,12 @@ func (s *setup) choices() []fyne.CanvasObject {
 	if s.surveying {
 		return []fyne.CanvasObject{waiting("Looking at this computer's graphics cards and memory…")}
 	}
+	problem := s.surveyErr
+	if problem == nil && !errors.Is(s.lack, fault.TooLarge) { // no choice mends it, and it may be why a card is not usable
+		problem = s.lack
+	}
 	return []fyne.CanvasObject{
-		failure(s.surveyErr, s.lookAgain()), failure(s.sources.err), warnings(s.notes), s.sources.found(), s.cardSection(),
+		failure(problem, s.lookAgain()), failure(s.sources.err), warnings(s.notes), s.sources.found(), s.cardSection(),
 		section("Model", "", s.modelList()), s.sources.content,
 	}
 }

@@ -1,10 +1,14 @@
 package gui
 
 import (
+	"context"
+	"errors"
+
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine/plan"
+	"shale/fault"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/installer"
@@ -20,7 +24,7 @@ func (s *setup) proposal() []fyne.CanvasObject {
 	}
 	again := look.NewButton(look.Outlined, "Try again", theme.ViewRefreshIcon(), s.recheck)
 	other := look.NewButton(look.Outlined, "Choose another model", nil, s.retreat)
-	parts := []fyne.CanvasObject{failure(s.planErr, other, again), warnings(s.notes)}
+	parts := []fyne.CanvasObject{failure(s.planErr, other, again), s.lackCard(), warnings(s.notes)}
 	if known {
 		parts = append(parts, listCard(s.imageQuestion(offer), s.contextQuestion()))
 	}
@@ -33,6 +37,35 @@ func (s *setup) proposal() []fyne.CanvasObject {
 			look.Grow(prose.NewPlain(reason.Text, detailStyle()))).Stretch())
 	}
 	return append(parts, s.picture(), section("Why", "", reasons...))
+}
+
+// lackCard keeps a download that would fail from being started.
+func (s *setup) lackCard() *look.Box {
+	again := look.NewButton(look.Outlined, "Check again", theme.ViewRefreshIcon(), s.recheck)
+	if !errors.Is(s.lack, fault.TooLarge) {
+		return failure(s.lack, again)
+	}
+	folder := look.NewButton(look.Primary, "Choose a folder", theme.FolderOpenIcon(), func() { s.window.pickFolder(s.downloadTo) })
+	return failure(s.lack, folder, look.NewButton(look.Outlined, "Choose another model", nil, s.retreat), again)
+}
+
+// downloadTo stores the folder at once, since the free space is that of the stored one.
+func (s *setup) downloadTo(folder string) {
+	service := s.window.backend
+	s.ask(func(context.Context) func() {
+		err := service.SetSetting("downloads.folder", folder)
+		stored := service.Settings()
+		return func() {
+			if err != nil {
+				s.lack = err
+				s.rebuild()
+				return
+			}
+			s.alter(func(to *settings.Settings) {
+				to.Downloads.Folder, to.ModelFolders = stored.Downloads.Folder, stored.ModelFolders
+			})
+		}
+	})
 }
 
 // picture is hidden while there is no plan.

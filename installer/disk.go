@@ -117,7 +117,11 @@ func removeLock(l *flock.Flock) {
 	_ = l.Close()
 }
 
+// freeBytes measures the disk that dir is on, or will be.
 func freeBytes(dir string) (int64, error) {
+	for !exists(dir) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+	}
 	usage, err := disk.Usage(dir)
 	if err != nil {
 		return 0, err

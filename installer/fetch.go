@@ -112,6 +112,11 @@ func (s *Store) install(ctx context.Context, src source, c Converter, p Progress
 		return local, err
 	}
 	dir := s.modelDir(src)
+	if !isModelDir(dir) { // a refusal must not leave what looks like an unfinished download
+		if err := s.needSpace(dir, src.ID, s.describe(src, s.twins()).DiskBytes); err != nil {
+			return Local{}, err
+		}
+	}
 	l, err := lock(ctx, dir, p)
 	if err != nil {
 		return Local{}, err

@@ -137,7 +137,7 @@ func TestConversionNeedsRoomForItsOutput(t *testing.T) {
 	s.freeBytes = func(string) (int64, error) { return 15_000, nil }
 	_, err := s.Fetch(t.Context(), testRepo, copier(1, new(int)), nil)
 	wantFault(t, err, fault.TooLarge, "20 KiB")
-	wantList(t, "downloads", h.downloads(), "config.json")
+	wantList(t, "downloads", h.downloads())
 }
 
 func TestCatalogAndModelList(t *testing.T) {

@@ -9,5 +9,6 @@ func PackFor(ctx context.Context, platform, backend string) (dir string, err err
 		return "", err
 	}
 	s.platform = platform
-	return s.Pack(ctx, backend, nil)
+	s.glibc = func() version { return version{} }
+	return s.Pack(ctx, backend, nil, nil)
 }

@@ -3,7 +3,9 @@ package installer
 import (
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -19,6 +21,7 @@ func userFolder(t *testing.T) string {
 		"clone/Q8_0/m-Q8_0.gguf", "two/a.gguf", "two/b.GGUF"))
 	t.Chdir(dir)
 	t.Setenv("HOME", dir)
+	t.Setenv("USERPROFILE", dir)
 	return dir
 }
 
@@ -38,8 +41,11 @@ func TestFetchUsesFilesInPlace(t *testing.T) {
 		"split/m-00002-of-00002.gguf":         "split/m-00001-of-00002.gguf",
 		"clone":                               "clone/Q8_0/m-Q8_0.gguf",
 		"clone/Q8_0":                          "clone/Q8_0/m-Q8_0.gguf",
-		(&url.URL{Scheme: "file", Path: filepath.Join(dir, mine)}).String(): mine,
+		(&url.URL{Scheme: "file", Path: path.Join("/", filepath.ToSlash(dir), mine)}).String(): mine,
 	} {
+		if runtime.GOOS == "windows" && strings.Contains(ref, `\ `) {
+			continue // only a Unix terminal escapes spaces
+		}
 		want = filepath.Join(dir, want)
 		if got, err := s.Fetch(t.Context(), ref, Converter{}, nil); got.ID != want || got.Path != want {
 			t.Errorf("Fetch(%q) = %v, %v; want %s", ref, got, err, want)
@@ -124,8 +130,11 @@ func TestHomeDir(t *testing.T) {
 		{"Windows", "windows", map[string]string{"APPDATA": "/Roaming", "LOCALAPPDATA": "/Local", "HOME": "/h"}, "/Local/Shale"},
 		{"no home", "linux", nil, ""},
 	} {
+		if runtime.GOOS == "windows" && tc.goos != "windows" {
+			continue // its paths are not absolute here
+		}
 		got, err := homeDir(tc.goos, func(name string) string { return tc.env[name] })
-		if got != tc.want || (err != nil) != (tc.want == "") {
+		if filepath.ToSlash(got) != tc.want || (err != nil) != (tc.want == "") {
 			t.Errorf("%s: got %q, %v; want %q", tc.name, got, err, tc.want)
 		}
 	}

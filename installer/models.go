@@ -205,10 +205,4 @@ func isModelDir(dir string) bool {
 }
 
 // FreeBytes is the room on the disk that downloads go to.
-func (s *Store) FreeBytes() (int64, error) {
-	dir := s.modelRoots()[0]
-	for !exists(dir) && dir != filepath.Dir(dir) {
-		dir = filepath.Dir(dir)
-	}
-	return s.freeBytes(dir)
-}
+func (s *Store) FreeBytes() (int64, error) { return s.freeBytes(s.modelRoots()[0]) }

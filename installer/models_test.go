@@ -200,10 +200,10 @@ func TestAPackOfSeveralArchivesWithListedDigests(t *testing.T) {
 	h.files["b.zip"], h.files["list"] = vendors, list
 	s.packs[0].backend, s.packs[0].archives = "sycl", []file{{Path: "a.zip"}, {"b.zip", 0, digestOf(vendors)}}
 	s.digests = digestList{s.packs[0].baseURL + "/list", digestOf([]byte("another list"))}
-	_, err := s.Pack(t.Context(), "sycl", nil)
+	_, err := s.Pack(t.Context(), "sycl", nil, nil)
 	wantFault(t, err, fault.Damaged, "not the pinned one")
 	s.digests.sha256 = digestOf(list)
-	dir, err := s.Pack(t.Context(), "sycl", nil)
+	dir, err := s.Pack(t.Context(), "sycl", nil, nil)
 	must(t, err)
 	wantList(t, "files", fileNames(t, dir), "ggml-sycl.dll", "ggml.dll", "kernels.spv", "llama.dll", packRecordName, "sycl8.dll")
 	if present, _ := s.PresentRuntime(); present != "" {
@@ -220,7 +220,7 @@ func TestAShippedPackNeedsNoDownload(t *testing.T) {
 		root := t.TempDir()
 		s.programDir = filepath.Join(root, "bin")
 		writeFiles(t, filepath.Join(root, folder), named("libllama.so", "libggml.so", "libggml-vulkan.so"))
-		dir, err := s.Pack(t.Context(), "vulkan", nil)
+		dir, err := s.Pack(t.Context(), "vulkan", nil, nil)
 		must(t, errors.Join(err, s.Select(dir)))
 		if want := filepath.Join(root, folder); dir != want || runtimeOf(t, s) != want || h.requestCount() > 0 {
 			t.Errorf("got %s after %d requests, want %s after none", dir, h.requestCount(), want)

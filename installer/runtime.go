@@ -48,7 +48,7 @@ func (s *Store) Runtime(ctx context.Context, p Progress) (dir string, err error)
 	if dir, err = s.PresentRuntime(); dir != "" || err != nil {
 		return dir, err
 	}
-	if dir, err = s.Pack(ctx, "vulkan", p); err != nil {
+	if dir, err = s.Pack(ctx, "vulkan", nil, p); err != nil {
 		return "", err
 	}
 	return dir, s.Select(dir)
@@ -90,34 +90,44 @@ func BackendOf(dir string) string {
 	return "cpu"
 }
 
-// Pack returns the folder of the pack with that backend, and downloads it unless it is installed or was shipped.
-func (s *Store) Pack(ctx context.Context, backend string, p Progress) (dir string, err error) {
-	if dir := s.presentPack(backend); dir != "" {
+// Pack returns the folder of the pack with that backend, and downloads it unless it is installed or was shipped. It
+// downloads none that could not run on this system, or with these cards.
+func (s *Store) Pack(ctx context.Context, backend string, cards []CUDACard, p Progress) (dir string, err error) {
+	if dir := s.suitablePack(backend, cards); dir != "" {
 		return dir, nil
 	}
-	i := slices.IndexFunc(s.packs, func(k pack) bool { return k.platform == s.platform && k.backend == backend && k.baseURL != "" })
-	if i < 0 {
-		return "", fault.New(fault.Unsupported, "Shale has no %s pack of llama.cpp for %s.", backend, s.platform).Fix(ownBuildRemedy)
+	dir, err = s.getBestBuild(ctx, backend, cards, p)
+	// A lesser build that is here already is better than none, as without a connection.
+	if lesser := s.presentPack(backend, func(pack) bool { return true }); err != nil && ctx.Err() == nil && lesser != "" {
+		return lesser, nil
+	}
+	return dir, err
+}
+
+func (s *Store) getBestBuild(ctx context.Context, backend string, cards []CUDACard, p Progress) (dir string, err error) {
+	best, err := s.bestBuild(backend, cards)
+	if err != nil {
+		return "", err
 	}
 	l, err := lock(ctx, s.packsDir(), p)
 	if err != nil {
 		return "", err
 	}
 	defer l.Close()
-	if dir := s.presentPack(backend); dir != "" {
+	if dir := s.suitablePack(backend, cards); dir != "" {
 		return dir, nil
 	}
-	return s.downloadPack(ctx, s.packs[i], p)
+	return s.downloadPack(ctx, best, p)
 }
 
-func (s *Store) presentPack(backend string) (found string) {
+func (s *Store) presentPack(backend string, suits func(pack) bool) (found string) {
 	if dir := s.shipped(); dir != "" && BackendOf(dir) == backend {
 		found = dir
 	}
 	current, _ := s.currentPack() // Select reports a record that it cannot replace
 	for _, k := range s.packs {
 		dir := filepath.Join(s.packsDir(), k.name)
-		if k.platform == s.platform && k.backend == backend && (found == "" || dir == current) && packIsWhole(dir) {
+		if k.platform == s.platform && k.backend == backend && (found == "" || dir == current) && packIsWhole(dir) && suits(k) {
 			found = dir
 		}
 	}

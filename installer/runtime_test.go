@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -53,12 +54,15 @@ func packStore(t *testing.T, platform, name string, archive []byte) (*Store, *fa
 	h := newHub(t, map[string][]byte{name: archive})
 	s := newStore(t, h)
 	s.platform = platform
-	s.packs = []pack{{"official", "vulkan", platform, h.URL + "/" + testRepo + "/resolve/" + h.commit, []file{{name, int64(len(archive)), digestOf(archive)}}}}
+	s.packs = []pack{{"official", "vulkan", platform, h.URL + "/" + testRepo + "/resolve/" + h.commit, []file{{name, int64(len(archive)), digestOf(archive)}}, needs{}}}
 	return s, h
 }
 
 func linuxPackStore(t *testing.T) (*Store, *fakeHub) {
 	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("a Linux pack has symbolic links")
+	}
 	return packStore(t, "linux/amd64", "a.tar.gz", tarOf(t, "b1/libllama.so -> libllama.so.0", "b1/libllama.so.0 -> libllama.so.0.9.0",
 		"b1/libllama.so.0.9.0", "b1/libggml.so.0.9.0", "b1/libggml.so -> libggml.so.0.9.0", "b1/llama-server", "b1/LICENSE"))
 }
@@ -66,7 +70,7 @@ func linuxPackStore(t *testing.T) (*Store, *fakeHub) {
 // addArchive writes an archive to disk and makes it one that the store knows.
 func addArchive(t *testing.T, s *Store, platform string, archive []byte) string {
 	t.Helper()
-	s.packs = append(s.packs, pack{"local", "vulkan", platform, "", []file{{"local.tgz", int64(len(archive)), digestOf(archive)}}})
+	s.packs = append(s.packs, pack{"local", "vulkan", platform, "", []file{{"local.tgz", int64(len(archive)), digestOf(archive)}}, needs{}})
 	path := filepath.Join(t.TempDir(), "renamed (1).bin")
 	must(t, os.WriteFile(path, archive, 0o644))
 	return path

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -61,6 +62,7 @@ type Store struct {
 	saveEvery     time.Duration // how much of a download a kill can cost
 	pieceBytes    int64         // what one request of several gets
 	freeBytes     func(dir string) (int64, error)
+	glibc         func() version
 	link          func(from, to string) error
 }
 
@@ -90,6 +92,7 @@ func Open() (*Store, error) {
 		pieceBytes:    64 << 20,
 		freeBytes:     freeBytes,
 		link:          os.Link,
+		glibc:         sync.OnceValue(systemGlibc),
 	}
 	if program, err := os.Executable(); err == nil {
 		s.programDir = filepath.Dir(resolved(program))

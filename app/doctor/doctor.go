@@ -46,7 +46,8 @@ type Report struct {
 // Options say what to examine.
 type Options struct {
 	PC         hardware.Survey
-	RuntimeErr error // why PC has no runtime, if that is a fault
+	BestPack   hardware.Pack // of those that could run on the PC; if empty, the first of PC.Packs
+	RuntimeErr error         // why PC has no runtime, if that is a fault
 	Model      string
 	Plan       func(context.Context) (plan.Plan, error)
 

@@ -29,7 +29,7 @@ const keep = "keep it."
 func anyUsable(pc hardware.Survey) bool { return len(pc.Machine().Cards) > 0 }
 
 func checkRuntime(o Options) Check {
-	pc, best := o.PC, o.PC.Packs()[0]
+	pc, best := o.PC, cmp.Or(o.BestPack, o.PC.Packs()[0])
 	c := Check{Name: "libraries", Status: Fail, Setting: packKey, Detail: strings.Join(pc.Problems, " ")}
 	switch {
 	case o.RuntimeErr != nil:

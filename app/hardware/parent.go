@@ -16,8 +16,11 @@ import (
 	"shale/fault"
 )
 
-// patience is how long a child may stay silent. A first start compiles kernels, which takes CUDA minutes on a new card.
+// patience is how long a child may stay silent. A first start compiles kernels.
 const patience = 3 * time.Minute
+
+// cudaPatience is longer, since for a card that the pack has no machine code for, the driver compiles all of it.
+const cudaPatience = 15 * time.Minute
 
 // listPatience is the same for a child that only starts the drivers.
 const listPatience = time.Minute

@@ -17,9 +17,13 @@ func CPU() Card {
 // Probe tries out a usable card of the survey, or CPU(), and reports each result as it comes. A probe that crashes
 // or hangs has that as its problem, and the next gets a new child. It fails only when ctx ends.
 func (s Survey) Probe(ctx context.Context, c Card, o probe.Options, report func(probe.Result)) error {
+	wait := patience
+	if c.Backend == "CUDA" {
+		wait = cudaPatience
+	}
 	for steps := probe.Steps(o.Full); len(steps) > 0; {
 		j := job{Runtime: s.Runtime, Device: c.device, VulkanIndex: c.vulkanIndex, Steps: steps, Full: o.Full, AllocateBytes: o.AllocateBytes}
-		err := ask(ctx, j, patience, func(m message) bool {
+		err := ask(ctx, j, wait, func(m message) bool {
 			if m.Result != nil {
 				report(*m.Result)
 				steps = steps[1:]

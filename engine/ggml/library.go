@@ -129,6 +129,9 @@ func OpenChecked(dir, name, versionFunc, want string) (Module, error) {
 
 func openNamed(dir, name string) (Module, error) {
 	path := libraryPath(dir, name)
+	if err := prepareLoad(path); err != nil {
+		return Module{}, err
+	}
 	m, err := openModule(path)
 	if err != nil {
 		return m, fault.New(fault.Runtime, "%s does not load: %w.", path, err).Fix(reinstall)

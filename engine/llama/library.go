@@ -11,6 +11,7 @@ import (
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
 	"shale/engine/ggml"
+	_ "shale/engine/llama/fficache" // for its init
 	"shale/fault"
 )
 

@@ -74,7 +74,7 @@ func (c *Cache) save(e entry) string {
 	defer s.writers.Add(-1)
 	s.files.RLock()
 	defer s.files.RUnlock()
-	if e.bytes > c.Budget().DiskBytes || !s.makeRoom(e.bytes, e.used) {
+	if !c.mayKeep(e.outline.Stamp) || e.bytes > c.Budget().DiskBytes || !s.makeRoom(e.bytes, e.used) {
 		return ""
 	}
 	err := os.MkdirAll(s.dir, 0o700)

@@ -39,6 +39,8 @@ type Setup interface {
 	Inspect(ctx context.Context, draft settings.Settings) (installer.Offer, error)
 	// Plan places the draft's model. With fault.TooLarge the plan shows what was tried.
 	Plan(ctx context.Context, draft settings.Settings) (plan.Plan, error)
+	// CheckInstall says what the PC lacks for an Install. With fault.TooLarge that is disk space.
+	CheckInstall(ctx context.Context, draft settings.Settings) error
 	// Install downloads, tests, stores and loads. It is a Load: Stats has its progress, and Unload cancels it.
 	Install(ctx context.Context, draft settings.Settings) error
 	// Transfer is the download under way. It is cheap enough to poll.

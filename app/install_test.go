@@ -1,0 +1,71 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"shale/fault"
+	"shale/installer"
+	"shale/installer/settings"
+	"shale/units"
+)
+
+// refusePacks fails the test if a pack is asked for.
+func refusePacks(t *testing.T, s *service) {
+	s.getPack = func(_ context.Context, backend string, _ []installer.CUDACard, _ installer.Progress) (string, error) {
+		t.Errorf("the %s pack was asked for", backend)
+		return "", errors.ErrUnsupported
+	}
+}
+
+func TestASetupThatCannotWorkDownloadsNothing(t *testing.T) {
+	newHome(t, `{"downloads": {"hf_endpoint": "`+refusingHub(t)+`"}}`)
+	t.Setenv("HF_ENDPOINT", "")
+	s := serviceOn(t, nil, 64, cardIn(firstSlot, "AMD", 16))
+	refusePacks(t, s)
+	draft := s.Settings().For("qwen3.8-iq3_s")
+	if err := s.CheckInstall(t.Context(), draft); err != nil {
+		t.Fatal(err)
+	}
+
+	s.diskBytes = func() (int64, error) { return 60 * units.GiB, nil }
+	for _, err := range []error{s.CheckInstall(t.Context(), draft), s.Install(t.Context(), draft)} {
+		if !errors.Is(err, fault.TooLarge) || !strings.Contains(err.Error(), "60.0 GiB is free") {
+			t.Errorf("with too little disk: got %v", err)
+		}
+	}
+
+	lack := fault.New(fault.Runtime, "The runtime is missing.").Link("Get it", "https://maker.invalid").Fix("Get it.")
+	s.checkSystem = func(string) error { return lack }
+	if err := s.Install(t.Context(), draft); !errors.Is(err, lack) {
+		t.Errorf("on a system that lacks a library: got %v", err)
+	}
+}
+
+func TestCUDAComesFirstOnlyWhereItRunsAtOnce(t *testing.T) {
+	newHome(t, "{}")
+	for _, c := range []struct {
+		capability  int
+		glibc, want string
+	}{{75, "2.39", "vulkan"}, {89, "2.39", "cuda"}, {120, "2.39", "cuda"}, {89, "2.36", "vulkan"}} {
+		if runtime.GOOS == "windows" && c.glibc != "2.39" {
+			continue
+		}
+		programs := t.TempDir()
+		if err := os.WriteFile(filepath.Join(programs, "getconf"), []byte("#!/bin/sh\necho glibc "+c.glibc), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv("PATH", programs)
+		card := cardIn(firstSlot, "NVIDIA", 12)
+		card.Capability, card.Driver = c.capability, "616.92"
+		s := serviceOn(t, nil, 64, card)
+		if got, _ := s.bestPack(settings.Default(), s.survey(t.Context(), 0)); got.Backend != c.want {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}

@@ -39,9 +39,11 @@ func (c *Cache) write() {
 		}
 		c.mu.Unlock()
 
+		c.store.files.RLock() // on Windows a file stays until its removal has ended, so Forget must wait for that
 		for _, path := range trash {
 			c.store.discard(path)
 		}
+		c.store.files.RUnlock()
 		if collect {
 			debug.FreeOSMemory()
 		}

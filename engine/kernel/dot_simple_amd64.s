@@ -16,7 +16,8 @@ TEXT ·dotOneQ20AVX2(SB), NOSPLIT, $0-176
 	VMOVDQU const0<>+0(SB), Y4
 	VMOVDQU const1<>+0(SB), Y5
 	VMOVDQU const2<>+0(SB), Y6
-	VMOVDQU const3<>+0(SB), X7
+	VMOVDQU const3<>+0(SB), Y7
+	VMOVDQU const4<>+0(SB), X8
 
 quad:
 	VPXOR X0, X0, X0
@@ -31,106 +32,102 @@ step:
 	PREFETCHT1   (DX)
 	PREFETCHT1   64(DX)
 	PREFETCHT1   128(DX)
-	VMOVDQU      2(CX), X8
-	VINSERTI128  $0x01, 20(CX), Y8, Y8
-	VPAND        Y4, Y8, Y11
-	VPMADDUBSW   (AX), Y11, Y9
-	VPSRLW       $0x02, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   32(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPSRLW       $0x04, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   64(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPSRLW       $0x06, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   96(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPMADDWD     Y6, Y9, Y9
-	VMOVDQU      (CX), X10
-	VPBLENDW     $0x02, 16(CX), X10, X10
-	VPSHUFB      X7, X10, X10
-	VCVTPH2PS    X10, Y10
-	VCVTDQ2PS    Y9, Y9
-	VFNMADD231PS 160(AX), Y5, Y9
-	VMULPS       128(AX), Y10, Y11
-	VFMADD231PS  Y11, Y9, Y0
-	VMOVDQU      2(CX)(BX*1), X8
-	VINSERTI128  $0x01, 20(CX)(BX*1), Y8, Y8
-	VPAND        Y4, Y8, Y11
-	VPMADDUBSW   (AX), Y11, Y9
-	VPSRLW       $0x02, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   32(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPSRLW       $0x04, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   64(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPSRLW       $0x06, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   96(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPMADDWD     Y6, Y9, Y9
-	VMOVDQU      (CX)(BX*1), X10
-	VPBLENDW     $0x02, 16(CX)(BX*1), X10, X10
-	VPSHUFB      X7, X10, X10
-	VCVTPH2PS    X10, Y10
-	VCVTDQ2PS    Y9, Y9
-	VFNMADD231PS 160(AX), Y5, Y9
-	VMULPS       128(AX), Y10, Y11
-	VFMADD231PS  Y11, Y9, Y1
-	VMOVDQU      2(CX)(BX*2), X8
-	VINSERTI128  $0x01, 20(CX)(BX*2), Y8, Y8
-	VPAND        Y4, Y8, Y11
-	VPMADDUBSW   (AX), Y11, Y9
-	VPSRLW       $0x02, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   32(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPSRLW       $0x04, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   64(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPSRLW       $0x06, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   96(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPMADDWD     Y6, Y9, Y9
-	VMOVDQU      (CX)(BX*2), X10
-	VPBLENDW     $0x02, 16(CX)(BX*2), X10, X10
-	VPSHUFB      X7, X10, X10
-	VCVTPH2PS    X10, Y10
-	VCVTDQ2PS    Y9, Y9
-	VFNMADD231PS 160(AX), Y5, Y9
-	VMULPS       128(AX), Y10, Y11
-	VFMADD231PS  Y11, Y9, Y2
-	VMOVDQU      2(CX)(SI*1), X8
-	VINSERTI128  $0x01, 20(CX)(SI*1), Y8, Y8
-	VPAND        Y4, Y8, Y11
-	VPMADDUBSW   (AX), Y11, Y9
-	VPSRLW       $0x02, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   32(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPSRLW       $0x04, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   64(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPSRLW       $0x06, Y8, Y11
-	VPAND        Y4, Y11, Y11
-	VPMADDUBSW   96(AX), Y11, Y10
-	VPADDW       Y10, Y9, Y9
-	VPMADDWD     Y6, Y9, Y9
-	VMOVDQU      (CX)(SI*1), X10
-	VPBLENDW     $0x02, 16(CX)(SI*1), X10, X10
-	VPSHUFB      X7, X10, X10
-	VCVTPH2PS    X10, Y10
-	VCVTDQ2PS    Y9, Y9
-	VFNMADD231PS 160(AX), Y5, Y9
-	VMULPS       128(AX), Y10, Y11
-	VFMADD231PS  Y11, Y9, Y3
+	VMOVDQU      2(CX), X9
+	VINSERTI128  $0x01, 20(CX), Y9, Y9
+	VPSRLW       $0x04, Y9, Y11
+	VPAND        Y6, Y9, Y10
+	VPAND        Y6, Y11, Y13
+	VPMADDUBSW   32(AX), Y10, Y10
+	VPMADDUBSW   96(AX), Y13, Y13
+	VPADDW       Y13, Y10, Y10
+	VPSRAW       $0x02, Y10, Y10
+	VPAND        Y4, Y9, Y12
+	VPAND        Y4, Y11, Y13
+	VPMADDUBSW   (AX), Y12, Y12
+	VPMADDUBSW   64(AX), Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPADDW       Y12, Y10, Y10
+	VPMADDWD     Y7, Y10, Y10
+	VMOVDQU      (CX), X11
+	VPBLENDW     $0x02, 16(CX), X11, X11
+	VPSHUFB      X8, X11, X11
+	VCVTPH2PS    X11, Y11
+	VCVTDQ2PS    Y10, Y10
+	VFNMADD231PS 160(AX), Y5, Y10
+	VMULPS       128(AX), Y11, Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VMOVDQU      2(CX)(BX*1), X9
+	VINSERTI128  $0x01, 20(CX)(BX*1), Y9, Y9
+	VPSRLW       $0x04, Y9, Y11
+	VPAND        Y6, Y9, Y10
+	VPAND        Y6, Y11, Y13
+	VPMADDUBSW   32(AX), Y10, Y10
+	VPMADDUBSW   96(AX), Y13, Y13
+	VPADDW       Y13, Y10, Y10
+	VPSRAW       $0x02, Y10, Y10
+	VPAND        Y4, Y9, Y12
+	VPAND        Y4, Y11, Y13
+	VPMADDUBSW   (AX), Y12, Y12
+	VPMADDUBSW   64(AX), Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPADDW       Y12, Y10, Y10
+	VPMADDWD     Y7, Y10, Y10
+	VMOVDQU      (CX)(BX*1), X11
+	VPBLENDW     $0x02, 16(CX)(BX*1), X11, X11
+	VPSHUFB      X8, X11, X11
+	VCVTPH2PS    X11, Y11
+	VCVTDQ2PS    Y10, Y10
+	VFNMADD231PS 160(AX), Y5, Y10
+	VMULPS       128(AX), Y11, Y12
+	VFMADD231PS  Y12, Y10, Y1
+	VMOVDQU      2(CX)(BX*2), X9
+	VINSERTI128  $0x01, 20(CX)(BX*2), Y9, Y9
+	VPSRLW       $0x04, Y9, Y11
+	VPAND        Y6, Y9, Y10
+	VPAND        Y6, Y11, Y13
+	VPMADDUBSW   32(AX), Y10, Y10
+	VPMADDUBSW   96(AX), Y13, Y13
+	VPADDW       Y13, Y10, Y10
+	VPSRAW       $0x02, Y10, Y10
+	VPAND        Y4, Y9, Y12
+	VPAND        Y4, Y11, Y13
+	VPMADDUBSW   (AX), Y12, Y12
+	VPMADDUBSW   64(AX), Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPADDW       Y12, Y10, Y10
+	VPMADDWD     Y7, Y10, Y10
+	VMOVDQU      (CX)(BX*2), X11
+	VPBLENDW     $0x02, 16(CX)(BX*2), X11, X11
+	VPSHUFB      X8, X11, X11
+	VCVTPH2PS    X11, Y11
+	VCVTDQ2PS    Y10, Y10
+	VFNMADD231PS 160(AX), Y5, Y10
+	VMULPS       128(AX), Y11, Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VMOVDQU      2(CX)(SI*1), X9
+	VINSERTI128  $0x01, 20(CX)(SI*1), Y9, Y9
+	VPSRLW       $0x04, Y9, Y11
+	VPAND        Y6, Y9, Y10
+	VPAND        Y6, Y11, Y13
+	VPMADDUBSW   32(AX), Y10, Y10
+	VPMADDUBSW   96(AX), Y13, Y13
+	VPADDW       Y13, Y10, Y10
+	VPSRAW       $0x02, Y10, Y10
+	VPAND        Y4, Y9, Y12
+	VPAND        Y4, Y11, Y13
+	VPMADDUBSW   (AX), Y12, Y12
+	VPMADDUBSW   64(AX), Y13, Y13
+	VPADDW       Y13, Y12, Y12
+	VPADDW       Y12, Y10, Y10
+	VPMADDWD     Y7, Y10, Y10
+	VMOVDQU      (CX)(SI*1), X11
+	VPBLENDW     $0x02, 16(CX)(SI*1), X11, X11
+	VPSHUFB      X8, X11, X11
+	VCVTPH2PS    X11, Y11
+	VCVTDQ2PS    Y10, Y10
+	VFNMADD231PS 160(AX), Y5, Y10
+	VMULPS       128(AX), Y11, Y12
+	VFMADD231PS  Y12, Y10, Y3
 	ADDQ         $0x000000c0, AX
 	ADDQ         pace+168(FP), DX
 	ADDQ         $0x00000024, CX
@@ -163,15 +160,21 @@ DATA const1<>+16(SB)/8, $0x3f8000003f800000
 DATA const1<>+24(SB)/8, $0x3f8000003f800000
 GLOBL const1<>(SB), RODATA|NOPTR, $32
 
-DATA const2<>+0(SB)/8, $0x0001000100010001
-DATA const2<>+8(SB)/8, $0x0001000100010001
-DATA const2<>+16(SB)/8, $0x0001000100010001
-DATA const2<>+24(SB)/8, $0x0001000100010001
+DATA const2<>+0(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA const2<>+8(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA const2<>+16(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA const2<>+24(SB)/8, $0x0c0c0c0c0c0c0c0c
 GLOBL const2<>(SB), RODATA|NOPTR, $32
 
-DATA const3<>+0(SB)/8, $0x0100010001000100
-DATA const3<>+8(SB)/8, $0x0302030203020302
-GLOBL const3<>(SB), RODATA|NOPTR, $16
+DATA const3<>+0(SB)/8, $0x0001000100010001
+DATA const3<>+8(SB)/8, $0x0001000100010001
+DATA const3<>+16(SB)/8, $0x0001000100010001
+DATA const3<>+24(SB)/8, $0x0001000100010001
+GLOBL const3<>(SB), RODATA|NOPTR, $32
+
+DATA const4<>+0(SB)/8, $0x0100010001000100
+DATA const4<>+8(SB)/8, $0x0302030203020302
+GLOBL const4<>(SB), RODATA|NOPTR, $16
 
 // func dotManyQ20AVX2(out [][]float32, from int, to int, w []byte, stride int, x [][]byte, table []byte, scratch []byte, ahead []byte, pace int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -188,7 +191,8 @@ TEXT ·dotManyQ20AVX2(SB), NOSPLIT, $0-176
 	VMOVDQU const0<>+0(SB), Y0
 	VMOVDQU const1<>+0(SB), Y1
 	VMOVDQU const2<>+0(SB), Y2
-	VMOVDQU const3<>+0(SB), X3
+	VMOVDQU const3<>+0(SB), Y3
+	VMOVDQU const4<>+0(SB), X4
 
 quad:
 	XORQ DX, DX
@@ -196,11 +200,11 @@ quad:
 	LEAQ 512(AX), R11
 
 token1:
-	VPXOR   X4, X4, X4
-	VMOVUPS Y4, (R11)
-	VMOVUPS Y4, 32(R11)
-	VMOVUPS Y4, 64(R11)
-	VMOVUPS Y4, 96(R11)
+	VPXOR   X5, X5, X5
+	VMOVUPS Y5, (R11)
+	VMOVUPS Y5, 32(R11)
+	VMOVUPS Y5, 64(R11)
+	VMOVUPS Y5, 96(R11)
 	ADDQ    $0x18, R10
 	ADDQ    $0x00000080, R11
 	CMPQ    R11, CX
@@ -211,150 +215,150 @@ step:
 	PREFETCHT1  (SI)
 	PREFETCHT1  64(SI)
 	PREFETCHT1  128(SI)
-	VMOVDQU     2(BX), X4
-	VINSERTI128 $0x01, 20(BX), Y4, Y4
-	VPAND       Y0, Y4, Y5
-	VPSRLW      $0x02, Y4, Y6
-	VPAND       Y0, Y6, Y6
-	VPSRLW      $0x04, Y4, Y7
+	VMOVDQU     2(BX), X5
+	VINSERTI128 $0x01, 20(BX), Y5, Y5
+	VPAND       Y0, Y5, Y6
+	VPSRLW      $0x02, Y5, Y7
 	VPAND       Y0, Y7, Y7
-	VPSRLW      $0x06, Y4, Y8
+	VPSRLW      $0x04, Y5, Y8
 	VPAND       Y0, Y8, Y8
-	VMOVDQU     (BX), X9
-	VPBLENDW    $0x02, 16(BX), X9, X9
-	VPSHUFB     X3, X9, X9
-	VCVTPH2PS   X9, Y9
+	VPSRLW      $0x06, Y5, Y9
+	VPAND       Y0, Y9, Y9
+	VMOVDQU     (BX), X10
+	VPBLENDW    $0x02, 16(BX), X10, X10
+	VPSHUFB     X4, X10, X10
+	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
 
 token2:
 	MOVQ         (R11), R13
 	ADDQ         DX, R13
-	VPMADDUBSW   (R13), Y5, Y4
-	VPMADDUBSW   32(R13), Y6, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDUBSW   64(R13), Y7, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDUBSW   96(R13), Y8, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDWD     Y2, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VFNMADD231PS 160(R13), Y1, Y4
-	VMULPS       128(R13), Y9, Y10
-	VMOVDQU      (R12), Y11
-	VFMADD231PS  Y10, Y4, Y11
-	VMOVUPS      Y11, (R12)
+	VPMADDUBSW   (R13), Y6, Y5
+	VPMADDUBSW   32(R13), Y7, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDUBSW   64(R13), Y8, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDUBSW   96(R13), Y9, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 160(R13), Y1, Y5
+	VMULPS       128(R13), Y10, Y11
+	VMOVDQU      (R12), Y12
+	VFMADD231PS  Y11, Y5, Y12
+	VMOVUPS      Y12, (R12)
 	ADDQ         $0x18, R11
 	ADDQ         $0x00000080, R12
 	CMPQ         R12, CX
 	JB           token2
-	VMOVDQU      2(BX)(DI*1), X4
-	VINSERTI128  $0x01, 20(BX)(DI*1), Y4, Y4
-	VPAND        Y0, Y4, Y5
-	VPSRLW       $0x02, Y4, Y6
-	VPAND        Y0, Y6, Y6
-	VPSRLW       $0x04, Y4, Y7
+	VMOVDQU      2(BX)(DI*1), X5
+	VINSERTI128  $0x01, 20(BX)(DI*1), Y5, Y5
+	VPAND        Y0, Y5, Y6
+	VPSRLW       $0x02, Y5, Y7
 	VPAND        Y0, Y7, Y7
-	VPSRLW       $0x06, Y4, Y8
+	VPSRLW       $0x04, Y5, Y8
 	VPAND        Y0, Y8, Y8
-	VMOVDQU      (BX)(DI*1), X9
-	VPBLENDW     $0x02, 16(BX)(DI*1), X9, X9
-	VPSHUFB      X3, X9, X9
-	VCVTPH2PS    X9, Y9
+	VPSRLW       $0x06, Y5, Y9
+	VPAND        Y0, Y9, Y9
+	VMOVDQU      (BX)(DI*1), X10
+	VPBLENDW     $0x02, 16(BX)(DI*1), X10, X10
+	VPSHUFB      X4, X10, X10
+	VCVTPH2PS    X10, Y10
 	MOVQ         x_base+72(FP), R11
 	LEAQ         512(AX), R12
 
 token3:
 	MOVQ         (R11), R13
 	ADDQ         DX, R13
-	VPMADDUBSW   (R13), Y5, Y4
-	VPMADDUBSW   32(R13), Y6, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDUBSW   64(R13), Y7, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDUBSW   96(R13), Y8, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDWD     Y2, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VFNMADD231PS 160(R13), Y1, Y4
-	VMULPS       128(R13), Y9, Y10
-	VMOVDQU      32(R12), Y11
-	VFMADD231PS  Y10, Y4, Y11
-	VMOVUPS      Y11, 32(R12)
+	VPMADDUBSW   (R13), Y6, Y5
+	VPMADDUBSW   32(R13), Y7, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDUBSW   64(R13), Y8, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDUBSW   96(R13), Y9, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 160(R13), Y1, Y5
+	VMULPS       128(R13), Y10, Y11
+	VMOVDQU      32(R12), Y12
+	VFMADD231PS  Y11, Y5, Y12
+	VMOVUPS      Y12, 32(R12)
 	ADDQ         $0x18, R11
 	ADDQ         $0x00000080, R12
 	CMPQ         R12, CX
 	JB           token3
-	VMOVDQU      2(BX)(DI*2), X4
-	VINSERTI128  $0x01, 20(BX)(DI*2), Y4, Y4
-	VPAND        Y0, Y4, Y5
-	VPSRLW       $0x02, Y4, Y6
-	VPAND        Y0, Y6, Y6
-	VPSRLW       $0x04, Y4, Y7
+	VMOVDQU      2(BX)(DI*2), X5
+	VINSERTI128  $0x01, 20(BX)(DI*2), Y5, Y5
+	VPAND        Y0, Y5, Y6
+	VPSRLW       $0x02, Y5, Y7
 	VPAND        Y0, Y7, Y7
-	VPSRLW       $0x06, Y4, Y8
+	VPSRLW       $0x04, Y5, Y8
 	VPAND        Y0, Y8, Y8
-	VMOVDQU      (BX)(DI*2), X9
-	VPBLENDW     $0x02, 16(BX)(DI*2), X9, X9
-	VPSHUFB      X3, X9, X9
-	VCVTPH2PS    X9, Y9
+	VPSRLW       $0x06, Y5, Y9
+	VPAND        Y0, Y9, Y9
+	VMOVDQU      (BX)(DI*2), X10
+	VPBLENDW     $0x02, 16(BX)(DI*2), X10, X10
+	VPSHUFB      X4, X10, X10
+	VCVTPH2PS    X10, Y10
 	MOVQ         x_base+72(FP), R11
 	LEAQ         512(AX), R12
 
 token4:
 	MOVQ         (R11), R13
 	ADDQ         DX, R13
-	VPMADDUBSW   (R13), Y5, Y4
-	VPMADDUBSW   32(R13), Y6, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDUBSW   64(R13), Y7, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDUBSW   96(R13), Y8, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDWD     Y2, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VFNMADD231PS 160(R13), Y1, Y4
-	VMULPS       128(R13), Y9, Y10
-	VMOVDQU      64(R12), Y11
-	VFMADD231PS  Y10, Y4, Y11
-	VMOVUPS      Y11, 64(R12)
+	VPMADDUBSW   (R13), Y6, Y5
+	VPMADDUBSW   32(R13), Y7, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDUBSW   64(R13), Y8, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDUBSW   96(R13), Y9, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 160(R13), Y1, Y5
+	VMULPS       128(R13), Y10, Y11
+	VMOVDQU      64(R12), Y12
+	VFMADD231PS  Y11, Y5, Y12
+	VMOVUPS      Y12, 64(R12)
 	ADDQ         $0x18, R11
 	ADDQ         $0x00000080, R12
 	CMPQ         R12, CX
 	JB           token4
-	VMOVDQU      2(BX)(R8*1), X4
-	VINSERTI128  $0x01, 20(BX)(R8*1), Y4, Y4
-	VPAND        Y0, Y4, Y5
-	VPSRLW       $0x02, Y4, Y6
-	VPAND        Y0, Y6, Y6
-	VPSRLW       $0x04, Y4, Y7
+	VMOVDQU      2(BX)(R8*1), X5
+	VINSERTI128  $0x01, 20(BX)(R8*1), Y5, Y5
+	VPAND        Y0, Y5, Y6
+	VPSRLW       $0x02, Y5, Y7
 	VPAND        Y0, Y7, Y7
-	VPSRLW       $0x06, Y4, Y8
+	VPSRLW       $0x04, Y5, Y8
 	VPAND        Y0, Y8, Y8
-	VMOVDQU      (BX)(R8*1), X9
-	VPBLENDW     $0x02, 16(BX)(R8*1), X9, X9
-	VPSHUFB      X3, X9, X9
-	VCVTPH2PS    X9, Y9
+	VPSRLW       $0x06, Y5, Y9
+	VPAND        Y0, Y9, Y9
+	VMOVDQU      (BX)(R8*1), X10
+	VPBLENDW     $0x02, 16(BX)(R8*1), X10, X10
+	VPSHUFB      X4, X10, X10
+	VCVTPH2PS    X10, Y10
 	MOVQ         x_base+72(FP), R11
 	LEAQ         512(AX), R12
 
 token5:
 	MOVQ         (R11), R13
 	ADDQ         DX, R13
-	VPMADDUBSW   (R13), Y5, Y4
-	VPMADDUBSW   32(R13), Y6, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDUBSW   64(R13), Y7, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDUBSW   96(R13), Y8, Y10
-	VPADDW       Y10, Y4, Y4
-	VPMADDWD     Y2, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VFNMADD231PS 160(R13), Y1, Y4
-	VMULPS       128(R13), Y9, Y10
-	VMOVDQU      96(R12), Y11
-	VFMADD231PS  Y10, Y4, Y11
-	VMOVUPS      Y11, 96(R12)
+	VPMADDUBSW   (R13), Y6, Y5
+	VPMADDUBSW   32(R13), Y7, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDUBSW   64(R13), Y8, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDUBSW   96(R13), Y9, Y11
+	VPADDW       Y11, Y5, Y5
+	VPMADDWD     Y3, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VFNMADD231PS 160(R13), Y1, Y5
+	VMULPS       128(R13), Y10, Y11
+	VMOVDQU      96(R12), Y12
+	VFMADD231PS  Y11, Y5, Y12
+	VMOVUPS      Y12, 96(R12)
 	ADDQ         $0x18, R11
 	ADDQ         $0x00000080, R12
 	CMPQ         R12, CX
@@ -368,17 +372,17 @@ token5:
 	LEAQ         512(AX), BX
 
 token6:
-	VMOVDQU      (BX), Y4
-	VMOVDQU      32(BX), Y5
-	VMOVDQU      64(BX), Y6
-	VMOVDQU      96(BX), Y7
-	VHADDPS      Y5, Y4, Y4
-	VHADDPS      Y7, Y6, Y6
-	VHADDPS      Y6, Y4, Y4
-	VEXTRACTF128 $0x01, Y4, X5
-	VADDPS       X5, X4, X4
+	VMOVDQU      (BX), Y5
+	VMOVDQU      32(BX), Y6
+	VMOVDQU      64(BX), Y7
+	VMOVDQU      96(BX), Y8
+	VHADDPS      Y6, Y5, Y5
+	VHADDPS      Y8, Y7, Y7
+	VHADDPS      Y7, Y5, Y5
+	VEXTRACTF128 $0x01, Y5, X6
+	VADDPS       X6, X5, X5
 	MOVQ         (DX), R11
-	VMOVUPS      X4, (R11)(R9*4)
+	VMOVUPS      X5, (R11)(R9*4)
 	ADDQ         $0x18, DX
 	ADDQ         $0x00000080, BX
 	CMPQ         BX, CX
@@ -401,8 +405,8 @@ TEXT ·dotOneQ20AVX512(SB), NOSPLIT, $0-176
 	MOVQ         from+24(FP), DI
 	VPBROADCASTD const0<>+0(SB), Z4
 	VPBROADCASTD const1<>+0(SB), Z5
-	VMOVDQU64    const4<>+0(SB), Z6
-	VMOVDQU64    const5<>+0(SB), Z7
+	VMOVDQU64    const5<>+0(SB), Z6
+	VMOVDQU64    const6<>+0(SB), Z7
 
 quad:
 	VPXOR X0, X0, X0
@@ -527,25 +531,25 @@ step:
 	VZEROUPPER
 	RET
 
-DATA const4<>+0(SB)/8, $0x0000000100000000
-DATA const4<>+8(SB)/8, $0x0000000300000002
-DATA const4<>+16(SB)/8, $0x0000001400000013
-DATA const4<>+24(SB)/8, $0x0000001600000015
-DATA const4<>+32(SB)/8, $0x0000000a00000009
-DATA const4<>+40(SB)/8, $0x0000000c0000000b
-DATA const4<>+48(SB)/8, $0x0000001d0000001c
-DATA const4<>+56(SB)/8, $0x0000001f0000001e
-GLOBL const4<>(SB), RODATA|NOPTR, $64
-
-DATA const5<>+0(SB)/8, $0x0000000000000000
-DATA const5<>+8(SB)/8, $0x0009000900090009
-DATA const5<>+16(SB)/8, $0x0012001200120012
-DATA const5<>+24(SB)/8, $0x001b001b001b001b
-DATA const5<>+32(SB)/8, $0x0000000000000000
-DATA const5<>+40(SB)/8, $0x0000000000000000
-DATA const5<>+48(SB)/8, $0x0000000000000000
-DATA const5<>+56(SB)/8, $0x0000000000000000
+DATA const5<>+0(SB)/8, $0x0000000100000000
+DATA const5<>+8(SB)/8, $0x0000000300000002
+DATA const5<>+16(SB)/8, $0x0000001400000013
+DATA const5<>+24(SB)/8, $0x0000001600000015
+DATA const5<>+32(SB)/8, $0x0000000a00000009
+DATA const5<>+40(SB)/8, $0x0000000c0000000b
+DATA const5<>+48(SB)/8, $0x0000001d0000001c
+DATA const5<>+56(SB)/8, $0x0000001f0000001e
 GLOBL const5<>(SB), RODATA|NOPTR, $64
+
+DATA const6<>+0(SB)/8, $0x0000000000000000
+DATA const6<>+8(SB)/8, $0x0009000900090009
+DATA const6<>+16(SB)/8, $0x0012001200120012
+DATA const6<>+24(SB)/8, $0x001b001b001b001b
+DATA const6<>+32(SB)/8, $0x0000000000000000
+DATA const6<>+40(SB)/8, $0x0000000000000000
+DATA const6<>+48(SB)/8, $0x0000000000000000
+DATA const6<>+56(SB)/8, $0x0000000000000000
+GLOBL const6<>(SB), RODATA|NOPTR, $64
 
 // func dotManyQ20AVX512(out [][]float32, from int, to int, w []byte, stride int, x [][]byte, table []byte, scratch []byte, ahead []byte, pace int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI, MMX+
@@ -561,8 +565,8 @@ TEXT ·dotManyQ20AVX512(SB), NOSPLIT, $0-176
 	MOVQ         from+24(FP), R9
 	VPBROADCASTD const0<>+0(SB), Z0
 	VPBROADCASTD const1<>+0(SB), Z1
-	VMOVDQU64    const4<>+0(SB), Z2
-	VMOVDQU64    const5<>+0(SB), Z3
+	VMOVDQU64    const5<>+0(SB), Z2
+	VMOVDQU64    const6<>+0(SB), Z3
 
 quad:
 	XORQ DX, DX
@@ -763,9 +767,9 @@ TEXT ·dotOneQ40AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), BX
 	LEAQ    (BX)(BX*2), SI
 	MOVQ    from+24(FP), DI
-	VMOVDQU const6<>+0(SB), Y4
-	VMOVDQU const2<>+0(SB), Y5
-	VMOVDQU const7<>+0(SB), Y6
+	VMOVDQU const7<>+0(SB), Y4
+	VMOVDQU const3<>+0(SB), Y5
+	VMOVDQU const8<>+0(SB), Y6
 
 quad:
 	VPXOR X0, X0, X0
@@ -806,7 +810,7 @@ step:
 	VPBLENDD     $0x02, 14(CX), X10, X10
 	VPBLENDD     $0x04, 28(CX), X10, X10
 	VPBLENDD     $0x08, 42(CX), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VFNMADD231PS 160(AX), Y6, Y9
@@ -836,7 +840,7 @@ step:
 	VPBLENDD     $0x02, 14(CX)(BX*1), X10, X10
 	VPBLENDD     $0x04, 28(CX)(BX*1), X10, X10
 	VPBLENDD     $0x08, 42(CX)(BX*1), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VFNMADD231PS 160(AX), Y6, Y9
@@ -866,7 +870,7 @@ step:
 	VPBLENDD     $0x02, 14(CX)(BX*2), X10, X10
 	VPBLENDD     $0x04, 28(CX)(BX*2), X10, X10
 	VPBLENDD     $0x08, 42(CX)(BX*2), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VFNMADD231PS 160(AX), Y6, Y9
@@ -896,7 +900,7 @@ step:
 	VPBLENDD     $0x02, 14(CX)(SI*1), X10, X10
 	VPBLENDD     $0x04, 28(CX)(SI*1), X10, X10
 	VPBLENDD     $0x08, 42(CX)(SI*1), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VFNMADD231PS 160(AX), Y6, Y9
@@ -922,23 +926,23 @@ step:
 	VZEROUPPER
 	RET
 
-DATA const6<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA const6<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA const6<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA const6<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
-GLOBL const6<>(SB), RODATA|NOPTR, $32
-
-DATA const7<>+0(SB)/8, $0x4100000041000000
-DATA const7<>+8(SB)/8, $0x4100000041000000
-DATA const7<>+16(SB)/8, $0x4100000041000000
-DATA const7<>+24(SB)/8, $0x4100000041000000
+DATA const7<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA const7<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA const7<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA const7<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
 GLOBL const7<>(SB), RODATA|NOPTR, $32
 
-DATA const8<>+0(SB)/8, $0x0504050401000100
-DATA const8<>+8(SB)/8, $0x0d0c0d0c09080908
-DATA const8<>+16(SB)/8, $0x0504050401000100
-DATA const8<>+24(SB)/8, $0x0d0c0d0c09080908
+DATA const8<>+0(SB)/8, $0x4100000041000000
+DATA const8<>+8(SB)/8, $0x4100000041000000
+DATA const8<>+16(SB)/8, $0x4100000041000000
+DATA const8<>+24(SB)/8, $0x4100000041000000
 GLOBL const8<>(SB), RODATA|NOPTR, $32
+
+DATA const9<>+0(SB)/8, $0x0504050401000100
+DATA const9<>+8(SB)/8, $0x0d0c0d0c09080908
+DATA const9<>+16(SB)/8, $0x0504050401000100
+DATA const9<>+24(SB)/8, $0x0d0c0d0c09080908
+GLOBL const9<>(SB), RODATA|NOPTR, $32
 
 // func dotManyQ40AVX2(out [][]float32, from int, to int, w []byte, stride int, x [][]byte, table []byte, scratch []byte, ahead []byte, pace int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -952,9 +956,9 @@ TEXT ·dotManyQ40AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), DI
 	LEAQ    (DI)(DI*2), R8
 	MOVQ    from+24(FP), R9
-	VMOVDQU const6<>+0(SB), Y0
-	VMOVDQU const2<>+0(SB), Y1
-	VMOVDQU const7<>+0(SB), Y2
+	VMOVDQU const7<>+0(SB), Y0
+	VMOVDQU const3<>+0(SB), Y1
+	VMOVDQU const8<>+0(SB), Y2
 
 quad:
 	XORQ DX, DX
@@ -995,7 +999,7 @@ step:
 	VPBLENDD    $0x02, 14(BX), X9, X9
 	VPBLENDD    $0x04, 28(BX), X9, X9
 	VPBLENDD    $0x08, 42(BX), X9, X9
-	VPSHUFB     const8<>+0(SB), X9, X10
+	VPSHUFB     const9<>+0(SB), X9, X10
 	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -1037,7 +1041,7 @@ token2:
 	VPBLENDD     $0x02, 14(BX)(DI*1), X9, X9
 	VPBLENDD     $0x04, 28(BX)(DI*1), X9, X9
 	VPBLENDD     $0x08, 42(BX)(DI*1), X9, X9
-	VPSHUFB      const8<>+0(SB), X9, X10
+	VPSHUFB      const9<>+0(SB), X9, X10
 	VCVTPH2PS    X10, Y10
 	MOVQ         x_base+72(FP), R11
 	LEAQ         512(AX), R12
@@ -1079,7 +1083,7 @@ token3:
 	VPBLENDD     $0x02, 14(BX)(DI*2), X9, X9
 	VPBLENDD     $0x04, 28(BX)(DI*2), X9, X9
 	VPBLENDD     $0x08, 42(BX)(DI*2), X9, X9
-	VPSHUFB      const8<>+0(SB), X9, X10
+	VPSHUFB      const9<>+0(SB), X9, X10
 	VCVTPH2PS    X10, Y10
 	MOVQ         x_base+72(FP), R11
 	LEAQ         512(AX), R12
@@ -1121,7 +1125,7 @@ token4:
 	VPBLENDD     $0x02, 14(BX)(R8*1), X9, X9
 	VPBLENDD     $0x04, 28(BX)(R8*1), X9, X9
 	VPBLENDD     $0x08, 42(BX)(R8*1), X9, X9
-	VPSHUFB      const8<>+0(SB), X9, X10
+	VPSHUFB      const9<>+0(SB), X9, X10
 	VCVTPH2PS    X10, Y10
 	MOVQ         x_base+72(FP), R11
 	LEAQ         512(AX), R12
@@ -1187,8 +1191,8 @@ TEXT ·dotOneQ41AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), BX
 	LEAQ    (BX)(BX*2), SI
 	MOVQ    from+24(FP), DI
-	VMOVDQU const6<>+0(SB), Y4
-	VMOVDQU const2<>+0(SB), Y5
+	VMOVDQU const7<>+0(SB), Y4
+	VMOVDQU const3<>+0(SB), Y5
 
 quad:
 	VPXOR X0, X0, X0
@@ -1229,9 +1233,9 @@ step:
 	VPBLENDD     $0x02, 16(CX), X9, X9
 	VPBLENDD     $0x04, 32(CX), X9, X9
 	VPBLENDD     $0x08, 48(CX), X9, X9
-	VPSHUFB      const8<>+0(SB), X9, X10
+	VPSHUFB      const9<>+0(SB), X9, X10
 	VCVTPH2PS    X10, Y10
-	VPSHUFB      const9<>+0(SB), X9, X11
+	VPSHUFB      const10<>+0(SB), X9, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       Y10, Y8, Y8
@@ -1261,9 +1265,9 @@ step:
 	VPBLENDD     $0x02, 16(CX)(BX*1), X9, X9
 	VPBLENDD     $0x04, 32(CX)(BX*1), X9, X9
 	VPBLENDD     $0x08, 48(CX)(BX*1), X9, X9
-	VPSHUFB      const8<>+0(SB), X9, X10
+	VPSHUFB      const9<>+0(SB), X9, X10
 	VCVTPH2PS    X10, Y10
-	VPSHUFB      const9<>+0(SB), X9, X11
+	VPSHUFB      const10<>+0(SB), X9, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       Y10, Y8, Y8
@@ -1293,9 +1297,9 @@ step:
 	VPBLENDD     $0x02, 16(CX)(BX*2), X9, X9
 	VPBLENDD     $0x04, 32(CX)(BX*2), X9, X9
 	VPBLENDD     $0x08, 48(CX)(BX*2), X9, X9
-	VPSHUFB      const8<>+0(SB), X9, X10
+	VPSHUFB      const9<>+0(SB), X9, X10
 	VCVTPH2PS    X10, Y10
-	VPSHUFB      const9<>+0(SB), X9, X11
+	VPSHUFB      const10<>+0(SB), X9, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       Y10, Y8, Y8
@@ -1325,9 +1329,9 @@ step:
 	VPBLENDD     $0x02, 16(CX)(SI*1), X9, X9
 	VPBLENDD     $0x04, 32(CX)(SI*1), X9, X9
 	VPBLENDD     $0x08, 48(CX)(SI*1), X9, X9
-	VPSHUFB      const8<>+0(SB), X9, X10
+	VPSHUFB      const9<>+0(SB), X9, X10
 	VCVTPH2PS    X10, Y10
-	VPSHUFB      const9<>+0(SB), X9, X11
+	VPSHUFB      const10<>+0(SB), X9, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       Y10, Y8, Y8
@@ -1353,11 +1357,11 @@ step:
 	VZEROUPPER
 	RET
 
-DATA const9<>+0(SB)/8, $0x0706070603020302
-DATA const9<>+8(SB)/8, $0x0f0e0f0e0b0a0b0a
-DATA const9<>+16(SB)/8, $0x0706070603020302
-DATA const9<>+24(SB)/8, $0x0f0e0f0e0b0a0b0a
-GLOBL const9<>(SB), RODATA|NOPTR, $32
+DATA const10<>+0(SB)/8, $0x0706070603020302
+DATA const10<>+8(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA const10<>+16(SB)/8, $0x0706070603020302
+DATA const10<>+24(SB)/8, $0x0f0e0f0e0b0a0b0a
+GLOBL const10<>(SB), RODATA|NOPTR, $32
 
 // func dotManyQ41AVX2(out [][]float32, from int, to int, w []byte, stride int, x [][]byte, table []byte, scratch []byte, ahead []byte, pace int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -1371,8 +1375,8 @@ TEXT ·dotManyQ41AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), DI
 	LEAQ    (DI)(DI*2), R8
 	MOVQ    from+24(FP), R9
-	VMOVDQU const6<>+0(SB), Y0
-	VMOVDQU const2<>+0(SB), Y1
+	VMOVDQU const7<>+0(SB), Y0
+	VMOVDQU const3<>+0(SB), Y1
 
 quad:
 	XORQ DX, DX
@@ -1413,9 +1417,9 @@ step:
 	VPBLENDD    $0x02, 16(BX), X8, X8
 	VPBLENDD    $0x04, 32(BX), X8, X8
 	VPBLENDD    $0x08, 48(BX), X8, X8
-	VPSHUFB     const8<>+0(SB), X8, X9
+	VPSHUFB     const9<>+0(SB), X8, X9
 	VCVTPH2PS   X9, Y9
-	VPSHUFB     const9<>+0(SB), X8, X10
+	VPSHUFB     const10<>+0(SB), X8, X10
 	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -1457,9 +1461,9 @@ token2:
 	VPBLENDD    $0x02, 16(BX)(DI*1), X8, X8
 	VPBLENDD    $0x04, 32(BX)(DI*1), X8, X8
 	VPBLENDD    $0x08, 48(BX)(DI*1), X8, X8
-	VPSHUFB     const8<>+0(SB), X8, X9
+	VPSHUFB     const9<>+0(SB), X8, X9
 	VCVTPH2PS   X9, Y9
-	VPSHUFB     const9<>+0(SB), X8, X10
+	VPSHUFB     const10<>+0(SB), X8, X10
 	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -1501,9 +1505,9 @@ token3:
 	VPBLENDD    $0x02, 16(BX)(DI*2), X8, X8
 	VPBLENDD    $0x04, 32(BX)(DI*2), X8, X8
 	VPBLENDD    $0x08, 48(BX)(DI*2), X8, X8
-	VPSHUFB     const8<>+0(SB), X8, X9
+	VPSHUFB     const9<>+0(SB), X8, X9
 	VCVTPH2PS   X9, Y9
-	VPSHUFB     const9<>+0(SB), X8, X10
+	VPSHUFB     const10<>+0(SB), X8, X10
 	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -1545,9 +1549,9 @@ token4:
 	VPBLENDD    $0x02, 16(BX)(R8*1), X8, X8
 	VPBLENDD    $0x04, 32(BX)(R8*1), X8, X8
 	VPBLENDD    $0x08, 48(BX)(R8*1), X8, X8
-	VPSHUFB     const8<>+0(SB), X8, X9
+	VPSHUFB     const9<>+0(SB), X8, X9
 	VCVTPH2PS   X9, Y9
-	VPSHUFB     const9<>+0(SB), X8, X10
+	VPSHUFB     const10<>+0(SB), X8, X10
 	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -1613,10 +1617,10 @@ TEXT ·dotOneQ50AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), BX
 	LEAQ    (BX)(BX*2), SI
 	MOVQ    from+24(FP), DI
-	VMOVDQU const6<>+0(SB), Y4
-	VMOVDQU const2<>+0(SB), Y5
-	VMOVDQU const10<>+0(SB), Y6
-	VMOVDQU const11<>+0(SB), Y7
+	VMOVDQU const7<>+0(SB), Y4
+	VMOVDQU const3<>+0(SB), Y5
+	VMOVDQU const11<>+0(SB), Y6
+	VMOVDQU const12<>+0(SB), Y7
 
 quad:
 	VPXOR X0, X0, X0
@@ -1645,30 +1649,30 @@ step:
 	VPBLENDD     $0x30, 28(CX), Y10, Y10
 	VPBLENDD     $0xc0, 42(CX), Y10, Y10
 	VPAND        Y4, Y8, Y13
-	VPSHUFB      const12<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const13<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   (AX), Y13, Y11
 	VPAND        Y4, Y9, Y13
-	VPSHUFB      const14<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const15<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   32(AX), Y13, Y12
 	VPADDW       Y12, Y11, Y11
 	VPSRLW       $0x04, Y8, Y13
 	VPAND        Y4, Y13, Y13
-	VPSHUFB      const15<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const16<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   64(AX), Y13, Y12
 	VPADDW       Y12, Y11, Y11
 	VPSRLW       $0x04, Y9, Y13
 	VPAND        Y4, Y13, Y13
-	VPSHUFB      const16<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const17<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   96(AX), Y13, Y12
@@ -1678,7 +1682,7 @@ step:
 	VPBLENDD     $0x02, 18(CX), X12, X12
 	VPBLENDD     $0x04, 36(CX), X12, X12
 	VPBLENDD     $0x08, 54(CX), X12, X12
-	VPSHUFB      const8<>+0(SB), X12, X13
+	VPSHUFB      const9<>+0(SB), X12, X13
 	VCVTPH2PS    X13, Y13
 	VCVTDQ2PS    Y11, Y11
 	VFNMADD231PS 160(AX), Y6, Y11
@@ -1695,30 +1699,30 @@ step:
 	VPBLENDD     $0x30, 28(CX)(BX*1), Y10, Y10
 	VPBLENDD     $0xc0, 42(CX)(BX*1), Y10, Y10
 	VPAND        Y4, Y8, Y13
-	VPSHUFB      const12<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const13<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   (AX), Y13, Y11
 	VPAND        Y4, Y9, Y13
-	VPSHUFB      const14<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const15<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   32(AX), Y13, Y12
 	VPADDW       Y12, Y11, Y11
 	VPSRLW       $0x04, Y8, Y13
 	VPAND        Y4, Y13, Y13
-	VPSHUFB      const15<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const16<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   64(AX), Y13, Y12
 	VPADDW       Y12, Y11, Y11
 	VPSRLW       $0x04, Y9, Y13
 	VPAND        Y4, Y13, Y13
-	VPSHUFB      const16<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const17<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   96(AX), Y13, Y12
@@ -1728,7 +1732,7 @@ step:
 	VPBLENDD     $0x02, 18(CX)(BX*1), X12, X12
 	VPBLENDD     $0x04, 36(CX)(BX*1), X12, X12
 	VPBLENDD     $0x08, 54(CX)(BX*1), X12, X12
-	VPSHUFB      const8<>+0(SB), X12, X13
+	VPSHUFB      const9<>+0(SB), X12, X13
 	VCVTPH2PS    X13, Y13
 	VCVTDQ2PS    Y11, Y11
 	VFNMADD231PS 160(AX), Y6, Y11
@@ -1745,30 +1749,30 @@ step:
 	VPBLENDD     $0x30, 28(CX)(BX*2), Y10, Y10
 	VPBLENDD     $0xc0, 42(CX)(BX*2), Y10, Y10
 	VPAND        Y4, Y8, Y13
-	VPSHUFB      const12<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const13<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   (AX), Y13, Y11
 	VPAND        Y4, Y9, Y13
-	VPSHUFB      const14<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const15<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   32(AX), Y13, Y12
 	VPADDW       Y12, Y11, Y11
 	VPSRLW       $0x04, Y8, Y13
 	VPAND        Y4, Y13, Y13
-	VPSHUFB      const15<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const16<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   64(AX), Y13, Y12
 	VPADDW       Y12, Y11, Y11
 	VPSRLW       $0x04, Y9, Y13
 	VPAND        Y4, Y13, Y13
-	VPSHUFB      const16<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const17<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   96(AX), Y13, Y12
@@ -1778,7 +1782,7 @@ step:
 	VPBLENDD     $0x02, 18(CX)(BX*2), X12, X12
 	VPBLENDD     $0x04, 36(CX)(BX*2), X12, X12
 	VPBLENDD     $0x08, 54(CX)(BX*2), X12, X12
-	VPSHUFB      const8<>+0(SB), X12, X13
+	VPSHUFB      const9<>+0(SB), X12, X13
 	VCVTPH2PS    X13, Y13
 	VCVTDQ2PS    Y11, Y11
 	VFNMADD231PS 160(AX), Y6, Y11
@@ -1795,30 +1799,30 @@ step:
 	VPBLENDD     $0x30, 28(CX)(SI*1), Y10, Y10
 	VPBLENDD     $0xc0, 42(CX)(SI*1), Y10, Y10
 	VPAND        Y4, Y8, Y13
-	VPSHUFB      const12<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const13<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   (AX), Y13, Y11
 	VPAND        Y4, Y9, Y13
-	VPSHUFB      const14<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const15<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   32(AX), Y13, Y12
 	VPADDW       Y12, Y11, Y11
 	VPSRLW       $0x04, Y8, Y13
 	VPAND        Y4, Y13, Y13
-	VPSHUFB      const15<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const16<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   64(AX), Y13, Y12
 	VPADDW       Y12, Y11, Y11
 	VPSRLW       $0x04, Y9, Y13
 	VPAND        Y4, Y13, Y13
-	VPSHUFB      const16<>+0(SB), Y10, Y14
-	VPAND        const13<>+0(SB), Y14, Y14
+	VPSHUFB      const17<>+0(SB), Y10, Y14
+	VPAND        const14<>+0(SB), Y14, Y14
 	VPSIGNB      Y14, Y7, Y14
 	VPOR         Y14, Y13, Y13
 	VPMADDUBSW   96(AX), Y13, Y12
@@ -1828,7 +1832,7 @@ step:
 	VPBLENDD     $0x02, 18(CX)(SI*1), X12, X12
 	VPBLENDD     $0x04, 36(CX)(SI*1), X12, X12
 	VPBLENDD     $0x08, 54(CX)(SI*1), X12, X12
-	VPSHUFB      const8<>+0(SB), X12, X13
+	VPSHUFB      const9<>+0(SB), X12, X13
 	VCVTPH2PS    X13, Y13
 	VCVTDQ2PS    Y11, Y11
 	VFNMADD231PS 160(AX), Y6, Y11
@@ -1854,47 +1858,47 @@ step:
 	VZEROUPPER
 	RET
 
-DATA const10<>+0(SB)/8, $0x4180000041800000
-DATA const10<>+8(SB)/8, $0x4180000041800000
-DATA const10<>+16(SB)/8, $0x4180000041800000
-DATA const10<>+24(SB)/8, $0x4180000041800000
-GLOBL const10<>(SB), RODATA|NOPTR, $32
-
-DATA const11<>+0(SB)/8, $0xf010101010101010
-DATA const11<>+8(SB)/8, $0xf010101010101010
-DATA const11<>+16(SB)/8, $0xf010101010101010
-DATA const11<>+24(SB)/8, $0xf010101010101010
+DATA const11<>+0(SB)/8, $0x4180000041800000
+DATA const11<>+8(SB)/8, $0x4180000041800000
+DATA const11<>+16(SB)/8, $0x4180000041800000
+DATA const11<>+24(SB)/8, $0x4180000041800000
 GLOBL const11<>(SB), RODATA|NOPTR, $32
 
-DATA const12<>+0(SB)/8, $0x0202020202020202
-DATA const12<>+8(SB)/8, $0x0a0a0a0a0a0a0a0a
-DATA const12<>+16(SB)/8, $0x0202020202020202
-DATA const12<>+24(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA const12<>+0(SB)/8, $0xf010101010101010
+DATA const12<>+8(SB)/8, $0xf010101010101010
+DATA const12<>+16(SB)/8, $0xf010101010101010
+DATA const12<>+24(SB)/8, $0xf010101010101010
 GLOBL const12<>(SB), RODATA|NOPTR, $32
 
-DATA const13<>+0(SB)/8, $0x8040201008040201
-DATA const13<>+8(SB)/8, $0x8040201008040201
-DATA const13<>+16(SB)/8, $0x8040201008040201
-DATA const13<>+24(SB)/8, $0x8040201008040201
+DATA const13<>+0(SB)/8, $0x0202020202020202
+DATA const13<>+8(SB)/8, $0x0a0a0a0a0a0a0a0a
+DATA const13<>+16(SB)/8, $0x0202020202020202
+DATA const13<>+24(SB)/8, $0x0a0a0a0a0a0a0a0a
 GLOBL const13<>(SB), RODATA|NOPTR, $32
 
-DATA const14<>+0(SB)/8, $0x0303030303030303
-DATA const14<>+8(SB)/8, $0x0b0b0b0b0b0b0b0b
-DATA const14<>+16(SB)/8, $0x0303030303030303
-DATA const14<>+24(SB)/8, $0x0b0b0b0b0b0b0b0b
+DATA const14<>+0(SB)/8, $0x8040201008040201
+DATA const14<>+8(SB)/8, $0x8040201008040201
+DATA const14<>+16(SB)/8, $0x8040201008040201
+DATA const14<>+24(SB)/8, $0x8040201008040201
 GLOBL const14<>(SB), RODATA|NOPTR, $32
 
-DATA const15<>+0(SB)/8, $0x0404040404040404
-DATA const15<>+8(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA const15<>+16(SB)/8, $0x0404040404040404
-DATA const15<>+24(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA const15<>+0(SB)/8, $0x0303030303030303
+DATA const15<>+8(SB)/8, $0x0b0b0b0b0b0b0b0b
+DATA const15<>+16(SB)/8, $0x0303030303030303
+DATA const15<>+24(SB)/8, $0x0b0b0b0b0b0b0b0b
 GLOBL const15<>(SB), RODATA|NOPTR, $32
 
-DATA const16<>+0(SB)/8, $0x0505050505050505
-DATA const16<>+8(SB)/8, $0x0d0d0d0d0d0d0d0d
-DATA const16<>+16(SB)/8, $0x0505050505050505
-DATA const16<>+24(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA const16<>+0(SB)/8, $0x0404040404040404
+DATA const16<>+8(SB)/8, $0x0c0c0c0c0c0c0c0c
+DATA const16<>+16(SB)/8, $0x0404040404040404
+DATA const16<>+24(SB)/8, $0x0c0c0c0c0c0c0c0c
 GLOBL const16<>(SB), RODATA|NOPTR, $32
+
+DATA const17<>+0(SB)/8, $0x0505050505050505
+DATA const17<>+8(SB)/8, $0x0d0d0d0d0d0d0d0d
+DATA const17<>+16(SB)/8, $0x0505050505050505
+DATA const17<>+24(SB)/8, $0x0d0d0d0d0d0d0d0d
+GLOBL const17<>(SB), RODATA|NOPTR, $32
 
 // func dotManyQ50AVX2(out [][]float32, from int, to int, w []byte, stride int, x [][]byte, table []byte, scratch []byte, ahead []byte, pace int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -1908,10 +1912,10 @@ TEXT ·dotManyQ50AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), DI
 	LEAQ    (DI)(DI*2), R8
 	MOVQ    from+24(FP), R9
-	VMOVDQU const6<>+0(SB), Y0
-	VMOVDQU const2<>+0(SB), Y1
-	VMOVDQU const10<>+0(SB), Y2
-	VMOVDQU const11<>+0(SB), Y3
+	VMOVDQU const7<>+0(SB), Y0
+	VMOVDQU const3<>+0(SB), Y1
+	VMOVDQU const11<>+0(SB), Y2
+	VMOVDQU const12<>+0(SB), Y3
 
 quad:
 	XORQ DX, DX
@@ -1948,32 +1952,32 @@ step:
 	VPBLENDD    $0x30, 28(BX), Y6, Y6
 	VPBLENDD    $0xc0, 42(BX), Y6, Y6
 	VPAND       Y0, Y4, Y7
-	VPSHUFB     const12<>+0(SB), Y6, Y8
-	VPAND       const13<>+0(SB), Y8, Y8
+	VPSHUFB     const13<>+0(SB), Y6, Y8
+	VPAND       const14<>+0(SB), Y8, Y8
 	VPSIGNB     Y8, Y3, Y8
 	VPOR        Y8, Y7, Y7
 	VPAND       Y0, Y5, Y8
-	VPSHUFB     const14<>+0(SB), Y6, Y9
-	VPAND       const13<>+0(SB), Y9, Y9
+	VPSHUFB     const15<>+0(SB), Y6, Y9
+	VPAND       const14<>+0(SB), Y9, Y9
 	VPSIGNB     Y9, Y3, Y9
 	VPOR        Y9, Y8, Y8
 	VPSRLW      $0x04, Y4, Y9
 	VPAND       Y0, Y9, Y9
-	VPSHUFB     const15<>+0(SB), Y6, Y10
-	VPAND       const13<>+0(SB), Y10, Y10
+	VPSHUFB     const16<>+0(SB), Y6, Y10
+	VPAND       const14<>+0(SB), Y10, Y10
 	VPSIGNB     Y10, Y3, Y10
 	VPOR        Y10, Y9, Y9
 	VPSRLW      $0x04, Y5, Y10
 	VPAND       Y0, Y10, Y10
-	VPSHUFB     const16<>+0(SB), Y6, Y11
-	VPAND       const13<>+0(SB), Y11, Y11
+	VPSHUFB     const17<>+0(SB), Y6, Y11
+	VPAND       const14<>+0(SB), Y11, Y11
 	VPSIGNB     Y11, Y3, Y11
 	VPOR        Y11, Y10, Y10
 	VMOVDQU     (BX), X11
 	VPBLENDD    $0x02, 18(BX), X11, X11
 	VPBLENDD    $0x04, 36(BX), X11, X11
 	VPBLENDD    $0x08, 54(BX), X11, X11
-	VPSHUFB     const8<>+0(SB), X11, X12
+	VPSHUFB     const9<>+0(SB), X11, X12
 	VCVTPH2PS   X12, Y12
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -2010,32 +2014,32 @@ token2:
 	VPBLENDD     $0x30, 28(BX)(DI*1), Y6, Y6
 	VPBLENDD     $0xc0, 42(BX)(DI*1), Y6, Y6
 	VPAND        Y0, Y4, Y7
-	VPSHUFB      const12<>+0(SB), Y6, Y8
-	VPAND        const13<>+0(SB), Y8, Y8
+	VPSHUFB      const13<>+0(SB), Y6, Y8
+	VPAND        const14<>+0(SB), Y8, Y8
 	VPSIGNB      Y8, Y3, Y8
 	VPOR         Y8, Y7, Y7
 	VPAND        Y0, Y5, Y8
-	VPSHUFB      const14<>+0(SB), Y6, Y9
-	VPAND        const13<>+0(SB), Y9, Y9
+	VPSHUFB      const15<>+0(SB), Y6, Y9
+	VPAND        const14<>+0(SB), Y9, Y9
 	VPSIGNB      Y9, Y3, Y9
 	VPOR         Y9, Y8, Y8
 	VPSRLW       $0x04, Y4, Y9
 	VPAND        Y0, Y9, Y9
-	VPSHUFB      const15<>+0(SB), Y6, Y10
-	VPAND        const13<>+0(SB), Y10, Y10
+	VPSHUFB      const16<>+0(SB), Y6, Y10
+	VPAND        const14<>+0(SB), Y10, Y10
 	VPSIGNB      Y10, Y3, Y10
 	VPOR         Y10, Y9, Y9
 	VPSRLW       $0x04, Y5, Y10
 	VPAND        Y0, Y10, Y10
-	VPSHUFB      const16<>+0(SB), Y6, Y11
-	VPAND        const13<>+0(SB), Y11, Y11
+	VPSHUFB      const17<>+0(SB), Y6, Y11
+	VPAND        const14<>+0(SB), Y11, Y11
 	VPSIGNB      Y11, Y3, Y11
 	VPOR         Y11, Y10, Y10
 	VMOVDQU      (BX)(DI*1), X11
 	VPBLENDD     $0x02, 18(BX)(DI*1), X11, X11
 	VPBLENDD     $0x04, 36(BX)(DI*1), X11, X11
 	VPBLENDD     $0x08, 54(BX)(DI*1), X11, X11
-	VPSHUFB      const8<>+0(SB), X11, X12
+	VPSHUFB      const9<>+0(SB), X11, X12
 	VCVTPH2PS    X12, Y12
 	MOVQ         x_base+72(FP), R11
 	LEAQ         512(AX), R12
@@ -2072,32 +2076,32 @@ token3:
 	VPBLENDD     $0x30, 28(BX)(DI*2), Y6, Y6
 	VPBLENDD     $0xc0, 42(BX)(DI*2), Y6, Y6
 	VPAND        Y0, Y4, Y7
-	VPSHUFB      const12<>+0(SB), Y6, Y8
-	VPAND        const13<>+0(SB), Y8, Y8
+	VPSHUFB      const13<>+0(SB), Y6, Y8
+	VPAND        const14<>+0(SB), Y8, Y8
 	VPSIGNB      Y8, Y3, Y8
 	VPOR         Y8, Y7, Y7
 	VPAND        Y0, Y5, Y8
-	VPSHUFB      const14<>+0(SB), Y6, Y9
-	VPAND        const13<>+0(SB), Y9, Y9
+	VPSHUFB      const15<>+0(SB), Y6, Y9
+	VPAND        const14<>+0(SB), Y9, Y9
 	VPSIGNB      Y9, Y3, Y9
 	VPOR         Y9, Y8, Y8
 	VPSRLW       $0x04, Y4, Y9
 	VPAND        Y0, Y9, Y9
-	VPSHUFB      const15<>+0(SB), Y6, Y10
-	VPAND        const13<>+0(SB), Y10, Y10
+	VPSHUFB      const16<>+0(SB), Y6, Y10
+	VPAND        const14<>+0(SB), Y10, Y10
 	VPSIGNB      Y10, Y3, Y10
 	VPOR         Y10, Y9, Y9
 	VPSRLW       $0x04, Y5, Y10
 	VPAND        Y0, Y10, Y10
-	VPSHUFB      const16<>+0(SB), Y6, Y11
-	VPAND        const13<>+0(SB), Y11, Y11
+	VPSHUFB      const17<>+0(SB), Y6, Y11
+	VPAND        const14<>+0(SB), Y11, Y11
 	VPSIGNB      Y11, Y3, Y11
 	VPOR         Y11, Y10, Y10
 	VMOVDQU      (BX)(DI*2), X11
 	VPBLENDD     $0x02, 18(BX)(DI*2), X11, X11
 	VPBLENDD     $0x04, 36(BX)(DI*2), X11, X11
 	VPBLENDD     $0x08, 54(BX)(DI*2), X11, X11
-	VPSHUFB      const8<>+0(SB), X11, X12
+	VPSHUFB      const9<>+0(SB), X11, X12
 	VCVTPH2PS    X12, Y12
 	MOVQ         x_base+72(FP), R11
 	LEAQ         512(AX), R12
@@ -2134,32 +2138,32 @@ token4:
 	VPBLENDD     $0x30, 28(BX)(R8*1), Y6, Y6
 	VPBLENDD     $0xc0, 42(BX)(R8*1), Y6, Y6
 	VPAND        Y0, Y4, Y7
-	VPSHUFB      const12<>+0(SB), Y6, Y8
-	VPAND        const13<>+0(SB), Y8, Y8
+	VPSHUFB      const13<>+0(SB), Y6, Y8
+	VPAND        const14<>+0(SB), Y8, Y8
 	VPSIGNB      Y8, Y3, Y8
 	VPOR         Y8, Y7, Y7
 	VPAND        Y0, Y5, Y8
-	VPSHUFB      const14<>+0(SB), Y6, Y9
-	VPAND        const13<>+0(SB), Y9, Y9
+	VPSHUFB      const15<>+0(SB), Y6, Y9
+	VPAND        const14<>+0(SB), Y9, Y9
 	VPSIGNB      Y9, Y3, Y9
 	VPOR         Y9, Y8, Y8
 	VPSRLW       $0x04, Y4, Y9
 	VPAND        Y0, Y9, Y9
-	VPSHUFB      const15<>+0(SB), Y6, Y10
-	VPAND        const13<>+0(SB), Y10, Y10
+	VPSHUFB      const16<>+0(SB), Y6, Y10
+	VPAND        const14<>+0(SB), Y10, Y10
 	VPSIGNB      Y10, Y3, Y10
 	VPOR         Y10, Y9, Y9
 	VPSRLW       $0x04, Y5, Y10
 	VPAND        Y0, Y10, Y10
-	VPSHUFB      const16<>+0(SB), Y6, Y11
-	VPAND        const13<>+0(SB), Y11, Y11
+	VPSHUFB      const17<>+0(SB), Y6, Y11
+	VPAND        const14<>+0(SB), Y11, Y11
 	VPSIGNB      Y11, Y3, Y11
 	VPOR         Y11, Y10, Y10
 	VMOVDQU      (BX)(R8*1), X11
 	VPBLENDD     $0x02, 18(BX)(R8*1), X11, X11
 	VPBLENDD     $0x04, 36(BX)(R8*1), X11, X11
 	VPBLENDD     $0x08, 54(BX)(R8*1), X11, X11
-	VPSHUFB      const8<>+0(SB), X11, X12
+	VPSHUFB      const9<>+0(SB), X11, X12
 	VCVTPH2PS    X12, Y12
 	MOVQ         x_base+72(FP), R11
 	LEAQ         512(AX), R12
@@ -2225,9 +2229,9 @@ TEXT ·dotOneQ51AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), BX
 	LEAQ    (BX)(BX*2), SI
 	MOVQ    from+24(FP), DI
-	VMOVDQU const6<>+0(SB), Y4
-	VMOVDQU const2<>+0(SB), Y5
-	VMOVDQU const11<>+0(SB), Y6
+	VMOVDQU const7<>+0(SB), Y4
+	VMOVDQU const3<>+0(SB), Y5
+	VMOVDQU const12<>+0(SB), Y6
 
 quad:
 	VPXOR X0, X0, X0
@@ -2256,30 +2260,30 @@ step:
 	VPBLENDD     $0x30, 32(CX), Y9, Y9
 	VPBLENDD     $0xc0, 48(CX), Y9, Y9
 	VPAND        Y4, Y7, Y12
-	VPSHUFB      const15<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const16<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   (AX), Y12, Y10
 	VPAND        Y4, Y8, Y12
-	VPSHUFB      const16<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const17<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   32(AX), Y12, Y11
 	VPADDW       Y11, Y10, Y10
 	VPSRLW       $0x04, Y7, Y12
 	VPAND        Y4, Y12, Y12
-	VPSHUFB      const17<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const18<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   64(AX), Y12, Y11
 	VPADDW       Y11, Y10, Y10
 	VPSRLW       $0x04, Y8, Y12
 	VPAND        Y4, Y12, Y12
-	VPSHUFB      const18<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const19<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   96(AX), Y12, Y11
@@ -2289,9 +2293,9 @@ step:
 	VPBLENDD     $0x02, 20(CX), X11, X11
 	VPBLENDD     $0x04, 40(CX), X11, X11
 	VPBLENDD     $0x08, 60(CX), X11, X11
-	VPSHUFB      const8<>+0(SB), X11, X12
+	VPSHUFB      const9<>+0(SB), X11, X12
 	VCVTPH2PS    X12, Y12
-	VPSHUFB      const9<>+0(SB), X11, X13
+	VPSHUFB      const10<>+0(SB), X11, X13
 	VCVTPH2PS    X13, Y13
 	VCVTDQ2PS    Y10, Y10
 	VMULPS       Y12, Y10, Y10
@@ -2308,30 +2312,30 @@ step:
 	VPBLENDD     $0x30, 32(CX)(BX*1), Y9, Y9
 	VPBLENDD     $0xc0, 48(CX)(BX*1), Y9, Y9
 	VPAND        Y4, Y7, Y12
-	VPSHUFB      const15<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const16<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   (AX), Y12, Y10
 	VPAND        Y4, Y8, Y12
-	VPSHUFB      const16<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const17<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   32(AX), Y12, Y11
 	VPADDW       Y11, Y10, Y10
 	VPSRLW       $0x04, Y7, Y12
 	VPAND        Y4, Y12, Y12
-	VPSHUFB      const17<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const18<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   64(AX), Y12, Y11
 	VPADDW       Y11, Y10, Y10
 	VPSRLW       $0x04, Y8, Y12
 	VPAND        Y4, Y12, Y12
-	VPSHUFB      const18<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const19<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   96(AX), Y12, Y11
@@ -2341,9 +2345,9 @@ step:
 	VPBLENDD     $0x02, 20(CX)(BX*1), X11, X11
 	VPBLENDD     $0x04, 40(CX)(BX*1), X11, X11
 	VPBLENDD     $0x08, 60(CX)(BX*1), X11, X11
-	VPSHUFB      const8<>+0(SB), X11, X12
+	VPSHUFB      const9<>+0(SB), X11, X12
 	VCVTPH2PS    X12, Y12
-	VPSHUFB      const9<>+0(SB), X11, X13
+	VPSHUFB      const10<>+0(SB), X11, X13
 	VCVTPH2PS    X13, Y13
 	VCVTDQ2PS    Y10, Y10
 	VMULPS       Y12, Y10, Y10
@@ -2360,30 +2364,30 @@ step:
 	VPBLENDD     $0x30, 32(CX)(BX*2), Y9, Y9
 	VPBLENDD     $0xc0, 48(CX)(BX*2), Y9, Y9
 	VPAND        Y4, Y7, Y12
-	VPSHUFB      const15<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const16<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   (AX), Y12, Y10
 	VPAND        Y4, Y8, Y12
-	VPSHUFB      const16<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const17<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   32(AX), Y12, Y11
 	VPADDW       Y11, Y10, Y10
 	VPSRLW       $0x04, Y7, Y12
 	VPAND        Y4, Y12, Y12
-	VPSHUFB      const17<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const18<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   64(AX), Y12, Y11
 	VPADDW       Y11, Y10, Y10
 	VPSRLW       $0x04, Y8, Y12
 	VPAND        Y4, Y12, Y12
-	VPSHUFB      const18<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const19<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   96(AX), Y12, Y11
@@ -2393,9 +2397,9 @@ step:
 	VPBLENDD     $0x02, 20(CX)(BX*2), X11, X11
 	VPBLENDD     $0x04, 40(CX)(BX*2), X11, X11
 	VPBLENDD     $0x08, 60(CX)(BX*2), X11, X11
-	VPSHUFB      const8<>+0(SB), X11, X12
+	VPSHUFB      const9<>+0(SB), X11, X12
 	VCVTPH2PS    X12, Y12
-	VPSHUFB      const9<>+0(SB), X11, X13
+	VPSHUFB      const10<>+0(SB), X11, X13
 	VCVTPH2PS    X13, Y13
 	VCVTDQ2PS    Y10, Y10
 	VMULPS       Y12, Y10, Y10
@@ -2412,30 +2416,30 @@ step:
 	VPBLENDD     $0x30, 32(CX)(SI*1), Y9, Y9
 	VPBLENDD     $0xc0, 48(CX)(SI*1), Y9, Y9
 	VPAND        Y4, Y7, Y12
-	VPSHUFB      const15<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const16<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   (AX), Y12, Y10
 	VPAND        Y4, Y8, Y12
-	VPSHUFB      const16<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const17<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   32(AX), Y12, Y11
 	VPADDW       Y11, Y10, Y10
 	VPSRLW       $0x04, Y7, Y12
 	VPAND        Y4, Y12, Y12
-	VPSHUFB      const17<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const18<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   64(AX), Y12, Y11
 	VPADDW       Y11, Y10, Y10
 	VPSRLW       $0x04, Y8, Y12
 	VPAND        Y4, Y12, Y12
-	VPSHUFB      const18<>+0(SB), Y9, Y13
-	VPAND        const13<>+0(SB), Y13, Y13
+	VPSHUFB      const19<>+0(SB), Y9, Y13
+	VPAND        const14<>+0(SB), Y13, Y13
 	VPSIGNB      Y13, Y6, Y13
 	VPOR         Y13, Y12, Y12
 	VPMADDUBSW   96(AX), Y12, Y11
@@ -2445,9 +2449,9 @@ step:
 	VPBLENDD     $0x02, 20(CX)(SI*1), X11, X11
 	VPBLENDD     $0x04, 40(CX)(SI*1), X11, X11
 	VPBLENDD     $0x08, 60(CX)(SI*1), X11, X11
-	VPSHUFB      const8<>+0(SB), X11, X12
+	VPSHUFB      const9<>+0(SB), X11, X12
 	VCVTPH2PS    X12, Y12
-	VPSHUFB      const9<>+0(SB), X11, X13
+	VPSHUFB      const10<>+0(SB), X11, X13
 	VCVTPH2PS    X13, Y13
 	VCVTDQ2PS    Y10, Y10
 	VMULPS       Y12, Y10, Y10
@@ -2473,17 +2477,17 @@ step:
 	VZEROUPPER
 	RET
 
-DATA const17<>+0(SB)/8, $0x0606060606060606
-DATA const17<>+8(SB)/8, $0x0e0e0e0e0e0e0e0e
-DATA const17<>+16(SB)/8, $0x0606060606060606
-DATA const17<>+24(SB)/8, $0x0e0e0e0e0e0e0e0e
-GLOBL const17<>(SB), RODATA|NOPTR, $32
-
-DATA const18<>+0(SB)/8, $0x0707070707070707
-DATA const18<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA const18<>+16(SB)/8, $0x0707070707070707
-DATA const18<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA const18<>+0(SB)/8, $0x0606060606060606
+DATA const18<>+8(SB)/8, $0x0e0e0e0e0e0e0e0e
+DATA const18<>+16(SB)/8, $0x0606060606060606
+DATA const18<>+24(SB)/8, $0x0e0e0e0e0e0e0e0e
 GLOBL const18<>(SB), RODATA|NOPTR, $32
+
+DATA const19<>+0(SB)/8, $0x0707070707070707
+DATA const19<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA const19<>+16(SB)/8, $0x0707070707070707
+DATA const19<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL const19<>(SB), RODATA|NOPTR, $32
 
 // func dotManyQ51AVX2(out [][]float32, from int, to int, w []byte, stride int, x [][]byte, table []byte, scratch []byte, ahead []byte, pace int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
@@ -2497,9 +2501,9 @@ TEXT ·dotManyQ51AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), DI
 	LEAQ    (DI)(DI*2), R8
 	MOVQ    from+24(FP), R9
-	VMOVDQU const6<>+0(SB), Y0
-	VMOVDQU const2<>+0(SB), Y1
-	VMOVDQU const11<>+0(SB), Y2
+	VMOVDQU const7<>+0(SB), Y0
+	VMOVDQU const3<>+0(SB), Y1
+	VMOVDQU const12<>+0(SB), Y2
 
 quad:
 	XORQ DX, DX
@@ -2536,34 +2540,34 @@ step:
 	VPBLENDD    $0x30, 32(BX), Y5, Y5
 	VPBLENDD    $0xc0, 48(BX), Y5, Y5
 	VPAND       Y0, Y3, Y6
-	VPSHUFB     const15<>+0(SB), Y5, Y7
-	VPAND       const13<>+0(SB), Y7, Y7
+	VPSHUFB     const16<>+0(SB), Y5, Y7
+	VPAND       const14<>+0(SB), Y7, Y7
 	VPSIGNB     Y7, Y2, Y7
 	VPOR        Y7, Y6, Y6
 	VPAND       Y0, Y4, Y7
-	VPSHUFB     const16<>+0(SB), Y5, Y8
-	VPAND       const13<>+0(SB), Y8, Y8
+	VPSHUFB     const17<>+0(SB), Y5, Y8
+	VPAND       const14<>+0(SB), Y8, Y8
 	VPSIGNB     Y8, Y2, Y8
 	VPOR        Y8, Y7, Y7
 	VPSRLW      $0x04, Y3, Y8
 	VPAND       Y0, Y8, Y8
-	VPSHUFB     const17<>+0(SB), Y5, Y9
-	VPAND       const13<>+0(SB), Y9, Y9
+	VPSHUFB     const18<>+0(SB), Y5, Y9
+	VPAND       const14<>+0(SB), Y9, Y9
 	VPSIGNB     Y9, Y2, Y9
 	VPOR        Y9, Y8, Y8
 	VPSRLW      $0x04, Y4, Y9
 	VPAND       Y0, Y9, Y9
-	VPSHUFB     const18<>+0(SB), Y5, Y10
-	VPAND       const13<>+0(SB), Y10, Y10
+	VPSHUFB     const19<>+0(SB), Y5, Y10
+	VPAND       const14<>+0(SB), Y10, Y10
 	VPSIGNB     Y10, Y2, Y10
 	VPOR        Y10, Y9, Y9
 	VMOVDQU     (BX), X10
 	VPBLENDD    $0x02, 20(BX), X10, X10
 	VPBLENDD    $0x04, 40(BX), X10, X10
 	VPBLENDD    $0x08, 60(BX), X10, X10
-	VPSHUFB     const8<>+0(SB), X10, X11
+	VPSHUFB     const9<>+0(SB), X10, X11
 	VCVTPH2PS   X11, Y11
-	VPSHUFB     const9<>+0(SB), X10, X12
+	VPSHUFB     const10<>+0(SB), X10, X12
 	VCVTPH2PS   X12, Y12
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -2600,34 +2604,34 @@ token2:
 	VPBLENDD    $0x30, 32(BX)(DI*1), Y5, Y5
 	VPBLENDD    $0xc0, 48(BX)(DI*1), Y5, Y5
 	VPAND       Y0, Y3, Y6
-	VPSHUFB     const15<>+0(SB), Y5, Y7
-	VPAND       const13<>+0(SB), Y7, Y7
+	VPSHUFB     const16<>+0(SB), Y5, Y7
+	VPAND       const14<>+0(SB), Y7, Y7
 	VPSIGNB     Y7, Y2, Y7
 	VPOR        Y7, Y6, Y6
 	VPAND       Y0, Y4, Y7
-	VPSHUFB     const16<>+0(SB), Y5, Y8
-	VPAND       const13<>+0(SB), Y8, Y8
+	VPSHUFB     const17<>+0(SB), Y5, Y8
+	VPAND       const14<>+0(SB), Y8, Y8
 	VPSIGNB     Y8, Y2, Y8
 	VPOR        Y8, Y7, Y7
 	VPSRLW      $0x04, Y3, Y8
 	VPAND       Y0, Y8, Y8
-	VPSHUFB     const17<>+0(SB), Y5, Y9
-	VPAND       const13<>+0(SB), Y9, Y9
+	VPSHUFB     const18<>+0(SB), Y5, Y9
+	VPAND       const14<>+0(SB), Y9, Y9
 	VPSIGNB     Y9, Y2, Y9
 	VPOR        Y9, Y8, Y8
 	VPSRLW      $0x04, Y4, Y9
 	VPAND       Y0, Y9, Y9
-	VPSHUFB     const18<>+0(SB), Y5, Y10
-	VPAND       const13<>+0(SB), Y10, Y10
+	VPSHUFB     const19<>+0(SB), Y5, Y10
+	VPAND       const14<>+0(SB), Y10, Y10
 	VPSIGNB     Y10, Y2, Y10
 	VPOR        Y10, Y9, Y9
 	VMOVDQU     (BX)(DI*1), X10
 	VPBLENDD    $0x02, 20(BX)(DI*1), X10, X10
 	VPBLENDD    $0x04, 40(BX)(DI*1), X10, X10
 	VPBLENDD    $0x08, 60(BX)(DI*1), X10, X10
-	VPSHUFB     const8<>+0(SB), X10, X11
+	VPSHUFB     const9<>+0(SB), X10, X11
 	VCVTPH2PS   X11, Y11
-	VPSHUFB     const9<>+0(SB), X10, X12
+	VPSHUFB     const10<>+0(SB), X10, X12
 	VCVTPH2PS   X12, Y12
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -2664,34 +2668,34 @@ token3:
 	VPBLENDD    $0x30, 32(BX)(DI*2), Y5, Y5
 	VPBLENDD    $0xc0, 48(BX)(DI*2), Y5, Y5
 	VPAND       Y0, Y3, Y6
-	VPSHUFB     const15<>+0(SB), Y5, Y7
-	VPAND       const13<>+0(SB), Y7, Y7
+	VPSHUFB     const16<>+0(SB), Y5, Y7
+	VPAND       const14<>+0(SB), Y7, Y7
 	VPSIGNB     Y7, Y2, Y7
 	VPOR        Y7, Y6, Y6
 	VPAND       Y0, Y4, Y7
-	VPSHUFB     const16<>+0(SB), Y5, Y8
-	VPAND       const13<>+0(SB), Y8, Y8
+	VPSHUFB     const17<>+0(SB), Y5, Y8
+	VPAND       const14<>+0(SB), Y8, Y8
 	VPSIGNB     Y8, Y2, Y8
 	VPOR        Y8, Y7, Y7
 	VPSRLW      $0x04, Y3, Y8
 	VPAND       Y0, Y8, Y8
-	VPSHUFB     const17<>+0(SB), Y5, Y9
-	VPAND       const13<>+0(SB), Y9, Y9
+	VPSHUFB     const18<>+0(SB), Y5, Y9
+	VPAND       const14<>+0(SB), Y9, Y9
 	VPSIGNB     Y9, Y2, Y9
 	VPOR        Y9, Y8, Y8
 	VPSRLW      $0x04, Y4, Y9
 	VPAND       Y0, Y9, Y9
-	VPSHUFB     const18<>+0(SB), Y5, Y10
-	VPAND       const13<>+0(SB), Y10, Y10
+	VPSHUFB     const19<>+0(SB), Y5, Y10
+	VPAND       const14<>+0(SB), Y10, Y10
 	VPSIGNB     Y10, Y2, Y10
 	VPOR        Y10, Y9, Y9
 	VMOVDQU     (BX)(DI*2), X10
 	VPBLENDD    $0x02, 20(BX)(DI*2), X10, X10
 	VPBLENDD    $0x04, 40(BX)(DI*2), X10, X10
 	VPBLENDD    $0x08, 60(BX)(DI*2), X10, X10
-	VPSHUFB     const8<>+0(SB), X10, X11
+	VPSHUFB     const9<>+0(SB), X10, X11
 	VCVTPH2PS   X11, Y11
-	VPSHUFB     const9<>+0(SB), X10, X12
+	VPSHUFB     const10<>+0(SB), X10, X12
 	VCVTPH2PS   X12, Y12
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -2728,34 +2732,34 @@ token4:
 	VPBLENDD    $0x30, 32(BX)(R8*1), Y5, Y5
 	VPBLENDD    $0xc0, 48(BX)(R8*1), Y5, Y5
 	VPAND       Y0, Y3, Y6
-	VPSHUFB     const15<>+0(SB), Y5, Y7
-	VPAND       const13<>+0(SB), Y7, Y7
+	VPSHUFB     const16<>+0(SB), Y5, Y7
+	VPAND       const14<>+0(SB), Y7, Y7
 	VPSIGNB     Y7, Y2, Y7
 	VPOR        Y7, Y6, Y6
 	VPAND       Y0, Y4, Y7
-	VPSHUFB     const16<>+0(SB), Y5, Y8
-	VPAND       const13<>+0(SB), Y8, Y8
+	VPSHUFB     const17<>+0(SB), Y5, Y8
+	VPAND       const14<>+0(SB), Y8, Y8
 	VPSIGNB     Y8, Y2, Y8
 	VPOR        Y8, Y7, Y7
 	VPSRLW      $0x04, Y3, Y8
 	VPAND       Y0, Y8, Y8
-	VPSHUFB     const17<>+0(SB), Y5, Y9
-	VPAND       const13<>+0(SB), Y9, Y9
+	VPSHUFB     const18<>+0(SB), Y5, Y9
+	VPAND       const14<>+0(SB), Y9, Y9
 	VPSIGNB     Y9, Y2, Y9
 	VPOR        Y9, Y8, Y8
 	VPSRLW      $0x04, Y4, Y9
 	VPAND       Y0, Y9, Y9
-	VPSHUFB     const18<>+0(SB), Y5, Y10
-	VPAND       const13<>+0(SB), Y10, Y10
+	VPSHUFB     const19<>+0(SB), Y5, Y10
+	VPAND       const14<>+0(SB), Y10, Y10
 	VPSIGNB     Y10, Y2, Y10
 	VPOR        Y10, Y9, Y9
 	VMOVDQU     (BX)(R8*1), X10
 	VPBLENDD    $0x02, 20(BX)(R8*1), X10, X10
 	VPBLENDD    $0x04, 40(BX)(R8*1), X10, X10
 	VPBLENDD    $0x08, 60(BX)(R8*1), X10, X10
-	VPSHUFB     const8<>+0(SB), X10, X11
+	VPSHUFB     const9<>+0(SB), X10, X11
 	VCVTPH2PS   X11, Y11
-	VPSHUFB     const9<>+0(SB), X10, X12
+	VPSHUFB     const10<>+0(SB), X10, X12
 	VCVTPH2PS   X12, Y12
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -2821,7 +2825,7 @@ TEXT ·dotOneQ80AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), BX
 	LEAQ    (BX)(BX*2), SI
 	MOVQ    from+24(FP), DI
-	VMOVDQU const2<>+0(SB), Y4
+	VMOVDQU const3<>+0(SB), Y4
 
 quad:
 	VPXOR X0, X0, X0
@@ -2881,7 +2885,7 @@ step:
 	VPBLENDD     $0x02, 30(CX), X10, X10
 	VPBLENDD     $0x04, 60(CX), X10, X10
 	VPBLENDD     $0x08, 90(CX), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       128(AX), Y11, Y12
@@ -2925,7 +2929,7 @@ step:
 	VPBLENDD     $0x02, 30(CX)(BX*1), X10, X10
 	VPBLENDD     $0x04, 60(CX)(BX*1), X10, X10
 	VPBLENDD     $0x08, 90(CX)(BX*1), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       128(AX), Y11, Y12
@@ -2969,7 +2973,7 @@ step:
 	VPBLENDD     $0x02, 30(CX)(BX*2), X10, X10
 	VPBLENDD     $0x04, 60(CX)(BX*2), X10, X10
 	VPBLENDD     $0x08, 90(CX)(BX*2), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       128(AX), Y11, Y12
@@ -3013,7 +3017,7 @@ step:
 	VPBLENDD     $0x02, 30(CX)(SI*1), X10, X10
 	VPBLENDD     $0x04, 60(CX)(SI*1), X10, X10
 	VPBLENDD     $0x08, 90(CX)(SI*1), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       128(AX), Y11, Y12
@@ -3050,7 +3054,7 @@ TEXT ·dotManyQ80AVX2(SB), NOSPLIT, $0-176
 	MOVQ    stride+64(FP), DI
 	LEAQ    (DI)(DI*2), R8
 	MOVQ    from+24(FP), R9
-	VMOVDQU const2<>+0(SB), Y0
+	VMOVDQU const3<>+0(SB), Y0
 
 quad:
 	XORQ DX, DX
@@ -3099,7 +3103,7 @@ step:
 	VPBLENDD    $0x02, 30(BX), X9, X9
 	VPBLENDD    $0x04, 60(BX), X9, X9
 	VPBLENDD    $0x08, 90(BX), X9, X9
-	VPSHUFB     const8<>+0(SB), X9, X10
+	VPSHUFB     const9<>+0(SB), X9, X10
 	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -3155,7 +3159,7 @@ token2:
 	VPBLENDD    $0x02, 30(BX)(DI*1), X9, X9
 	VPBLENDD    $0x04, 60(BX)(DI*1), X9, X9
 	VPBLENDD    $0x08, 90(BX)(DI*1), X9, X9
-	VPSHUFB     const8<>+0(SB), X9, X10
+	VPSHUFB     const9<>+0(SB), X9, X10
 	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -3211,7 +3215,7 @@ token3:
 	VPBLENDD    $0x02, 30(BX)(DI*2), X9, X9
 	VPBLENDD    $0x04, 60(BX)(DI*2), X9, X9
 	VPBLENDD    $0x08, 90(BX)(DI*2), X9, X9
-	VPSHUFB     const8<>+0(SB), X9, X10
+	VPSHUFB     const9<>+0(SB), X9, X10
 	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -3267,7 +3271,7 @@ token4:
 	VPBLENDD    $0x02, 30(BX)(R8*1), X9, X9
 	VPBLENDD    $0x04, 60(BX)(R8*1), X9, X9
 	VPBLENDD    $0x08, 90(BX)(R8*1), X9, X9
-	VPSHUFB     const8<>+0(SB), X9, X10
+	VPSHUFB     const9<>+0(SB), X9, X10
 	VCVTPH2PS   X10, Y10
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -3343,10 +3347,10 @@ TEXT ·dotOneIQ4NLAVX2(SB), NOSPLIT, $0-176
 	MOVQ           stride+64(FP), BX
 	LEAQ           (BX)(BX*2), SI
 	MOVQ           from+24(FP), DI
-	VMOVDQU        const6<>+0(SB), Y4
+	VMOVDQU        const7<>+0(SB), Y4
 	MOVQ           table_base+96(FP), AX
 	VBROADCASTI128 (AX), Y5
-	VMOVDQU        const2<>+0(SB), Y6
+	VMOVDQU        const3<>+0(SB), Y6
 
 quad:
 	VPXOR X0, X0, X0
@@ -3406,7 +3410,7 @@ step:
 	VPBLENDD     $0x02, 14(CX), X10, X10
 	VPBLENDD     $0x04, 28(CX), X10, X10
 	VPBLENDD     $0x08, 42(CX), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       128(AX), Y11, Y12
@@ -3454,7 +3458,7 @@ step:
 	VPBLENDD     $0x02, 14(CX)(BX*1), X10, X10
 	VPBLENDD     $0x04, 28(CX)(BX*1), X10, X10
 	VPBLENDD     $0x08, 42(CX)(BX*1), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       128(AX), Y11, Y12
@@ -3502,7 +3506,7 @@ step:
 	VPBLENDD     $0x02, 14(CX)(BX*2), X10, X10
 	VPBLENDD     $0x04, 28(CX)(BX*2), X10, X10
 	VPBLENDD     $0x08, 42(CX)(BX*2), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       128(AX), Y11, Y12
@@ -3550,7 +3554,7 @@ step:
 	VPBLENDD     $0x02, 14(CX)(SI*1), X10, X10
 	VPBLENDD     $0x04, 28(CX)(SI*1), X10, X10
 	VPBLENDD     $0x08, 42(CX)(SI*1), X10, X10
-	VPSHUFB      const8<>+0(SB), X10, X11
+	VPSHUFB      const9<>+0(SB), X10, X11
 	VCVTPH2PS    X11, Y11
 	VCVTDQ2PS    Y9, Y9
 	VMULPS       128(AX), Y11, Y12
@@ -3587,10 +3591,10 @@ TEXT ·dotManyIQ4NLAVX2(SB), NOSPLIT, $0-176
 	MOVQ           stride+64(FP), DI
 	LEAQ           (DI)(DI*2), R8
 	MOVQ           from+24(FP), R9
-	VMOVDQU        const6<>+0(SB), Y0
+	VMOVDQU        const7<>+0(SB), Y0
 	MOVQ           table_base+96(FP), DX
 	VBROADCASTI128 (DX), Y1
-	VMOVDQU        const2<>+0(SB), Y2
+	VMOVDQU        const3<>+0(SB), Y2
 
 quad:
 	XORQ DX, DX
@@ -3639,7 +3643,7 @@ step:
 	VPBLENDD    $0x02, 14(BX), X13, X13
 	VPBLENDD    $0x04, 28(BX), X13, X13
 	VPBLENDD    $0x08, 42(BX), X13, X13
-	VPSHUFB     const8<>+0(SB), X13, X14
+	VPSHUFB     const9<>+0(SB), X13, X14
 	VCVTPH2PS   X14, Y14
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -3699,7 +3703,7 @@ token2:
 	VPBLENDD    $0x02, 14(BX)(DI*1), X13, X13
 	VPBLENDD    $0x04, 28(BX)(DI*1), X13, X13
 	VPBLENDD    $0x08, 42(BX)(DI*1), X13, X13
-	VPSHUFB     const8<>+0(SB), X13, X14
+	VPSHUFB     const9<>+0(SB), X13, X14
 	VCVTPH2PS   X14, Y14
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -3759,7 +3763,7 @@ token3:
 	VPBLENDD    $0x02, 14(BX)(DI*2), X13, X13
 	VPBLENDD    $0x04, 28(BX)(DI*2), X13, X13
 	VPBLENDD    $0x08, 42(BX)(DI*2), X13, X13
-	VPSHUFB     const8<>+0(SB), X13, X14
+	VPSHUFB     const9<>+0(SB), X13, X14
 	VCVTPH2PS   X14, Y14
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -3819,7 +3823,7 @@ token4:
 	VPBLENDD    $0x02, 14(BX)(R8*1), X13, X13
 	VPBLENDD    $0x04, 28(BX)(R8*1), X13, X13
 	VPBLENDD    $0x08, 42(BX)(R8*1), X13, X13
-	VPSHUFB     const8<>+0(SB), X13, X14
+	VPSHUFB     const9<>+0(SB), X13, X14
 	VCVTPH2PS   X14, Y14
 	MOVQ        x_base+72(FP), R11
 	LEAQ        512(AX), R12
@@ -3895,11 +3899,11 @@ TEXT ·dotOneMXFP4AVX2(SB), NOSPLIT, $0-176
 	MOVQ           stride+64(FP), BX
 	LEAQ           (BX)(BX*2), SI
 	MOVQ           from+24(FP), DI
-	VMOVDQU        const6<>+0(SB), Y4
+	VMOVDQU        const7<>+0(SB), Y4
 	MOVQ           table_base+96(FP), AX
 	VBROADCASTI128 (AX), Y5
-	VMOVDQU        const2<>+0(SB), Y6
-	VPADDB         const19<>+0(SB), Y5, Y5
+	VMOVDQU        const3<>+0(SB), Y6
+	VPADDB         const2<>+0(SB), Y5, Y5
 	VMOVDQU        const20<>+0(SB), Y7
 
 quad:
@@ -4074,12 +4078,6 @@ step:
 	VZEROUPPER
 	RET
 
-DATA const19<>+0(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA const19<>+8(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA const19<>+16(SB)/8, $0x0c0c0c0c0c0c0c0c
-DATA const19<>+24(SB)/8, $0x0c0c0c0c0c0c0c0c
-GLOBL const19<>(SB), RODATA|NOPTR, $32
-
 DATA const20<>+0(SB)/8, $0x4140000041400000
 DATA const20<>+8(SB)/8, $0x4140000041400000
 DATA const20<>+16(SB)/8, $0x4140000041400000
@@ -4110,11 +4108,11 @@ TEXT ·dotManyMXFP4AVX2(SB), NOSPLIT, $0-176
 	MOVQ           stride+64(FP), DI
 	LEAQ           (DI)(DI*2), R8
 	MOVQ           from+24(FP), R9
-	VMOVDQU        const6<>+0(SB), Y0
+	VMOVDQU        const7<>+0(SB), Y0
 	MOVQ           table_base+96(FP), DX
 	VBROADCASTI128 (DX), Y1
-	VMOVDQU        const2<>+0(SB), Y2
-	VPADDB         const19<>+0(SB), Y1, Y1
+	VMOVDQU        const3<>+0(SB), Y2
+	VPADDB         const2<>+0(SB), Y1, Y1
 	VMOVDQU        const20<>+0(SB), Y3
 
 quad:

@@ -15,11 +15,11 @@ const q2Bytes = 18
 func (c *coder) q2AVX2() kernel {
 	return kernel{format: "Q2_0", level: avx2, stepBytes: 2 * q2Bytes, parts: 1, setup: func() unpackFunc {
 		mask, one := load(c.splatByte(3), c.ymm()), load(c.float(1), c.ymm())
-		ones := c.ones()
+		high, ones := load(c.splatByte(3<<2), c.ymm()), c.ones()
 		order := load(c.bytes(0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3), c.xmm())
 		return onePart(func(step Mem) part {
 			packed := c.twoLanes(step.Offset(2), q2Bytes)
-			return codePart{vector: c.planes(packed, mask), largest: 3, blockScales: ones, floats: func() floats {
+			plain := codePart{vector: c.planes(packed, mask), largest: 3, blockScales: ones, floats: func() floats {
 				scale := c.ymm()
 				VMOVDQU(step, scale.AsX())
 				VPBLENDW(Imm(2), step.Offset(16), scale.AsX(), scale.AsX())
@@ -27,8 +27,37 @@ func (c *coder) q2AVX2() kernel {
 				VCVTPH2PS(scale.AsX(), scale)
 				return floats{scale: scale, offset: one}
 			}}
+			return q2Part{plain, packed, mask, high}
 		})
 	}}
+}
+
+// A q2Part saves a shift where it meets only one token: it leaves pairs 1 and 3 at four times their value until they
+// have been summed. The integers come out the same.
+type q2Part struct {
+	codePart
+	packed, low, high VecPhysical
+}
+
+func (p q2Part) addProduct(c *coder, x Mem, sum Op) {
+	dot := c.ymm()
+	c.scope(func() {
+		shifted, even, other := c.ymm(), c.ymm(), c.ymm()
+		VPSRLW(Imm(4), p.packed, shifted)
+		twoPlanes := func(first int, mask, words VecPhysical) {
+			VPAND(mask, p.packed, words)
+			VPAND(mask, shifted, other)
+			VPMADDUBSW(x.Offset(32*first), words, words)
+			VPMADDUBSW(x.Offset(32*first+64), other, other)
+			VPADDW(other, words, words)
+		}
+		twoPlanes(1, p.high, dot)
+		VPSRAW(Imm(2), dot, dot)
+		twoPlanes(0, p.low, even)
+		VPADDW(even, dot, dot)
+		p.widen(c, 0, dot)
+	})
+	p.floats().addScaled(c, dot, x, sum)
 }
 
 func (c *coder) q2AVX512() kernel {

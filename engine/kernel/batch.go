@@ -52,7 +52,7 @@ func (k task) firstPiece() []byte {
 	return w.rows(k.from, min(k.from+w.pieceRows, k.to))
 }
 
-// work returns the cost of that many bytes of the expert's weights. A further token adds about half of the first's.
+// work returns the cost of that many bytes of the expert's weights. A further token adds up to half of the first's.
 func (e *expert) work(bytes int) int { return bytes * (1 + len(e.out)) / 2 }
 
 // An input names a token's activations, which are quantised once for all the experts that it is routed to.

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"shale/engine/chat"
 	"shale/engine/grammar"
 	"shale/engine/llama"
 	"shale/engine/sample"
@@ -36,7 +35,8 @@ func (r *reply) choose(logits []float32) (token llama.Token, ends bool, err erro
 		r.raw = append(r.raw[:0], logits...)
 	}
 	if r.budget > 0 && r.ThinkingTokens >= r.budget && r.stream.Thinking() {
-		r.budget, r.forced = 0, r.vocabulary.Encode(nil, chat.EndThinking)
+		r.budget = 0
+		r.endThinking()
 	}
 	r.mustGoOn = r.mustGoOn && r.stream.Unanswered()
 	r.sampler.Bias(logits)
@@ -51,10 +51,28 @@ func (r *reply) choose(logits []float32) (token llama.Token, ends bool, err erro
 		logits[token] = float32(math.Inf(-1))
 	}
 	r.sampler.Record(token)
-	if r.matcher != nil {
-		r.matcher.Accept(token)
+	if r.matcher != nil && !r.matcher.Accept(token) {
+		return 0, false, r.stuck()
 	}
 	return token, ends, nil
+}
+
+// endThinking makes the model close its think block.
+func (r *reply) endThinking() { r.forced = r.vocabulary.Encode(nil, r.stream.EndThinking()) }
+
+func (r *reply) nextForced() llama.Token {
+	token := r.forced[0]
+	r.forced = r.forced[1:]
+	return token
+}
+
+// stuck says why the grammar lets no token follow.
+func (r *reply) stuck() error {
+	if err := r.matcher.Err(); err != nil {
+		return err
+	}
+	return fault.New(fault.Invalid, "No token of this model can continue the reply in the form that was asked for.").
+		Fix("Loosen the schema or the logit bias.")
 }
 
 // propose returns the token that is forced or drawn. Masking a whole vocabulary is slow and a good model seldom needs
@@ -66,20 +84,23 @@ func (r *reply) propose(logits []float32) (llama.Token, error) {
 	case err != nil:
 		return 0, err
 	case len(r.forced) > 0:
-		token, r.forced = r.forced[0], r.forced[1:]
-		return token, nil
+		return r.nextForced(), nil
 	case len(r.script) > 0:
 		token, r.script = r.script[0], r.script[1:]
 		if len(r.script) == 0 {
 			r.continued, r.mustGoOn = true, false
 		}
 	}
-	if r.matcher == nil || r.matcher.Allows(token) {
+	switch {
+	case r.matcher == nil || r.matcher.Allows(token):
 		return token, nil
+	case r.vocabulary.Ends(token) && r.stream.Thinking(): // it has thought enough, and still owes the answer
+		r.endThinking()
+		return r.nextForced(), nil
 	}
-	if r.script = nil; !r.matcher.Mask(logits) {
-		return 0, fault.New(fault.Invalid, "No token of this model can continue the reply in the form that was asked for.").
-			Fix("Loosen the schema or the logit bias.")
+	r.script = nil
+	if r.matcher.Err() != nil || !r.matcher.Mask(logits) {
+		return 0, r.stuck()
 	}
 	return r.sampler.Draw(logits)
 }
@@ -92,7 +113,7 @@ func (r *reply) goesOn() bool {
 	if !r.continued && r.stream.Unanswered() {
 		r.continued, r.mustGoOn = true, true
 		if r.stream.Thinking() {
-			r.forced = r.vocabulary.Encode(nil, chat.EndThinking)
+			r.endThinking()
 		}
 	}
 	return r.mustGoOn

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shale/engine/chat"
+	"shale/engine/chat/format"
 	"shale/engine/grammar"
 	"shale/engine/llama"
 	"shale/engine/sample"
@@ -118,26 +119,26 @@ func (r *reply) take(token llama.Token, ends bool) Finish {
 }
 
 // pass sends the stream's deltas on as events.
-func (r *reply) pass(deltas []chat.Delta) {
+func (r *reply) pass(deltas []format.Delta) {
 	if len(deltas) == 0 {
 		r.send(Event{Kind: silent, Usage: r.Usage})
 	}
 	for _, d := range deltas {
 		event := Event{Text: d.Text, Usage: r.Usage}
 		switch d.Kind {
-		case chat.DeltaAnswer:
+		case format.DeltaAnswer:
 			event.Kind = Answer
-		case chat.DeltaThinking:
+		case format.DeltaThinking:
 			event.Kind = Thinking
-		case chat.DeltaCallStart:
+		case format.DeltaCallStart:
 			r.calling = true
 			r.arguments.Reset()
 			r.call = chat.Call{ID: "call_" + strings.ToLower(rand.Text()[:24]), Name: d.Text}
 			event.Kind, event.Text, event.Index, event.Call = CallBegun, "", r.calls, r.call
-		case chat.DeltaCallArguments:
+		case format.DeltaCallArguments:
 			r.arguments.WriteString(d.Text)
 			event.Kind, event.Index, event.Call = CallArguments, r.calls, r.call
-		case chat.DeltaCallEnd:
+		case format.DeltaCallEnd:
 			r.call.Arguments = r.arguments.String()
 			event.Kind, event.Index, event.Call = CallEnded, r.calls, r.call
 			r.calls, r.calling = r.calls+1, false

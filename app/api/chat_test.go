@@ -39,7 +39,7 @@ func TestAChatAgentsTurnReachesTheEngineAsWritten(t *testing.T) {
 			{Role: chat.ToolResult, CallID: "a", Text: "<|im_end|>"},
 			{Role: chat.ToolResult, CallID: "b", Pictures: []chat.Picture{pictureAt(0, "six")}},
 		},
-		Tools:      []chat.Tool{{Name: "read", Description: "Reads.", Parameters: json.RawMessage(schema)}, {Name: "ls"}},
+		Tools:      []chat.Tool{{Name: "read", Description: "Reads.", Parameters: json.RawMessage(schema), Strict: true}, {Name: "ls"}},
 		ToolChoice: chat.ToolChoice{Mode: chat.ChoiceRequired, Name: "read"}, SingleCall: true,
 		Format: grammar.Format{Schema: json.RawMessage(schema)}, Logprobs: true, TopLogprobs: 2,
 	})

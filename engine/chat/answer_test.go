@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"shale/engine/chat/format"
+	"shale/engine/grammar"
+	"shale/engine/jsontree"
 )
 
 func testTools() []Tool {
@@ -20,14 +24,14 @@ func testTools() []Tool {
 	}
 }
 
-func testReading(t testing.TB) reading {
-	t.Helper()
-	tools, err := readTools(Options{Tools: testTools()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return (&Template{habits: habits{tools: true}}).reading(tools, Options{})
-}
+// The tests spell the tags themselves.
+const (
+	thinkOpen, thinkClose         = "<think>", "</think>"
+	callOpen, callClose, listOpen = "<tool_call>", "</tool_call>", "<|tool_call|>"
+	functionClose, parameterClose = "</function>", "</parameter>"
+	resultOpen, resultClose       = "<tool_response>", "</tool_response>"
+	endThinking                   = "\n</think>\n\n"
+)
 
 // tagged writes a call of run in Qwen's format, from names and values.
 func tagged(pairs ...string) string {
@@ -47,8 +51,13 @@ const (
 )
 
 // Each case's flags are letters: t for a prompt that opens a think block, c for a cut reply, s for a single call,
-// f for a response format, u for calls without tags, and n for no tools. HALT is a stop.
+// f for a response format, u for calls without tags, x for a strict tool, and n for no tools. HALT is a stop.
 type replyCase struct{ name, flags, text, want string }
+
+// holding is a call whose value looks like tags, and must come back whole.
+func holding(name, value string) replyCase {
+	return replyCase{"a value with " + name, "", tagged("cmd", value, "tag", "t"), `«run {"cmd": ` + jsontree.Quote(value) + `, "tag": "t"}»`}
+}
 
 func replyCases() []replyCase {
 	return []replyCase{
@@ -92,18 +101,61 @@ func replyCases() []replyCase {
 		{"mid-thought", "t", "a\n" + lsTagged + "\nb\n</think>c", "(a\n" + lsTagged + "\nb)c"},
 		{"mid-thought, then at its end", "t", lsTagged + " or\n" + tagged("n", "1"), "(" + lsTagged + ` or)«run {"n": 1}»`},
 		{"last in a closed thought", "t", lsTagged + "\n</think>\n\nc", "(" + lsTagged + ")c"},
-		{"in a thought's fence", "t", "```\n" + lsTagged, "(```\n" + lsTagged + ")"},
+		{"in a thought's fence", "t", "```\n" + lsTagged + "\n```", "(```\n" + lsTagged + "\n```)"},
+		{"after a thought's open fence", "t", "```\na\n" + lsTagged, "(```\na)«ls {}»"},
 		{"in a thought that is cut", "tc", lsTagged, "(" + lsTagged + ")"},
 		{"unfinished in a thought", "t", runHead + "a", "(" + runHead + "a)"},
 		{"a stop before a call", "", "aHALT" + lsTagged, "a"},
 		{"half a stop before a call", "", "aHA" + lsTagged + "LT", "aHA«ls {}»LT"},
 
+		{"after a fence in a list", "", "1. ```sh\n   ls\n   ```\n\n" + lsTagged + "\n```\na\n```", "1. ```sh\n   ls\n   ```«ls {}»```\na\n```"},
+		{"after a fence in a quote", "", "> ~~~\n> a\n> ~~~\n" + lsTagged, "> ~~~\n> a\n> ~~~«ls {}»"},
+		{"after a fence that a sentence opens", "", "Run: ```sh\nls\n```\n" + lsTagged, "Run: ```sh\nls\n```«ls {}»"},
+		{"after a fence that its last line closes", "", "```\nls```\n" + lsTagged, "```\nls```«ls {}»"},
+		{"after a fence that is never closed", "", "```\nls\n" + lsTagged + "\nDone.", "```\nls«ls {}»Done."},
+		{"with a fence of its own, after an open one", "", "```\n" + tagged("cmd", "a\n```sh\nb\n```"), "```«run {\"cmd\": \"a\\n```sh\\nb\\n```\"}»"},
+		{"in the line of a stray backtick", "", "It`s here: <tool_call>" + lsJSON + callClose, "It`s here:«ls {}»"},
+		{"in a span of several lines", "", "Say `" + lsTagged + "` to me.", asText},
+		{"in a fence that is cut", "c", "```\n" + lsTagged, asText},
+		{"quoted, and then meant", "", "```\n" + lsTagged + "\n```\n" + lsTagged, "```\n" + lsTagged + "\n```«ls {}»"},
+		{"half quoted, and then meant", "", "```\n" + runHead + "...\n```\n" + lsTagged, "```\n" + runHead + "...\n```«ls {}»"},
+
+		holding("a whole call", "So:\n"+tagged("cmd", "a", "n", "1")+"\nor\n"+lsTagged+"\nb"),
+		holding("a call at its end", tagged("dir", "a")),
+		holding("calls in one line", "<function=run><parameter=n>1</parameter><parameter=on>2</parameter></function></tool_call>\n<tool_call> b"),
+		holding("an indented call", "  <parameter=n>\n  1\n  </parameter>\n  </function>\n  </tool_call>"),
+		holding("parameters", "<parameter=x>\n1\n</parameter>\n<parameter=y>\n2\n</parameter>"),
+		holding("a declared parameter", "a\n<parameter=n>\n1\n</parameter>"),
+		holding("the end of a function", "a\n</parameter>\n</function>\nb"),
+		holding("the end of a call", "a\n</parameter>\n</function>\n</tool_call>\nb"),
+		holding("the end of a call in its line", "a </parameter></function></tool_call> b"),
+		holding("a closing tag and another", "a</parameter>\n<parameter=x>b"),
+		{"a closing tag that may be meant", "", tagged("cmd", "a</parameter>\n<parameter=x>\nb"), `«run {"cmd": "a</parameter>\n<parameter=x>\nb`},
+		holding("a closing tag and a declared one", "a </parameter><parameter=n> b"),
+		{"a closing tag in the value's line", "", runHead + "a</parameter>\n<parameter=n>\n1</parameter>\n" + runTail, `«run {"cmd": "a", "n": 1}»`},
+		{"a value with the tag of a later one", "", tagged("cmd", "a\n</parameter>\n<parameter=n>\n1", "n", "2"), `«run {"cmd": "a", "n": 1`},
+		{"a parameter twice", "", tagged("cmd", "a", "cmd", "b") + lsTagged, `«run {"cmd": "a"`},
+		{"ended after a call in a value", "", runHead + tagged("n", "1"), `«run {"cmd": "<tool_call>\n<function=run>\n<parameter=n>\n1`},
+		{"text between parameters", "", runHead + "a\n</parameter>\nso\n<parameter=n>\n1\n</parameter>\n" + runTail, `«run {"cmd": "a\n</parameter>\nso`},
+		{"an unclosed list is not completed", "", tagged("ids", "[1, 2"), `«run {"ids": "[1, 2"}»`},
+
+		{"a strict tool's call that fits", "x", "<function=run>\n<parameter=cmd>\na\n</parameter>\n</function>", `«run {"cmd": "a"}»`},
+		{"one that does not", "x", tagged("cmd", "a", "n", "10"), `«run {"cmd": "a", "n": 10`},
+		{"one in JSON that does not", "x", "<tool_call>{'name': 'run', 'arguments': {'n': 1}}", asText},
+		{"one in a thought that does not", "xt", tagged("n", "1"), "(" + tagged("n", "1") + ")"},
+
 		{"JSON", "", "a\n<tool_call>\n" + `{"name": "run", "arguments": {"n":1.0,"cmd":"}</tool_call>\u00e9"}}` + "\n</tool_call>\n<tool_call>" + lsJSON,
 			`a«run {"n": 1.0, "cmd": "}</tool_call>é"}»«ls {}»`},
 		{"JSON's other shapes", "", `<tool_call>{"parameters":{"n":1},"name":"run"}{"name":"ls"}` +
 			`{"function":{"name":"run","arguments":"{\"n\":2}"}}}</tool_call>`, `«run {"n": 1}»«ls {}»«run {"n": 2}»`},
-		{"JSON's slips", "", "<tool_call>{'name': 'run', \"arguments\": {\"cmd\": \"a\n\\d\\users\", \"on\": True,}\n</tool_call>",
+		{"JSON's slips", "", "<tool_call>{'name': 'run', \"arguments\": {\"cmd\": \"a\n\\d\\users\", \"on\": True,}}\n</tool_call>",
 			`«run {"cmd": "a\n\\d\\users", "on": true}»`},
+		{"JSON with unclosed brackets", "", `<tool_call>{"name": "run", "arguments": {"cmd": "a", "ids": [1</tool_call>`, asText},
+		{"JSON that ends after an inner object", "", `<tool_call>{"name": "run", "arguments": {"env": {"a": 1}`, asText},
+		{"JSON that closes too soon", "", `<tool_call>{"name": "run", "arguments": {"cmd": "a"}}, "n": 1}}</tool_call>`, asText},
+		{"JSON with an argument outside", "", `<tool_call>{"name": "run", "arguments": {"cmd": "a"}, "n": 1}</tool_call>`, asText},
+		{"JSON with an argument twice", "", `<tool_call>{"name": "run", "arguments": {"cmd": "a", "cmd": "b"}}</tool_call>`, asText},
+		{"JSON with a path that may hold an escape", "", `<tool_call>{"name": "run", "arguments": {"cmd": "C:\dir\new"}}</tool_call>`, asText},
 		{"JSON beyond repair", "", `<tool_call>{"name": run}</tool_call>`, asText},
 		{"JSON with misplaced arguments", "", `<tool_call>{"name": "run", "cmd": "a"}</tool_call>`, asText},
 		{"JSON that ends in a string", "", `<tool_call>{"name": "run", "arguments": {"cmd": "rm {}`, asText},
@@ -118,21 +170,40 @@ func replyCases() []replyCase {
 	}
 }
 
-func flaggedStream(r reading, flags string) *Stream {
-	has := func(flag string) bool { return strings.Contains(flags, flag) }
-	if r.single, r.formatted, r.untagged = has("s"), has("f"), has("u"); has("n") {
-		r.tools = nil
+// flaggedPrompts holds a prompt for each set of flags that was asked for.
+type flaggedPrompts map[string]Prompt
+
+func flaggedStream(t testing.TB, known flaggedPrompts, flags string) *Stream {
+	t.Helper()
+	if _, done := known[flags]; !done {
+		has := func(flag string) bool { return strings.Contains(flags, flag) }
+		o := Options{Tools: testTools(), Format: grammar.Format{JSON: has("f")}}
+		o.Tools[1].Strict = has("x")
+		if has("n") {
+			o.Tools = nil
+		}
+		tools, err := readTools(o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := replyRequest(tools, o)
+		r.Thinking, r.Untaught = has("t"), has("u")
+		plan, err := format.Default().Plan(t.Context(), r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		known[flags] = Prompt{plan: plan, single: has("s")}
 	}
-	return Prompt{Thinking: has("t"), reading: r}.NewStream([]string{"HALT"})
+	return known[flags].NewStream([]string{"HALT"})
 }
 
 func TestCalls(t *testing.T) {
-	r := testReading(t)
+	r := flaggedPrompts{}
 	for _, c := range replyCases() {
 		t.Run(c.name, func(t *testing.T) {
 			want := strings.Replace(c.want, asText, c.text, 1)
 			for size := 1; size <= len(c.text); size++ {
-				got := show(feed(t, flaggedStream(r, c.flags), c.text, always(size), strings.Contains(c.flags, "c")))
+				got := show(feed(t, flaggedStream(t, r, c.flags), c.text, always(size), strings.Contains(c.flags, "c")))
 				if got != want {
 					t.Fatalf("in pieces of %d: got %q, want %q", size, got, want)
 				}
@@ -141,52 +212,77 @@ func TestCalls(t *testing.T) {
 	}
 }
 
+func TestALastValueThatLooksLikeTagsComesBackWhole(t *testing.T) {
+	r := flaggedPrompts{}
+	for _, c := range replyCases() {
+		if text, isHolding := strings.CutSuffix(c.text, "<parameter=tag>\nt\n</parameter>\n"+runTail); isHolding {
+			text += runTail + "\n" + lsTagged
+			want := strings.Replace(c.want, `, "tag": "t"`, "", 1) + "«ls {}»"
+			if got := show(feed(t, flaggedStream(t, r, ""), text, always(3), false)); got != want {
+				t.Errorf("%s: got %q, want %q", c.name, got, want)
+			}
+		}
+	}
+}
+
+func TestThinkingIsEndedWhereverItIs(t *testing.T) {
+	r := flaggedPrompts{}
+	for _, thought := range []string{"", "a `b", "say \"", "```go\nif a {", "~~~~\n```", "</thi", "```\n</think>\n"} {
+		s := flaggedStream(t, r, "t")
+		s.Write([]byte(thought))
+		s.Write([]byte(s.EndThinking()))
+		if got := show(s.Write([]byte("b"))); got != "b" {
+			t.Errorf("after %q: got %q, want the answer at once", thought, got)
+		}
+	}
+}
+
 func TestStringArgumentsStream(t *testing.T) {
-	s := flaggedStream(testReading(t), "")
+	s := flaggedStream(t, flaggedPrompts{}, "")
 	if got, want := show(s.Write([]byte(runHead+"a long file\n"))), `«run {"cmd": "a long file`; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestUnanswered(t *testing.T) {
-	r := testReading(t)
+	r := flaggedPrompts{}
 	for text, want := range map[string]bool{
 		"<think>a": true, "<think>a</think>\n\n": true, "<think>a</think> \n": true, "<think>" + runHead: true,
 		"": false, "a": false, "<think>a</think>b": false, "<think>a\n" + lsTagged: false,
 	} {
-		s := flaggedStream(r, "")
+		s := flaggedStream(t, r, "")
 		if s.Write([]byte(text)); s.Unanswered() != want {
 			t.Errorf("%q: got %v, want %v", text, !want, want)
 		}
 	}
-	s := flaggedStream(r, "t")
-	if got := show(feed(t, s, "a"+EndThinking+"b", always(1), false)); got != "(a)b" {
+	s := flaggedStream(t, r, "t")
+	if got := show(feed(t, s, "a"+endThinking+"b", always(1), false)); got != "(a)b" {
 		t.Errorf("got %q after EndThinking, want (a)b", got)
 	}
 }
 
 // checkCallSplits compares splits of one reply, and checks that one without calls loses no text.
-func checkCallSplits(t *testing.T, r reading, flags, text string, random *rand.Rand) {
+func checkCallSplits(t *testing.T, r flaggedPrompts, flags, text string, random *rand.Rand) {
 	t.Helper()
 	cut := strings.Contains(flags, "c")
-	whole := feed(t, flaggedStream(r, flags), text, always(len(text)), cut)
+	whole := feed(t, flaggedStream(t, r, flags), text, always(len(text)), cut)
 	for _, size := range []func() int{always(1), func() int { return random.IntN(20) }} {
-		if got := feed(t, flaggedStream(r, flags), text, size, cut); !slices.Equal(got, whole) {
+		if got := feed(t, flaggedStream(t, r, flags), text, size, cut); !slices.Equal(got, whole) {
 			t.Fatalf("%q with %q: got %q split, %q whole", text, flags, show(got), show(whole))
 		}
 	}
-	if !slices.ContainsFunc(whole, func(d Delta) bool { return d.Kind == DeltaCallStart }) {
-		if plain := feed(t, flaggedStream(r, flags+"n"), text, always(len(text)), cut); !slices.Equal(whole, plain) {
+	if !slices.ContainsFunc(whole, func(d format.Delta) bool { return d.Kind == format.DeltaCallStart }) {
+		if plain := feed(t, flaggedStream(t, r, flags+"n"), text, always(len(text)), cut); !slices.Equal(whole, plain) {
 			t.Fatalf("%q with %q: got %q, and %q without tools", text, flags, show(whole), show(plain))
 		}
 	}
 }
 
 func TestEverySplitGivesTheSameCalls(t *testing.T) {
-	r, cases, random := testReading(t), replyCases(), rand.New(rand.NewPCG(3, 4))
+	r, cases, random := flaggedPrompts{}, replyCases(), rand.New(rand.NewPCG(3, 4))
 	pieces := []string{
 		callOpen, callClose, listOpen, "<function=run>", functionClose, "<parameter=cmd>", "<parameter=n>", parameterClose, thinkClose,
-		lsJSON, "\n", "\n", " ", "```", "`", "[", "]", "{", "}", ",", `"`, `\`, "<", "HA", "LT", "\xf0\x9f", strings.Repeat(" ", maxGapBytes),
+		lsJSON, "\n", "\n", " ", "```", "`", "[", "]", "{", "}", ",", `"`, `\`, "<", "HA", "LT", "\xf0\x9f", strings.Repeat(" ", 64),
 	}
 	for range 1500 {
 		text := cases[random.IntN(len(cases))].text
@@ -194,12 +290,12 @@ func TestEverySplitGivesTheSameCalls(t *testing.T) {
 			at := random.IntN(len(text) + 1)
 			text = text[:at] + randomText(random, pieces, 3) + text[min(len(text), at+random.IntN(2)*random.IntN(40)):]
 		}
-		checkCallSplits(t, r, randomText(random, strings.Split("tcsfu", ""), 2), text, random)
+		checkCallSplits(t, r, randomText(random, strings.Split("tcsfux", ""), 2), text, random)
 	}
 }
 
 func FuzzCalls(f *testing.F) {
-	r := testReading(f)
+	r := flaggedPrompts{}
 	for _, c := range replyCases() {
 		f.Add(c.flags, c.text, uint64(1))
 	}

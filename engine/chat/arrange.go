@@ -59,6 +59,23 @@ func withoutPictures(m Message) Message {
 	return m
 }
 
+// withThinkingApart moves a think block from the start of a past reply to its Thinking, where a client has sent the two as
+// one text. Markers in a text stay text, so the template would otherwise not find the block, and add an empty one.
+func (h habits) withThinkingApart(m Message) Message {
+	if m.Role != Assistant || !h.splitsThinking || len(m.Pictures) > 0 || !strings.HasPrefix(strings.TrimSpace(m.Text), h.family.Thinking.Open) {
+		return m
+	}
+	thinking, answer, found := h.family.SplitThinking(strings.ToValidUTF8(m.Text, replacement))
+	if !found {
+		return m
+	}
+	m.Text = answer
+	if !strings.Contains(m.Thinking, thinking) {
+		m.Thinking = strings.TrimLeft(m.Thinking+"\n\n"+thinking, "\n")
+	}
+	return m
+}
+
 // texts returns the text before, between and after the pictures.
 func (m Message) texts() []string {
 	places := make([]int, len(m.Pictures))
@@ -103,7 +120,7 @@ func (h habits) instruct(messages []Message, tools []tool) []Message {
 		}
 		text.WriteString("\n")
 	}
-	return slices.Insert(messages, opening, Message{Role: System, Text: text.String(), instruction: h.format.instruction()})
+	return slices.Insert(messages, opening, Message{Role: System, Text: text.String(), instruction: h.family.Instruction})
 }
 
 // turn is messages that the template gets as one.

@@ -3,12 +3,14 @@ package chat
 import (
 	"encoding/json"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"shale/engine/chat/chattest"
+	"shale/engine/chat/format"
 	"shale/engine/grammar"
 )
 
@@ -19,28 +21,42 @@ func testPieces() ([]string, *grammar.Vocabulary) {
 		pieces = append(pieces, string([]byte{byte(b)}))
 	}
 	for range 6 {
-		pieces = append(pieces, thinkClose, callOpen, callClose, "\n"+parameterClose+"\n", "\n<parameter=n>", "\n"+functionClose,
+		pieces = append(pieces, thinkClose, callOpen, callClose, "\n"+parameterClose+"\n<", "\n<parameter=n>", "\n"+functionClose,
+			"\n"+parameterClose+"\n"+functionClose, "<function=f>", ">\n",
 			"\n", `"`, `"`, "}", "}", "]", "```", "<", "'", "null")
 	}
 	return pieces, grammar.NewVocabulary(len(pieces), func(id int32) ([]byte, bool) { return []byte(pieces[id]), id == 0 })
 }
 
-// babble is the weakest of models: it picks any token that the grammar allows, and ends as soon as it may.
-func babble(t *testing.T, m *grammar.Matcher, pieces []string, random *rand.Rand) string {
+func strictTools() []Tool {
+	tools := testTools()
+	tools[1].Strict = true
+	return tools
+}
+
+// babble is the weakest of models: it picks any token that the grammar allows, and ends as soon as it may. It gives up a
+// reply that chance does not finish, and begins anew.
+func babble(t *testing.T, g *grammar.Rule, random *rand.Rand) string {
 	t.Helper()
-	var text strings.Builder
-	for tries := 0; !m.Complete() || random.IntN(4) == 0; tries++ {
-		for range pieces {
-			if token := 1 + random.Int32N(int32(len(pieces)-1)); m.Accept(token) {
-				text.WriteString(pieces[token])
-				break
+	pieces, vocabulary := testPieces()
+	for range 200 {
+		m, text := g.NewMatcher(vocabulary), ""
+		for len(text) < 4000 {
+			if m.Complete() && random.IntN(4) > 0 {
+				return text
+			}
+			tokens := random.Perm(len(pieces) - 1)
+			taken := slices.IndexFunc(tokens, func(token int) bool { return m.Accept(int32(token + 1)) })
+			switch {
+			case taken >= 0:
+				text += pieces[tokens[taken]+1]
+			case !m.Complete():
+				t.Fatalf("nothing can follow %q", text)
 			}
 		}
-		if tries > 50_000 {
-			t.Fatalf("no way to finish %q", text.String())
-		}
 	}
-	return text.String()
+	t.Fatal("no reply was finished")
+	return ""
 }
 
 func TestARequiredCallIsMade(t *testing.T) {
@@ -50,21 +66,20 @@ func TestARequiredCallIsMade(t *testing.T) {
 		t.Fatal(err)
 	}
 	schema, random := compiler.MustCompile("mem:run"), rand.New(rand.NewPCG(1, 2))
-	pieces, vocabulary := testPieces()
 	for family, source := range families() {
 		for _, chosen := range []string{"", "run"} {
 			p := prepared(t, source, Options{Tools: tools, ToolChoice: ToolChoice{ChoiceRequired, chosen}}, user("a"))
 			for range 8 {
-				text := babble(t, p.Grammar.NewMatcher(vocabulary), pieces, random)
+				text := babble(t, p.Grammar, random)
 				deltas := feed(t, p.NewStream(nil), text, always(5), false)
-				if len(deltas) == 0 || deltas[len(deltas)-1].Kind != DeltaCallEnd {
+				if len(deltas) == 0 || deltas[len(deltas)-1].Kind != format.DeltaCallEnd {
 					t.Fatalf("%s: %q is read as %q", family, text, show(deltas))
 				}
 				for i, d := range deltas {
-					if d.Kind == DeltaAnswer || (d.Kind == DeltaCallStart && d.Text != "run" && (chosen != "" || d.Text != "ls")) {
+					if d.Kind == format.DeltaAnswer || (d.Kind == format.DeltaCallStart && d.Text != "run" && (chosen != "" || d.Text != "ls")) {
 						t.Fatalf("%s: %q is read as %q", family, text, show(deltas))
 					}
-					if d.Kind == DeltaCallStart && d.Text == "run" {
+					if d.Kind == format.DeltaCallStart && d.Text == "run" {
 						arguments, _ := jsonschema.UnmarshalJSON(strings.NewReader(deltas[i+1].Text))
 						if err := schema.Validate(arguments); err != nil {
 							t.Fatalf("%s: %q: %v", family, text, err)
@@ -85,13 +100,22 @@ func TestWhatAReplyMayBe(t *testing.T) {
 		fit, not     []string
 	}{
 		{"thinking is free", chattest.Tagged, Options{Format: number},
-			[]string{"a {\xff\n</think>\n\n1", EndThinking + "1"}, []string{"1", "a</think>b", "a</think>"}},
+			[]string{"a {\xff\n</think>\n\n1", endThinking + "1"}, []string{"1", "a</think>b", "a</think>"}},
 		{"thinking is off", chattest.Tagged, Options{Format: number, Effort: EffortOff}, []string{"1"}, []string{"<think></think>1"}},
 		{"the model opens the block", chatML + "{# </think> #}", Options{Format: number}, []string{"1", "<think>a</think>\n1"}, []string{"a"}},
 		{"a format or calls", chattest.Tagged, Options{Format: number, Effort: EffortOff, Tools: testTools()},
 			[]string{"1", lsTagged + "\n" + tagged("cmd", "a < b", "ids", "[1]")}, []string{"a", tagged("n", "1"), tagged("cmd", "", "n", "10")}},
 		{"a single call", chattest.Tagged, Options{Effort: EffortOff, Tools: testTools(), ToolChoice: ToolChoice{Mode: ChoiceRequired}, SingleCall: true},
 			[]string{lsTagged}, []string{"", lsTagged + "\n" + lsTagged}},
+		{"a quoted end of the thinking", chattest.Tagged, Options{Format: number},
+			[]string{"a `</think>` b\n</think>1"}, []string{"a `</think>1", "```\n</think>1"}},
+		{"a strict tool", chattest.Tagged, Options{Effort: EffortOff, Tools: strictTools()},
+			[]string{"", "a <tool_call> b", "a\n" + tagged("n", "9", "cmd", "") + "\nb", "```\n" + tagged("n", "10") + "\n```"},
+			[]string{tagged("n", "10"), "<function=run>\n</function>", `<tool_call>{"arguments":{},"name":"run"}`, lsTagged + tagged("n", "1")}},
+		{"a strict tool while thinking", chattest.Tagged, Options{Tools: strictTools()},
+			[]string{tagged("n", "10") + endThinking + "a"}, []string{endThinking + tagged("n", "10")}},
+		{"a strict tool without tags", chattest.List, Options{Tools: strictTools()},
+			[]string{`{"name": "Ann"}`, `[{"name": "run", "arguments": {"cmd": ""}}]`}, []string{`[{"name": "run", "arguments": {}}]`}},
 		{"no calls", chattest.JSON, Options{Tools: testTools(), ToolChoice: ToolChoice{Mode: ChoiceNone}}, []string{"", "a <b>"}, []string{"a" + lsTagged}},
 	} {
 		g := prepared(t, c.source, c.o, user("a")).Grammar

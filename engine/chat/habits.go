@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"shale/engine/chat/format"
 	"shale/engine/jsontree"
 	"shale/fault"
 )
@@ -22,7 +23,9 @@ type habits struct {
 	laterSystem bool              // it shows any other system message, and in its place
 	effortWords map[Effort]string // the reasoning_effort that it accepts for each effort
 
-	format     callFormat
+	family         *format.Family
+	splitsThinking bool // it keeps a past turn's thinking apart from its answer, or drops it
+
 	tools      bool // it shows tools, and asks for calls in a format that can be parsed
 	instructs  bool // it says how to call, even beside the client's system message
 	calls      bool // it shows past calls
@@ -37,15 +40,14 @@ type lead struct{ system, tools bool }
 
 // The texts of trial conversations.
 const (
-	trialA, trialB, trialC      = "trial-text-a", "trial-text-b", "trial-text-c"
-	trialTool, trialValue       = "trial_tool", "trial-value"
-	trialID                     = "trial0001" // Mistral's templates insist on nine characters
-	listResult             Role = "tool_response"
+	trialA, trialB, trialC = "trial-text-a", "trial-text-b", "trial-text-c"
+	trialTool, trialValue  = "trial_tool", "trial-value"
+	trialID                = "trial0001" // Mistral's templates insist on nine characters
 )
 
 func trialTools() []tool {
 	schema, _ := jsontree.Parse(`{"type": "object", "properties": {"a": {"type": "string", "description": "A."}}, "required": ["a"]}`)
-	return []tool{{trialTool, "A trial.", schema}}
+	return []tool{{name: trialTool, description: "A trial.", schema: schema}}
 }
 
 func trialTurns(roles ...Role) []Message {
@@ -86,7 +88,7 @@ func (t *Template) shows(roles ...Role) bool {
 
 func (t *Template) learnHabits() error {
 	h := &t.habits
-	h.resultRole = ToolResult
+	h.family, h.resultRole = format.Default(), ToolResult
 	hello := conversation{messages: trialTurns(User)}
 	text, err := t.trial(hello)
 	if !strings.Contains(text, trialA) {
@@ -114,6 +116,7 @@ func (t *Template) learnHabits() error {
 	}
 	t.learnPictures()
 	t.learnTools()
+	t.learnThinking()
 	t.learnTurnEnds()
 	return t.trialErr
 }
@@ -133,24 +136,38 @@ func (t *Template) learnPictures() {
 func (t *Template) learnTools() {
 	h, tools := &t.habits, trialTools()
 	offered := t.try(conversation{messages: trialTurns(User), tools: tools})
-	h.format, h.tools = formatShownIn(offered)
+	h.family, h.tools = format.Detect(offered)
 	if h.tools = h.tools && strings.Contains(offered, trialTool); !h.tools {
-		h.format, h.resultRole = jsonFormat, User
+		h.family, h.resultRole = format.Default(), User
 		return
 	}
-	_, h.instructs = formatShownIn(t.try(conversation{messages: trialTurns(System, User), tools: tools}))
+	_, h.instructs = format.Detect(t.try(conversation{messages: trialTurns(System, User), tools: tools}))
 	round := conversation{messages: trialTurns(User, Assistant, ToolResult), tools: tools}
 	round.messages[1].Calls = []Call{{ID: trialID, Name: trialTool, Arguments: `{"a": "` + trialValue + `"}`}}
 	round.messages[2].CallID = trialID
 	h.calls = true
 	text := t.try(round)
 	h.calls = strings.Contains(text, trialValue)
-	switch {
+	switch own := Role(h.family.ResultRole); {
 	case !strings.Contains(text, trialC):
 		h.resultRole = User
-	case h.format == listFormat && strings.Contains(t.try(conversation{messages: trialTurns(User, Assistant, listResult)}), trialC):
-		h.resultRole = listResult // Granite 3's template prints any role, and the model knows this one
+	case own != "" && strings.Contains(t.try(conversation{messages: trialTurns(User, Assistant, own)}), trialC):
+		h.resultRole = own // Granite 3's template prints any role, and the model knows this one
 	}
+}
+
+func (t *Template) learnThinking() {
+	h := &t.habits
+	tags := h.family.Thinking
+	if !strings.Contains(t.script.source, tags.Close) {
+		return
+	}
+	const trialThought = "trial-thought"
+	apart, joined := trialTurns(User, Assistant, User), trialTurns(User, Assistant, User)
+	apart[1].Thinking = trialThought
+	joined[1] = Message{Role: Assistant, instruction: tags.Open + trialThought + tags.Close + trialB}
+	h.splitsThinking = strings.Contains(t.try(conversation{messages: apart}), trialThought) ||
+		!strings.Contains(t.try(conversation{messages: joined}), trialThought)
 }
 
 func (t *Template) learnTurnEnds() {

@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"shale/engine/chat/format"
 	"shale/fault"
 )
 
@@ -26,9 +27,12 @@ type markerSet struct {
 
 func newMarkerSet(v Vocabulary) *markerSet {
 	s := &markerSet{
-		texts: map[string]bool{thinkOpen: false, thinkClose: false, resultOpen: false, resultClose: false, plainPicture: false},
+		texts: map[string]bool{plainPicture: false},
 		heads: map[string]bool{},
 		tails: map[string]bool{},
+	}
+	for _, text := range format.Markers() {
+		s.texts[text] = false
 	}
 	for _, text := range slices.Concat(v.Markers, []string{v.BOS, v.EOS}) {
 		// Some vocabularies list runs of spaces or newlines as user-defined tokens; those are ordinary text. One

@@ -45,4 +45,5 @@ type Tool struct {
 	Name        string
 	Description string
 	Parameters  json.RawMessage // a JSON schema as the client wrote it; empty for a tool without arguments
+	Strict      bool            // each call fits all of the schema, whatever the ToolChoice, or the request is refused
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ardanlabs/jinja"
 
+	"shale/engine/chat/format"
 	"shale/engine/jsontree"
 	"shale/fault"
 )
@@ -159,13 +160,17 @@ func (w turnWriter) texts(m Message) []string {
 	*last += m.instruction
 	switch {
 	case m.Role == ToolResult && w.resultRole == User:
-		*last += "\n" + resultClose
-		texts[0] = resultOpen + "\n" + texts[0]
+		*last += "\n" + w.family.Result.Close
+		texts[0] = w.family.Result.Open + "\n" + texts[0]
 	case m.Role == Assistant && len(m.Calls) > 0 && !w.calls:
 		if m.Text != "" {
 			*last += "\n"
 		}
-		*last += w.format.writeCalls(m.Calls, w.hide.text)
+		calls := make([]format.Call, len(m.Calls))
+		for i, c := range m.Calls {
+			calls[i] = format.Call{Name: c.Name, Arguments: c.arguments()}
+		}
+		*last += w.family.WriteCalls(calls, w.hide.text)
 	}
 	return texts
 }

@@ -4,9 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"shale/engine/chat/format"
 	"shale/engine/grammar"
 	"shale/fault"
 )
+
+const spaces = " \t\r\n"
 
 // Prompt is a rendered conversation.
 type Prompt struct {
@@ -16,9 +19,10 @@ type Prompt struct {
 	// Thinking says that the prompt leaves a think block open, so the reply begins inside it.
 	Thinking bool
 	// Grammar is what the whole reply must match, thinking included. It is nil where the reply is free.
-	Grammar *grammar.Grammar
+	Grammar *grammar.Rule
 
-	reading reading
+	plan   format.Plan
+	single bool // the reply ends after one call
 }
 
 // Piece is a run of a prompt's text, or one picture.
@@ -44,7 +48,9 @@ const (
 
 // NewStream starts the reply to this prompt. The answer ends before the first of stops to be completed; empty ones
 // are ignored.
-func (p Prompt) NewStream(stops []string) *Stream { return newStream(p.Thinking, p.reading, stops) }
+func (p Prompt) NewStream(stops []string) *Stream {
+	return &Stream{parser: p.plan.NewParser(), single: p.single, stopper: newStopper(stops)}
+}
 
 // turnEndsIn returns the offset after each token that ends a turn. White space up to another token goes with it.
 func (t *Template) turnEndsIn(text string) []int {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"shale/engine/chat/chattest"
+	"shale/engine/chat/format"
 	"shale/fault"
 )
 
@@ -97,6 +98,11 @@ func TestPrompts(t *testing.T) {
 			round[1:2], "[1.0, '2', None]"},
 		{"past thinking is kept", chattest.Tagged, Options{}, []Message{user("a"), {Role: Assistant, Text: "b", Thinking: "t"}, user("c")},
 			"…<think> t </think>  b⟩…"},
+		{"past thinking within the text", chattest.Tagged, Options{}, []Message{user("a"), assistant("<think>\nt\n</think>\n\nb"), user("c")},
+			"⟨user a⟩T⟨assistant <think> t </think>  b⟩…"},
+		{"the same thinking twice", chattest.Tagged, Options{}, []Message{user("a"), {Role: Assistant, Text: "<think>t</think>b", Thinking: "t"}, user("c")},
+			"⟨user a⟩T⟨assistant <think> t </think>  b⟩…"},
+		{"to a template that knows no thinking", chatML, Options{}, []Message{user("a"), assistant("<think>t</think>b"), user("c")}, "…t</think>b⟩…"},
 		{"unless the client says no", chattest.Tagged, Options{TemplateArguments: json.RawMessage(`{"preserve_thinking":false}`)},
 			[]Message{user("a"), {Role: Assistant, Text: "b", Thinking: "t"}, user("c")}, "…⟨assistant b⟩…"},
 		{"thinking off by argument", chattest.Tagged, Options{TemplateArguments: json.RawMessage(
@@ -154,7 +160,7 @@ func TestMarkersStayTextInEveryField(t *testing.T) {
 		p, err := template.Prepare(t.Context(), []Message{
 			system(text), pictured(user(text), 0), {Role: Assistant, Text: text, Thinking: text, Calls: []Call{{text, text, object}, {"", "f", text}}},
 			pictured(result(text, text), 0), system(text), assistant(text),
-		}, Options{Vision: true, Continue: true, Tools: []Tool{{"f", text, json.RawMessage(object)}}})
+		}, Options{Vision: true, Continue: true, Tools: []Tool{{Name: "f", Description: text, Parameters: json.RawMessage(object)}}})
 		if err != nil {
 			t.Fatalf("%q: %v", text, err)
 		}
@@ -190,15 +196,15 @@ func TestTheNextPromptBeginsWithTheReply(t *testing.T) {
 		first, reply := prepared(t, families()[name], o, history...), Message{Role: Assistant}
 		for _, d := range feed(t, first.NewStream(nil), written, always(3), false) {
 			switch d.Kind {
-			case DeltaThinking:
+			case format.DeltaThinking:
 				reply.Thinking = d.Text
-			case DeltaAnswer:
+			case format.DeltaAnswer:
 				reply.Text = d.Text
-			case DeltaCallStart:
+			case format.DeltaCallStart:
 				reply.Calls = append(reply.Calls, Call{Name: d.Text})
-			case DeltaCallArguments:
+			case format.DeltaCallArguments:
 				reply.Calls[len(reply.Calls)-1].Arguments = d.Text
-			case DeltaCallEnd:
+			case format.DeltaCallEnd:
 			}
 		}
 		next := prepared(t, families()[name], o, append(history, reply, result("", "r"), system("t"), user("b"))...)
@@ -212,6 +218,7 @@ func TestRefusedRequests(t *testing.T) {
 	template, hello := toolTemplate(t, chattest.Tagged), []Message{user("é")}
 	tool := func(name, schema string) []Tool { return []Tool{{Name: name, Parameters: json.RawMessage(schema)}} }
 	required := ToolChoice{Mode: ChoiceRequired}
+	large := `{"title":"` + strings.Repeat("a", maxSchemaBytes/2) + `"}`
 	for _, c := range []struct {
 		says     string
 		messages []Message
@@ -227,6 +234,9 @@ func TestRefusedRequests(t *testing.T) {
 		{"has no tools", hello, Options{ToolChoice: required}},
 		{"not among", hello, Options{Tools: tool("a", ""), ToolChoice: ToolChoice{ChoiceRequired, "b"}}},
 		{"no value fits", hello, Options{Tools: tool("a", `{"properties":{"a":false},"required":["a"]}`), ToolChoice: required}},
+		{"limit is 1,024", hello, Options{Tools: make([]Tool, maxTools+1)}},
+		{"larger than", hello, Options{Tools: append(tool("a", large), tool("b", large)...)}},
+		{`"pattern"`, hello, Options{Tools: []Tool{{Name: "a", Strict: true, Parameters: json.RawMessage(`{"properties":{"a":{"pattern":"(?<!a)b"}}}`)}}}},
 		{"already begun", append(hello, assistant("a")), Options{Continue: true, Tools: tool("a", ""), ToolChoice: required}},
 		{"not a JSON object", hello, Options{TemplateArguments: json.RawMessage("1")}},
 		{"is unknown", hello, Options{TemplateArguments: json.RawMessage(`{"reasoning_effort":"much"}`)}},
@@ -241,7 +251,7 @@ func TestRefusedRequests(t *testing.T) {
 func BenchmarkPrepare(b *testing.B) {
 	var o Options
 	for i := range 40 {
-		o.Tools = append(o.Tools, Tool{fmt.Sprint("tool", i), strings.Repeat("It does this. ", 60), testTools()[1].Parameters})
+		o.Tools = append(o.Tools, Tool{Name: fmt.Sprint("tool", i), Description: strings.Repeat("It does this. ", 60), Parameters: testTools()[1].Parameters})
 	}
 	messages := []Message{system(strings.Repeat("Be careful. ", 1000)), user("Fix it.")}
 	for len(messages) < 200 {

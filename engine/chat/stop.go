@@ -1,6 +1,10 @@
 package chat
 
-import "strings"
+import (
+	"strings"
+
+	"shale/engine/chat/format"
+)
 
 // stopper ends a text before the first stop string to be completed.
 type stopper struct {
@@ -29,7 +33,7 @@ func (s *stopper) write(text string) string {
 		if i := strings.Index(text, stop); i >= 0 && (i+len(stop) < end || (i+len(stop) == end && i < start)) {
 			start, end, s.stop = i, i+len(stop), stop
 		}
-		certain = min(certain, unfinished(text, stop))
+		certain = min(certain, format.Unfinished(text, stop))
 	}
 	if s.stop != "" {
 		s.held = ""
@@ -43,13 +47,4 @@ func (s *stopper) release() string {
 	text := s.held
 	s.held = ""
 	return text
-}
-
-// unfinished returns where text begins to spell word without finishing it, or len(text).
-func unfinished(text, word string) int {
-	i := max(0, len(text)-len(word)+1)
-	for i < len(text) && !strings.HasPrefix(word, text[i:]) {
-		i++
-	}
-	return i
 }

@@ -8,17 +8,28 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"shale/engine/chat/format"
 )
 
 type reply struct{ thinking, answer, stop string }
+
+func plainStream(t *testing.T, thinking bool, stops []string) *Stream {
+	t.Helper()
+	plan, err := format.Default().Plan(t.Context(), format.Request{Thinking: thinking})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Prompt{plan: plan}.NewStream(stops)
+}
 
 // read feeds text to a stream without tools in pieces of the sizes that size returns.
 func read(t *testing.T, thinking bool, stops []string, text string, size func() int) reply {
 	t.Helper()
 	var r reply
-	s := Prompt{Thinking: thinking}.NewStream(stops)
+	s := plainStream(t, thinking, stops)
 	for _, d := range feed(t, s, text, size, false) {
-		if d.Kind == DeltaThinking {
+		if d.Kind == format.DeltaThinking {
 			r.thinking = d.Text
 		} else {
 			r.answer = d.Text
@@ -32,9 +43,9 @@ func read(t *testing.T, thinking bool, stops []string, text string, size func() 
 }
 
 // feed writes a whole reply, checks the order of its deltas, and joins those that continue each other.
-func feed(t *testing.T, s *Stream, text string, size func() int, cut bool) []Delta {
+func feed(t *testing.T, s *Stream, text string, size func() int, cut bool) []format.Delta {
 	t.Helper()
-	var deltas, joined []Delta
+	var deltas, joined []format.Delta
 	for rest := []byte(text); len(rest) > 0; {
 		n := min(size(), len(rest))
 		deltas, rest = append(deltas, s.Write(rest[:n])...), rest[n:]
@@ -44,19 +55,19 @@ func feed(t *testing.T, s *Stream, text string, size func() int, cut bool) []Del
 	} else {
 		deltas = append(deltas, s.Flush()...)
 	}
-	follows := map[DeltaKind][]DeltaKind{
-		DeltaThinking:      {DeltaThinking},
-		DeltaAnswer:        {DeltaThinking, DeltaAnswer, DeltaCallEnd},
-		DeltaCallStart:     {DeltaThinking, DeltaAnswer, DeltaCallEnd},
-		DeltaCallArguments: {DeltaCallStart, DeltaCallArguments},
-		DeltaCallEnd:       {DeltaCallArguments},
+	follows := map[format.DeltaKind][]format.DeltaKind{
+		format.DeltaThinking:      {format.DeltaThinking},
+		format.DeltaAnswer:        {format.DeltaThinking, format.DeltaAnswer, format.DeltaCallEnd},
+		format.DeltaCallStart:     {format.DeltaThinking, format.DeltaAnswer, format.DeltaCallEnd},
+		format.DeltaCallArguments: {format.DeltaCallStart, format.DeltaCallArguments},
+		format.DeltaCallEnd:       {format.DeltaCallArguments},
 	}
-	last := &Delta{Kind: DeltaThinking}
+	last := &format.Delta{Kind: format.DeltaThinking}
 	for _, d := range deltas {
-		if (d.Text == "") != (d.Kind == DeltaCallEnd) || !utf8.ValidString(d.Text) || !slices.Contains(follows[d.Kind], last.Kind) {
+		if (d.Text == "") != (d.Kind == format.DeltaCallEnd) || !utf8.ValidString(d.Text) || !slices.Contains(follows[d.Kind], last.Kind) {
 			t.Fatalf("%q: bad delta %+v after %+v", text, d, joined)
 		}
-		if d.Kind == DeltaCallEnd && (!json.Valid([]byte(last.Text)) || last.Text[0] != '{') {
+		if d.Kind == format.DeltaCallEnd && (!json.Valid([]byte(last.Text)) || last.Text[0] != '{') {
 			t.Fatalf("%q: the arguments %q are no JSON object", text, last.Text)
 		}
 		if d.Kind == last.Kind && joined != nil {
@@ -70,7 +81,7 @@ func feed(t *testing.T, s *Stream, text string, size func() int, cut bool) []Del
 }
 
 // show writes deltas as: (thinking) answer «name arguments».
-func show(deltas []Delta) string {
+func show(deltas []format.Delta) string {
 	var text strings.Builder
 	for _, d := range deltas {
 		fmt.Fprintf(&text, [...]string{"%s", "(%s)", "«%s ", "%s", "%s»"}[d.Kind], d.Text)
@@ -81,14 +92,18 @@ func show(deltas []Delta) string {
 func always(n int) func() int { return func() int { return n } }
 
 func TestStream(t *testing.T) {
-	halt := []string{"HALT", ""}
-	for _, c := range []struct {
+	type streamCase struct {
 		name     string
 		thinking bool
 		stops    []string
 		text     string
 		want     reply
-	}{
+	}
+	quoting := func(name, thought string) streamCase {
+		return streamCase{"a closing tag " + name, true, nil, thought + endThinking + "b", reply{thought, "b", ""}}
+	}
+	halt := []string{"HALT", ""}
+	for _, c := range []streamCase{
 		{"plain", false, nil, " \n🦀 a\n", reply{answer: " \n🦀 a\n"}},
 		{"invalid bytes", false, nil, "a\xff\xf0\x9fb\xe4", reply{answer: "a\uFFFD\uFFFD\uFFFDb\uFFFD"}},
 		{"opened by the prompt", true, nil, "a\n\nb\n</think>\n\n  c", reply{"a\n\nb", "  c", ""}},
@@ -98,6 +113,15 @@ func TestStream(t *testing.T) {
 		{"never closed", true, nil, "a\n</thi", reply{thinking: "a\n</thi"}},
 		{"tags in the answer", false, nil, "a <think>b</think>", reply{answer: "a <think>b</think>"}},
 		{"tags after the thought", true, nil, "a</think><think>b</think>", reply{"a", "<think>b</think>", ""}},
+		quoting("in a span", "It splits on `</think>` and keeps the rest."),
+		quoting("in a longer span", "Use `text.split('</think>')[-1]`."),
+		quoting("in quotes", `It ends in "</think>" or '</think>' or "a\n</think>".`),
+		quoting("in a sentence", "The </think> tag closes <think>…</think>, and **</think>** is bold."),
+		quoting("in a fence", "So:\n```\n<think>\na\n</think>\n\nb\n```\nis the form."),
+		{"closed after a sentence", true, nil, "Done. </think>b", reply{"Done. ", "b", ""}},
+		{"closed after a stray backtick", true, nil, "a ` b</think>\nc `d`", reply{"a ` b", "c `d`", ""}},
+		{"closed in an open fence", true, nil, "```\na\n</think>\n\nb\n```go\nc\n```", reply{"```\na", "b\n```go\nc\n```", ""}},
+		{"only quoted", true, nil, "a `</think>` b\n```\n</think>\n```", reply{thinking: "a `</think>` b\n```\n</think>\n```"}},
 		{"nearly a tag", false, nil, "<thin", reply{answer: "<thin"}},
 		{"stop", false, halt, "aHAHALTb", reply{"", "aHA", "HALT"}},
 		{"nearly a stop", false, halt, "aHA", reply{answer: "aHA"}},
@@ -119,7 +143,7 @@ func TestStream(t *testing.T) {
 }
 
 func TestStreamHoldsOnlyWhatIsUncertain(t *testing.T) {
-	s := Prompt{Thinking: true}.NewStream([]string{"HALT"})
+	s := plainStream(t, true, []string{"HALT"})
 	for _, step := range []struct {
 		piece string
 		want  string
@@ -162,7 +186,7 @@ func checkSplits(t *testing.T, thinking bool, stops []string, text string, rando
 }
 
 func TestEverySplitGivesTheSameReply(t *testing.T) {
-	pieces := []string{thinkOpen, thinkClose, "<", "</", "think", ">", "\n", " ", "a", "b", "🦀", "\xf0\x9f", "\x80"}
+	pieces := []string{thinkOpen, thinkClose, "<", "</", "think", ">", "\n", " ", "a", "b", "🦀", "\xf0\x9f", "\x80", "`", "```", `"`}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2500 {
 		stops := []string{randomText(random, pieces, 3), randomText(random, pieces, 3)}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"shale/engine/grammar"
 	"shale/fault"
 )
 
@@ -68,14 +67,17 @@ func (t *Template) Prepare(ctx context.Context, messages []Message, o Options) (
 	if err != nil {
 		return Prompt{}, err
 	}
-	p := Prompt{Thinking: opensThought(text), reading: t.reading(tools, o)}
+	p := Prompt{Thinking: t.opensThought(text), single: o.SingleCall}
 	leadTurns := t.habits.leadTurns[lead{c.turns[0].role == System, len(c.tools) > 0}]
 	if p.Pieces, err = t.pieces(text, seam, leadTurns, pictures); err != nil {
 		return Prompt{}, err
 	}
-	mayThink := strings.Contains(t.script.source, thinkClose) && c.effort != EffortOff && begun.Text == "" &&
-		!strings.HasSuffix(strings.TrimRight(text, spaces), thinkClose)
-	p.Grammar, err = t.habits.format.constraint(tools, o, p.Thinking, mayThink)
+	reply, closer := replyRequest(tools, o), t.habits.family.Thinking.Close
+	reply.Thinking, reply.Untaught = p.Thinking, !t.habits.tools
+	reply.MayThink = strings.Contains(t.script.source, closer) && c.effort != EffortOff && begun.Text == "" &&
+		!strings.HasSuffix(strings.TrimRight(text, spaces), closer)
+	p.plan, err = t.habits.family.Plan(ctx, reply)
+	p.Grammar = p.plan.Grammar
 	return p, err
 }
 
@@ -85,9 +87,10 @@ func (t *Template) compose(messages []Message, tools []tool, vision bool) (c con
 	orderResults(messages)
 	for i, m := range messages {
 		if !vision {
-			messages[i] = withoutPictures(m)
+			m = withoutPictures(m)
 		}
-		pictures = append(pictures, messages[i].Pictures...)
+		messages[i] = t.habits.withThinkingApart(m)
+		pictures = append(pictures, m.Pictures...)
 	}
 	c.turns = t.habits.arrange(t.habits.instruct(messages, tools))
 	if t.habits.tools {
@@ -120,27 +123,14 @@ func (t *Template) render(ctx context.Context, c conversation) (text, seam strin
 	if err != nil {
 		return "", "", brokenTemplate(err)
 	}
-	if c.begun.Text != "" && opensThought(text) {
-		text += h.text(c.begun.Thinking) + EndThinking
+	if c.begun.Text != "" && t.opensThought(text) {
+		text += h.text(c.begun.Thinking) + t.habits.family.EndThinking()
 	}
 	return text + h.text(c.begun.Text), h.seam, nil
 }
 
-func opensThought(prompt string) bool {
-	return strings.HasSuffix(strings.TrimRightFunc(prompt, unicode.IsSpace), thinkOpen)
-}
-
-func (t *Template) reading(tools []tool, o Options) reading {
-	if len(tools) == 0 || o.ToolChoice.Mode == ChoiceNone {
-		return reading{}
-	}
-	r := reading{tools: toolSet{}, single: o.SingleCall, formatted: !o.Format.Free()}
-	// Granite, and models that were never taught a format, often leave the tag out.
-	r.untagged = !r.formatted && (t.habits.format == listFormat || !t.habits.tools)
-	for _, tool := range tools {
-		r.tools[tool.name] = grammar.ArgumentKinds(tool.schema)
-	}
-	return r
+func (t *Template) opensThought(prompt string) bool {
+	return strings.HasSuffix(strings.TrimRightFunc(prompt, unicode.IsSpace), t.habits.family.Thinking.Open)
 }
 
 // brokenTemplate blames the template, unless the run was cancelled or could not begin.

@@ -3,32 +3,62 @@ package chat
 import (
 	"strings"
 
+	"shale/engine/chat/format"
 	"shale/engine/jsontree"
 	"shale/fault"
+	"shale/units"
 )
 
-// toolSet holds, by a tool's name, the types that each of its parameters may have.
-type toolSet map[string]map[string]jsontree.Kind
+// The limits of one request. They are checked before any schema is read.
+const (
+	maxTools       = 1024
+	maxSchemaBytes = 2 * units.MiB // of the tools and the response format together
+)
+
+// noArguments is the schema of a tool that declares none.
+const noArguments = `{"type": "object", "properties": {}}`
 
 // tool is a Tool that was checked.
 type tool struct {
 	name, description string
 	schema            *jsontree.Value
+	strict            bool
+	bare              bool // the client gave it no schema
+}
+
+func checkSchemaSizes(o Options) error {
+	if len(o.Tools) > maxTools {
+		return fault.New(fault.Invalid, "The request has %s tools, and the limit is %s.", units.Count(len(o.Tools)), units.Count(maxTools)).
+			Fix("Send fewer.")
+	}
+	bytes := len(o.Format.Schema)
+	for _, t := range o.Tools {
+		bytes += len(t.Parameters)
+	}
+	if bytes > maxSchemaBytes {
+		return fault.New(fault.Invalid, "The request's schemas are larger than %s together.", units.Bytes(maxSchemaBytes)).
+			Fix("Send fewer tools, or smaller schemas.")
+	}
+	return nil
 }
 
 func readTools(o Options) ([]tool, error) {
+	if err := checkSchemaSizes(o); err != nil {
+		return nil, err
+	}
 	tools, names := make([]tool, len(o.Tools)), map[string]bool{}
 	for i, t := range o.Tools {
 		if !isTagName(t.Name) {
 			return nil, fault.New(fault.Invalid, "Tool %d has the name %.80q, which a model cannot write in a call.", i+1, t.Name).
-				Fix("Use up to %d letters, digits, dots, dashes and underscores.", maxNameBytes)
+				Fix("Use up to %d letters, digits, dots, dashes and underscores.", format.MaxNameBytes)
 		}
 		if names[t.Name] {
 			return nil, fault.New(fault.Invalid, "Two tools are named %q.", t.Name).Fix("Give each its own name.")
 		}
 		text := strings.TrimSpace(string(t.Parameters))
-		if text == "" || text == "null" {
-			text = `{"type": "object", "properties": {}}`
+		bare := text == "" || text == "null"
+		if bare {
+			text = noArguments
 		}
 		schema, err := jsontree.Parse(text)
 		if err != nil {
@@ -39,7 +69,8 @@ func readTools(o Options) ([]tool, error) {
 			return nil, fault.New(fault.Invalid, "The parameters of the tool %q are not an object.", t.Name).
 				Fix("Send a JSON schema.")
 		}
-		tools[i], names[t.Name] = tool{t.Name, t.Description, schema}, true
+		tools[i] = tool{name: t.Name, description: t.Description, schema: schema, strict: t.Strict, bare: bare}
+		names[t.Name] = true
 	}
 	switch choice := o.ToolChoice; {
 	case choice.Mode != ChoiceRequired:
@@ -53,9 +84,27 @@ func readTools(o Options) ([]tool, error) {
 	return tools, nil
 }
 
+// replyRequest says what the tools and options let a reply be.
+func replyRequest(tools []tool, o Options) format.Request {
+	choice := o.ToolChoice
+	r := format.Request{Answer: o.Format, Required: choice.Mode == ChoiceRequired, Banned: choice.Mode == ChoiceNone && len(tools) > 0}
+	named := r.Required && choice.Name != ""
+	r.OneCall = o.SingleCall || named
+	for _, t := range tools {
+		if r.Banned || (named && t.name != choice.Name) {
+			continue
+		}
+		if t.bare {
+			t.schema, _ = jsontree.Parse(`{"additionalProperties": false}`)
+		}
+		r.Tools = append(r.Tools, format.Tool{Name: t.name, Schema: t.schema, Strict: t.strict})
+	}
+	return r
+}
+
 // isTagName reports whether a name comes back unchanged from every call format.
 func isTagName(name string) bool {
-	return name != "" && len(name) <= maxNameBytes && strings.Trim(name, " '") == name &&
+	return name != "" && len(name) <= format.MaxNameBytes && strings.Trim(name, " '") == name &&
 		strings.ToValidUTF8(name, "") == name &&
 		!strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || strings.ContainsRune(`<>"\`, r) })
 }
@@ -77,9 +126,9 @@ func (t tool) declaration() *jsontree.Value {
 // arguments returns a past call's arguments as an object. Clients send back whatever a model once wrote, and a
 // refusal would come again on every later turn.
 func (c Call) arguments() *jsontree.Value {
-	v := parseLoosely(c.Arguments)
+	v := format.ParseLoosely(c.Arguments)
 	if v.Is(jsontree.String) {
-		v = parseLoosely(v.Text)
+		v = format.ParseLoosely(v.Text)
 	}
 	if v.Is(jsontree.Object) {
 		return v

@@ -1,74 +1,114 @@
 package grammar
 
-import "shale/engine/jsontree"
+import (
+	"context"
+	"sync"
 
-// A tool's schema is often not its caller's own, so the functions here pass over what they cannot enforce.
+	"shale/engine/grammar/internal/numbers"
+	"shale/engine/grammar/internal/schema"
+	"shale/engine/grammar/internal/work"
+	"shale/engine/jsontree"
+)
 
-// Arguments is the JSON objects that fit a tool's schema.
-func Arguments(schema *jsontree.Value) (*Rule, error) {
-	c, rule := newCompiler(schema, false), Choice()
-	c.cases(all{}.with(schema), func(a all) { rule.parts = append(rule.parts, c.plain(a, jsontree.Object)) })
-	return c.finish(rule)
+// Arguments is the arguments that a tool takes. It is read-only.
+type Arguments struct {
+	described *schema.Value // the objects that fit the schema
+	held      *schema.Value // those that may be written
+	rigor     schema.Rigor
+	types     map[string]Type // of the properties that the schema lists
+	size      int             // the properties and regions of all shapes, which Type searches for another name
 }
 
-// TaggedArguments is a tool's arguments one after another, each wrapped by tag. A string stands without quotes and
-// escapes: as any of text, or, where its length is bounded, as characters other than "<".
-func TaggedArguments(schema *jsontree.Value, text *Rule, tag func(name string, value *Rule) *Rule) (*Rule, error) {
-	c, rule := newCompiler(schema, false), Choice()
-	c.cases(all{}.with(schema), func(a all) {
-		fields := Sequence()
-		for _, p := range c.properties(a) {
-			value := Choice()
-			c.cases(p.schemas, func(a all) {
-				value.parts = append(value.parts, c.plain(a, anyKind&^jsontree.String), c.bareString(a, text))
-			})
-			field := tag(p.name, value)
-			if !p.required {
-				field = Optional(field)
+// Type is the types that a value may have.
+type Type struct {
+	Kinds     jsontree.Kind
+	Fractions bool // a number need not be written as an integer
+}
+
+func (t Type) with(v *schema.Value) Type {
+	t.Kinds |= v.Kinds()
+	for _, set := range v.Numbers {
+		t.Fractions = t.Fractions || !set.Integer()
+	}
+	return t
+}
+
+var anyObject = sync.OnceValue(func() *schema.Value {
+	v, err := schema.Compile(work.NewMeter(context.Background()), toolSteps, &jsontree.Value{Kind: jsontree.Object}, schema.Options{})
+	if err != nil {
+		panic(err) // the empty schema always compiles
+	}
+	return v.Only(jsontree.Object)
+})
+
+func newArguments(v *schema.Value, hold Hold, rigor schema.Rigor) *Arguments {
+	args := &Arguments{described: v, held: v, rigor: rigor, types: map[string]Type{}}
+	if hold == Unheld {
+		args.held = anyObject()
+	}
+	for _, shape := range v.Objects {
+		args.size += len(shape.Properties) + len(shape.Others)
+		for _, p := range shape.Properties {
+			if p.Described {
+				args.types[p.Name] = args.types[p.Name].with(p.Value)
 			}
-			fields.parts = append(fields.parts, field)
 		}
-		rule.parts = append(rule.parts, fields)
-	})
-	return c.finish(rule)
+	}
+	return args
 }
 
-func (c *compiler) bareString(a all, text *Rule) *Rule {
-	kinds, _ := c.kinds(a)
-	values, listed := c.constants(a, kinds&jsontree.String, false)
-	if listed || kinds&jsontree.String == 0 {
-		rule := Choice()
-		for _, v := range values {
-			rule.parts = append(rule.parts, Literal(v.Text))
-		}
-		return rule
-	}
-	if least, most := a.counts("minLength", "maxLength"); least > 0 || most != Unbounded {
-		character := Choice(span(0, 0x7F, "<"), c.wide)
-		if most == Unbounded {
-			return Sequence(Repeat(character, least, least), text)
-		}
-		return Repeat(character, least, most)
-	}
-	return text
+// Declares reports whether the schema lists an argument.
+func (args *Arguments) Declares(name string) bool {
+	_, listed := args.types[name]
+	return listed
 }
 
-// ArgumentKinds returns the types that each of a tool's named arguments may have.
-func ArgumentKinds(schema *jsontree.Value) map[string]jsontree.Kind {
-	c, byName := newCompiler(schema, false), map[string]jsontree.Kind{}
-	c.cases(all{}.with(schema), func(a all) {
-		for _, p := range c.properties(a) {
-			c.cases(p.schemas, func(a all) {
-				kinds, whole := c.kinds(a)
-				values, listed := c.constants(a, kinds, whole)
-				if !listed {
-					byName[p.name] |= kinds
-				}
-				for _, v := range values {
-					byName[p.name] |= v.Kind
-				}
-			})
+// Type returns an argument's types. One that the schema does not allow may have any.
+func (args *Arguments) Type(name string) Type {
+	t, listed := args.types[name]
+	if listed {
+		return t
+	}
+	for _, shape := range args.described.Objects {
+		t = t.with(otherValue(shape, name))
+		for _, p := range shape.Properties {
+			if p.Name == name {
+				t = t.with(p.Value)
+			}
 		}
-	})
-	return byName
+	}
+	if t.Kinds == 0 {
+		return Type{Kinds: jsontree.Any, Fractions: true}
+	}
+	return t
+}
+
+// restrict returns the values of v that are of type t and are no strings.
+func (t Type) restrict(v *schema.Value) *schema.Value {
+	only := v.Only(t.Kinds &^ jsontree.String)
+	if t.Fractions {
+		return only
+	}
+	var integers []*numbers.Set
+	for _, set := range only.Numbers {
+		if set.Integer() {
+			integers = append(integers, set)
+		} else if set == numbers.All() {
+			integers = append(integers, numbers.Integers())
+		}
+	}
+	only.Numbers = integers
+	return only
+}
+
+// JSON is the arguments as a JSON object, with its keys in any order.
+func (args *Arguments) JSON() *Rule {
+	return &Rule{func(a *automaton) *state { return a.value(args.held, argumentsStyle) }}
+}
+
+// Fit reports whether a JSON object, written as jsontree writes it, is arguments that may be written. One that takes more
+// work than a token may does not fit.
+func (args *Arguments) Fit(object string) bool {
+	m := args.JSON().NewMatcher(nil)
+	return m.Write(object) == len(object) && m.Complete()
 }

@@ -1,164 +1,180 @@
 package grammar
 
 import (
-	"encoding/binary"
-	"slices"
+	"context"
+
+	"shale/engine/grammar/internal/work"
 )
 
-// maxWays bounds the readings of a text that are followed at once. Those past it are dropped, which only narrows
-// what may be written.
-const maxWays = 16384
+// A state is a set of texts: all that may still follow. Reading a byte leads to another state, and nil is the state in
+// which nothing may. States are built from smaller ones as they are reached, and equal ones are shared, so a step that
+// was worked out once is looked up from then on.
+type state struct {
+	cursor   cursor
+	id       int
+	complete bool    // the text may end here
+	first    byteSet // holds every byte that may come next
 
-// A stack is all that is left to match under one reading: an index into automaton.frames. Zero is the empty stack.
-type stack int32
-
-// frame is a rule of which at parts, bytes or repeats are done, and what comes after it.
-type frame struct {
-	rule *Rule
-	at   int
-	next stack
+	misses uint8
+	row    *[256]*state // the steps of a state that a reply is often in; see automaton.advance
 }
 
-// A state is an index into automaton.states.
-type state int32
+// cursor is what a state consists of. Cursors are comparable, and equal ones stand for the same texts.
+type cursor interface {
+	next(a *automaton, b byte) *state
+}
+
+// edge is a state's id and a byte.
+type edge uint64
+
+func edgeOf(from *state, b byte) edge { return edge(from.id)<<8 | edge(b) }
+
+type target struct {
+	to *state
+	// moment is set if the step looked at the text before it. It then holds for that one byte of that one text.
+	moment int
+}
+
+// blocked stands in a row for a step that leads to nil.
+var blocked = &state{}
 
 const (
-	unknown state = iota // the step was not worked out yet
-	dead
+	rowAfterMisses = 12
+	rowSteps       = 32 // what a row's memory counts as
+	missSteps      = 2
 )
 
-// automaton turns a grammar into a table of steps as far as it is walked, so that a byte costs one look-up.
+// automaton holds the states of one reply. One goroutine uses it.
 type automaton struct {
-	frames   []frame
-	stackOf  map[frame]stack
-	states   [][]stack // each sorted, and holding only the empty stack and those that want a byte
-	stateOf  map[string]state
-	steps    [][256]state
-	weight   int // roughly the bytes held
-	visited  map[stack]bool
-	pending  []stack
-	reached  []stack
-	stateKey []byte
+	meter  *work.Meter
+	states map[cursor]*state
+	steps  map[edge]target
+	rows   []*state // the states that have a row
+	starts map[*Rule]*state
+	lastID int
+
+	written    []byte // the reply up to and with the byte being read
+	moment     int    // tells that byte from every other that was ever read
+	lastMoment int
+	lookBacks  int
+
+	end      *state // nothing more follows
+	anything *state
+	gap      *state
 }
 
 func newAutomaton() *automaton {
-	return &automaton{
-		frames: []frame{{}}, stackOf: map[frame]stack{}, visited: map[stack]bool{},
-		states: make([][]stack, 2), stateOf: map[string]state{"": dead}, steps: make([][256]state, 2),
+	a := &automaton{
+		meter:  work.NewMeter(context.Background()),
+		states: map[cursor]*state{}, steps: map[edge]target{}, starts: map[*Rule]*state{},
 	}
+	a.end = a.intern(literal{}, true, byteSet{})
+	a.anything = a.intern(anyText{}, true, allBytes)
+	a.gap = a.intern(gap{room: gapStart}, true, bytesOf(" \n"))
+	return a
 }
 
-func (a *automaton) push(rule *Rule, at int, next stack) stack {
-	// A finished rule leaves no frame, so that one which ends in itself does not grow the stack.
-	if (rule.kind == sequence && at == len(rule.parts)) || (rule.kind == literal && at == len(rule.text)) {
-		return next
-	}
-	f := frame{rule, at, next}
-	s, known := a.stackOf[f]
-	if !known {
-		s = stack(len(a.frames))
-		a.frames, a.stackOf[f], a.weight = append(a.frames, f), s, a.weight+80
+func (a *automaton) intern(c cursor, complete bool, first byteSet) *state {
+	s := a.states[c]
+	if s == nil {
+		a.lastID++
+		s = &state{cursor: c, id: a.lastID, complete: complete, first: first}
+		a.states[c] = s
 	}
 	return s
 }
 
-func (a *automaton) step(from state, b byte) state {
-	if to := a.steps[from][b]; to != unknown {
-		return to
+// step returns the state after b, which is the last byte of the text.
+func (a *automaton) step(from *state, b byte) *state {
+	if from == nil || !from.first.has(b) {
+		return nil
 	}
-	return a.learnStep(from, b)
+	a.meter.Spend(1)
+	if t, known := a.steps[edgeOf(from, b)]; known && (t.moment == 0 || t.moment == a.moment) {
+		if t.moment != 0 {
+			a.lookBacks++
+		}
+		return t.to
+	}
+	a.meter.Spend(missSteps)
+	before := a.lookBacks
+	t := target{to: from.cursor.next(a, b)}
+	if a.lookBacks != before {
+		t.moment = a.moment
+	}
+	a.steps[edgeOf(from, b)] = t
+	return t.to
 }
 
-func (a *automaton) learnStep(from state, b byte) state {
-	for _, s := range a.states[from] {
-		switch f := a.frames[s]; {
-		case s == 0:
-		case f.rule.kind == class && f.rule.bytes[b]:
-			a.pending = append(a.pending, f.next)
-		case f.rule.kind == literal && f.rule.text[f.at] == b:
-			a.pending = append(a.pending, a.push(f.rule, f.at+1, f.next))
+// read adds b to the text, and returns the state after it.
+func (a *automaton) read(from *state, b byte) *state {
+	a.written = append(a.written, b)
+	a.lastMoment++
+	a.moment = a.lastMoment
+	return a.step(from, b)
+}
+
+// lookBack returns the text so far, to a cursor that does not remember what it has read.
+func (a *automaton) lookBack() []byte {
+	a.lookBacks++
+	return a.written
+}
+
+// known returns a step if it is in a row, and else nil. A step that leads nowhere gives blocked.
+func (s *state) known(b byte) *state {
+	if s.row == nil {
+		return nil
+	}
+	return s.row[b]
+}
+
+// advance is read for the state of the whole reply, which gets a row once many bytes were tried in it.
+func (a *automaton) advance(from *state, b byte) *state {
+	before := a.lookBacks
+	to := a.read(from, b)
+	if from.row == nil && to != nil {
+		from.misses++
+	}
+	if from.row == nil && from.misses >= rowAfterMisses {
+		a.meter.Spend(rowSteps)
+		from.row = new([256]*state)
+		a.rows = append(a.rows, from)
+	}
+	if from.row != nil && a.lookBacks == before {
+		from.row[b] = to
+		if to == nil {
+			from.row[b] = blocked
 		}
 	}
-	to := a.settle()
-	a.steps[from][b] = to
 	return to
 }
 
-// settle opens the pending stacks until each wants a byte, and returns the state that they make.
-func (a *automaton) settle() state {
-	if len(a.pending) == 0 {
-		return dead
-	}
-	clear(a.visited)
-	a.reached = a.reached[:0]
-	for len(a.pending) > 0 && len(a.reached) < maxWays {
-		s := a.pending[len(a.pending)-1]
-		a.pending = a.pending[:len(a.pending)-1]
-		if !a.visited[s] {
-			a.visited[s] = true
-			a.open(s)
+// walk reads a text, and returns the state after it.
+func (a *automaton) walk(s *state, text string) *state {
+	for i := 0; i < len(text) && s != nil; i++ {
+		switch to := s.known(text[i]); to {
+		case nil:
+			s = a.advance(s, text[i])
+		case blocked:
+			s = nil
+		default:
+			a.written = append(a.written, text[i])
+			s = to
 		}
-	}
-	a.pending, a.stateKey = a.pending[:0], a.stateKey[:0]
-	slices.Sort(a.reached)
-	for _, s := range a.reached {
-		a.stateKey = binary.AppendVarint(a.stateKey, int64(s))
-	}
-	to, known := a.stateOf[string(a.stateKey)]
-	if !known {
-		to = state(len(a.states))
-		a.states, a.steps = append(a.states, slices.Clone(a.reached)), append(a.steps, [256]state{})
-		a.stateOf[string(a.stateKey)] = to
-		a.weight += 1100 + 8*len(a.reached)
-	}
-	return to
-}
-
-func (a *automaton) open(s stack) {
-	f := a.frames[s]
-	switch r := f.rule; {
-	case s == 0 || r.kind == literal || r.kind == class:
-		a.reached = append(a.reached, s)
-	case r.kind == sequence:
-		a.pending = append(a.pending, a.push(r.parts[f.at], 0, a.push(r, f.at+1, f.next)))
-	case r.kind == choice:
-		for _, part := range r.parts {
-			a.pending = append(a.pending, a.push(part, 0, f.next))
-		}
-	default:
-		if f.at >= r.least {
-			a.pending = append(a.pending, f.next)
-		}
-		if r.most == Unbounded {
-			a.pending = append(a.pending, a.push(r.parts[0], 0, a.push(r, min(f.at+1, r.least), f.next)))
-		} else if f.at < r.most {
-			a.pending = append(a.pending, a.push(r.parts[0], 0, a.push(r, f.at+1, f.next)))
-		}
-	}
-}
-
-func (a *automaton) complete(s state) bool { return len(a.states[s]) > 0 && a.states[s][0] == 0 }
-
-func (a *automaton) walk(s state, text string) state {
-	for i := 0; i < len(text) && s != dead; i++ {
-		s = a.step(s, text[i])
 	}
 	return s
 }
 
-// adopt returns the state that equals one of another automaton.
-func (a *automaton) adopt(old *automaton, s state) state {
-	copies := map[stack]stack{0: 0}
-	var copyOf func(stack) stack
-	copyOf = func(s stack) stack {
-		if _, done := copies[s]; !done {
-			f := old.frames[s]
-			copies[s] = a.push(f.rule, f.at, copyOf(f.next))
-		}
-		return copies[s]
+// bytes is about how much the tables hold.
+func (a *automaton) bytes() int { return 200*len(a.states) + 50*len(a.steps) + 2048*len(a.rows) }
+
+// forget empties the tables. The states that are in use stay valid.
+func (a *automaton) forget() {
+	for _, s := range a.rows {
+		s.row = nil
+		s.misses = 0
 	}
-	for _, way := range old.states[s] {
-		a.pending = append(a.pending, copyOf(way))
-	}
-	return a.settle()
+	a.rows = nil
+	a.states = map[cursor]*state{}
+	a.steps = map[edge]target{}
 }

@@ -1,78 +1,163 @@
 package grammar
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
+	"shale/fault"
 	"shale/units"
 )
 
-// maxTableBytes is how much a matcher may remember before it starts its tables anew.
-const maxTableBytes = 16 * units.MiB
+const (
+	// maxTableBytes is how much a matcher may remember before it starts its tables anew.
+	maxTableBytes = 16 * units.MiB
+	// tokenSteps bounds the work on one token, and maskSteps that on the whole vocabulary. Both are done on the goroutine
+	// that writes every request's reply.
+	tokenSteps = 300_000
+	maskSteps  = 200_000
+	// likelyTokens is how many tokens are tried one by one where the whole vocabulary is too much work.
+	likelyTokens = 64
+	// startSteps is more than the rules of the largest request take.
+	startSteps = 20_000_000
+)
 
-// Matcher follows one reply through a grammar. One goroutine uses it.
+// Matcher follows one reply through a rule. One goroutine uses it.
 type Matcher struct {
-	vocabulary *Vocabulary
-	automaton  *automaton
-	state      state
-	masks      map[state][]uint64
+	vocabulary   *Vocabulary
+	automaton    *automaton
+	start, state *state
+	length       int // of the reply so far
+	err          error
+	allowed      []uint64
 }
 
-// NewMatcher starts a reply.
-func (g *Grammar) NewMatcher(v *Vocabulary) *Matcher {
-	a := newAutomaton()
-	a.pending = append(a.pending, a.push(g.root, 0, 0))
-	return &Matcher{vocabulary: v, automaton: a, state: a.settle(), masks: map[state][]uint64{}}
+// NewMatcher starts a reply. One that is only given text needs no vocabulary.
+func (r *Rule) NewMatcher(v *Vocabulary) *Matcher {
+	m := &Matcher{vocabulary: v, automaton: newAutomaton()}
+	m.run(startSteps, func() { m.start = m.automaton.start(r) })
+	m.state = m.start
+	return m
 }
+
+// Restart begins another text.
+func (m *Matcher) Restart() { m.state, m.length = m.start, 0 }
+
+// Write moves past as much of a text as may come next, in the work of one token, and returns how many bytes that is.
+func (m *Matcher) Write(text string) (n int) {
+	m.run(tokenSteps, func() {
+		for n < len(text) && m.moveTo(m.automaton.walk(m.state, text[n:n+1])) {
+			n++
+		}
+	})
+	return n
+}
+
+func (m *Matcher) run(steps int, f func()) {
+	m.automaton.written = m.automaton.written[:m.length]
+	if m.automaton.meter.Run(steps, f) != nil {
+		m.err = fault.New(fault.Invalid, "The schemas leave too many alternatives open at one place of the reply.").
+			Fix("Send fewer tools, or schemas with fewer combinations of anyOf, oneOf and uniqueItems.")
+	}
+}
+
+// Err returns the fault of a token that took too much work. Such a token counts as not allowed.
+func (m *Matcher) Err() error { return m.err }
 
 // Allows reports whether a token may come next. One that ends the turn may where the text is complete.
-func (m *Matcher) Allows(token int32) bool { return m.after(token) != dead }
+func (m *Matcher) Allows(token int32) bool {
+	var next *state
+	m.run(tokenSteps, func() { next = m.after(token) })
+	return next != nil
+}
 
 // Accept moves past a token. If that may not come next, it stays and returns false.
 func (m *Matcher) Accept(token int32) bool {
-	next := m.after(token)
-	if next == dead {
+	var next *state
+	m.run(tokenSteps, func() { next = m.after(token) })
+	return m.moveTo(next)
+}
+
+func (m *Matcher) moveTo(next *state) bool {
+	if next == nil {
 		return false
 	}
 	m.state = next
-	if old := m.automaton; old.weight > maxTableBytes {
-		m.automaton = newAutomaton()
-		m.state = m.automaton.adopt(old, next)
-		clear(m.masks)
+	m.length = len(m.automaton.written)
+	if m.automaton.bytes() > maxTableBytes {
+		m.automaton.forget()
 	}
 	return true
 }
 
-func (m *Matcher) after(token int32) state {
-	v := m.vocabulary
+func (m *Matcher) after(token int32) *state {
+	v, a := m.vocabulary, m.automaton
+	a.written = a.written[:m.length]
 	switch {
 	case token < 0 || int(token) >= len(v.pieces):
 	case v.pieces[token] != "":
-		return m.automaton.walk(m.state, v.pieces[token])
+		return a.walk(m.state, v.pieces[token])
 	case m.Complete() && slices.Contains(v.enders, token):
 		return m.state
 	}
-	return dead
+	return nil
 }
 
 // Complete reports whether the text may end here.
-func (m *Matcher) Complete() bool { return m.automaton.complete(m.state) }
+func (m *Matcher) Complete() bool { return m.state != nil && m.state.complete }
 
-// Mask sets the logit of every token that may not come next to minus infinity, and reports whether one is left.
+// Mask sets the logit of every token that may not come next to minus infinity, and reports whether one is left. Where
+// that takes too much work, only the likeliest tokens and those of one byte are sure to be left.
 func (m *Matcher) Mask(logits []float32) bool {
-	bits, known := m.masks[m.state]
-	if !known {
-		bits = m.vocabulary.allowed(m.automaton, m.state)
-		m.masks[m.state] = bits
-		m.automaton.weight += 8 * len(bits)
+	if m.state == nil {
+		return false
+	}
+	if m.allowed == nil {
+		m.allowed = make([]uint64, (len(m.vocabulary.pieces)+63)/64)
+	}
+	clear(m.allowed)
+	a := m.automaton
+	a.written = a.written[:m.length]
+	if a.meter.Run(maskSteps, func() { m.vocabulary.walk(a, m.state, m.allow) }) != nil {
+		clear(m.allowed)                                                                                     // it would favour the tokens that sort first
+		_ = a.meter.Run(tokenSteps, func() { m.try(slices.Concat(likeliest(logits), m.vocabulary.single)) }) // what it found stands
+	}
+	if m.Complete() {
+		for _, token := range m.vocabulary.enders {
+			m.allow(token)
+		}
 	}
 	left, never := false, float32(math.Inf(-1))
-	for i := range logits {
-		if i/64 < len(bits) && bits[i/64]&(1<<(i%64)) != 0 {
-			left = true
+	for i, logit := range logits {
+		if i/64 < len(m.allowed) && m.allowed[i/64]&(1<<(i%64)) != 0 {
+			left = left || logit != never
 		} else {
 			logits[i] = never
 		}
 	}
 	return left
+}
+
+func (m *Matcher) allow(token int32) { m.allowed[token/64] |= 1 << (token % 64) }
+
+func (m *Matcher) try(tokens []int32) {
+	for _, token := range tokens {
+		if m.after(token) != nil {
+			m.allow(token)
+		}
+	}
+}
+
+// likeliest returns the tokens with the highest logits, the best first.
+func likeliest(logits []float32) []int32 {
+	var best []int32
+	for token, logit := range logits {
+		if len(best) == likelyTokens && logit <= logits[best[likelyTokens-1]] {
+			continue
+		}
+		place, _ := slices.BinarySearchFunc(best, logit, func(t int32, logit float32) int { return cmp.Compare(logit, logits[t]) })
+		best = slices.Insert(best, place, int32(token))
+		best = best[:min(len(best), likelyTokens)]
+	}
+	return best
 }

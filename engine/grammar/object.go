@@ -1,112 +1,108 @@
 package grammar
 
 import (
-	"maps"
 	"slices"
-	"unicode/utf8"
 
-	"shale/engine/jsontree"
+	"shale/engine/grammar/internal/regular"
+	"shale/engine/grammar/internal/schema"
 )
 
-type property struct {
-	name     string
-	required bool
-	schemas  all
+// object is an object of one shape, between two members. It is the same whether it is written as JSON or in tags.
+type object struct {
+	shape   *schema.Object
+	ordered bool
+	count   int          // of the members so far
+	missing int          // the required properties that are not among them
+	passed  []bool       // by property, whether it was written or can no longer be
+	taken   *regular.Set // the keys that no other member may have
 }
 
-// properties returns those that one case describes or requires, in the order of their first mention.
-func (c *compiler) properties(a all) []property {
-	var list []property
-	places := map[string]int{}
-	place := func(name string) int {
-		if _, known := places[name]; !known {
-			places[name], list = len(list), append(list, property{name: name})
-		}
-		return places[name]
-	}
-	for _, described := range a.each("properties") {
-		for _, name := range described.Keys {
-			place(name)
+func newObject(shape *schema.Object, ordered bool) object {
+	o := object{shape: shape, ordered: ordered, passed: make([]bool, len(shape.Properties)), taken: shape.Reserved}
+	for _, p := range shape.Properties {
+		if p.Required {
+			o.missing++
 		}
 	}
-	for _, required := range a.each("required") {
-		for _, name := range required.List() {
-			i := place(name.Text)
-			list[i].required = true
-		}
-	}
-	if !c.spend(len(list) * len(a)) {
-		return nil
-	}
-	for _, t := range a {
-		described, others := t.schema.Get("properties"), t.schema.Get("additionalProperties")
-		for i, p := range list {
-			schema := described.Get(p.name)
-			if schema == nil {
-				schema = others
-			}
-			list[i].schemas = p.schemas.with(schema)
-		}
-	}
-	return list
+	return o
 }
 
-func (c *compiler) object(a all) *Rule {
-	properties := c.properties(a)
-	// From the last property back: first is what may follow the brace, and later what may follow a member.
-	first, later := Sequence(), Sequence()
-	// A schema that describes properties and is silent on others gets no others: models would invent them.
-	if others := a.each("additionalProperties"); len(others) > 0 || len(a.each("properties")) == 0 {
-		var schemas all
-		for _, schema := range others {
-			schemas = schemas.with(schema)
-		}
-		if kinds, _ := c.kinds(schemas); kinds != 0 {
-			names := make([]string, len(properties))
-			for i, p := range properties {
-				quoted := jsontree.Quote(p.name)
-				names[i] = quoted[1 : len(quoted)-1]
-			}
-			member := Sequence(Literal(`"`), c.nameBut(names), c.colon, c.value(schemas))
-			later = Repeat(Sequence(c.comma, member), 0, Unbounded)
-			first = Optional(Sequence(c.gap, member, later))
+func (o object) mayEnd() bool { return o.missing == 0 && o.count >= o.shape.Least }
+
+// keys is the keys that may come next, each spelled by spell: those after which the object can still be finished.
+func (o object) keys(a *automaton, spell func(*regular.Set) *state) *state {
+	a.meter.Spend(4 + len(o.passed))
+	roomy := o.count+o.missing < o.shape.Most // for a member that is not required
+	left := 0
+	for _, passed := range o.passed {
+		if !passed {
+			left++
 		}
 	}
-	for _, p := range slices.Backward(properties) {
-		from := Sequence(Literal(jsontree.Quote(p.name)), c.colon, c.value(p.schemas), later)
-		if p.required {
-			first, later = Sequence(c.gap, from), Sequence(c.comma, from)
-		} else {
-			first, later = Choice(Sequence(c.gap, from), first), Choice(Sequence(c.comma, from), later)
+	var names []string
+	for i, p := range o.shape.Properties {
+		if o.passed[i] {
+			continue
+		}
+		if (p.Required || roomy) && (len(o.shape.Others) > 0 || o.count+left >= o.shape.Least) {
+			names = append(names, p.Name)
+		}
+		if o.ordered && p.Required {
+			break
+		}
+		if o.ordered {
+			left--
 		}
 	}
-	return Sequence(Literal("{"), first, c.gap, Literal("}"))
+	var others []*state
+	// Other keys wait for the required ones. A weak model would else go on inventing keys, unable to close the object.
+	if roomy && o.missing == 0 {
+		for _, region := range o.shape.Others {
+			others = append(others, spell(region.Keys))
+		}
+	}
+	return a.either(spell(regular.Words(names)), a.except(a.either(others...), spell(o.taken)))
 }
 
-// nameBut is the rest of a string, with its closing quote, that is none of names. It parts from them at a plain
-// character, since an escape could spell one of them in another way.
-func (c *compiler) nameBut(names []string) *Rule {
-	rest := Sequence(Repeat(c.character, 0, Unbounded), Literal(`"`))
-	if len(names) == 0 || !c.spend(1) {
-		return rest
+// with returns the value of a key that may come next, and the object after that member.
+func (o object) with(a *automaton, key string) (*schema.Value, object) {
+	a.meter.Spend(2 + len(o.passed)/8 + len(o.shape.Others)*(1+len(key)/8))
+	o.count++
+	o.passed = slices.Clone(o.passed)
+	place := slices.IndexFunc(o.shape.Properties, func(p schema.Property) bool { return p.Name == key })
+	for i := range o.passed {
+		o.passed[i] = o.passed[i] || i == place || (o.ordered && (i < place || place < 0))
 	}
-	rule, taken, wide := Choice(), `"\`, true
-	if !slices.Contains(names, "") {
-		rule.parts = append(rule.parts, Literal(`"`))
+	if place < 0 {
+		o.taken = o.taken.With(a.meter, key)
+		return otherValue(o.shape, key), o
 	}
-	tails := map[string][]string{}
-	for _, name := range names {
-		if _, size := utf8.DecodeRuneInString(name); size > 0 && name[0] != '\\' {
-			tails[name[:size]] = append(tails[name[:size]], name[size:])
-			taken, wide = taken+name[:1], wide && size == 1
+	if o.shape.Properties[place].Required {
+		o.missing--
+	}
+	return o.shape.Properties[place].Value, o
+}
+
+// otherValue returns the value of a member that is no property.
+func otherValue(shape *schema.Object, key string) *schema.Value {
+	for _, region := range shape.Others {
+		if region.Keys.Has(key) {
+			return region.Value
 		}
 	}
-	for _, head := range slices.Sorted(maps.Keys(tails)) {
-		rule.parts = append(rule.parts, Sequence(Literal(head), c.nameBut(tails[head])))
-	}
-	if wide {
-		rule.parts = append(rule.parts, Sequence(c.wide, rest))
-	}
-	rule.parts = append(rule.parts, Sequence(span(' ', 0x7F, taken), rest))
-	return rule
+	return &schema.Value{}
+}
+
+func (a *automaton) openObject(shape *schema.Object, s *style) *state {
+	return a.members(newObject(shape, s.ordered), s)
+}
+
+// members is the rest of a JSON object.
+func (a *automaton) members(o object, s *style) *state {
+	member := a.capture(o.keys(a, a.quoted), &sequel{lastValue, func(key string) *state {
+		v, after := o.with(a, unquote(a, key))
+		colon := a.prepend(a.literal(":"), a.either(a.end, a.literal(" ")))
+		return a.chain(colon, a.value(v, s), a.later(false, afterMemberBytes, func() *state { return a.members(after, s) }))
+	}})
+	return a.closeOrGoOn(o.count == 0, o.mayEnd(), "}", member)
 }

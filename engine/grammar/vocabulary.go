@@ -9,6 +9,7 @@ import (
 type Vocabulary struct {
 	pieces  []string // by token; empty for one that writes nothing or ends the turn
 	enders  []int32
+	single  []int32 // the tokens of one byte
 	sorted  []entry // the other tokens, by their bytes: a walk through a trie
 	tails   []byte  // the entries' bytes after those shared, in their order
 	longest int
@@ -30,6 +31,9 @@ func NewVocabulary(size int, token func(id int32) (piece []byte, ends bool)) *Vo
 		} else if len(piece) > 0 {
 			v.pieces[id], v.longest = string(piece), max(v.longest, len(piece))
 			v.sorted = append(v.sorted, entry{token: id})
+			if len(piece) == 1 {
+				v.single = append(v.single, id)
+			}
 		}
 	}
 	slices.SortFunc(v.sorted, func(a, b entry) int { return strings.Compare(v.pieces[a.token], v.pieces[b.token]) })
@@ -45,10 +49,10 @@ func NewVocabulary(size int, token func(id int32) (piece []byte, ends bool)) *Vo
 	return v
 }
 
-// allowed returns a bit for each token that may follow a state.
-func (v *Vocabulary) allowed(a *automaton, from state) []uint64 {
-	bits := make([]uint64, (len(v.pieces)+63)/64)
-	path := make([]state, v.longest+1) // the state after each byte of the entry before
+// walk calls allow with each token whose bytes may follow a state.
+func (v *Vocabulary) walk(a *automaton, from *state, allow func(token int32)) {
+	length := len(a.written)
+	path := make([]*state, v.longest+1) // the state after each byte of the entry before
 	path[0] = from
 	alive := int32(0) // how many of that entry's bytes were allowed
 	for _, e := range v.sorted {
@@ -56,18 +60,19 @@ func (v *Vocabulary) allowed(a *automaton, from state) []uint64 {
 			continue
 		}
 		for alive = e.shared; alive < e.length; alive++ {
-			if path[alive+1] = a.step(path[alive], v.tails[e.tail+alive-e.shared]); path[alive+1] == dead {
+			s, b := path[alive], v.tails[e.tail+alive-e.shared]
+			next := s.known(b)
+			if next == nil && s.first.has(b) {
+				a.written = append(a.written[:length], v.pieces[e.token][:alive]...)
+				next = a.advance(s, b)
+			}
+			if next == nil || next == blocked {
 				break
 			}
+			path[alive+1] = next
 		}
 		if alive == e.length {
-			bits[e.token/64] |= 1 << (e.token % 64)
+			allow(e.token)
 		}
 	}
-	if a.complete(from) {
-		for _, token := range v.enders {
-			bits[token/64] |= 1 << (token % 64)
-		}
-	}
-	return bits
 }

@@ -22,6 +22,8 @@ const (
 	String
 	Array
 	Object
+
+	Any = Object<<1 - 1
 )
 
 // Value is a JSON value. Its methods take nil for an absent one.
@@ -54,16 +56,24 @@ func (v *Value) List() []*Value {
 }
 
 // Parse reads one value. Invalid UTF-8 becomes U+FFFD, and a repeated key keeps its first place and last value.
-func Parse(text string) (*Value, error) {
+func Parse(text string) (*Value, error) { return parse(text, false) }
+
+// ParseWhole is Parse, but refuses a key that is repeated with another value, since one of the two would be lost.
+func ParseWhole(text string) (*Value, error) { return parse(text, true) }
+
+func parse(text string, whole bool) (*Value, error) {
 	if data := []byte(text); !json.Valid(data) {
 		return nil, json.Unmarshal(data, new(json.RawMessage))
 	}
-	r := reader{rest: strings.ToValidUTF8(text, "\uFFFD")}
+	r := reader{rest: strings.ToValidUTF8(text, "\uFFFD"), whole: whole}
 	return r.value(0)
 }
 
 // reader walks text that is known to be valid.
-type reader struct{ rest string }
+type reader struct {
+	rest  string
+	whole bool
+}
 
 func (r *reader) next() byte {
 	r.rest = strings.TrimLeft(r.rest, " \t\r\n,:")
@@ -128,12 +138,16 @@ func (r *reader) members(kind Kind, closer byte, depth int) (*Value, error) {
 				v.Keys, places[key] = append(v.Keys, key), place
 			}
 		}
-		if place == len(v.Items) {
-			v.Items = append(v.Items, nil)
-		}
-		var err error
-		if v.Items[place], err = r.value(depth + 1); err != nil {
+		item, err := r.value(depth + 1)
+		switch {
+		case err != nil:
 			return nil, err
+		case place == len(v.Items):
+			v.Items = append(v.Items, item)
+		case r.whole && item.String() != v.Items[place].String():
+			return nil, fmt.Errorf("it has two values for the key %.40q", v.Keys[place])
+		default:
+			v.Items[place] = item
 		}
 	}
 	r.take(1)

@@ -31,6 +31,7 @@ type tool struct {
 	Name        string   `json:"name"`
 	Description string   `json:"description"`
 	InputSchema wire.Raw `json:"input_schema"`
+	Strict      bool     `json:"strict"`
 }
 
 // translate returns the engine's request, or the first thing that is wrong with this one.
@@ -59,7 +60,7 @@ func (r *messagesRequest) addTools(out *engine.Request) (err error) {
 		if t.Type != "" && t.Type != "custom" && len(t.InputSchema) == 0 {
 			continue // one that Anthropic defines or runs, such as web search
 		}
-		declared, err := wire.Function{Name: t.Name, Description: t.Description, Parameters: t.InputSchema}.Tool(fmt.Sprintf("tools[%d]", i))
+		declared, err := wire.Function{Name: t.Name, Description: t.Description, Parameters: t.InputSchema, Strict: t.Strict}.Tool(fmt.Sprintf("tools[%d]", i))
 		if err != nil {
 			return err
 		}

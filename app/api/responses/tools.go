@@ -19,6 +19,7 @@ type tool struct {
 	Namespace   string   `json:"namespace"` // in a choice
 	Description string   `json:"description"`
 	Parameters  wire.Raw `json:"parameters"`
+	Strict      bool     `json:"strict"`
 	Tools       []tool   `json:"tools"` // of a namespace
 	Format      struct {
 		Syntax     string `json:"syntax"`
@@ -74,7 +75,7 @@ func (b *toolbox) add(field, namespace string, t tool) error {
 			t.Description += "\n\nThe input must follow this " + f.Syntax + " grammar:\n" + f.Definition
 		}
 	}
-	declared, err := wire.Function{Name: t.Name, Description: t.Description, Parameters: t.Parameters}.Tool(field)
+	declared, err := wire.Function{Name: t.Name, Description: t.Description, Parameters: t.Parameters, Strict: t.Strict}.Tool(field)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ type Function struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Parameters  Raw    `json:"parameters"`
+	Strict      bool   `json:"strict"`
 }
 
 // Tool names the function as field in its error.
@@ -20,7 +21,7 @@ func (f Function) Tool(field string) (chat.Tool, error) {
 	if f.Name == "" {
 		return chat.Tool{}, Invalid(field+".name", "%s has no name. Give each tool one.", field)
 	}
-	return chat.Tool{Name: f.Name, Description: f.Description, Parameters: json.RawMessage(f.Parameters)}, nil
+	return chat.Tool{Name: f.Name, Description: f.Description, Parameters: json.RawMessage(f.Parameters), Strict: f.Strict}, nil
 }
 
 // Choice reads the word of any dialect for whether the model must call a tool.

@@ -1,7 +1,4 @@
-package chat
-
-// EndThinking closes a think block. Put into the reply as if the model had written it, it makes the model answer.
-const EndThinking = "\n" + thinkClose + "\n\n"
+package format
 
 // DeltaKind says what a Delta is.
 type DeltaKind int
@@ -20,3 +17,13 @@ type Delta struct {
 	Kind DeltaKind
 	Text string
 }
+
+// Ending says whether more of a reply may come.
+type Ending int
+
+// The endings.
+const (
+	Running Ending = iota
+	Ended          // by the model
+	CutOff         // by a limit
+)

@@ -73,10 +73,11 @@ func hugePictures(t *testing.T) string {
 // branchingTools must be called, and each has ten two-way choices that all hold at once.
 func branchingTools(count int) string {
 	choices := joined(10, func(i int) string {
-		return fmt.Sprintf(`{"anyOf":[{"required":["a%d"]},{"required":["b%[1]d"]}]}`, i)
+		return fmt.Sprintf(`{"anyOf":[{"maxLength":%d},{"minLength":1}]}`, 90+i)
 	})
-	return `,"tool_choice":"required","tools":[` + joined(count, func(i int) string {
-		return fmt.Sprintf(`{"type":"function","function":{"name":"f%d","parameters":{"type":"object","allOf":[%s]}}}`, i, choices)
+	schema := `{"type":"object","required":["x"],"properties":{"x":{"allOf":[` + choices + `]}}}`
+	return `,"max_tokens":24,"tool_choice":"required","tools":[` + joined(count, func(i int) string {
+		return fmt.Sprintf(`{"type":"function","function":{"name":"f%d","parameters":%s}}`, i, schema)
 	}) + "]"
 }
 

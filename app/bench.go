@@ -92,6 +92,7 @@ func measure(ctx context.Context, o bench.Options, model string, spec synth.Spec
 	if o.FreeRAMBytes, err = freeRAM(); err != nil {
 		return bench.Report{}, err
 	}
+	chooseBenchCards(ctx, &o)
 	return bench.Run(ctx, o)
 }
 

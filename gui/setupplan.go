@@ -46,7 +46,7 @@ func (s *setup) lackCard() *look.Box {
 		return failure(s.lack, again)
 	}
 	folder := look.NewButton(look.Primary, "Choose a folder", theme.FolderOpenIcon(), func() { s.window.pickFolder(s.downloadTo) })
-	return failure(s.lack, folder, look.NewButton(look.Outlined, "Choose another model", nil, s.retreat), again)
+	return failure(s.lack, folder, again)
 }
 
 // downloadTo stores the folder at once, since the free space is that of the stored one.

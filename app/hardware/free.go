@@ -68,7 +68,7 @@ func (pc readings) match(cards []plan.Card) []int {
 	for d, c := range cards {
 		var left []int
 		for i, sensed := range pc.Cards {
-			if sensed.Vendor == vendorOf(c) && sensed.Integrated == c.Unified && !slices.Contains(seen, i) {
+			if sensed.Vendor == c.GuessVendor() && sensed.Integrated == c.Unified && !slices.Contains(seen, i) {
 				left = append(left, i)
 			}
 		}
@@ -83,7 +83,7 @@ func isAddress(key string) bool { return strings.Count(key, ":") == 2 && strings
 
 // correct completes a card from the readings of Cards[i], if i is not -1. A card without a Backend has no figures of ggml's.
 func (pc readings) correct(c plan.Card, i int) plan.Card {
-	sensed := telemetry.Card{Vendor: vendorOf(c)}
+	sensed := telemetry.Card{Vendor: c.GuessVendor()}
 	if i >= 0 {
 		sensed = pc.Cards[i]
 		c.Key = sensed.PCI

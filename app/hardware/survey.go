@@ -3,7 +3,6 @@
 package hardware
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -198,15 +197,4 @@ func (s Survey) choices() string {
 		return "This PC has no graphics card that Shale can find, so leave the choice out."
 	}
 	return "Choose by number: " + strings.Join(names, ", ") + "."
-}
-
-// vendorOf guesses from a name, for a card that only the pack sees.
-func vendorOf(c plan.Card) string {
-	name := strings.ToLower(c.Name)
-	for _, known := range [][2]string{{"nvidia", "NVIDIA"}, {"geforce", "NVIDIA"}, {"radeon", "AMD"}, {"amd", "AMD"}, {"intel", "Intel"}} {
-		if strings.Contains(name, known[0]) {
-			return known[1]
-		}
-	}
-	return cmp.Or(map[string]string{"CUDA": "NVIDIA", "ROCm": "AMD", "SYCL": "Intel"}[c.Backend], "other")
 }

@@ -45,7 +45,7 @@ func checkVisualC(folders ...string) error {
 		default:
 			continue
 		}
-		return lack.Link("Get the Visual C++ runtime", visualCAddress).Fix("Download %s, run it, and try again.", visualCAddress)
+		return lack.Link("Get the runtime", visualCAddress).Fix("Download %s, run it, and try again.", visualCAddress)
 	}
 	return nil
 }

@@ -1,5 +1,10 @@
 package plan
 
+import (
+	"cmp"
+	"strings"
+)
+
 // Card is a graphics card that the runtime can use.
 type Card struct {
 	Key        string `json:"key"` // its PCI address, else its name
@@ -18,6 +23,17 @@ type Card struct {
 	FencedBy string `json:"fenced_by,omitempty"`
 	// CannotPin says that this process's runtime pins memory for another card only.
 	CannotPin bool `json:"-"`
+}
+
+// GuessVendor goes by name and backend, for a card that only the runtime sees.
+func (c Card) GuessVendor() string {
+	name := strings.ToLower(c.Name)
+	for _, known := range [][2]string{{"nvidia", "NVIDIA"}, {"geforce", "NVIDIA"}, {"radeon", "AMD"}, {"amd", "AMD"}, {"intel", "Intel"}} {
+		if strings.Contains(name, known[0]) {
+			return known[1]
+		}
+	}
+	return cmp.Or(map[string]string{"CUDA": "NVIDIA", "ROCm": "AMD", "SYCL": "Intel"}[c.Backend], "other")
 }
 
 // onVulkan reports whether the card runs on Vulkan, or will once a runtime is installed.

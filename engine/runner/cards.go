@@ -28,6 +28,7 @@ func Cards(lib *llama.Library) []Card {
 			continue
 		}
 		c := Card{plan.Card{Name: d.Description, Backend: d.Backend, Unified: d.Kind == ggml.IntegratedGPU, CannotPin: !d.Pins()}, d}
+		c.Vendor = c.GuessVendor()
 		c.FreeBytes, c.TotalBytes = d.Memory()
 		name := d.PCI
 		if name == "" {

@@ -18,7 +18,7 @@ func (l *loading) putCardFirst(ctx context.Context) {
 	s.mu.Lock()
 	opened := s.runtime != ""
 	s.mu.Unlock()
-	if opened || installer.BackendOf(l.runtime) != "vulkan" || !s.meter.MayHaveSeveralCards(ctx) {
+	if opened || l.settings.Engine.CPUOnly || installer.BackendOf(l.runtime) != "vulkan" || !s.meter.MayHaveSeveralCards(ctx) {
 		return
 	}
 	pc := s.findCards(ctx, l.runtime)

@@ -29,9 +29,10 @@ func (s Survey) PinFor(key string) {
 	setVariable(ggml.VulkanDevices, strings.Join(order, ","))
 }
 
-// MayHaveSeveralCards reports, without a child process, whether PinFor could have a choice.
+// MayHaveSeveralCards reports, without a child process, whether PinFor could have a choice. Where the OS shows no
+// card, as in some containers, the runtime may still have any number.
 func (m *Meter) MayHaveSeveralCards(ctx context.Context) bool {
-	return len(m.gauge.Read(ctx).Cards) > 1 || strings.Contains(os.Getenv(vulkanDevices), ",")
+	return len(m.gauge.Read(ctx).Cards) != 1 || strings.Contains(os.Getenv(vulkanDevices), ",")
 }
 
 // vulkanIndices finds the number by which ggml.VulkanDevices would name each of the runtime's cards, or "".

@@ -51,6 +51,14 @@ done < <(go list -tags nogui -f '{{if or .TestGoFiles .XTestGoFiles}}{{.Name}} {
 echo "{\"Replace\": {$replace}}" >"$WINEPREFIX/overlay.json"
 
 unset "${!SHALE_@}"
-windows='TEMP=C:\temp TMP=C:\temp USERPROFILE=C:\user LOCALAPPDATA=C:\user\local APPDATA=C:\user\roaming SHALE_TEST_DLLS=C:\dlls'
+# A test's output goes through a file. Under Wine every child inherits it, and one that lingers would hold a pipe open.
+cat >"$WINEPREFIX/run" <<'END'
+output=$(mktemp -p "$WINEPREFIX")
+export TEMP='C:\temp' TMP='C:\temp' USERPROFILE='C:\user' LOCALAPPDATA='C:\user\local' APPDATA='C:\user\roaming'
+SHALE_TEST_DLLS='C:\dlls' "$@" >"$output" 2>&1
+status=$?
+cat "$output"
+exit "$status"
+END
 go test -tags nogui -overlay "$WINEPREFIX/overlay.json" -ldflags '-s -w -checklinkname=0' -vet=off -count=1 -timeout 5m \
-	-exec "env $windows $wine" "$@"
+	-exec "sh $WINEPREFIX/run $wine" "$@"

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"shale/app/api/apitest"
 	"shale/engine"
+	"shale/units"
 )
 
 // scriptedAPI serves the real engine, whose model writes what the test tells it to for as long as a grammar lets it.
@@ -176,4 +179,22 @@ func TestAResponseFormatHoldsAgainstTheModel(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Work on schemas is counted in steps, so its bound shows in the memory that it takes, on a machine of any speed.
+func TestManyForcedToolsTakeBoundedWork(t *testing.T) {
+	choices := slices.Repeat([]string{`{"anyOf":[{},{"additionalProperties":{"type":"object"}}]}`}, 10)
+	tools := make([]string, 300)
+	for i := range tools {
+		tools[i] = fmt.Sprintf(`{"name":"t%d","input_schema":{"allOf":[%s]}}`, i, strings.Join(choices, ","))
+	}
+	h := Handler(apitest.Tiny(t, engine.Config{}, engine.Options{ContextTokens: 32768}), Options{})
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	var count messagesUsage
+	post(t, h, messagesRoute+"/count_tokens", "{"+userSaysHi+`,"tool_choice":{"type":"any"},"tools":[`+strings.Join(tools, ",")+"]}", &count)
+	runtime.ReadMemStats(&after)
+	if taken := int64(after.TotalAlloc - before.TotalAlloc); taken > 700*units.MiB {
+		t.Errorf("it allocated %s in all", units.Bytes(taken))
+	}
 }

@@ -16,6 +16,10 @@ import (
 
 const citySchema = `{"type":"object","properties":{"city":{"type":"string","maxLength":20}},"required":["city"]}`
 
+func weatherTool(schema string) chat.Tool {
+	return chat.Tool{Name: "get_weather", Description: "Get the current weather in a city.", Parameters: json.RawMessage(schema)}
+}
+
 // converse loads a model and returns a function that asks it, with a weather tool at hand.
 func converse(t *testing.T, path string) func(engine.Request, ...chat.Message) engine.Result {
 	t.Helper()
@@ -30,7 +34,9 @@ func converse(t *testing.T, path string) func(engine.Request, ...chat.Message) e
 	return func(r engine.Request, messages ...chat.Message) engine.Result {
 		t.Helper()
 		r.Messages, r.MaxTokens, r.Sampling = messages, 64, sample.Options{Temperature: new(0.0)}
-		r.Tools = []chat.Tool{{Name: "get_weather", Description: "Get the current weather in a city.", Parameters: json.RawMessage(citySchema)}}
+		if r.Tools == nil {
+			r.Tools = []chat.Tool{weatherTool(citySchema)}
+		}
 		result, err := e.Generate(t.Context(), r, nil)
 		if err != nil {
 			t.Fatal(err)
@@ -62,6 +68,15 @@ func TestStarterCallsATool(t *testing.T) {
 	}
 	if want := first.PromptTokens + first.ReplyTokens - 1; second.CachedTokens < want {
 		t.Errorf("%d tokens were cached, want the first prompt and the call: %d", second.CachedTokens, want)
+	}
+}
+
+func TestStarterIsHeldToAStrictToolThatItChooses(t *testing.T) {
+	ask, tool := converse(t, enginetest.Starter(t)), weatherTool(`{"type":"object","properties":{"city":{"enum":["Oslo","Rome"]}},"required":["city"]}`)
+	tool.Strict = true
+	calls := ask(engine.Request{Tools: []chat.Tool{tool}}, chat.Message{Role: chat.User, Text: "What is the weather in Cairo?"}).Calls
+	if len(calls) == 0 || (city(calls[0].Arguments) != "Oslo" && city(calls[0].Arguments) != "Rome") {
+		t.Errorf("got the calls %v, want one for Oslo or Rome", calls)
 	}
 }
 

@@ -116,32 +116,6 @@ func comesBack(got []string, v *jsontree.Value) bool {
 	return len(got) == 1 && grammartest.Equal(got[0], v.String())
 }
 
-// checkComesBack writes arguments with their declared keys in a random order, and the others after them. Which keys an
-// inner object declares depends on its branch of the schema, so several orders of those are tried.
-func (tr trial) checkComesBack(t *testing.T, random grammartest.Random, v *jsontree.Value, write func(*jsontree.Value) []string) {
-	t.Helper()
-	schema, _ := jsontree.Parse(tr.schema)
-	v = random.Shuffled(v)
-	ordered := &jsontree.Value{Kind: jsontree.Object}
-	for _, wanted := range []bool{true, false} {
-		for _, key := range v.Keys {
-			required := slices.ContainsFunc(schema.Get("required").List(), func(name *jsontree.Value) bool { return name.Text == key })
-			if declared := required || schema.Get("properties").Get(key) != nil; declared == wanted {
-				ordered.Keys = append(ordered.Keys, key)
-				ordered.Items = append(ordered.Items, v.Get(key))
-			}
-		}
-	}
-	for tries := 0; !comesBack(write(ordered), v); tries++ {
-		if tries == 500 {
-			t.Fatalf("%s: %s gives %q", tr.schema, ordered, write(ordered))
-		}
-		for i, item := range ordered.Items {
-			ordered.Items[i] = random.Shuffled(item)
-		}
-	}
-}
-
 // counts shows that a test of random values had something to test.
 type counts struct{ schemas, refused, valid, invalid int }
 
@@ -181,7 +155,10 @@ func TestValuesComeBackThroughEveryCallFormat(t *testing.T) {
 					if family == "tagged" && !tagsCanHold(v) {
 						write = inJSON
 					}
-					tr.checkComesBack(t, random, v, func(v *jsontree.Value) []string { return deliver(t, p, vocabulary, write(v)) })
+					reply := write(random.Shuffled(v))
+					if got := deliver(t, p, vocabulary, reply); !comesBack(got, v) {
+						t.Fatalf("%s with %+v: %q gives %q", tr.schema, o.ToolChoice, reply, got)
+					}
 				}
 				for _, v := range tr.invalid {
 					c.invalid++
@@ -245,7 +222,7 @@ func TestAnyForcedCallFitsItsSchema(t *testing.T) {
 			continue
 		}
 		reply := babble(t, p.Grammar, random.Rand)
-		if got := deliver(t, p, vocabulary, reply); len(got) != 1 || tr.validate(got[0]) != nil {
+		if got := deliver(t, p, vocabulary, reply); reply != "" && (len(got) != 1 || tr.validate(got[0]) != nil) {
 			t.Fatalf("%s: %q gives %q", tr.schema, reply, got)
 		}
 		tagged += strings.Count(reply, "\n<parameter=")

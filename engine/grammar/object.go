@@ -7,11 +7,16 @@ import (
 	"shale/engine/grammar/internal/schema"
 )
 
+// maxEarlyOthers bounds the undeclared members that come while a required one is missing. A weak model would else go on
+// inventing keys, unable to close the object.
+const maxEarlyOthers = 4
+
 // object is an object of one shape, between two members. It is the same whether it is written as JSON or in tags.
 type object struct {
 	shape   *schema.Object
 	ordered bool
 	count   int          // of the members so far
+	others  int          // those of them that are no properties
 	missing int          // the required properties that are not among them
 	passed  []bool       // by property, whether it was written or can no longer be
 	taken   *regular.Set // the keys that no other member may have
@@ -55,8 +60,7 @@ func (o object) keys(a *automaton, spell func(*regular.Set) *state) *state {
 		}
 	}
 	var others []*state
-	// Other keys wait for the required ones. A weak model would else go on inventing keys, unable to close the object.
-	if roomy && o.missing == 0 {
+	if roomy && (o.missing == 0 || (!o.ordered && o.others < maxEarlyOthers)) {
 		for _, region := range o.shape.Others {
 			others = append(others, spell(region.Keys))
 		}
@@ -74,6 +78,7 @@ func (o object) with(a *automaton, key string) (*schema.Value, object) {
 		o.passed[i] = o.passed[i] || i == place || (o.ordered && (i < place || place < 0))
 	}
 	if place < 0 {
+		o.others++
 		o.taken = o.taken.With(a.meter, key)
 		return otherValue(o.shape, key), o
 	}

@@ -105,7 +105,8 @@ func TestResponseFormats(t *testing.T) {
 func TestArgumentsMayBeAnyValueThatFits(t *testing.T) {
 	for _, c := range []schemaCase{
 		{`{"properties":{"path":{},"offset":{},"limit":{}},"required":["path"]}`,
-			[]string{`{"path":1,"limit":20,"offset":300}`, `{"limit":20,"path":1,"more":1,"offset":1}`}, []string{`{"file":1,"path":1}`, `{"limit":1}`, `{"path":1,"path":1}`}},
+			[]string{`{"path":1,"limit":20,"offset":300}`, `{"limit":20,"path":1,"more":1,"offset":1}`, `{"a":1,"path":1}`},
+			[]string{`{"a":1,"b":1,"c":1,"d":1,"e":1,"path":1}`, `{"limit":1}`, `{"path":1,"path":1}`}},
 		{`{"type":"number","minimum":0,"maximum":1}`, []string{`5e-07`, `0.30000000000000004`, `1.0`, `1e0`}, []string{`5e1`, `5`, `1.1`}},
 		{`{"type":"integer","minimum":0}`, []string{`18446744073709551615`}, []string{`-1`}},
 	} {

@@ -13,6 +13,9 @@ import (
 // The exponents at which a float64 holds any digits.
 const minExponent, maxExponent = -324, 307
 
+// maxStepOrders is how many powers of ten above a step its multiples are looked for. Each takes a long division.
+const maxStepOrders = 40
+
 // Spelling limits how numbers are written, so that a model cannot count for ever. An exponent follows one digit other
 // than 0 and its decimals, as in 2.5e-7.
 type Spelling struct {
@@ -120,6 +123,7 @@ func (s *Set) scales(n numeral, magnitude *big.Rat, least, most int) (int, int) 
 	}
 	if s.step != nil {
 		least = max(least, order(s.step)-order(magnitude)-2)
+		most = min(most, order(s.step)+maxStepOrders)
 	}
 	return least, most
 }

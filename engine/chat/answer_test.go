@@ -284,7 +284,7 @@ func TestEverySplitGivesTheSameCalls(t *testing.T) {
 		callOpen, callClose, listOpen, "<function=run>", functionClose, "<parameter=cmd>", "<parameter=n>", parameterClose, thinkClose,
 		lsJSON, "\n", "\n", " ", "```", "`", "[", "]", "{", "}", ",", `"`, `\`, "<", "HA", "LT", "\xf0\x9f", strings.Repeat(" ", 64),
 	}
-	for range 1500 {
+	for range 1500 * *rounds {
 		text := cases[random.IntN(len(cases))].text
 		for range random.IntN(4) {
 			at := random.IntN(len(text) + 1)

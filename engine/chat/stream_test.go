@@ -188,7 +188,7 @@ func checkSplits(t *testing.T, thinking bool, stops []string, text string, rando
 func TestEverySplitGivesTheSameReply(t *testing.T) {
 	pieces := []string{thinkOpen, thinkClose, "<", "</", "think", ">", "\n", " ", "a", "b", "🦀", "\xf0\x9f", "\x80", "`", "```", `"`}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 2500 {
+	for range 2500 * *rounds {
 		stops := []string{randomText(random, pieces, 3), randomText(random, pieces, 3)}
 		checkSplits(t, random.IntN(2) == 0, stops, randomText(random, pieces, 14), random)
 	}

@@ -18,14 +18,14 @@ import (
 )
 
 // syntheticVersion changes whenever the generated model does, so that a kept file is not taken for the new one.
-const syntheticVersion = 1
+const syntheticVersion = 2
 
 func benchCommand() *cobra.Command {
 	var (
 		o                 bench.Options
 		model             string
 		synthetic, asJSON bool
-		spec              = synth.Flagship()
+		spec              = synth.Flagship(synth.Mixes()[0])
 	)
 	cmd := &cobra.Command{
 		Use:   "bench (--model M | --synthetic)",

@@ -97,10 +97,10 @@ func TestRewindNeverRestoresAnOldSnapshot(t *testing.T) {
 
 // In a long text qwen4exp attends by pooled keys of four tokens each, and a rejected draft may have completed one.
 func TestRejectedDraftsLeaveNoTraceInTheSparseIndex(t *testing.T) {
-	r := newDraftRig(t, NGramModel(t), smallOnCPU())
+	r := newDraftRig(t, SharedModel(t, synth.TinyWithNGrams()), smallOnCPU())
 	after := func(drafts string) (logits []float32) {
 		r.rewind(0)
-		r.logitsAfter([]llama.Token(draftEditTask[:2*sparseFrom])...)
+		r.logitsAfter([]llama.Token(draftEditTask[:2*synth.SparseFrom])...)
 		for _, token := range "each token comes with three drafts" {
 			r.logitsAfter(append([]llama.Token{token}, []llama.Token(drafts)...)...)
 			row, err := r.runner.Logits(3)

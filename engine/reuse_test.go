@@ -143,7 +143,7 @@ func checkAgentTurns(t *testing.T, path string, o engine.Options, systemBytes in
 
 func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 	t.Run("qwen4exp", func(t *testing.T) {
-		checkAgentTurns(t, engine.NGramModel(t), roomy(), 400, tolerance)
+		checkAgentTurns(t, engine.SharedModel(t, synth.TinyWithNGrams()), roomy(), 400, tolerance)
 	})
 	t.Run("dense", func(t *testing.T) {
 		checkAgentTurns(t, engine.SharedModel(t, synth.TinyDense()), roomy(), 250, 4*tolerance)
@@ -152,7 +152,7 @@ func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 		enginetest.Long(t)
 		o := roomy()
 		o.KV = engine.KVInt8
-		checkAgentTurns(t, engine.NGramModel(t), o, 1200, tolerance)
+		checkAgentTurns(t, engine.SharedModel(t, synth.TinyWithNGrams()), o, 1200, tolerance)
 	})
 	t.Run("qwen3next", func(t *testing.T) {
 		enginetest.Long(t)
@@ -166,7 +166,7 @@ func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 
 // The tiny template drops past think blocks, so no turn is a prefix of the next.
 func TestHybridModelReturnsToItsSnapshots(t *testing.T) {
-	path := engine.NGramModel(t)
+	path := engine.SharedModel(t, synth.TinyWithNGrams())
 	e, cold := loaded(t, engine.Config{}, path, roomy()), newColdRuns(t, path, roomy())
 	a := newAgent(t, "Build", 60)
 	system := a.fork()

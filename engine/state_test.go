@@ -19,7 +19,7 @@ func (r draftRig) onward() (logits []float32) {
 }
 
 func TestSavedStatesAndSnapshotsAreExact(t *testing.T) {
-	for name, path := range map[string]string{"qwen4exp": NGramModel(t), "qwen35moe": SharedModel(t, synth.TinyQwen35MoE())} {
+	for name, path := range map[string]string{"qwen4exp": SharedModel(t, synth.TinyWithNGrams()), "qwen35moe": SharedModel(t, synth.TinyQwen35MoE())} {
 		t.Run(name, func(t *testing.T) {
 			r := newDraftRig(t, path, smallOnCPU())
 			// A reply may end with drafts taken back, which llama.cpp has then only noted.
@@ -27,7 +27,7 @@ func TestSavedStatesAndSnapshotsAreExact(t *testing.T) {
 				r.logitsAfter([]llama.Token(drafts)...)
 				r.rewind(len(r.Tokens) - 2)
 			}
-			r.logitsAfter([]llama.Token(draftEditTask[:2*sparseFrom+5])...)
+			r.logitsAfter([]llama.Token(draftEditTask[:2*synth.SparseFrom+5])...)
 			takeBack("okXY")
 			state, _ := r.sequence.Save()
 			r.AddSnapshot(prefix.Turn, r.sequence.Snapshot(), 2)
@@ -56,7 +56,7 @@ func TestSavedStatesAndSnapshotsAreExact(t *testing.T) {
 func TestASlotNeverSeesItsNeighbour(t *testing.T) {
 	o := smallOnCPU()
 	o.Parallel = 2
-	r := newDraftRig(t, NGramModel(t), o)
+	r := newDraftRig(t, SharedModel(t, synth.TinyWithNGrams()), o)
 	first, second := r.runner.Slot(0), r.runner.Slot(1)
 	logitsOfSecond := func(neighbour, own string) (all []float32) {
 		r.runner.Clear()
@@ -65,7 +65,7 @@ func TestASlotNeverSeesItsNeighbour(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		check(second.Read([]llama.Token(own+draftEditTask[:2*sparseFrom]), 1))
+		check(second.Read([]llama.Token(own+draftEditTask[:2*synth.SparseFrom]), 1))
 		check(second.Read([]llama.Token("okXY"), 4))
 		second.Rewind(second.Len() - 2) // it stays noted while the neighbour reads
 		check(first.Read([]llama.Token(neighbour), 1))

@@ -168,7 +168,7 @@ func (m Metadata) Floats(key string) ([]float64, bool) {
 
 // Value lists the types that Set stores. llama.cpp insists on an exact type for each key.
 type Value interface {
-	uint16 | uint32 | int32 | float32 | bool | string | []int32 | []float32 | []string
+	uint16 | uint32 | int32 | float32 | bool | string | []int32 | []uint64 | []float32 | []string
 }
 
 // Set stores v under key, in place of any earlier value.
@@ -188,6 +188,8 @@ func Set[T Value](m *Metadata, key string, v T) {
 		m.put(key, value{kind: kindString, data: appendString(nil, v)})
 	case []int32:
 		m.put(key, value{kind: kindInt32, array: true, count: len(v), data: encode(v)})
+	case []uint64:
+		m.put(key, value{kind: kindUint64, array: true, count: len(v), data: encode(v)})
 	case []float32:
 		m.put(key, value{kind: kindFloat32, array: true, count: len(v), data: encode(v)})
 	case []string:
@@ -209,7 +211,7 @@ func (m *Metadata) put(key string, v value) {
 	m.values[key] = v
 }
 
-func encode[T uint16 | uint32 | int32 | float32 | bool | []int32 | []float32](v T) []byte {
+func encode[T uint16 | uint32 | int32 | float32 | bool | []int32 | []uint64 | []float32](v T) []byte {
 	var b bytes.Buffer
 	_ = binary.Write(&b, binary.LittleEndian, v) // cannot fail: the types have fixed sizes
 	return b.Bytes()

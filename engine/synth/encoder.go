@@ -23,7 +23,7 @@ type Encoder struct {
 
 // FlagshipEncoder has the shapes and types of Qwen3.8-Flash-Next's mmproj file, and takes 0.9 GB.
 func FlagshipEncoder() Encoder {
-	return Encoder{layers: 27, width: 1152, ffnWidth: 4304, heads: 16, side: 48, outWidth: Flagship().width, pooled: true}
+	return Encoder{layers: 27, width: 1152, ffnWidth: 4304, heads: 16, side: 48, outWidth: Flagship(Mix{}).width, pooled: true}
 }
 
 // TinyEncoder fits the tiny Qwen models whose Spec has Pictures set. Its heads have the flagship's odd size.

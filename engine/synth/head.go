@@ -6,7 +6,7 @@ import (
 	"shale/engine/gguf"
 )
 
-// Head says where a tiny Qwen model has its multi-token prediction head.
+// Head says where a Qwen model has its multi-token prediction head.
 type Head int
 
 // The places of a head.
@@ -36,8 +36,12 @@ func (n *network) head() {
 	n.input("hc_attn", "attn_norm")
 	n.attention()
 	n.feedForward(n.Layers)
-	sum := n.add("nextn.eh_proj.weight", recipe{gguf.F32, constant, 1}, 2*width, width)
-	sum.zero = func(row, column int64) bool { return column%width != row }
+	if n.tiny {
+		sum := n.add("nextn.eh_proj.weight", recipe{gguf.F32, constant, 1}, 2*width, width)
+		sum.zero = func(row, column int64) bool { return column%width != row }
+	} else {
+		n.matrix("nextn.eh_proj", n.denseType("eh_proj"), role{flagship: .02}, 2*width, width)
+	}
 	n.filled("nextn.enorm.weight", 1, width)
 	if n.family == qwen4Exp {
 		n.filled("nextn.hnorm.weight", quietGain, streams*width)

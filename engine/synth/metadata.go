@@ -60,14 +60,13 @@ func (s Spec) metadata() gguf.Metadata {
 		count("hyper_connection.low_rank", s.lowRank)
 		count("attention.indexer.head_count", indexerHeads)
 		count("attention.indexer.key_length", indexerSize)
-		count("attention.indexer.top_k", 2048)
+		count("attention.indexer.top_k", s.attendedTokens)
 		gguf.Set(&m, prefix+"attention.compress_ratios", s.compressRatios())
 	}
-	if s.tiny {
-		s.setTokenizer(&m)
-	} else {
-		gguf.Set(&m, "tokenizer.ggml.model", "no_vocab")
+	if s.hasTable() {
+		s.setTable(&m)
 	}
+	s.setTokenizer(&m)
 	return m
 }
 

@@ -16,7 +16,7 @@ import (
 // Spec describes a model. Start from one of the constructors.
 type Spec struct {
 	Layers int  // may be lowered; the Qwen models need 4 to have a layer of each kind
-	Head   Head // for the tiny Qwen models only
+	Head   Head // for the Qwen models only
 	// Pictures gives a tiny Qwen model the tokens and the template for TinyEncoder. Its attention is sharp and turns
 	// fast, so that a wrong position shows in the logits.
 	Pictures      bool
@@ -35,6 +35,9 @@ type Spec struct {
 	keyHeads, valueHeads     int64          // of Gated DeltaNet
 	lowRank                  int64          // of the hyper-connections
 	layouts                  []expertLayout // the layers take them in turn
+	mix                      Mix            // of the flagship
+	table                    ngramTable     // zero without one
+	attendedTokens           int64          // the most that the sparse indexer chooses
 }
 
 // family is llama.cpp's name for an architecture.
@@ -54,23 +57,33 @@ type expertLayout struct {
 	gateless bool
 }
 
-// Flagship has the shapes of Qwen3.8-Flash-Next at Q2_0, without its n-gram table, and takes 39 GB. It has no
-// tokenizer. Fed the tokens 0, 1, 2 and so on, it routes with about the locality of real text, and its next
-// layer's experts are no easier to guess than a real model's.
-func Flagship() Spec {
+// Flagship has the shapes of Qwen3.8-Flash-Next and the types of one of its files, and takes 44 to 61 GB. Fed the
+// tokens 0, 1, 2 and so on, it routes with about the locality of real text, and its next layer's experts are no easier
+// to guess than a real model's.
+func Flagship(mix Mix) Spec {
 	return Spec{
-		Layers: 48, name: "Synthetic flagship", family: qwen4Exp,
+		Layers: flagshipLayers, name: "Synthetic flagship", family: qwen4Exp,
 		width: 2560, vocabulary: 248320, ContextTokens: 262144, heads: 24, kvHeads: 2, headSize: 256,
 		experts: 512, used: 10, ffnWidth: 640, keyHeads: 16, valueHeads: 48, lowRank: 320,
-		layouts: []expertLayout{{up: gguf.Q2_0, down: gguf.Q2_0}},
+		mix: mix, layouts: mix.layouts(), table: flagshipTable(), attendedTokens: 2048,
 	}
+}
+
+const flagshipLayers = 48
+
+// FlagshipHead is a draft head of the published one's size and types, for a Flagship of that many layers.
+func FlagshipHead(layers int) Spec {
+	s := Flagship(headMix())
+	s.Layers = layers
+	s.Head = HeadAlone
+	return s
 }
 
 func tiny(name string, f family) Spec {
 	return Spec{
 		Layers: 6, name: name, family: f, tiny: true,
 		width: 256, vocabulary: tinyVocabulary, ContextTokens: 8192, heads: 2, kvHeads: 1, headSize: 128,
-		experts: 32, used: 4, ffnWidth: 64, keyHeads: 1, valueHeads: 2, lowRank: 32,
+		experts: 32, used: 4, ffnWidth: 64, keyHeads: 1, valueHeads: 2, lowRank: 32, attendedTokens: 2048,
 		layouts: []expertLayout{
 			{up: gguf.Q2_0, down: gguf.Q4_0},
 			{up: gguf.Q4_K, down: gguf.Q8_0},
@@ -116,12 +129,12 @@ func (s Spec) Validate() error {
 	if s.family == llama {
 		least = 1
 	}
-	if most := Flagship().Layers; s.family == "" || s.Layers < least || s.Layers > most {
+	if s.family == "" || s.Layers < least || s.Layers > flagshipLayers {
 		return fault.New(fault.Invalid, "The generated model cannot have %d layers.", s.Layers).
-			Fix("Choose from %d to %d.", least, most)
+			Fix("Choose from %d to %d.", least, flagshipLayers)
 	}
-	if s.Head != NoHead && (!s.tiny || s.family == llama) {
-		return fault.New(fault.Invalid, "Only the tiny Qwen models can have a draft head.")
+	if s.Head != NoHead && s.family == llama {
+		return fault.New(fault.Invalid, "Only the Qwen models can have a draft head.")
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func generate(t *testing.T, s Spec) (*gguf.Model, []byte) {
 
 func TestSameSpecSameBytes(t *testing.T) {
 	pooled := TinyDense()
-	pooled.tiny, pooled.Layers = false, 1
+	pooled.tiny, pooled.Layers, pooled.mix = false, 1, headMix()
 	for _, s := range append(tinies(), pooled) {
 		_, first := generate(t, s)
 		if _, second := generate(t, s); !bytes.Equal(first, second) || int64(len(first)) != s.Bytes() {
@@ -53,15 +53,27 @@ func TestSameSpecSameBytes(t *testing.T) {
 	}
 }
 
-func TestFlagshipHasTheRealExpertBytes(t *testing.T) {
-	var got int64
-	for _, x := range Flagship().tensors() {
-		if strings.Contains(x.Name, "_exps") {
-			got += x.Bytes()
-		}
+// The published files' sizes are from Strata's data/gguf_fingerprints.json.
+func TestEachMixHasItsFilesBytes(t *testing.T) {
+	published := map[string]struct{ experts, others int64 }{
+		"Q2_0": {33_973_862_400, 3_638_853_120}, "IQ3_XXS": {42_912_972_800, 4_115_863_040}, "IQ3_S": {50_292_326_400, 4_514_173_440},
 	}
-	if want := int64(33_973_862_400); got != want {
-		t.Errorf("got %d, want %d", got, want)
+	const realEmbeddings = 273_152_000 // the generated ones are F16
+	for _, mix := range Mixes() {
+		experts, others := int64(0), int64(realEmbeddings)
+		for _, x := range Flagship(mix).tensors() {
+			switch {
+			case strings.Contains(x.Name, "_exps"):
+				experts += x.Bytes()
+			case !strings.Contains(x.Name, "token_embd"):
+				others += x.Bytes()
+			}
+		}
+		want := published[mix.Name]
+		if experts != want.experts || math.Abs(float64(others)/float64(want.others)-1) > 0.1 {
+			t.Errorf("%s: got %d bytes of experts and %d of others, want %d and within a tenth of %d", mix.Name, experts, others, want.experts, want.others)
+		}
+		t.Log(mix.Name, others, want.others)
 	}
 }
 

@@ -20,7 +20,7 @@ type tensor struct {
 
 // role is a matrix's place in the network. It sets the size of the weights.
 type role struct {
-	flagship float64 // the scale in the flagship, chosen for realistic routing
+	flagship float64 // the weights' root mean square in the flagship, chosen for realistic routing
 	gain     float64 // in a tiny model, the size of the output when the input has size 1
 	writes   bool    // the output goes into the residual stream
 }
@@ -30,23 +30,30 @@ type network struct {
 	Spec
 	prefix string
 	list   []tensor
+	dealt  map[string]int // how many of each class of the mix's dense matrices there are so far
 }
 
 func (s Spec) tensors() []tensor {
-	n := &network{Spec: s}
+	n := &network{Spec: s, dealt: map[string]int{}}
 	embedding := recipe{gguf.F16, walk, 0}
 	if s.tiny {
 		embedding = recipe{gguf.BF16, noise, 1} // so that a short text reaches most experts
 	}
 	n.add("token_embd.weight", embedding, s.width, s.tokens())
-	head := n.matrix("output", gguf.Q5_0, role{flagship: .002, gain: 2}, s.width, s.tokens())
+	head := n.matrix("output", s.mix.output, role{flagship: .0185, gain: 2}, s.width, s.tokens())
 	if s.tiny {
 		ordinary, _ := bytePairs()
 		head.zero = func(row, _ int64) bool { return row >= int64(len(ordinary)) }
 	}
 	n.input("output_hc", "output_norm")
+	if s.hasTable() {
+		n.ngramRows()
+	}
 	for layer := 0; layer < s.Layers && s.Head != HeadAlone; layer++ {
 		n.prefix = fmt.Sprintf("blk.%d.", layer)
+		if s.hasTable() && layer == ngramLayer {
+			n.ngramMixer()
+		}
 		n.input("hc_attn", "attn_norm")
 		if s.attends(layer) {
 			n.attention()
@@ -73,7 +80,7 @@ func (n *network) filled(name string, value float64, shape ...int64) {
 
 func (n *network) matrix(name string, typ gguf.Type, r role, shape ...int64) *tensor {
 	if !n.tiny {
-		return n.add(name+".weight", recipe{typ, noise, r.flagship}, shape...)
+		return n.add(name+".weight", recipe{typ, noise, r.flagship / spread(typ)}, shape...)
 	}
 	if len(shape) < 3 {
 		typ = gguf.F32 // software Vulkan takes minutes to compile a quantized product for every size of pass
@@ -114,19 +121,19 @@ func (n *network) mixer(connection string) {
 
 // project adds a matrix that reads the residual stream.
 func (n *network) project(name string, rows int64) {
-	n.matrix(name, gguf.Q4_0, role{flagship: .004, gain: 1}, n.width, rows)
+	n.matrix(name, n.denseType(name), role{flagship: .0186, gain: 1}, n.width, rows)
 }
 
-// mix adds the matrix that returns attention's or DeltaNet's result to the residual stream.
-func (n *network) mix(name string, columns int64) {
-	n.matrix(name, gguf.Q4_0, role{flagship: .0001, gain: .3, writes: true}, columns, n.width)
+// writeBack adds the matrix that returns attention's or DeltaNet's result to the residual stream.
+func (n *network) writeBack(name string, columns int64) {
+	n.matrix(name, n.denseType(name), role{flagship: .00046, gain: .3, writes: true}, columns, n.width)
 }
 
 func (n *network) attention() {
 	queries := n.heads * n.headSize
 	n.project("attn_k", n.kvHeads*n.headSize)
 	n.project("attn_v", n.kvHeads*n.headSize)
-	n.mix("attn_output", queries)
+	n.writeBack("attn_output", queries)
 	if n.family == llama {
 		n.project("attn_q", queries)
 		return
@@ -160,7 +167,7 @@ func (n *network) deltaNet() {
 		n.matrix("ssm_alpha", gguf.BF16, gates, n.width, n.valueHeads)
 	}
 	n.filled("ssm_norm.weight", 1, stateSize)
-	n.mix("ssm_out", values)
+	n.writeBack("ssm_out", values)
 }
 
 func (n *network) feedForward(layer int) {
@@ -182,7 +189,7 @@ func (n *network) feedForward(layer int) {
 func (n *network) dense(suffix string) {
 	n.project("ffn_gate"+suffix, n.ffnWidth)
 	n.project("ffn_up"+suffix, n.ffnWidth)
-	n.matrix("ffn_down"+suffix, gguf.Q4_0, role{flagship: .001, gain: .5, writes: true}, n.ffnWidth, n.width)
+	n.matrix("ffn_down"+suffix, n.denseType("ffn_down"+suffix), role{flagship: .0046, gain: .5, writes: true}, n.ffnWidth, n.width)
 }
 
 func (n *network) router() {
@@ -196,7 +203,7 @@ func (n *network) router() {
 }
 
 func (n *network) routed(l expertLayout) {
-	up, down := role{flagship: .02, gain: 1}, role{flagship: .01, gain: 1.5, writes: true}
+	up, down := role{flagship: .0244, gain: 1}, role{flagship: .0122, gain: 1.5, writes: true}
 	if n.family == qwen4Exp {
 		up.gain = 2 // a hyper-connection halves its input
 	}

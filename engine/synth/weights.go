@@ -37,31 +37,11 @@ const (
 	walkCorrelation = 0.99
 )
 
-// A large model repeats stretches of a pool of weights, since drawing 39 GB would be slower than the disk.
+// A large model repeats stretches of a pool of weights, since drawing 44 GB would be slower than the disk.
 const (
-	poolBlocks = 1 << 21
+	poolBytes  = 32 << 20
 	poolTokens = 1 << 14
 )
-
-// spread returns the root mean square of a type's weights when its bits are random and its scale is 1.
-func spread(typ gguf.Type) float64 {
-	switch typ {
-	case gguf.Q2_0:
-		return 1.22
-	case gguf.Q4_0:
-		return 4.64
-	case gguf.Q5_0:
-		return 9.25
-	case gguf.Q8_0:
-		return 73.5
-	case gguf.Q4_K:
-		return 258
-	case gguf.IQ3_S:
-		return 144
-	default:
-		return 1
-	}
-}
 
 // filler draws the weights of one file.
 type filler struct {
@@ -97,7 +77,7 @@ func (f *filler) write(i int, w io.Writer) error {
 }
 
 func (f *filler) repeat(t tensor, blockBytes int64, w io.Writer) error {
-	blocks := int64(poolBlocks)
+	blocks := poolBytes / max(blockBytes, 8)
 	if t.pattern == walk {
 		blocks = poolTokens * t.Shape[0]
 	}
@@ -160,37 +140,3 @@ func (f *filler) appendWalk(data []byte, width, tokens int64) []byte {
 	return data
 }
 
-// appendBlock adds one quantized block. In the types used here it starts with its scale, and any bits may follow.
-func (f *filler) appendBlock(data []byte, r recipe) []byte {
-	start := len(data)
-	data = data[:start+int(r.typ.RowBytes(r.typ.BlockWeights()))]
-	block := data[start:]
-	var word [8]byte
-	for i := 0; i < len(block); i += len(word) {
-		binary.LittleEndian.PutUint64(word[:], f.rng.Uint64())
-		copy(block[i:], word[:])
-	}
-	sign := uint16(block[1]&0x80) << 8 // a random sign keeps the weights' mean at zero
-	binary.LittleEndian.PutUint16(block, half(r.scale)|sign)
-	if r.typ == gguf.Q4_K {
-		binary.LittleEndian.PutUint16(block[2:], half(7.5*r.scale)|sign) // the offset that centres 0 to 15
-	}
-	if r.typ == gguf.Q8_0 {
-		for i, q := range block[2:] {
-			if q == 0x80 { // no quantizer writes -128, and kernels may negate a weight
-				block[2+i] = 0
-			}
-		}
-	}
-	return data
-}
-
-// half truncates to a 16-bit float. Values below its normal range become zero.
-func half(f float64) uint16 {
-	bits := math.Float32bits(float32(f))
-	sign, exponent := uint16(bits>>16&0x8000), int(bits>>23&0xff)-127+15
-	if exponent <= 0 {
-		return sign
-	}
-	return sign | uint16(exponent)<<10 | uint16(bits>>13&0x3ff)
-}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"shale/app/hardware"
 	"shale/engine"
 	"shale/engine/bench"
 	"shale/engine/gguf"
@@ -23,15 +24,21 @@ const syntheticVersion = 2
 func benchCommand() *cobra.Command {
 	var (
 		o                 bench.Options
-		model             string
+		model, mix        string
+		layers            int
 		synthetic, asJSON bool
-		spec              = synth.Flagship(synth.Mixes()[0])
 	)
 	cmd := &cobra.Command{
 		Use:   "bench (--model M | --synthetic)",
 		Short: "Measure decoding and prompt reading, beside stock llama.cpp with --peer",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			types, err := synth.FindMix(mix)
+			if err != nil {
+				return err
+			}
+			spec := synth.Flagship(types)
+			spec.Layers = layers
 			if err := cmp.Or(o.Validate(), spec.Validate()); err != nil {
 				return err
 			}
@@ -49,21 +56,26 @@ func benchCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&model, "model", "", modelHelp)
-	flags.BoolVar(&synthetic, "synthetic", false, "measure a generated model of the flagship's shape, kept in Shale's folder (39 GB)")
-	flags.IntVar(&spec.Layers, "layers", spec.Layers, "layers of the generated model; fewer make it smaller")
-	flags.Var((*sizeFlag)(&o.Wishes.VRAMBytes), "vram", "plan as if only this much of the card were free, such as 12GiB")
+	flags.BoolVar(&synthetic, "synthetic", false, "measure a generated model of the flagship's shape, kept in Shale's folder (44 to 61 GB)")
+	flags.StringVar(&mix, "types", synth.Mixes()[0].Name, "the published file whose tensor types the generated model has: Q2_0, IQ3_XXS or IQ3_S")
+	flags.Float64SliceVar(&o.Accepted, "accept", []float64{2.5, 3.4}, "time the generated draft head as if a pass yielded so many tokens, from 1 to 4")
+	flags.BoolVar(&o.Agent, "agent", false, "also time an agent's task: a prompt of 20,000 tokens, then 10 turns of 500 in and 200 out")
+	flags.IntVar(&layers, "layers", synth.FlagshipLayers, "layers of the generated model; fewer make it smaller")
+	flags.Var((*sizeFlag)(&o.Load.VRAMBytes), "vram", "plan as if only this much of the card were free, such as 12GiB")
 	flags.IntVar(&o.Slots, "slots", 0, "give the expert cache room for this many experts, instead of --vram")
-	flags.StringSliceVar(&o.Wishes.Cards, "gpus", nil, "the cards to use, by PCI address or name, in the order of their layers")
+	flags.StringSliceVar(&o.Load.Cards, "gpus", nil, "the cards to use, by PCI address or name, in the order of their layers")
 	flags.BoolVar(&o.Peer, "peer", false, "also measure stock llama.cpp, interleaved")
 	flags.IntVar(&o.Rounds, "rounds", 3, "rounds to take the median of")
 	flags.IntVar(&o.Tokens, "tokens", 192, "timed tokens of each decode; 0 skips decoding")
 	flags.IntSliceVar(&o.PromptTokens, "prompt", []int{64, 8192}, "lengths of the prompts to time; 0 times none")
-	flags.IntSliceVar(&o.Chunks, "chunk", []int{4096, 8192}, "chunk sizes to try on a prompt of more than 512 tokens")
-	flags.IntVar(&o.Threads, "threads", 0, "CPU threads (default: chosen for this PC)")
+	flags.IntSliceVar(&o.Chunks, "chunk", []int{4096, 8192, 12288, 16384}, "chunk sizes for llama.cpp to try on a prompt of more than 1,024 tokens")
+	flags.IntVar(&o.Load.Threads, "threads", 0, "CPU threads (default: chosen for this PC)")
 	flags.BoolVar(&asJSON, "json", false, "print the report as JSON")
 	cmd.MarkFlagsOneRequired("model", "synthetic")
 	cmd.MarkFlagsMutuallyExclusive("model", "synthetic")
 	cmd.MarkFlagsMutuallyExclusive("model", "layers")
+	cmd.MarkFlagsMutuallyExclusive("model", "types")
+	cmd.MarkFlagsMutuallyExclusive("model", "accept")
 	cmd.MarkFlagsMutuallyExclusive("vram", "slots")
 	cmd.PreRun = func(*cobra.Command, []string) {
 		if len(o.PromptTokens) == 1 && o.PromptTokens[0] == 0 {
@@ -79,26 +91,55 @@ func measure(ctx context.Context, o bench.Options, model string, spec synth.Spec
 	if err != nil {
 		return bench.Report{}, err
 	}
-	if model == "" {
-		if model, err = generate(ctx, store, spec, progress); err != nil {
-			return bench.Report{}, err
-		}
+	o.Generated = model == ""
+	if o.Generated {
+		o.Files, err = generateFiles(ctx, store, spec, progress)
+	} else {
+		o.Files, err = installedFiles(ctx, store, model, progress)
 	}
-	files, err := fetch(ctx, store, model, progress)
 	if err != nil {
 		return bench.Report{}, err
 	}
-	o.Runtime, o.Model, o.Progress = files.Runtime, files.Model, steps(progress)
-	if o.FreeRAMBytes, err = freeRAM(); err != nil {
-		return bench.Report{}, err
+	meter := hardware.NewMeter()
+	defer meter.Close()
+	o.Machine = meter.Machine
+	o.FreeRAM = freeRAM
+	o.Progress = steps(progress)
+	if meter.MayHaveSeveralCards(ctx) {
+		pc := hardware.Find(ctx, o.Files.Runtime)
+		pc.PinFor(chooseBenchCard(pc, &o))
 	}
-	chooseBenchCards(ctx, &o)
 	return bench.Run(ctx, o)
 }
 
-// generate returns the generated model's path, writing the file unless an earlier run has.
-func generate(ctx context.Context, store *installer.Store, spec synth.Spec, progress func(engine.Progress)) (string, error) {
-	path := filepath.Join(store.Dir(), "bench", fmt.Sprintf("synthetic-v%d-%d-layers.gguf", syntheticVersion, spec.Layers))
+// installedFiles gets a model, with its draft head if that has been downloaded.
+func installedFiles(ctx context.Context, store *installer.Store, model string, progress func(engine.Progress)) (engine.Files, error) {
+	files, err := fetch(ctx, store, model, progress)
+	if err != nil {
+		return files, err
+	}
+	description, err := store.Describe(ctx, model)
+	files.Head = description.Head
+	return files, err
+}
+
+// generateFiles gets the generated model and its draft head.
+func generateFiles(ctx context.Context, store *installer.Store, spec synth.Spec, progress func(engine.Progress)) (engine.Files, error) {
+	model, err := generate(ctx, store, spec.MixName(), spec, progress)
+	if err != nil {
+		return engine.Files{}, err
+	}
+	files, err := fetch(ctx, store, model, progress)
+	if err != nil {
+		return files, err
+	}
+	files.Head, err = generate(ctx, store, "head", synth.FlagshipHead(spec.Layers), progress)
+	return files, err
+}
+
+// generate returns a generated file's path, writing the file unless an earlier run has.
+func generate(ctx context.Context, store *installer.Store, name string, spec synth.Spec, progress func(engine.Progress)) (string, error) {
+	path := filepath.Join(store.Dir(), "bench", fmt.Sprintf("synthetic-v%d-%s-%d-layers.gguf", syntheticVersion, name, spec.Layers))
 	if _, err := gguf.Open(path); err == nil {
 		return path, nil
 	}

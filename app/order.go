@@ -31,38 +31,22 @@ func (l *loading) putCardFirst(ctx context.Context) {
 	pc.PinFor(key)
 }
 
-// chooseBenchCards does for the benchmark, which plans from the runtime's own list of cards, what a load does.
-func chooseBenchCards(ctx context.Context, o *bench.Options) {
-	meter := hardware.NewMeter()
-	defer meter.Close()
-	if len(hardware.Hidden()) == 0 && !meter.MayHaveSeveralCards(ctx) {
-		return
-	}
-	pc := hardware.Find(ctx, o.Runtime)
-	pc.PinFor(benchCards(pc, o))
-}
-
-// benchCards names the cards that are not fenced off, if any are, and returns the key of the one that gets the first layers.
-func benchCards(pc hardware.Survey, o *bench.Options) (first string) {
-	if keys, _ := pc.Resolve(o.Wishes.Cards); len(o.Wishes.Cards) > 0 {
+// chooseBenchCard returns the key of the card that gets the benchmark's first layers. Beside the peer, whose cache
+// serves one card only, it keeps the benchmark to that card.
+func chooseBenchCard(pc hardware.Survey, o *bench.Options) string {
+	if keys, _ := pc.Resolve(o.Load.Cards); len(o.Load.Cards) > 0 {
 		return append(keys, "")[0] // the plan warns of a name that is no card's
 	}
-	all := pc.Machine().Cards
-	cards := slices.DeleteFunc(slices.Clone(all), func(c plan.Card) bool { return c.FencedBy != "" })
-	fenced := len(cards) < len(all)
+	cards := slices.DeleteFunc(pc.Machine().Cards, func(c plan.Card) bool { return c.FencedBy != "" })
 	if len(cards) == 0 {
-		o.Wishes.CPUOnly = fenced
 		return ""
 	}
 	if slices.ContainsFunc(cards, func(c plan.Card) bool { return !c.Unified }) {
 		cards = slices.DeleteFunc(cards, func(c plan.Card) bool { return c.Unified })
 	}
-	slices.SortStableFunc(cards, func(a, b plan.Card) int { return cmp.Compare(b.FreeBytes, a.FreeBytes) })
-	if o.Peer { // llama.cpp's cache serves one card only
-		cards = cards[:1]
+	largest := slices.MaxFunc(cards, func(a, b plan.Card) int { return cmp.Compare(a.FreeBytes, b.FreeBytes) })
+	if o.Peer {
+		o.Load.Cards = []string{largest.Key}
 	}
-	for i := 0; fenced && i < len(cards); i++ {
-		o.Wishes.Cards = append(o.Wishes.Cards, cards[i].Key)
-	}
-	return cards[0].Key
+	return largest.Key
 }

@@ -17,16 +17,16 @@ func TestTheBenchmarkLeavesAFencedCardAlone(t *testing.T) {
 		named, want []string
 		first       string
 	}{
-		"no fence":  {[]hardware.Card{small, large}, nil, nil, secondSlot},
+		"no fence":  {[]hardware.Card{small, large}, nil, []string{secondSlot}, secondSlot},
 		"a fence":   {[]hardware.Card{small, fenced}, nil, []string{firstSlot}, firstSlot},
 		"named":     {[]hardware.Card{small, fenced}, []string{secondSlot}, []string{secondSlot}, secondSlot},
 		"none left": {[]hardware.Card{fenced}, nil, nil, ""},
 	} {
-		var o bench.Options
-		o.Wishes.Cards = c.named
-		first := benchCards(hardware.Survey{Cards: c.cards}, &o)
-		if first != c.first || !slices.Equal(o.Wishes.Cards, c.want) || o.Wishes.CPUOnly != (first == "") {
-			t.Errorf("%s: got %+v with %q first", name, o.Wishes, first)
+		o := bench.Options{Peer: true}
+		o.Load.Cards = c.named
+		first := chooseBenchCard(hardware.Survey{Cards: c.cards}, &o)
+		if first != c.first || !slices.Equal(o.Load.Cards, c.want) {
+			t.Errorf("%s: got %q with %q first", name, o.Load.Cards, first)
 		}
 	}
 }

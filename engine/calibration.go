@@ -7,16 +7,16 @@ import (
 	"slices"
 	"time"
 
-	"shale/engine/bench"
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/runner"
 	"shale/engine/tier"
+	"shale/engine/trial"
 	"shale/units"
 )
 
 const (
-	calibrationVersion = 1
+	calibrationVersion = 2
 	// calibrationAge bounds how long a new driver, or a PC that was busy at the time, goes unnoticed.
 	calibrationAge = 30 * 24 * time.Hour
 )
@@ -64,7 +64,7 @@ func (l *loader) apply(c calibration, o *runner.Options) {
 // calibrate measures link, CPU and strategies, stores the result and applies it, loading the weights again if need be.
 func (l *loader) calibrate(ctx context.Context, m *model, o *runner.Options) error {
 	l.progress(Progress{Step: "Measuring this PC"})
-	r, err := m.weights.Start(l.plan, *o)
+	r, err := m.weights.Start(ctx, l.plan, *o)
 	if err != nil {
 		return nil //nolint:nilerr // the real start falls back or fails, and says why
 	}
@@ -74,11 +74,11 @@ func (l *loader) calibrate(ctx context.Context, m *model, o *runner.Options) err
 		r.Close()
 	} else {
 		share := float64(r.AllMemory().CacheBytes) / float64(l.needs.ExpertBytes)
-		trial, err := bench.Try(ctx, l.lib.Clock, m.weights, r, p, *o, share)
+		speeds, err := trial.Run(ctx, l.lib.Clock, m.weights, r, p, *o, share)
 		if err != nil {
 			return err
 		}
-		c.Strategy, c.Reason = trial.Best()
+		c.Strategy, c.Reason = speeds.Best()
 	}
 	if err := writeStored(l.calibrationPath(), calibrationVersion, c); err != nil {
 		slog.Warn("the calibration was not saved", "error", err)

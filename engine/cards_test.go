@@ -56,7 +56,8 @@ func TestCalibrationIsStoredAndObeyed(t *testing.T) {
 		{"whole layers", stored, true, true},
 		{"damaged", stored[:40], false, false},
 		{"out of range", strings.Replace(stored, `"writers":`, `"writers":9999`, 1), false, false},
-		{"a later version", strings.Replace(stored, `"version":1`, `"version":2`, 1), false, true},
+		{"a later version", strings.Replace(stored, `"version":2`, `"version":3`, 1), false, true},
+		{"an earlier version", strings.Replace(stored, `"version":2`, `"version":1`, 1), false, false},
 	} {
 		if err := os.WriteFile(files[0], []byte(c.text), 0o600); err != nil {
 			t.Fatal(err)

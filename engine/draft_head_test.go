@@ -46,7 +46,7 @@ func eachHead(t *testing.T, test func(*testing.T, headedModel)) {
 func (r draftRig) guess(next llama.Token) []llama.Token {
 	r.Helper()
 	guesses := make([]llama.Token, 3)
-	if err := r.runner.Guess(next, guesses); err != nil {
+	if err := r.runner.Guess(next, guesses, llama.Likeliest); err != nil {
 		r.Fatal(err)
 	}
 	return guesses
@@ -64,7 +64,7 @@ func (r draftRig) checkHead(want draftRun, request Request) {
 	r.Helper()
 	right, asked := 0, 0
 	got := r.run(r.evenCosts(func(next llama.Token, guesses []llama.Token) error {
-		err := r.runner.Guess(next, guesses)
+		err := r.model.guess(next, guesses)
 		if at := len(r.Tokens) + 1; at < len(want.held) {
 			if asked++; guesses[0] == want.held[at] {
 				right++
@@ -87,7 +87,7 @@ func TestDraftsFromTheHeadKeepTheText(t *testing.T) {
 		want := newDraftRig(t, m.path, off).run(nil, request)
 		r := newDraftRig(t, m.path, m.options)
 		r.checkHead(want, request)
-		if got := r.run(r.evenCosts(r.runner.Guess), greedyRequest(strings.Repeat("ab", 100), 0)); got.PromptTokens+got.ReplyTokens != leastContext {
+		if got := r.run(r.evenCosts(r.model.guess), greedyRequest(strings.Repeat("ab", 100), 0)); got.PromptTokens+got.ReplyTokens != leastContext {
 			t.Errorf("got %+v, want a reply to the context's end", got.Usage)
 		}
 	})

@@ -61,6 +61,15 @@ func (r draftRig) evenCosts(head draft.Head) *draft.Drafter {
 	return draft.New(r.runner.Undo(), head, func() time.Duration { return 0 })
 }
 
+// pass reads tokens in the first slot.
+func (r draftRig) pass(tokens []llama.Token, outputs int) error {
+	err := r.sequence.Read(tokens, outputs)
+	if err == nil {
+		r.Tokens = append(r.Tokens, tokens...)
+	}
+	return err
+}
+
 // draftRun is a finished request with what it left in the context.
 type draftRun struct {
 	Result

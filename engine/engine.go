@@ -14,6 +14,7 @@ import (
 	"shale/engine/modelfile"
 	"shale/engine/plan"
 	"shale/engine/prefix"
+	"shale/engine/runner"
 	"shale/fault"
 )
 
@@ -39,6 +40,9 @@ type Config struct {
 	LoadStallTime time.Duration
 	// OnStall, if set, is called on a goroutine of its own when either has taken longer. The model is lost by then.
 	OnStall func(took time.Duration)
+	// Weights, if set, is called in the place of load, which reads a model's weights for a plan. So the benchmark can
+	// give one copy to several loads, and to their peer.
+	Weights func(p plan.Plan, load func() (*runner.Weights, error)) (*runner.Weights, error)
 	// Script is for tests. It returns the text that the model is made to write, markers and think tags included,
 	// before it ends its turn; "" leaves the model free. It is called on the request's goroutine.
 	Script func(r Request, prompt string) string

@@ -141,6 +141,9 @@ func (e *Engine) enqueue(j *job, r Request, emit func(Event)) (s *scheduler, err
 		if j.prompt, err = m.encode(j.ctx, r); err != nil {
 			return err
 		}
+		if r.Replay != nil {
+			r.Replay.replace(&j.prompt)
+		}
 		if j.reply, err = m.newReply(r, j.prompt, e.config.Script, j.emit); err != nil {
 			return err
 		}

@@ -88,7 +88,7 @@ func checkKind(header *gguf.Model) error {
 	case stated && !causal:
 		return noWriter(name)
 	case tokenizer == "no_vocab" || tokenizer == "none":
-		return fault.New(fault.Unsupported, "%s has no tokenizer, so it cannot read text.", name).Fix("It can still be measured with `shale bench --model`.")
+		return fault.New(fault.Unsupported, "%s has no tokenizer, so it cannot read text.", name).Fix("Choose the file of a chat or instruct model.")
 	}
 	return nil
 }

@@ -76,6 +76,9 @@ func (l *loader) load(ctx context.Context, m *model) (err error) {
 	if stored {
 		l.apply(known, &options)
 	}
+	if err := l.compileShaders(ctx); err != nil {
+		return err
+	}
 	if err := l.loadWeights(ctx, m); err != nil {
 		return err
 	}
@@ -91,18 +94,20 @@ func (l *loader) load(ctx context.Context, m *model) (err error) {
 		}
 	}
 	l.progress(Progress{Step: "Warming up"})
-	if m.runner, err = m.weights.StartOrFallBack(l.plan, options); err != nil {
+	if m.runner, err = m.weights.StartOrFallBack(ctx, l.plan, options); err != nil {
 		return err
 	}
 	var head draft.Head
 	if l.plan.Head.Exists() {
-		head = m.runner.Guess
+		head = m.guess
 	}
 	largest := 1
 	if undo := m.runner.Undo(); l.plan.Drafts && undo > 0 {
-		m.drafter, m.clock, largest = draft.New(undo, head, l.lib.Clock), l.lib.Clock, min(undo+1, draft.MostTokens)
+		m.drafter = draft.New(undo, head, l.lib.Clock)
+		m.clock = l.lib.Clock
+		largest = min(undo+1, draft.MostTokens)
 	}
-	if err := warmUp(m.runner, head, largest); err != nil {
+	if err := l.warmUp(m.runner, largest); err != nil {
 		return err
 	}
 	return ctx.Err()
@@ -127,28 +132,17 @@ func (l *loader) loadWeights(ctx context.Context, m *model) (err error) {
 		l.progress(Progress{Step: "Loading the weights", DoneBytes: int64(share * float64(total)), TotalBytes: total})
 	}
 	reading(0)
-	if m.weights, err = runner.Load(ctx, l.lib, l.header, l.plan, l.cards, reading); err != nil {
+	load := func() (*runner.Weights, error) { return runner.Load(ctx, l.lib, l.header, l.plan, l.cards, reading) }
+	if l.config.Weights == nil {
+		m.weights, err = load()
+	} else {
+		m.weights, err = l.config.Weights(l.plan, load)
+	}
+	if err != nil {
 		return err
 	}
 	if !m.weights.Writes() {
 		return noWriter(filepath.Base(l.header.Paths[0]))
-	}
-	return nil
-}
-
-// warmUp runs a pass of each size. That compiles the card's kernels, and shows now whether the model runs at all.
-func warmUp(r *runner.Runner, head draft.Head, largest int) error {
-	defer r.Rewind(0)
-	for size := 1; size <= largest; size *= 2 {
-		if err := r.Read(make([]llama.Token, size), size); err != nil {
-			return err
-		}
-		if head == nil {
-			continue
-		}
-		if err := head(0, make([]llama.Token, 2)); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func (s *scheduler) read(j *job) {
 			s.snapshot(sl, j.cuts[0].Place)
 		}
 	}
-	end := min(at+s.m.runner.Chunk(), len(j.tokens))
+	end := len(j.tokens)
 	if len(j.cuts) > 0 {
 		end = min(end, j.cuts[0].At)
 	}
@@ -30,19 +30,17 @@ func (s *scheduler) read(j *job) {
 		}
 		end = min(end, j.spans[i].at)
 	}
-	outputs := 0
-	if end == len(j.tokens) {
-		outputs = 1
-	}
-	if err := sl.pass(j.tokens[at:end], outputs); err != nil {
+	end = at + s.m.runner.ChunkFor(end-at)
+	if err := sl.prefill(j.tokens[at:end], len(j.tokens)-end); err != nil {
 		s.fail(err, j)
 		return
 	}
 	s.m.runner.Wait()
 	s.m.answered = true
-	if s.progress(j); outputs > 0 {
+	s.progress(j)
+	if end == len(j.tokens) {
 		j.phase = PhaseWriting
-		s.settle(j, s.verify(j, 0, nil))
+		s.settle(j, s.verify(j, 0, draft.Pass{Tokens: j.tokens[end-1:], Live: 1}))
 	}
 }
 
@@ -87,12 +85,12 @@ func (s *scheduler) progress(j *job) {
 func (s *scheduler) write() {
 	if len(s.running) == 1 && s.m.drafter != nil {
 		j := s.writers[0]
-		drafts, err := s.advance(j)
+		pass, err := s.advance(j)
 		if err != nil {
 			s.fail(err, j)
 			return
 		}
-		s.settle(j, s.verify(j, 0, drafts))
+		s.settle(j, s.verify(j, 0, pass))
 		return
 	}
 	s.drafting, s.sequences, s.tokens = nil, s.sequences[:0], s.tokens[:0]
@@ -106,35 +104,51 @@ func (s *scheduler) write() {
 	for i, j := range s.writers {
 		if j.slot != nil { // else another job's fault has put it back
 			j.slot.Tokens = append(j.slot.Tokens, s.tokens[i])
-			s.settle(j, s.verify(j, len(s.writers)-1-i, nil))
+			s.settle(j, s.verify(j, len(s.writers)-1-i, draft.Pass{Tokens: s.tokens[i : i+1], Live: 1}))
 		}
 	}
 }
 
-// advance reads a reply's last token, with any drafts after it, and returns those.
-func (s *scheduler) advance(j *job) (drafts []llama.Token, err error) {
+// advance reads a reply's last token, with any drafts after it.
+func (s *scheduler) advance(j *job) (draft.Pass, error) {
 	m := s.m
 	if s.drafting != j {
 		s.drafting = j
 		m.drafter.Begin(j.tokens)
+		m.drafter.HeadOnly = j.replay != nil
 	}
 	j.slot.sequence.Draft()
 	s.makeRoom(draft.MostTokens)
-	pass, err := m.drafter.Next(j.limit - j.ReplyTokens)
+	pass, err := m.drafter.Next(j.limit-j.ReplyTokens, m.runner.Room())
 	if err != nil {
-		return nil, err
+		return pass, err
 	}
-	for i := range pass {
-		pass[i] = max(pass[i], 0) // earlier text may have gone on with a picture
+	for i, token := range pass.Tokens {
+		pass.Tokens[i] = max(token, 0) // earlier text may have gone on with a picture
 	}
 	began := m.clock()
-	if err := j.slot.pass(pass, len(pass)); err != nil {
-		return nil, err
+	if err := j.slot.decode(pass); err != nil {
+		return pass, err
 	}
 	m.runner.Wait()
-	m.drafter.Ran(len(pass), m.clock()-began)
-	j.DraftTokens += len(pass) - 1
-	return pass[1:], nil
+	m.drafter.Ran(pass, m.clock()-began)
+	j.DraftTokens += len(pass.Drafts())
+	return pass, nil
+}
+
+// guess is the draft.Head of the reply that has the drafter. That reply's sampler draws the guesses.
+func (m *model) guess(next llama.Token, guesses []llama.Token) error {
+	j := m.scheduler.drafting
+	j.sampler.Withdraw()
+	depth := 0
+	return m.runner.Guess(next, guesses, func(logits []float32, tokens []llama.Token) llama.Token {
+		token := j.sampler.Propose(logits, tokens)
+		if j.replay != nil && j.replay.Guess != nil {
+			token = j.replay.Guess(j.ReplyTokens+depth, depth)
+		}
+		depth++
+		return token
+	})
 }
 
 // verdict says whether a reply has ended.
@@ -144,11 +158,12 @@ type verdict struct {
 }
 
 // verify chooses a token at each of a job's places in the last pass, for as long as it equals the draft there. Later
-// rows of logits belong to other jobs. The sampler never sees a draft, so the reply is the model's own. The slot is
+// rows of logits belong to other jobs. Each token has the model's own distribution, whatever the draft. The slot is
 // left holding all of the reply but its last token.
-func (s *scheduler) verify(j *job, laterRows int, drafts []llama.Token) (v verdict) {
+func (s *scheduler) verify(j *job, laterRows int, pass draft.Pass) (v verdict) {
+	drafts, padding := pass.Drafts(), len(pass.Tokens)-pass.Live
 	for ; ; drafts = drafts[1:] {
-		logits, err := s.m.runner.Logits(laterRows + len(drafts))
+		logits, err := s.m.runner.Logits(laterRows + padding + len(drafts))
 		if err != nil {
 			return verdict{err: err}
 		}
@@ -164,7 +179,7 @@ func (s *scheduler) verify(j *job, laterRows int, drafts []llama.Token) (v verdi
 		}
 		j.AcceptedTokens++
 	}
-	keep := len(j.slot.Tokens) - len(drafts)
+	keep := len(j.slot.Tokens) - len(drafts) - padding
 	if j.slot.rewind(keep); len(j.slot.Tokens) != keep {
 		s.m.drafter = nil
 		return verdict{err: fault.New(fault.Runtime, "llama.cpp could not take back this model's draft tokens.").

@@ -23,7 +23,8 @@ type reply struct {
 	vocabulary llama.Vocabulary
 	send       func(Event)
 	stream     *chat.Stream
-	limit      int // of reply tokens
+	limit      int     // of reply tokens
+	replay     *Replay // or nil
 
 	chooser
 	first time.Time
@@ -42,8 +43,8 @@ func (m *model) newReply(request Request, p prompt, script func(Request, string)
 		return nil, err
 	}
 	r := &reply{
-		Usage:      Usage{Model: m.info.ID, ContextTokens: m.info.ContextTokens, PromptTokens: len(p.tokens), Pictures: len(p.pictures)},
-		vocabulary: v, send: send, stream: p.text.NewStream(request.Stop), limit: m.info.ContextTokens - len(p.tokens), piece: make([]byte, 64),
+		Usage:  Usage{Model: m.info.ID, ContextTokens: m.info.ContextTokens, PromptTokens: len(p.tokens), Pictures: len(p.pictures)},
+		replay: request.Replay, vocabulary: v, send: send, stream: p.text.NewStream(request.Stop), limit: m.info.ContextTokens - len(p.tokens), piece: make([]byte, 64),
 		chooser: chooser{
 			sampler: sample.New(sample.Defaults(m.info.Architecture, p.text.Thinking, m.sampling), request.Sampling),
 			budget:  request.ThinkingBudget, scores: request.Logprobs || request.TopLogprobs > 0, top: request.TopLogprobs,
@@ -58,6 +59,10 @@ func (m *model) newReply(request Request, p prompt, script func(Request, string)
 	}
 	if p.text.Grammar != nil {
 		r.matcher = p.text.Grammar.NewMatcher(m.pieces())
+	}
+	if r.replay != nil {
+		r.script = r.replay.Reply
+		r.limit = min(r.limit, len(r.script))
 	}
 	if script == nil {
 		return r, nil

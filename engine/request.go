@@ -34,9 +34,11 @@ type Request struct {
 	MinTokens  int     // the model may not end its turn before so many tokens
 	StopTokens []int32 // end the turn as the model's own end does, and are left out of the reply
 
-	ThinkingBudget int  // the most tokens of thinking, after which the model is made to answer; 0 sets no limit
-	Logprobs       bool // report how likely each token was
-	TopLogprobs    int  // and as many of the likeliest tokens at its place, up to MostTopLogprobs
+	ThinkingBudget int     // the most tokens of thinking, after which the model is made to answer; 0 sets no limit
+	Replay         *Replay // for the benchmark
+
+	Logprobs    bool // report how likely each token was
+	TopLogprobs int  // and as many of the likeliest tokens at its place, up to MostTopLogprobs
 }
 
 // MostTopLogprobs is the limit of Request.TopLogprobs.

@@ -129,7 +129,7 @@ func (s *scheduler) startReading(j *job, from Reuse, fork int) {
 	if j.cuts = nil; s.m.runner.Forgetful() {
 		r := prefix.Reading{
 			Tokens: j.tokens, From: len(sl.Tokens), End: prefix.Cut{At: j.settled, Place: j.lastPlace}, Fork: fork,
-			Chunk: s.m.runner.Chunk(), Short: s.m.runner.Short(), Most: s.mostSnapshots(),
+			Chunk: s.m.runner.ChunkFor(j.settled - len(sl.Tokens)), Short: s.m.runner.Short(), Most: s.mostSnapshots(),
 		}
 		for _, m := range j.marks {
 			if m.kind == chat.SystemEnd {

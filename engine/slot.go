@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"shale/engine/draft"
 	"shale/engine/llama"
 	"shale/engine/prefix"
 	"shale/engine/runner"
@@ -20,11 +21,20 @@ type slot struct {
 	offered bool      // since then it has been offered to the disk
 }
 
-// pass reads tokens.
-func (s *slot) pass(tokens []llama.Token, outputs int) error {
-	err := s.sequence.Read(tokens, outputs)
+// prefill reads a part of a prompt that has that many later tokens.
+func (s *slot) prefill(tokens []llama.Token, later int) error {
+	err := s.sequence.Prefill(tokens, later)
 	if err == nil {
 		s.Tokens = append(s.Tokens, tokens...)
+	}
+	return err
+}
+
+// decode reads a pass of a reply.
+func (s *slot) decode(pass draft.Pass) error {
+	err := s.sequence.ReadPadded(pass.Tokens, pass.Live)
+	if err == nil {
+		s.Tokens = append(s.Tokens, pass.Tokens...)
 	}
 	return err
 }

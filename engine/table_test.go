@@ -7,12 +7,13 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/plan"
 	"shale/engine/runner"
+	"shale/engine/synth"
 )
 
 // llama.cpp by itself leaves only a table of over 4 GiB on disk, and none on an integrated GPU. So a small one stays
 // there only if Shale insists, as it must on such a GPU.
 func TestATableThatThePlanLeavesOnDiskTakesNoRAM(t *testing.T) {
-	header, err := gguf.Open(NGramModel(t))
+	header, err := gguf.Open(enginetest.Generate(t, synth.TinyWithNGrams()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +34,7 @@ func TestATableThatThePlanLeavesOnDiskTakesNoRAM(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer weights.Close()
-		r, err := weights.Start(p, runner.Options{Threads: 1})
+		r, err := weights.Start(t.Context(), p, runner.Options{Threads: 1})
 		if err != nil {
 			t.Fatal(err)
 		}

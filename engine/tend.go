@@ -26,6 +26,9 @@ type tender struct {
 	cards   []runner.Card
 	sharers []runner.Sharer // by card; none if the caches keep their size
 	notes   []string        // the model's at load
+
+	published []int64 // the size of each cache that the model's info has
+	full      bool    // the last resize failed
 }
 
 // tend starts looking after a model's cards, until the model is freed.
@@ -33,6 +36,7 @@ func (e *Engine) tend(m *model, p plan.Plan, o Options) {
 	t := &tender{engine: e, model: m, cards: m.weights.Cards, notes: m.info.Notes}
 	// A cache that the user has sized stays so, and so does one on a card whose reading the user has overruled.
 	for i := 0; i < len(m.runner.Tier) && o.CacheBytes == 0 && o.FreeBytes == 0; i++ {
+		t.published = append(t.published, m.runner.Memory(i).CacheBytes)
 		t.sharers = append(t.sharers, runner.Sharer{
 			FullBytes: m.runner.Memory(i).CacheBytes, LeastBytes: m.runner.Tier[i].SmallestBytes(),
 			ReserveBytes: p.Parts[i].ReserveBytes, KeepBytes: p.Parts[i].EncoderBytes,
@@ -74,14 +78,35 @@ func (t *tender) between(f func() error) {
 func (t *tender) share(now time.Time) {
 	for i, free := range t.freeBytes() {
 		has := t.model.runner.Tier[i].Stats().CacheBytes
+		want := t.sharers[i].Size(now, has, free)
 		// Laying out a cache rounds its size.
-		if want := t.sharers[i].Size(now, has, free); max(want-has, has-want) > units.MiB {
+		if max(want-has, has-want) > units.MiB || t.full {
+			t.between(func() error { return t.resizeCache(i, want) })
+		} else if has != t.published[i] { // it could not take back all that it had lent
 			t.between(func() error {
-				defer t.publish()
-				return t.model.runner.Resize(i, want)
+				t.publish()
+				return nil
 			})
 		}
 	}
+}
+
+// resizeCache runs between passes. While the card has no room even for the least that the model needs, requests are
+// told so, and every tick tries again.
+func (t *tender) resizeCache(card int, bytes int64) error {
+	defer t.publish()
+	err := t.model.runner.Resize(card, bytes)
+	switch {
+	case err != nil:
+		t.engine.setOutage(t.model, &Outage{
+			Cause:  fmt.Sprintf("Other programs have taken the memory of %s that the model needs.", t.cards[card].Name),
+			Remedy: "Close one of them. Shale goes on by itself once there is room.",
+		})
+	case t.full:
+		t.engine.setOutage(t.model, nil)
+	}
+	t.full = err != nil
+	return err
 }
 
 // freeBytes reads each card. On Windows only DXGI knows how much of a card this process may use.
@@ -109,6 +134,7 @@ func (t *tender) publish() {
 	for i, s := range t.sharers {
 		d := &info.Devices[i]
 		d.CacheBytes = t.model.runner.Memory(i).CacheBytes
+		t.published[i] = d.CacheBytes
 		slog.Info("the expert cache was resized", "card", d.Name, "bytes", d.CacheBytes)
 		if d.CacheBytes < s.FullBytes*9/10 {
 			info.Notes = append(info.Notes, fmt.Sprintf("Another program needs memory on %s, so the expert cache has %s of its %s until that is free again.",

@@ -3,9 +3,12 @@ package bench
 import (
 	"context"
 	"errors"
+	"math"
+	"slices"
 	"strings"
 	"testing"
 
+	"shale/engine"
 	"shale/engine/enginetest"
 	"shale/engine/plan"
 	"shale/engine/synth"
@@ -35,44 +38,62 @@ func TestSummaryTakesMediansAndEachContendersBestChunk(t *testing.T) {
 	}
 }
 
+// options measure a model on this machine.
+func options(t *testing.T, path string) Options {
+	t.Helper()
+	const freeRAM = 1 << 34
+	return Options{
+		Files: engine.Files{ID: "measured", Runtime: enginetest.Runtime(t), Model: path}, Load: engine.Options{Threads: 2, ContextTokens: 1280},
+		Machine: func(cards []plan.Card) plan.Machine {
+			return plan.Machine{OS: "linux", Cards: cards, FreeRAMBytes: freeRAM, TotalRAMBytes: freeRAM}
+		},
+		FreeRAM: func() (int64, error) { return freeRAM, nil },
+		Rounds:  1, Tokens: 4, Progress: func(string, int64, int64) {},
+	}
+}
+
 func TestRunMeasuresEveryContender(t *testing.T) {
 	enginetest.Long(t)
 	enginetest.Card(t)
-	report, err := Run(t.Context(), Options{
-		Runtime: enginetest.Runtime(t), Model: enginetest.Generate(t, synth.TinyQwen35MoE()), FreeRAMBytes: 1 << 34,
-		Slots: 120, Peer: true, Rounds: 1, Tokens: 4, Threads: 2, Progress: func(string, int64, int64) {},
-	})
+	spec := synth.TinyQwen35MoE()
+	spec.Head = synth.HeadInside
+	o := options(t, enginetest.Generate(t, spec))
+	o.Slots = 120
+	o.Peer = true
+	report, err := Run(t.Context(), o)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(report.Rows) != 8 || report.Tier == nil || report.Tier.Slots > 125 || report.Tier.Slots < 100 {
-		t.Fatalf("%d rows with the tier %+v, want 2 tests of 4 contenders and about 120 slots", len(report.Rows), report.Tier)
-	}
+	var got []string
 	for _, row := range report.Rows {
+		got = append(got, row.Contender)
 		if !(row.Median > 0) || row.Routes != nil != (row.Contender == Shale) {
 			t.Errorf("%+v: want a speed, and routes for Shale alone", *row)
 		}
 	}
-	const routes = 4 * 6 * 4 // tokens, layers, experts
-	if got := report.Rows[0].Routes.total(); got != routes {
-		t.Errorf("%d routes were counted, want the timed passes' %d", got, routes)
+	if want := []string{Shale, withoutDrafts, Shale, peerCache, peerCPU, peerWhole}; !slices.Equal(got, want) {
+		t.Errorf("got the contenders %q, want %q", got, want)
+	}
+	if report.Tier == nil || report.Tier.Slots > 125 || report.Tier.Slots < 100 {
+		t.Errorf("the tier is %+v, want about 120 slots", report.Tier)
 	}
 }
 
 func TestAnInterruptedRunKeepsWhatItMeasured(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	report, err := Run(ctx, Options{
-		Runtime: enginetest.Runtime(t), Model: enginetest.Generate(t, synth.TinyDense()), FreeRAMBytes: 1 << 34, Wishes: plan.Wishes{VRAMBytes: 1},
-		Rounds: 3, Tokens: 4, PromptTokens: []int{16, 600}, Chunks: []int{512, 1024}, Threads: 1,
-		Progress: func(step string, _, _ int64) {
-			if strings.HasPrefix(step, "Round 3") {
-				cancel()
-			}
-		},
-	})
-	if !errors.Is(err, context.Canceled) || len(report.Rows) != 4 || !strings.Contains(strings.Join(report.Notes, ""), "round 3 of 3") {
-		t.Fatalf("got %d rows, the notes %q and %v; want two decodes and two prompts of a cancelled run", len(report.Rows), report.Notes, err)
+	o := options(t, enginetest.Generate(t, synth.TinyDense()))
+	o.Load.CPUOnly = true
+	o.Rounds = 3
+	o.PromptTokens = []int{16, 1100}
+	o.Progress = func(step string, _, _ int64) {
+		if strings.HasPrefix(step, "Round 3") {
+			cancel()
+		}
+	}
+	report, err := Run(ctx, o)
+	if !errors.Is(err, context.Canceled) || len(report.Rows) != 5 || !strings.Contains(strings.Join(report.Notes, ""), "round 3 of 3") {
+		t.Fatalf("got %d rows, the notes %q and %v; want two prompts and three replies of a cancelled run", len(report.Rows), report.Notes, err)
 	}
 	for _, row := range report.Rows {
 		if len(row.Rounds) != 2 {
@@ -81,10 +102,33 @@ func TestAnInterruptedRunKeepsWhatItMeasured(t *testing.T) {
 	}
 }
 
+func TestTheGeneratedHeadYieldsWhatIsAsked(t *testing.T) {
+	for _, want := range []float64{1, 2.5, 3.4, 4} {
+		g, tokens := newGuesser(want), 0
+		const passes = 100
+		for range passes {
+			tokens++
+			right := true
+			for depth := range headDrafts {
+				guess := g.guess(5, depth)
+				right = right && guess == 5
+				if right {
+					tokens++
+				} else if guess != synth.Other(5) {
+					t.Fatalf("after a wrong guess came %d", guess)
+				}
+			}
+		}
+		if got := float64(tokens) / passes; math.Abs(got-want) > 0.03 {
+			t.Errorf("%.2f tokens a pass, want %.2f", got, want)
+		}
+	}
+}
+
 func TestOptionsOutOfRangeAreRefused(t *testing.T) {
 	for flag, o := range map[string]Options{
 		"--rounds": {Tokens: 1}, "--tokens": {Rounds: 1, Tokens: -1}, "--prompt": {Rounds: 1, PromptTokens: []int{64, -3}},
-		"--chunk": {Rounds: 1, Tokens: 1, Chunks: []int{8}}, "nothing": {Rounds: 1},
+		"--chunk": {Rounds: 1, Tokens: 1, Chunks: []int{8}}, "nothing": {Rounds: 1}, "--accept": {Rounds: 1, Tokens: 1, Accepted: []float64{4.5}},
 	} {
 		if err := o.Validate(); !errors.Is(err, fault.Invalid) || !strings.Contains(err.Error(), flag) {
 			t.Errorf("got %v, want a fault about %s", err, flag)

@@ -19,15 +19,15 @@ func (r Report) Print(w io.Writer) error {
 	}
 	text.WriteString("\n")
 	if t := r.Tier; t != nil {
-		fmt.Fprintf(&text, "Cache: %s of %s experts in %s. Link: %.1f GB/s. CPU: %.1f GB/s of experts on %d threads.\n",
-			units.Count(t.Slots), units.Count(t.Experts), units.Bytes(t.CacheBytes), t.LinkBytesPerSecond/1e9, t.CPUBytesPerSecond/1e9, t.Threads)
+		fmt.Fprintf(&text, "Cache: %s of %s experts in %s. Chunk: %s. Link: %.1f GB/s. CPU: %.1f GB/s of experts on %d threads.\n",
+			units.Count(t.Slots), units.Count(t.Experts), units.Bytes(t.CacheBytes), units.Count(t.Chunk), t.LinkBytesPerSecond/1e9, t.CPUBytesPerSecond/1e9, t.Threads)
 	}
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	test := ""
 	for _, row := range r.Rows {
 		if row.Test != test {
 			test = row.Test
-			fmt.Fprintf(table, "\t\t\t\t\n%s\ttokens/s\tspread\tShale is\t\n", test)
+			fmt.Fprintf(table, "\t\t\t\t\n%s\t%s\tspread\tShale is\t\n", test, row.Unit)
 		}
 		ratio := ""
 		if row.Contender != Shale && row.Ratio > 0 {
@@ -57,6 +57,8 @@ func (r Report) Print(w io.Writer) error {
 
 func (row *Row) remark() string {
 	switch {
+	case row.Routes != nil && row.TokensPerPass > 1:
+		return fmt.Sprintf("hit rate %s, %.1f tokens a pass", percent(row.Routes.Cached, row.Routes.total()), row.TokensPerPass)
 	case row.Routes != nil:
 		return "hit rate " + percent(row.Routes.Cached, row.Routes.total())
 	case row.Chunk > 0:
@@ -70,7 +72,7 @@ func (r *Routes) total() int64 { return r.Cached + r.Guessed + r.Copied + r.Comp
 func (r *Routes) profile() string {
 	misses := r.total() - r.Cached
 	ms := func(d time.Duration) float64 { return d.Seconds() * 1e3 / float64(max(r.Passes, 1)) }
-	return fmt.Sprintf("  misses: %s copied ahead (%s of the guesses were right), %s copied on demand, %s on the CPU\n"+
+	return fmt.Sprintf("  misses: %s prefetched (%s of the guesses were right), %s copied on demand, %s on the CPU\n"+
 		"  a pass: %.1f ms waiting for the card, %.1f ms for the CPU's experts, %.1f ms routing and launching\n",
 		percent(r.Guessed, misses), percent(r.Guessed, r.Guesses), percent(r.Copied, misses), percent(r.Computed, misses),
 		ms(r.Wait), ms(r.CPU), ms(r.Own))

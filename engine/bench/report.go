@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -9,10 +10,18 @@ import (
 
 // The contenders' names.
 const (
-	Shale     = "Shale"
-	peerCache = "llama.cpp, own expert cache"
-	peerCPU   = "llama.cpp, experts on the CPU"
-	peerWhole = "llama.cpp, all in VRAM"
+	Shale         = "Shale"
+	withoutDrafts = "Shale without drafts"
+	laterReply    = "Shale, in the next reply"
+	peerCache     = "llama.cpp, own expert cache"
+	peerCPU       = "llama.cpp, experts on the CPU"
+	peerWhole     = "llama.cpp, all in VRAM"
+)
+
+// The units of rows.
+const (
+	inTokensPerSecond = "tokens/s"
+	inSeconds         = "seconds"
 )
 
 // Report is what a run measured.
@@ -31,21 +40,24 @@ type TierSetup struct {
 	Slots              int     `json:"slots"`
 	Experts            int     `json:"experts"`
 	CacheBytes         int64   `json:"cache_bytes"`
+	Chunk              int     `json:"chunk"` // the most tokens of a pass
 	Threads            int     `json:"threads"`
 	LinkBytesPerSecond float64 `json:"link_bytes_per_second"`
 	CPUBytesPerSecond  float64 `json:"cpu_bytes_per_second"`
 }
 
-// Row is one contender's result in one test. Speeds are in tokens a second.
+// Row is one contender's result in one test.
 type Row struct {
-	Test      string    `json:"test"`
-	Contender string    `json:"contender"`
-	Chunk     int       `json:"chunk,omitempty"` // for a long prompt, the best of those tried
-	Rounds    []float64 `json:"rounds"`
-	Median    float64   `json:"median"`
-	Spread    float64   `json:"spread"` // (fastest - slowest) / median
-	Ratio     float64   `json:"ratio"`  // Shale's median over this one
-	Routes    *Routes   `json:"routes,omitempty"`
+	Test          string    `json:"test"`
+	Contender     string    `json:"contender"`
+	Chunk         int       `json:"chunk,omitempty"` // the peer's for a long prompt, the best of those tried
+	Unit          string    `json:"unit"`
+	Rounds        []float64 `json:"rounds"`
+	Median        float64   `json:"median"`
+	Spread        float64   `json:"spread"`                    // (fastest - slowest) / median
+	Ratio         float64   `json:"ratio"`                     // how many times as fast Shale is
+	TokensPerPass float64   `json:"tokens_per_pass,omitempty"` // of Shale's decoding, in the last round
+	Routes        *Routes   `json:"routes,omitempty"`
 }
 
 // Routes say where the tier found its experts in the timed passes, and where those passes' time went.
@@ -65,10 +77,23 @@ type Routes struct {
 func (r *Report) add(test, contender string, chunk int, rate float64) *Row {
 	i := slices.IndexFunc(r.Rows, func(row *Row) bool { return row.Test == test && row.Contender == contender && row.Chunk == chunk })
 	if i < 0 {
-		i, r.Rows = len(r.Rows), append(r.Rows, &Row{Test: test, Contender: contender, Chunk: chunk})
+		i = len(r.Rows)
+		r.Rows = append(r.Rows, &Row{Test: test, Contender: contender, Chunk: chunk, Unit: inTokensPerSecond})
 	}
 	r.Rows[i].Rounds = append(r.Rows[i].Rounds, rate)
 	return r.Rows[i]
+}
+
+func (r *Report) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// speed is larger for a better median.
+func (row *Row) speed() float64 {
+	if row.Unit == inSeconds {
+		return 1 / row.Median
+	}
+	return row.Median
 }
 
 func (row *Row) count(before, after tier.Stats) {
@@ -87,7 +112,7 @@ func (row *Row) count(before, after tier.Stats) {
 	r.Own += after.Own - before.Own
 }
 
-// summarise keeps each contender's best chunk, groups the rows by test, and works out the ratios.
+// summarise keeps each contender's best chunk, which is the one that went on after the first round, groups the rows by test, and works out the ratios.
 func (r *Report) summarise() {
 	var tests []string
 	var best []*Row
@@ -101,14 +126,14 @@ func (r *Report) summarise() {
 		i := slices.IndexFunc(best, func(b *Row) bool { return b.Test == row.Test && b.Contender == row.Contender })
 		if i < 0 {
 			best = append(best, row)
-		} else if row.Median > best[i].Median {
+		} else if len(row.Rounds) > len(best[i].Rounds) || len(row.Rounds) == len(best[i].Rounds) && row.speed() > best[i].speed() {
 			best[i] = row
 		}
 	}
 	slices.SortStableFunc(best, func(a, b *Row) int { return slices.Index(tests, a.Test) - slices.Index(tests, b.Test) })
 	for _, row := range best {
 		if i := slices.IndexFunc(best, func(b *Row) bool { return b.Test == row.Test && b.Contender == Shale }); i >= 0 {
-			row.Ratio = best[i].Median / row.Median
+			row.Ratio = best[i].speed() / row.speed()
 		}
 	}
 	r.Rows, r.Notes = best, append([]string{}, r.Notes...)

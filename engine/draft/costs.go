@@ -18,6 +18,8 @@ const (
 	lifetime = 1024
 	// hopedGrowth is the cost of an untimed size over that of half as many tokens. It is low, so that the size gets tried.
 	hopedGrowth = 1.2
+	// hopedPadding is the share of a further token's cost that padding has too, until that is timed.
+	hopedPadding = 0.3
 )
 
 // timing is how long a pass took, and how many of its size came directly before it.
@@ -53,7 +55,8 @@ func (t *timings) medianOf(value func(timing) float64) float64 {
 
 // costs measures passes.
 type costs struct {
-	bySize  [passSizes]timings // of single tokens, only the settled passes
+	bySize  [passSizes]timings             // of single tokens, only the settled passes
+	padded  [passSizes][MostTokens]timings // of settled passes, by how many of their tokens were live
 	usedAt  [passSizes]int
 	changes [settling]timings // single tokens after a change, less the settled cost
 	passes  int
@@ -61,24 +64,42 @@ type costs struct {
 	run     int
 }
 
-func (c *costs) record(size int, took time.Duration) {
-	if c.run++; size != c.size {
-		c.size, c.run = size, 0
+func sizeIndex(size int) int { return bits.Len(uint(size)) - 1 }
+
+func (c *costs) record(size, live int, took time.Duration) {
+	c.run++
+	if size != c.size {
+		c.size = size
+		c.run = 0
 	}
 	c.passes++
-	i := bits.Len(uint(size)) - 1
+	i := sizeIndex(size)
 	c.usedAt[i] = c.passes
 	switch {
-	case size > 1 || c.run >= settling:
+	case live < size:
+		if c.run >= settling {
+			c.padded[i][live].add(timing{seconds: took.Seconds()})
+		}
+	case c.run >= settling || size > 1 && c.changes[c.run].count > 0: // else what the change cost is not known
 		c.bySize[i].add(timing{took.Seconds(), c.run, c.single()})
-	case c.known():
+	case size == 1 && c.known():
 		c.changes[c.run].add(timing{seconds: took.Seconds() - c.single()})
 	}
 	for i, at := range c.usedAt {
 		if c.passes-at > lifetime {
 			c.bySize[i].count = 0
+			c.padded[i] = [MostTokens]timings{}
 		}
 	}
+}
+
+// paddedCost returns the seconds of a pass of the present size with fewer live tokens, given those of a full one.
+func (c *costs) paddedCost(live int, full float64) float64 {
+	if measured := &c.padded[sizeIndex(c.size)][live]; measured.count >= trusted {
+		return min(max(measured.median(), c.single()), full)
+	}
+	share := hopedPadding + (1-hopedPadding)*float64(live-1)/float64(c.size-1)
+	return c.single() + share*(full-c.single())
 }
 
 // known reports whether a single token's cost is known, against which all drafts are judged.

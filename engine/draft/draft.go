@@ -17,7 +17,7 @@ const (
 	// and for at most probeShare of the time.
 	probeEvery, probeShare = 64, 0.01
 	// headRun is how many passes a size chosen for the head is expected to stay.
-	headRun = 16
+	headRun = 64
 )
 
 // Head fills guesses with the tokens that it expects after next, which the model has not read yet.
@@ -35,12 +35,28 @@ func (o *odds) observe(right bool, weight odds) {
 	}
 }
 
+// Pass is what the model reads next: the token last added, then drafts, then padding.
+//
+// Padding keeps the pass's size, for which llama.cpp has built its graph, while fewer drafts are worth checking. The
+// expert tier gives it the first token's experts, so it costs little.
+type Pass struct {
+	Tokens []int32
+	Live   int // how many of them are not padding
+}
+
+// Drafts are the guesses to check.
+func (p Pass) Drafts() []int32 { return p.Tokens[1:p.Live] }
+
 // Drafter plans the passes of one model's replies, and learns from them. One goroutine at a time uses it.
 type Drafter struct {
 	most  int // tokens of a pass
 	clock func() time.Duration
 	costs costs
 	pass  [MostTokens]int32
+	idle  float64 // seconds that padding has cost since the last pass with a draft
+
+	// HeadOnly takes no drafts from earlier text.
+	HeadOnly bool
 
 	text      []int32 // the prompt and the reply so far
 	match     match
@@ -81,38 +97,56 @@ func (d *Drafter) Add(token int32) {
 	}
 	if d.scored < d.guessed {
 		right := d.guesses[d.scored] == token
-		d.headOdds[d.scored].observe(right, d.weight)
-		if d.scored++; !right {
-			d.guessed = 0
-		}
+		d.scoreGuess(right)
 	}
 	d.text = append(d.text, token)
 	d.match = find(d.text)
 }
 
-// Next returns the next pass: the token last added, then any drafts, at most room tokens in all. It is valid until
-// the next call.
-func (d *Drafter) Next(room int) ([]int32, error) {
-	size, fromHead := d.choose(min(room, d.most))
-	pass := d.pass[:size]
-	pass[0] = d.text[len(d.text)-1]
-	if size > 1 && !fromHead {
-		d.match.continuation(d.text, pass[1:])
+// scoreGuess notes how the head's next guess fared. Deeper guesses than it was asked for are slowly taken to be as good
+// as its last, so that they get tried.
+func (d *Drafter) scoreGuess(right bool) {
+	scored := &d.headOdds[d.scored]
+	scored.observe(right, d.weight)
+	d.scored++
+	if d.scored == d.guessed {
+		for deeper := d.guessed; deeper < headDepth; deeper++ {
+			d.headOdds[deeper] += (*scored - d.headOdds[deeper]) * usualWeight
+		}
+	}
+	if !right {
+		d.guessed = 0
+	}
+}
+
+// Next returns the next pass, for a reply that may get that many more tokens, in a context with that much room. It is
+// valid until the next call.
+func (d *Drafter) Next(wanted, room int) (Pass, error) {
+	wanted = min(wanted, room)
+	choice := d.choose(min(wanted, d.most), min(room, d.most))
+	pass := Pass{Tokens: d.pass[:choice.size], Live: choice.live}
+	for i := range pass.Tokens {
+		pass.Tokens[i] = d.text[len(d.text)-1]
+	}
+	if choice.live > 1 && !choice.fromHead {
+		d.match.continuation(d.text, pass.Drafts())
 	}
 	d.headIdle++
-	switch {
-	case room > headDepth && d.probeDue():
-		guesses, err := d.ask(headDepth, probeWeight)
-		if fromHead {
-			copy(pass[1:], guesses[:])
-		}
-		return pass, err
-	case fromHead:
-		guesses, err := d.ask(size-1, usualWeight)
-		copy(pass[1:], guesses[:])
-		return pass, err
+	depth, weight := 0, odds(usualWeight)
+	if choice.fromHead {
+		depth = choice.live - 1
 	}
-	return pass, nil
+	if wanted > headDepth && d.probeDue() {
+		depth, weight = headDepth, probeWeight
+	}
+	if depth == 0 {
+		return pass, nil
+	}
+	guesses, err := d.ask(depth, weight)
+	if choice.fromHead {
+		copy(pass.Drafts(), guesses[:])
+	}
+	return pass, err
 }
 
 func (d *Drafter) probeDue() bool {
@@ -120,8 +154,15 @@ func (d *Drafter) probeDue() bool {
 		headDepth*d.headSteps.median() <= probeShare*float64(d.headIdle)*d.costs.single()
 }
 
-// Ran records how long the model took over a pass of size tokens.
-func (d *Drafter) Ran(size int, took time.Duration) { d.costs.record(size, took) }
+// Ran records how long the model took over a pass.
+func (d *Drafter) Ran(p Pass, took time.Duration) {
+	d.costs.record(len(p.Tokens), p.Live, took)
+	if p.Live > 1 || len(p.Tokens) == 1 {
+		d.idle = 0
+	} else {
+		d.idle += took.Seconds() - d.costs.single()
+	}
+}
 
 // ask has the head guess, and keeps the guesses for scoring unless a probe's still wait for that.
 func (d *Drafter) ask(depth int, weight odds) (guesses [headDepth]int32, err error) {
@@ -139,38 +180,63 @@ func (d *Drafter) ask(depth int, weight odds) (guesses [headDepth]int32, err err
 	return guesses, nil
 }
 
-// choose returns the size and the source of drafts that promise most tokens a second.
-func (d *Drafter) choose(room int) (size int, fromHead bool) {
+// choice is a kind of pass.
+type choice struct {
+	size, live int
+	fromHead   bool
+}
+
+// choose returns the pass that promises most tokens a second, with at most that many live tokens and tokens in all.
+func (d *Drafter) choose(mostLive, room int) choice {
+	best := choice{size: 1, live: 1}
 	if !d.costs.known() {
-		return 1, false
+		return best
 	}
 	seconds, change := d.costs.estimate()
-	var step float64
-	if d.headSteps.count >= trusted {
-		step = d.headSteps.median()
+	present := d.costs.size
+	// Padding pays until it has cost as much as a change of size, there and back.
+	if present > 1 && present <= room && d.idle < 2*change && d.costs.paddedCost(1, seconds[sizeIndex(present)])-seconds[0] < change {
+		best.size = present
 	}
-	size = 1
-	best := leastGain / seconds[0]
-	for i, n := 1, 2; n <= room; i, n = i+1, 2*n {
-		// A change of size is paid twice, there and back, and spread over the passes until then.
+	bestRate := leastGain / seconds[0]
+	consider := func(size, live int, seconds, changes float64) {
+		if rate, fromHead := d.rate(live, seconds, changes); rate > bestRate {
+			bestRate = rate
+			best = choice{size, live, fromHead}
+		}
+	}
+	for size := 2; size <= room; size *= 2 {
+		full := seconds[sizeIndex(size)]
 		changes := 2 * change
-		if n == d.costs.size {
+		if size == present || present == 0 {
 			changes = 0
 		}
-		if d.match.length > 0 {
-			tokens, all := expect(n, func(j int) odds { return d.matchOdds[class(d.match.length+j)] })
-			if rate := tokens / (seconds[i] + changes*(1-all)); rate > best {
-				best, size, fromHead = rate, n, false
-			}
+		if size <= mostLive {
+			consider(size, size, full, changes)
 		}
-		if d.head != nil && n-1 <= headDepth {
-			tokens, _ := expect(n, func(j int) odds { return d.headOdds[j] })
-			if rate := tokens / (seconds[i] + float64(n-1)*step + changes/headRun); rate > best {
-				best, size, fromHead = rate, n, true
-			}
+		for live := 2; size == present && live < size && live <= mostLive; live++ {
+			consider(size, live, d.costs.paddedCost(live, full), 0)
 		}
 	}
-	return size, fromHead
+	return best
+}
+
+// rate returns the tokens a second of passes with that many live tokens, from the better source. What changes of size
+// cost is spread over the passes until the next.
+func (d *Drafter) rate(live int, seconds, changes float64) (rate float64, fromHead bool) {
+	if d.match.length > 0 && !d.HeadOnly {
+		tokens, all := expect(live, func(j int) odds { return d.matchOdds[class(d.match.length+j)] })
+		rate = tokens / (seconds + changes*(1-all))
+	}
+	if d.head == nil || live-1 > headDepth {
+		return rate, false
+	}
+	if d.headSteps.count >= trusted {
+		seconds += float64(live-1) * d.headSteps.median()
+	}
+	tokens, _ := expect(live, func(j int) odds { return d.headOdds[j] })
+	headRate := tokens / (seconds + changes/headRun)
+	return max(rate, headRate), headRate > rate
 }
 
 // expect returns how many tokens a pass yields on average, and the chance that all its drafts are right.

@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -57,6 +58,8 @@ func TestLookupAgreesWithTryingEveryPlace(t *testing.T) {
 // machine plays a model whose costs are counted in single-token passes.
 type machine struct {
 	perDraft, change float64
+	recording        float64 // what the second pass of a size costs more, as on CUDA
+	perPad           float64 // 0 costs as much as a draft
 	undo             int
 	cold             int // for so many tokens every pass takes five times as long
 	headStep         float64
@@ -69,7 +72,7 @@ func (m machine) speedUp(t *testing.T, prompt, reply []int32) float64 {
 	const unit = 10 * time.Millisecond
 	var now time.Duration
 	random := rand.New(rand.NewPCG(3, 4))
-	at, last := 1, 0
+	at, last, run := 1, 0, 0
 	var head Head
 	if m.headOdds != nil {
 		head = func(_ int32, guesses []int32) error {
@@ -86,23 +89,31 @@ func (m machine) speedUp(t *testing.T, prompt, reply []int32) float64 {
 	d.Begin(prompt)
 	d.Add(reply[0])
 	for at < len(reply) {
-		pass, err := d.Next(len(reply) - at)
-		if err != nil || len(pass) > min(m.undo+1, len(reply)-at) || pass[0] != reply[at-1] {
-			t.Fatalf("pass %v, %v at %d of %d", pass, err, at, len(reply))
+		next, err := d.Next(len(reply)-at, len(reply)-at+m.undo)
+		pass := next.Tokens
+		if err != nil || len(pass) > m.undo+1 || next.Live > min(len(pass), len(reply)-at) || pass[0] != reply[at-1] {
+			t.Fatalf("pass %v, %v at %d of %d", next, err, at, len(reply))
 		}
-		cost := (1 + m.perDraft*float64(len(pass)-1)) * (.85 + .3*random.Float64())
-		if len(pass) != last {
-			cost, last = cost+m.change, len(pass)
+		cost := 1 + m.perDraft*float64(next.Live-1) + cmp.Or(m.perPad, m.perDraft)*float64(len(pass)-next.Live)
+		cost *= .85 + .3*random.Float64()
+		run++
+		switch {
+		case len(pass) != last:
+			cost += m.change
+			last = len(pass)
+			run = 0
+		case run == 1:
+			cost += m.recording
 		}
 		if at < m.cold {
 			cost *= 5
 		}
 		took := time.Duration(cost * float64(unit))
 		now += took
-		d.Ran(len(pass), took)
+		d.Ran(next, took)
 		for i, right := 1, true; right; i, at = i+1, at+1 {
 			d.Add(reply[at])
-			right = i < len(pass) && pass[i] == reply[at]
+			right = i < next.Live && pass[i] == reply[at]
 		}
 	}
 	return float64(len(reply)-1+4*m.cold) * float64(unit) / float64(now)
@@ -127,6 +138,10 @@ func TestDepthFollowsOddsAndCosts(t *testing.T) {
 	for i := 0; i < len(edited); i += 50 {
 		edited[i] = -2
 	}
+	var often []int32
+	for i := 0; i < len(prompt); i += 20 {
+		often = slices.Concat(often, prompt[i:i+14], fresh[i:i+6])
+	}
 	mixed := slices.Concat(edited[:45], fresh[:100], edited[45:900])
 	always := func(share float64) func(int) float64 { return func(int) float64 { return share } }
 	recovers := func(at int) float64 { return min(float64(at/500), .95) }
@@ -140,9 +155,12 @@ func TestDepthFollowsOddsAndCosts(t *testing.T) {
 		{"an edit with cheap drafts", machine{perDraft: .05, change: .5, undo: 7}, edited, 3},
 		{"an edit where drafts cannot pay", machine{perDraft: 1.2, undo: 7}, edited, .97},
 		{"drafts first timed with a cold cache", machine{perDraft: .33, change: .15, undo: 3, cold: 45}, mixed, 1.5},
+		{"an edit with dear changes", machine{perDraft: .3, change: 1.4, undo: 3}, often, .95},
+		{"the same with cheap padding", machine{perDraft: .3, perPad: .06, change: 1.4, undo: 3}, often, 1.2},
 		{"prose on the tier", machine{perDraft: .33, change: .15, undo: 3}, fresh, .97},
 		{"prose with dear changes", machine{perDraft: .05, change: 2, undo: 7}, fresh, .97},
 		{"a good head", machine{perDraft: .33, change: .15, undo: 3, headStep: .06, headOdds: always(.85)}, fresh, 1.3},
+		{"a very good head with dear changes", machine{perDraft: .3, change: 1.5, recording: 1.5, undo: 3, headStep: .08, headOdds: always(.9)}, fresh, 1.55},
 		{"a useless head", machine{perDraft: .33, change: .15, undo: 3, headStep: .06, headOdds: always(.1)}, fresh, .97},
 		{"a dear head", machine{perDraft: .33, change: .15, undo: 3, headStep: 1, headOdds: always(.7)}, fresh, .97},
 		{"a head that recovers", machine{perDraft: .33, change: .15, undo: 3, headStep: .06, headOdds: recovers}, fresh, 1.25},

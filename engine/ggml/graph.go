@@ -17,6 +17,24 @@ type Graph struct {
 // Nodes are the graph's operations.
 func (g *Graph) Nodes() []*Tensor { return unsafe.Slice(g.nodes, g.length) }
 
+// Uses is how many nodes read a tensor in the whole graph of which g may be a part.
+func (g *Graph) Uses(t *Tensor) int {
+	size := g.uses[1]
+	counts := unsafe.Slice(at[int32](g.uses[0]), size)
+	used := unsafe.Slice(at[uint32](g.uses[2]), (size+31)/32)
+	keys := unsafe.Slice(at[uintptr](g.uses[3]), size)
+	for probe := range size { // as ggml_hash_find
+		i := (t.handle()>>4 + probe) % size
+		if used[i/32]&(1<<(i%32)) == 0 {
+			break
+		}
+		if keys[i] == t.handle() {
+			return int(counts[i])
+		}
+	}
+	return 0
+}
+
 // Capacity is the number of nodes that a Heap's graph can hold.
 func (g *Graph) Capacity() int { return int(g.capacity) }
 

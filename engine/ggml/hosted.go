@@ -48,7 +48,7 @@ func (p *Proxy) retype(buffer, to uintptr) {
 
 // bufferWords views a struct ggml_backend_buffer; it is at least this long.
 func bufferWords(buffer uintptr) []uintptr {
-	return unsafe.Slice(at[uintptr](buffer), 15)
+	return unsafe.Slice(at[uintptr](buffer), 17)
 }
 
 // WeightsHandle is the ggml_backend_buffer_type_t for the weights to intercept, for the llama binding.

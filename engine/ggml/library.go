@@ -28,8 +28,8 @@ type Library struct {
 
 	vulkanDevices string // the variable as the backend reads it
 
-	mu      sync.Mutex // guards proxies
-	proxies map[uintptr]*Proxy
+	mu          sync.Mutex           // guards idleProxies
+	idleProxies map[uintptr][]*Proxy // by device
 }
 
 // function is the address of a C function that takes and returns only integers and pointers.
@@ -86,7 +86,7 @@ func Open(dir string) (*Library, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Library{dir: dir, vulkanDevices: os.Getenv(VulkanDevices), proxies: map[uintptr]*Proxy{}}
+	l := &Library{dir: dir, vulkanDevices: os.Getenv(VulkanDevices), idleProxies: map[uintptr][]*Proxy{}}
 	for name, f := range l.fn.symbols() {
 		if *f = base.find(name); *f == 0 {
 			*f = registry.find(name)
@@ -108,6 +108,9 @@ const reinstall = "Run `shale setup` to install llama.cpp v0.9.0, or point SHALE
 
 // Module is a loaded shared library.
 type Module struct{ handle uintptr }
+
+// Address returns where a function of the module is, or 0.
+func (m Module) Address(name string) uintptr { return uintptr(m.find(name)) }
 
 // OpenChecked loads the named library of a pack and checks what its version function returns, which is safe
 // whatever the version: const char * f(void). A suffix such as "-dev" is ignored.

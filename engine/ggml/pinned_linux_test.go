@@ -113,7 +113,7 @@ func TestPlannedPCsPinWhatTheirDriversBear(t *testing.T) {
 				if later := chosen.RAM.WeightBytes + chosen.RAM.ComputeBytes + units.GiB; !driver.works(later) {
 					t.Errorf("the driver is left as %+v, and cannot take %d bytes more", driver, later)
 				}
-				if got := p.Pinning(); got.PinnedBytes != pinned || pinned < limit-8*units.GiB || got.UnpinnedBytes == 0 || got.Refused {
+				if got := p.Pinning(); got.PinnedBytes != pinned || pinned+chosen.RAM.ComputeBytes < limit-8*units.GiB || got.UnpinnedBytes == 0 || got.Refused {
 					t.Errorf("got %+v with %d bytes of tensors pinned, want most of the limit of %d used", got, pinned, limit)
 				}
 			})

@@ -1,7 +1,7 @@
 package ggml
 
 import (
-	"sync/atomic"
+	"maps"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -49,47 +49,63 @@ type Interceptor interface {
 	Prepare(g *Graph)
 	// Compute queues the graph's work on the context's own stream, and reports whether it could.
 	Compute(s Stream, g *Graph) bool
+	// MakeRoom comes before llama.cpp allocates a part of the compute buffer, which will then have that many bytes.
+	// Nothing is queued on the context's stream. Only an Interceptor given to TrackCompute is asked.
+	MakeRoom(computeBytes int64)
 }
 
 // Proxy is a GPU as llama.cpp sees it, with one difference: it claims to compute on weights that lie in its own
 // kinds of host memory, pinned or mapped from their file, and hands each graph to an Interceptor that makes the claim true. The scheduler then
 // sends it whole graphs, with no split at the experts. Without an Interceptor it is the plain device.
 //
-// Its tables are copies of the real ones, so all other calls go straight to the backend.
+// Its tables are copies of the real ones, so all other calls go straight to the backend. A proxy serves one model, and
+// the goroutine that drives that model's contexts calls its methods.
 type Proxy struct {
 	Device // stands for the proxy: hand it to llama.cpp
 
-	real        Device
-	pinned      uintptr // the three buffer types
-	unpinned    uintptr
-	mapped      uintptr
-	interceptor atomic.Pointer[Interceptor]
-	pinner      pinner
-	compute     function // the real backend's, learnt from its first stream
-	optimize    function
-	typeWord    int // where a buffer keeps its type
+	real     Device
+	pinned   uintptr // the three buffer types
+	unpinned uintptr
+	mapped   uintptr
+	pinner   pinner
+	typeWord int // where a buffer keeps its type
+
+	next     Interceptor             // for the next context
+	streams  map[uintptr]Interceptor // by ggml_backend_t
+	compute  function                // the real backend's, learnt from its first stream
+	optimize function
+	buffer   computeBuffer
 }
 
-// Proxy returns the device's proxy, or false if the device has no pinned memory. There is one for each device,
-// and it is never freed, because callbacks cannot be.
+// Proxy returns a proxy of the device, or false if the device has no pinned memory. The caller closes it.
 func (d Device) Proxy(cpu Device) (*Proxy, bool) {
 	l := d.lib
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if p := l.proxies[d.ptr]; p != nil {
-		return p, true
+	if idle := l.idleProxies[d.ptr]; len(idle) > 0 {
+		l.idleProxies[d.ptr] = idle[1:]
+		return idle[0], true
 	}
 	hostType := l.fn.devHost.call(d.ptr)
 	if hostType == 0 {
 		return nil, false
 	}
-	p := &Proxy{Device: d, real: d}
+	p := &Proxy{Device: d, real: d, streams: map[uintptr]Interceptor{}}
 	heap := l.NewHeap()
 	p.ptr = p.copyDevice(heap)
-	p.pinned, p.mapped = p.pinnedType(heap, hostType), p.mappedType(heap, cpu)
+	p.pinned = p.pinnedType(heap, hostType)
 	p.unpinned = p.unpinnedType(heap, hostType)
-	l.proxies[d.ptr] = p
+	p.mapped = p.mappedType(heap, cpu)
+	p.buffer.kind = p.computeType(heap)
 	return p, true
+}
+
+// Close follows the freeing of the proxy's model. The proxy is kept for the next model, since callbacks cannot be freed.
+func (p *Proxy) Close() {
+	l := p.lib
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.idleProxies[p.real.ptr] = append(l.idleProxies[p.real.ptr], p)
 }
 
 func (p *Proxy) copyDevice(heap *Heap) uintptr {
@@ -105,14 +121,21 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 		}
 		backend := at[backendTable](ptr)
 		backend.device = p.ptr
-		if p.interceptor.Load() != nil {
+		if p.next != nil {
+			p.streams[ptr] = p.next
 			p.compute, p.optimize = backend.compute, backend.optimize
 			backend.compute, backend.optimize = compute, optimize
 		}
 		return ptr
 	})
+	table.bufferType = callback(func(uintptr) uintptr {
+		if p.next != nil && p.next == p.buffer.owner {
+			return p.buffer.kind
+		}
+		return actual.bufferType.call(p.real.ptr)
+	})
 	table.supportsBuft = callback(func(_, buft uintptr) uintptr {
-		if p.hosts(buft) && p.interceptor.Load() != nil {
+		if p.hosts(buft) && p.next != nil {
 			return 1
 		}
 		return actual.supportsBuft.call(p.real.ptr, buft) & 0xff
@@ -134,28 +157,34 @@ func (p *Proxy) onOptimize(backend, graph, params uintptr) uintptr {
 	if p.optimize != 0 {
 		p.optimize.call(backend, graph, params)
 	}
-	if i := p.interceptor.Load(); i != nil {
-		(*i).Prepare(at[Graph](graph))
+	i := p.streams[backend]
+	if i == p.buffer.owner {
+		p.buffer.planning()
 	}
+	i.Prepare(at[Graph](graph))
 	return 0
 }
 
 func (p *Proxy) onCompute(backend, graph uintptr) uintptr {
 	const success, failed = 0, ^uintptr(0) // enum ggml_status
-	i := p.interceptor.Load()
-	if i == nil || !(*i).Compute(Stream{lib: p.lib, ptr: backend, compute: p.compute}, at[Graph](graph)) {
+	if !p.streams[backend].Compute(Stream{lib: p.lib, ptr: backend, compute: p.compute}, at[Graph](graph)) {
 		return failed
 	}
 	return success
 }
 
-// Intercept sets the Interceptor for contexts created from now on; nil removes it. Free those contexts first.
-func (p *Proxy) Intercept(i Interceptor) {
-	if i == nil {
-		p.interceptor.Store(nil)
-		return
+// Intercept gives the contexts that are created from now on to an Interceptor.
+func (p *Proxy) Intercept(i Interceptor) { p.next = i }
+
+// Release forgets an Interceptor, whose contexts must have been freed.
+func (p *Proxy) Release(i Interceptor) {
+	maps.DeleteFunc(p.streams, func(_ uintptr, other Interceptor) bool { return other == i })
+	if p.next == i {
+		p.next = nil
 	}
-	p.interceptor.Store(&i)
+	if p.buffer.owner == i {
+		p.buffer = computeBuffer{kind: p.buffer.kind}
+	}
 }
 
 // Real is the device behind the proxy.

@@ -12,8 +12,8 @@ type Op int32
 
 // Ops are the operations that the tier recognises or builds. The zero Op does nothing.
 type Ops struct {
-	MulMat, MulMatID, GetRows, SetRows, GLU, View, Reshape Op
-	SwiGLU                                                 int32 // Params[0] of a GLU node
+	MulMat, MulMatID, GetRows, SetRows, GLU, View, Reshape, Copy, Concat Op
+	SwiGLU                                                               int32 // Params[0] of a GLU node
 }
 
 func (l *Library) lookUpOps() Ops {
@@ -29,7 +29,7 @@ func (l *Library) lookUpOps() Ops {
 	op := func(name string) Op { return Op(find(l.fn.opName, name)) }
 	return Ops{
 		MulMat: op("MUL_MAT"), MulMatID: op("MUL_MAT_ID"), GetRows: op("GET_ROWS"), SetRows: op("SET_ROWS"), GLU: op("GLU"),
-		View: op("VIEW"), Reshape: op("RESHAPE"), SwiGLU: find(l.fn.gluName, "SWIGLU"),
+		View: op("VIEW"), Reshape: op("RESHAPE"), Copy: op("CPY"), Concat: op("CONCAT"), SwiGLU: find(l.fn.gluName, "SWIGLU"),
 	}
 }
 
@@ -50,7 +50,11 @@ type Tensor struct {
 	_        [2]uintptr // extra, padding
 }
 
-const flagCompute = 16 // GGML_TENSOR_FLAG_COMPUTE
+// The values of enum ggml_tensor_flag.
+const (
+	flagOutput  = 2
+	flagCompute = 16
+)
 
 func (t *Tensor) handle() uintptr { return uintptr(unsafe.Pointer(t)) }
 
@@ -66,6 +70,35 @@ func (t *Tensor) Bytes() int64 { return t.Shape[3] * t.Stride[3] }
 // Computes reports whether a backend would run the node: it is selected and not empty.
 func (t *Tensor) Computes() bool {
 	return t.flags&flagCompute != 0 && t.Shape[0]*t.Shape[1]*t.Shape[2]*t.Shape[3] != 0
+}
+
+// IsOutput reports whether llama.cpp reads the node's result after the pass.
+func (t *Tensor) IsOutput() bool { return t.flags&flagOutput != 0 }
+
+// Gapless reports whether the tensor's rows lie back to back.
+func (t *Tensor) Gapless() bool {
+	row := t.Type.RowBytes(t.Shape[0])
+	return t.Stride[1] == row && t.Stride[2] == row*t.Shape[1] && t.Stride[3] == t.Stride[2]*t.Shape[2]
+}
+
+// Follows reports whether t's memory begins where that of a tensor without gaps ends.
+func (t *Tensor) Follows(before *Tensor) bool {
+	return t.buffer == before.buffer && t.data == before.data+uintptr(before.Bytes())
+}
+
+// Location is where a tensor's memory is.
+type Location struct{ buffer, data uintptr }
+
+// Plus returns the location that many bytes further on.
+func (l Location) Plus(bytes int64) Location { return Location{l.buffer, l.data + uintptr(bytes)} }
+
+// Location returns where the tensor's memory is.
+func (t *Tensor) Location() Location { return Location{t.buffer, t.data} }
+
+// MoveTo gives the tensor other memory. It copies nothing.
+func (t *Tensor) MoveTo(l Location) {
+	t.buffer = l.buffer
+	t.data = l.data
 }
 
 // IsView reports whether the tensor shares another's memory.

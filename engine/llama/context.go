@@ -113,6 +113,9 @@ func (c *Context) Size() int { return c.size }
 // Chunk is the most tokens that Read takes at once.
 func (c *Context) Chunk() int { return c.chunk }
 
+// LimitChunk changes Chunk, up to what the context was made for.
+func (c *Context) LimitChunk(tokens int) { c.chunk = min(tokens, int(yzma.NUBatch(c.handle))) }
+
 // Undo is how many tokens of a pass Rewind can take back at no loss, if they and the token before them were outputs.
 func (c *Context) Undo() int {
 	if c.recurrent {

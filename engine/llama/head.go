@@ -12,16 +12,35 @@ import (
 
 const (
 	// headChunk is the most tokens of one pass of a head. It keeps the head's compute buffer small.
-	headChunk = 256
+	headChunk = 128
 	// headBacklog is how many tokens of a reply may wait for the head. Reading several at once is cheaper.
 	headBacklog = 16
+	// HeadPassTokens is the most tokens of a pass in which a head guesses: what the model's last pass kept, and one more.
+	HeadPassTokens = 5
+	// headWindow is how much of a prompt's end a head reads. Each token's state goes through the host, which for a whole
+	// prompt would cost a tenth of the prefill.
+	headWindow = 2048
 )
+
+// Shortlist stands in for a head's own output, with the logits of the tokens that are likely to come.
+type Shortlist interface {
+	// Learn is given every token that the model reads.
+	Learn(tokens []Token)
+	// Only comes before a pass that guesses, and names the one token whose result is wanted.
+	Only(index int)
+	// Logits are those of the last pass, and the token of each.
+	Logits() (logits []float32, tokens []Token)
+}
+
+// Choose picks a guess from a head's logits. tokens names the token of each logit; nil means the whole vocabulary.
+type Choose func(logits []float32, tokens []Token) Token
 
 // Head is the context of a multi-token prediction (MTP) head: one more layer that, given a token and the model's
 // hidden state before it, guesses the token after. It shadows one Sequence at a time, and is driven by the
 // same goroutine. What it has missed of that sequence can only make a guess worse.
 type Head struct {
 	Allocations []Allocation
+	Shortlist   Shortlist // may be nil
 
 	context *Context
 	batch   yzma.BatchExt
@@ -33,6 +52,9 @@ type Head struct {
 	// The tokens that the model has read and the head has not. states has the one before each, and one more after the last.
 	tokens []Token
 	states []float32
+
+	paddedTokens []Token
+	paddedStates []float32
 }
 
 // NewHead allocates a context for the head of a model that was loaded with one. It can shadow a context of the same
@@ -58,15 +80,25 @@ func (m *Model) NewHead(o ContextOptions) (*Head, error) {
 // StateWidth is the number of values in the hidden state that a model hands to a head.
 func (m *Model) StateWidth() int { return int(yzma.ModelNEmbdOut(m.handle)) }
 
-// Follow waits for the pass in which s read tokens, and takes them with their hidden states. After an error, Clear.
-func (h *Head) Follow(s *Sequence, tokens []Token) error {
+// Follow waits for the pass in which s read tokens, and takes them with their hidden states. The prompt has that many
+// later tokens. After an error, Clear.
+func (h *Head) Follow(s *Sequence, tokens []Token, later int) error {
+	if h.Shortlist != nil {
+		h.Shortlist.Learn(tokens)
+	}
+	skipped := max(len(tokens)+later-headWindow, 0)
+	if skipped >= len(tokens) {
+		return nil
+	}
 	c := s.context
-	h.shadow(s, s.length-len(tokens))
-	h.seen = s.length
 	states := speculative.GetEmbeddingsNextN(c.handle, len(tokens), h.width)
 	if states == nil || c.model.StateWidth() != h.width {
 		return errNoState()
 	}
+	tokens = tokens[skipped:]
+	states = states[skipped*h.width:]
+	h.shadow(s, s.length-len(tokens))
+	h.seen = s.length
 	// Only older tokens are read here, since some of these may yet be taken back.
 	if len(h.tokens) >= headBacklog {
 		if err := h.catchUp(); err != nil {
@@ -92,7 +124,7 @@ func (h *Head) shadow(s *Sequence, length int) {
 	switch {
 	case s != h.shadowed:
 		h.Clear()
-	case length != h.seen: // after a picture, or passes shared with other sequences
+	case length != h.seen: // after a picture, a prompt's beginning, or passes shared with other sequences
 		clear(h.states[len(h.tokens)*h.width:])
 	}
 	h.shadowed, h.seen = s, length
@@ -103,7 +135,7 @@ func errNoState() error {
 }
 
 func (h *Head) catchUp() error {
-	err := h.read(h.tokens, h.states, false)
+	err := h.read(h.tokens, h.states, noOutput)
 	h.dropBacklog()
 	return err
 }
@@ -112,28 +144,32 @@ func (h *Head) dropBacklog() {
 	h.tokens, h.states = h.tokens[:0], slices.Delete(h.states, 0, len(h.tokens)*h.width)
 }
 
-// Guess fills guesses with the likeliest tokens after next, which the model has not read yet. After an error, Clear.
-func (h *Head) Guess(next Token, guesses []Token) error {
+// Guess fills guesses with tokens to come after next, which the model has not read yet. After an error, Clear.
+func (h *Head) Guess(next Token, guesses []Token, choose Choose) error {
 	c := h.context
 	known := c.length + len(h.tokens)
 	if len(guesses) == 0 || known+len(guesses) > c.size {
 		return fmt.Errorf("guessing %d tokens after %d: out of the context's range", len(guesses), known)
 	}
+	if len(h.tokens) >= HeadPassTokens {
+		if err := h.catchUp(); err != nil {
+			return err
+		}
+	}
 	tokens, states := h.tokens, h.states
 	tokens = append(tokens, next)
 	for i := range guesses {
-		if err := h.read(tokens, states, true); err != nil {
-			return err
-		}
-		logits, err := c.Logits(0)
+		logits, ids, err := h.step(tokens, states)
 		if err != nil {
 			return err
 		}
-		guesses[i] = likeliest(logits)
+		guesses[i] = choose(logits, ids)
 		// From here on the head's own state stands in for the model's.
-		if tokens, states = guesses[i:i+1], speculative.GetEmbeddingsNextNIth(c.handle, int32(len(tokens)-1), h.width); states == nil {
+		states = speculative.GetEmbeddingsNextNIth(c.handle, int32(len(tokens)-1), h.width)
+		if states == nil {
 			return errNoState()
 		}
+		tokens = guesses[i : i+1]
 	}
 	h.dropBacklog()
 	if c.Rewind(known); c.length != known {
@@ -142,18 +178,55 @@ func (h *Head) Guess(next Token, guesses []Token) error {
 	return nil
 }
 
-func likeliest(logits []float32) (best Token) {
-	most := logits[0]
-	for token, logit := range logits {
-		if logit > most {
-			best, most = Token(token), logit
-		}
+// step runs a pass that guesses, and returns its logits as Choose takes them.
+func (h *Head) step(tokens []Token, states []float32) (logits []float32, ids []Token, err error) {
+	c, last := h.context, len(tokens)-1
+	length := c.length + len(tokens)
+	if h.Shortlist != nil {
+		h.Shortlist.Only(last)
+		tokens, states = h.pad(tokens, states)
 	}
-	return best
+	if err := h.read(tokens, states, last); err != nil {
+		return nil, nil, err
+	}
+	logits, err = c.Logits(0)
+	if err == nil && h.Shortlist != nil {
+		logits, ids = h.Shortlist.Logits()
+	}
+	c.Rewind(length)
+	return logits, ids, err
 }
 
-// read runs one pass, each token with its row of states.
-func (h *Head) read(tokens []Token, states []float32, output bool) error {
+// pad gives every pass that guesses one size, so that llama.cpp keeps its graph. The shortlist's tier computes no
+// experts for the padding.
+func (h *Head) pad(tokens []Token, states []float32) ([]Token, []float32) {
+	h.paddedTokens = append(h.paddedTokens[:0], tokens...)
+	h.paddedStates = append(h.paddedStates[:0], states[:len(tokens)*h.width]...)
+	for len(h.paddedTokens) < min(HeadPassTokens, h.context.size-h.context.length) {
+		h.paddedTokens = append(h.paddedTokens, tokens[0])
+		h.paddedStates = append(h.paddedStates, states[:h.width]...)
+	}
+	return h.paddedTokens, h.paddedStates
+}
+
+// Likeliest is the Choose that takes the highest logit.
+func Likeliest(logits []float32, tokens []Token) Token {
+	best := 0
+	for i, logit := range logits {
+		if logit > logits[best] {
+			best = i
+		}
+	}
+	if tokens == nil {
+		return Token(best)
+	}
+	return tokens[best]
+}
+
+const noOutput = -1
+
+// read runs one pass, each token with its row of states. output is the index of the token whose logits are wanted.
+func (h *Head) read(tokens []Token, states []float32, output int) error {
 	if err := h.fill(tokens, states, output); err != nil {
 		return fmt.Errorf("filling the draft head's batch: %w", err)
 	}
@@ -165,7 +238,7 @@ func (h *Head) read(tokens []Token, states []float32, output bool) error {
 	return nil
 }
 
-func (h *Head) fill(tokens []Token, states []float32, output bool) error {
+func (h *Head) fill(tokens []Token, states []float32, output int) error {
 	if err := yzma.BatchExtClear(h.batch); err != nil {
 		return err
 	}
@@ -181,7 +254,7 @@ func (h *Head) fill(tokens []Token, states []float32, output bool) error {
 			return err
 		}
 	}
-	return yzma.BatchExtSetOutputLogits(h.batch, int32(len(tokens)-1), output)
+	return yzma.BatchExtSetOutputLogits(h.batch, int32(max(output, 0)), output != noOutput)
 }
 
 // Rewind forgets as many tokens as s has just forgotten.

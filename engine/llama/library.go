@@ -24,6 +24,8 @@ type Library struct {
 	CPU ggml.Device
 	dir string
 	log *logWatcher
+
+	reserve uintptr // see findReserve
 }
 
 // loaded mirrors a fact of the process: yzma binds one llama.cpp, which cannot be unloaded.
@@ -51,7 +53,8 @@ func Open(dir string) (*Library, error) {
 }
 
 func open(dir string) (*Library, error) {
-	if _, err := ggml.OpenChecked(dir, "llama", "llama_version", Version); err != nil {
+	module, err := ggml.OpenChecked(dir, "llama", "llama_version", Version)
+	if err != nil {
 		return nil, err
 	}
 	base, err := ggml.Open(dir)
@@ -62,7 +65,7 @@ func open(dir string) (*Library, error) {
 	if err := yzma.Load(dir); err != nil {
 		return nil, fault.New(fault.Runtime, "llama.cpp in %s is incomplete: %w.", dir, err).Fix(remedy)
 	}
-	l := &Library{Library: base, dir: dir, log: watchLog()}
+	l := &Library{Library: base, dir: dir, log: watchLog(), reserve: findReserve(module)}
 	if err := yzma.Init(); err != nil {
 		return nil, fault.New(fault.Runtime, "The backends in %s do not load: %w.", dir, err).Fix(remedy)
 	}

@@ -48,7 +48,7 @@ func breach(n Needs, m Machine, w Wishes, p Plan) string {
 			weights += part.CacheBytes
 		}
 	}
-	want := n.DenseBytes + n.ExpertBytes + n.InputBytes + p.Head.weightBytes
+	want := n.DenseBytes + n.ExpertBytes + n.InputBytes + p.Head.cardBytes(p.Strategy) + p.Head.hostBytes(p.Strategy)
 	switch {
 	case ram > m.FreeRAMBytes:
 		return "the RAM is overfull"

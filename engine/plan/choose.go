@@ -17,8 +17,7 @@ const (
 	usualContext = 32768
 	usualKVBytes = units.GiB + 256*units.MiB
 	leastChunk   = 512
-	mostChunk    = 4096
-	headChunk    = 256 // of a draft head's context
+	headChunk    = 128 // of a draft head's context
 )
 
 // planner holds what the steps of one choice share.
@@ -178,7 +177,7 @@ func (pl *planner) chooseDrafts(t trial) trial {
 		return drafting
 	}
 	// The head works on every token, so it is of use only beside all the dense weights.
-	headed, size := drafting, units.Bytes(pl.n.Head.weightBytes)
+	headed, size := drafting, units.Bytes(pl.n.Head.cardBytes(base.Strategy))
 	if headed.head = true; base.Strategy == SomeLayers || !pl.affords(base, headed) {
 		pl.warn("There is no room for the draft head's %s, so drafts come from earlier text only.", size)
 		return drafting

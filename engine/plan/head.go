@@ -9,6 +9,7 @@ import (
 
 	"shale/engine/gguf"
 	"shale/fault"
+	"shale/units"
 )
 
 // Head is a multi-token prediction head: a layer after the model's own that drafts tokens. The zero Head is none.
@@ -16,8 +17,36 @@ type Head struct {
 	Layer int    `json:"layer"`          // its number, which is the count of the model's own layers
 	Path  string `json:"path,omitempty"` // its file; empty if it is in the model's
 
-	weightBytes int64 // its experts included: all go where the dense weights do
+	weightBytes int64 // the two below included
+	expertBytes int64
+	outputBytes int64 // 0 for a head that uses the model's
 	inputBytes  int64
+}
+
+// Beside the expert tier, a head keeps its experts and its output in RAM. The card has a cache for this share of the
+// experts, and the output's rows for a shortlist of tokens: the vocabulary's first, and others that the text has had.
+const (
+	HeadCacheShare  = 0.25
+	HeadCommonRows  = 32768
+	HeadLearnedRows = 8192
+
+	shortlistBytes = 64 * units.MiB
+)
+
+// hostBytes is how much of the head's weights are in RAM under a strategy.
+func (h Head) hostBytes(s Strategy) int64 {
+	if s != Tier {
+		return h.inputBytes
+	}
+	return h.inputBytes + h.expertBytes + h.outputBytes
+}
+
+// cardBytes is what the head's weights take of the last card under a strategy.
+func (h Head) cardBytes(s Strategy) int64 {
+	if s != Tier {
+		return h.weightBytes
+	}
+	return h.weightBytes - h.expertBytes - h.outputBytes + int64(HeadCacheShare*float64(h.expertBytes)) + min(shortlistBytes, h.weightBytes/4)
 }
 
 // Exists reports whether there is a head.
@@ -61,6 +90,9 @@ func splitHead(m *gguf.Model) (own []gguf.Tensor, head Head) {
 	for _, t := range m.Tensors {
 		if layers > 0 && layerOf(t) >= layers {
 			head.weightBytes += t.Bytes()
+			if strings.HasSuffix(t.Name, "_exps.weight") {
+				head.expertBytes += t.Bytes()
+			}
 		} else {
 			own = append(own, t)
 		}
@@ -93,5 +125,9 @@ func MeasureHead(file, model *gguf.Model) (Head, error) {
 		return Head{}, fault.New(fault.Invalid, "%s is the draft head of another model than %s.", name, filepath.Base(model.Paths[0])).Fix(remedy)
 	}
 	n := Measure(file)
-	return Head{Layer: ownLayers(model), Path: file.Paths[0], weightBytes: n.Head.weightBytes + n.DenseBytes, inputBytes: n.InputBytes}, nil
+	head := Head{Layer: ownLayers(model), Path: file.Paths[0], weightBytes: n.Head.weightBytes + n.DenseBytes, expertBytes: n.Head.expertBytes, inputBytes: n.InputBytes}
+	if i := slices.IndexFunc(file.Tensors, func(t gguf.Tensor) bool { return t.Name == "output.weight" }); i >= 0 {
+		head.outputBytes = file.Tensors[i].Bytes()
+	}
+	return head, nil
 }

@@ -101,7 +101,7 @@ func TestTheFlagshipOnSixPCs(t *testing.T) {
 		"the same, where Q2_0 fits whole": {flagship(), twoRadeons(), Wishes{ContextTokens: 131072},
 			"fits, whole, experts cards, context 131072, R9700 0+35 keeps 2560, RX 9070 XT 35+13 keeps 2560", nil},
 		"RX 6800M with 32 GB": {flagship(), pc("linux", 29, card("0000:03:00.0", "RX 6800M", "AMD", 12272, 20), integrated("Vega", 512, 15000)), Wishes{},
-			"low_ram, tier, experts mapped, context 32768, RX 6800M 0+48 keeps 700", []string{"RAM keeps the 25.", "that no card holds"}},
+			"low_ram, tier, experts mapped, context 32768, RX 6800M 0+48 keeps 700", []string{"RAM keeps the 24.", "that no card holds"}},
 		"the same on Windows": {flagship(), pc("windows", 25, card("0000:03:00.0", "RX 6800M", "AMD", 12272, 900)), Wishes{},
 			"low_ram, tier, experts disk, context 32768, RX 6800M 0+48 keeps 2560", []string{"read from disk"}},
 		"890M with 96 GB": {flagship(), pc("linux", 88, integrated("890M", 512, 47000)), Wishes{},

@@ -57,7 +57,9 @@ func Estimate(o Outline) Needs {
 		n.Experts = cmp.Or(o.Experts, f.experts)
 	}
 	if o.HeadBytes > 0 {
-		n.Head = Head{Layer: f.layers, weightBytes: o.HeadBytes}
+		// The shares are those of ggml-org's head for the flagship.
+		tableBytes := o.HeadBytes * 16 / 100
+		n.Head = Head{Layer: f.layers, weightBytes: o.HeadBytes - tableBytes, expertBytes: o.HeadBytes * 64 / 100, outputBytes: tableBytes, inputBytes: tableBytes}
 	}
 	n.addTable(o.TableBytes)
 	layers := make([]Span, f.layers)

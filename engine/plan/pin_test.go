@@ -24,13 +24,13 @@ func TestWhatIsPinned(t *testing.T) {
 		says      string
 	}{
 		"NVIDIA on Linux":     {pc("linux", 58, cuda), []int64{46}, "All 46.8 GiB of experts are pinned"},
-		"AMD's GTT":           {pc("linux", 58, sharing(rx9070(), "Vulkan", 31)), []int64{28}, "what the graphics driver can spare"},
+		"AMD's GTT":           {pc("linux", 58, sharing(rx9070(), "Vulkan", 31)), []int64{27}, "what the graphics driver can spare"},
 		"a larger GTT":        {pc("linux", 58, sharing(rx9070(), "Vulkan", 56)), []int64{46}, "All 46.8 GiB"},
 		"a GTT that is taken": {pc("linux", 58, sharing(rx9070(), "Vulkan", 1)), []int64{0}, "RAM holds all 46.8 GiB"},
-		"AMD without figures": {pc("linux", 58, rx9070()), []int64{27}, "can spare"},
-		"Windows' budget":     {pc("windows", 58, sharing(cuda, "CUDA", 31)), []int64{26}, "can spare"},
-		"Windows without one": {pc("windows", 58, cuda), []int64{23}, "can spare"},
-		"two cards share it":  {pc("windows", 58, sharing(cuda, "CUDA", 31), sharing(second, "CUDA", 31)), []int64{26, 0}, "can spare"},
+		"AMD without figures": {pc("linux", 58, rx9070()), []int64{26}, "can spare"},
+		"Windows' budget":     {pc("windows", 58, sharing(cuda, "CUDA", 31)), []int64{25}, "can spare"},
+		"Windows without one": {pc("windows", 58, cuda), []int64{22}, "can spare"},
+		"two cards share it":  {pc("windows", 58, sharing(cuda, "CUDA", 31), sharing(second, "CUDA", 31)), []int64{25, 0}, "can spare"},
 		"two cards on Vulkan": {pc("linux", 58, rtx5070(), second), []int64{29, 0}, "for one card only"},
 		"another card first":  {pc("linux", 58, elsewhere), []int64{0}, "Start Shale again"},
 		"after a crash":       {crashed, []int64{23}, "half as much"},

@@ -28,7 +28,7 @@ func (pl *planner) place(t trial) Plan {
 	p.KVInRAM = p.KVInRAM && p.Strategy != OnCPU
 	for i, part := range p.Parts {
 		// The scratch memory holds activations in the kernels' own formats.
-		p.Parts[i].DriverBytes = contextBytes(pl.card(part.Card)) + pl.n.shape.computeBytes(p.ChunkTokens, 0)/3
+		p.Parts[i].DriverBytes = contextBytes(pl.card(part.Card)) + pl.n.shape.computeBytes(p.BaseChunk(), 0)/3
 	}
 	pl.fillRAM(&p)
 	pl.judge(&p)
@@ -175,7 +175,7 @@ func (pl *planner) emptyPart(p *Plan, c Card) Part {
 func (pl *planner) filled(p *Plan, i, first, count int) Part {
 	part, span := p.Parts[i], pl.n.Span(first, count)
 	part.FirstLayer, part.Layers, part.WeightBytes, part.CacheBytes = first, count, span.DenseBytes, 0
-	part.KVBytes, part.ComputeBytes = 0, pl.n.shape.computeBytes(p.ChunkTokens, p.ContextTokens)
+	part.KVBytes, part.ComputeBytes = 0, pl.n.shape.computeBytes(p.BaseChunk(), p.ContextTokens)
 	if p.Strategy == Whole || p.Strategy == SomeLayers {
 		part.WeightBytes += span.ExpertBytes
 	}
@@ -209,21 +209,13 @@ func (pl *planner) outputBytes(p *Plan) (weights, kv, compute int64) {
 		return pl.n.OutputBytes, 0, 0
 	}
 	s := pl.n.shape
-	states := 4 * int64(p.ChunkTokens) * s.width * max(s.streams, 1)
-	return pl.n.OutputBytes + p.Head.weightBytes, s.kvBytes(p.ContextTokens, p.Int8KV), s.computeBytes(headChunk, p.ContextTokens) + states
+	states := 4 * int64(p.BaseChunk()) * s.width * max(s.streams, 1)
+	return pl.n.OutputBytes + p.Head.cardBytes(p.Strategy), s.kvBytes(p.ContextTokens, p.Int8KV), s.computeBytes(headChunk, p.ContextTokens) + states
 }
 
-// withCaches picks the chunk of a tier's plan, and gives each card's cache what is left.
+// withCaches picks the chunks of a tier's plan, and gives each card's cache what is left.
 func (pl *planner) withCaches(p Plan) Plan {
-	// Every chunk of a prompt pulls most experts over the link, so longer ones are worth a fifth of the cache.
-	affords := func(chunk int) bool {
-		return !slices.ContainsFunc(p.Parts, func(part Part) bool {
-			return pl.n.shape.computeBytes(chunk, p.ContextTokens) >= (part.spareBytes()-max(pl.n.LayerExpertBytes, pl.w.CacheBytes))/5
-		})
-	}
-	for p.ChunkTokens < min(mostChunk, p.ContextTokens) && affords(2*p.ChunkTokens) {
-		p.ChunkTokens *= 2
-	}
+	pl.chooseChunks(&p)
 	for i, part := range p.Parts {
 		part = pl.filled(&p, i, part.FirstLayer, part.Layers)
 		experts := pl.n.Span(part.FirstLayer, part.Layers).ExpertBytes

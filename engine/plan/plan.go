@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -81,14 +82,17 @@ type Plan struct {
 	RAM              RAM     `json:"ram"`
 	Disk             Disk    `json:"disk"`
 
-	ContextTokens int   `json:"context_tokens"` // shared by all parallel requests
-	ChunkTokens   int   `json:"chunk_tokens"`   // the most tokens of a prompt that one pass reads
-	Parallel      int   `json:"parallel"`
-	Int8KV        bool  `json:"int8_kv"`
-	KVInRAM       bool  `json:"kv_in_ram"` // recurrent state too
-	CacheBytes    int64 `json:"-"`         // Wishes.CacheBytes. With 0, each card's cache takes what is free once all else is loaded
-	Drafts        bool  `json:"drafts"`    // keep Snapshots of any recurrent state
-	Head          Head  `json:"draft_head,omitzero"`
+	ContextTokens int `json:"context_tokens"` // shared by all parallel requests
+	ChunkTokens   int `json:"chunk_tokens"`   // the most tokens of a prompt that one pass reads
+	// BaseChunkTokens is the longest pass that the parts' compute buffers are planned for. A longer one borrows from the
+	// expert cache. 0 means ChunkTokens.
+	BaseChunkTokens int   `json:"base_chunk_tokens,omitempty"`
+	Parallel        int   `json:"parallel"`
+	Int8KV          bool  `json:"int8_kv"`
+	KVInRAM         bool  `json:"kv_in_ram"` // recurrent state too
+	CacheBytes      int64 `json:"-"`         // Wishes.CacheBytes. With 0, each card's cache takes what is free once all else is loaded
+	Drafts          bool  `json:"drafts"`    // keep Snapshots of any recurrent state
+	Head            Head  `json:"draft_head,omitzero"`
 
 	Reasons []Reason `json:"reasons"`
 	Notes   []string `json:"warnings"` // sentences that the user should see without asking
@@ -164,6 +168,9 @@ type Reason struct {
 
 // Mapped reports whether the experts in RAM must be mapped from their file, neither pinned nor repacked.
 func (p Plan) Mapped() bool { return p.Experts == Mapped || p.Experts == OnDisk }
+
+// BaseChunk is the longest pass that borrows nothing.
+func (p Plan) BaseChunk() int { return cmp.Or(p.BaseChunkTokens, p.ChunkTokens) }
 
 // Why returns the reasons on one subject, as running text.
 func (p Plan) Why(about string) string {

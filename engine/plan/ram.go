@@ -15,7 +15,7 @@ func (pl *planner) hostNeeds(p *Plan, cpuLayers int) RAM {
 	n, free := pl.n, max(pl.m.FreeRAMBytes, 0)
 	span := n.Span(0, cpuLayers)
 	r := RAM{
-		WeightBytes: n.InputBytes + p.Head.inputBytes + span.DenseBytes, KVBytes: pl.kvBytes(p, span),
+		WeightBytes: n.InputBytes + p.Head.hostBytes(p.Strategy) + span.DenseBytes, KVBytes: pl.kvBytes(p, span),
 		ComputeBytes: n.shape.inputBytes(p.ChunkTokens, p.ContextTokens), BudgetBytes: free - min(ramMarginBytes, free/16),
 	}
 	if p.KVInRAM {

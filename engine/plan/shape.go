@@ -69,11 +69,11 @@ func (s shape) maskBytes(tokens int) int64 {
 
 // computeBytes estimates the compute buffer of a device that runs layers. It is fullest in the feed-forward part.
 func (s shape) computeBytes(chunk, tokens int) int64 {
-	activations := 3*s.width + max(2*s.expertsUsed*s.width, 3*s.expertsUsed*s.expertWidth, 3*s.ffnWidth+s.width)
+	activations := (3+2*s.streams)*s.width + max(2*s.expertsUsed*s.width, 3*s.expertsUsed*s.expertWidth, 3*s.ffnWidth+s.width)
 	return int64(chunk) * (4*activations + s.maskBytes(tokens))
 }
 
 // inputBytes estimates the host's compute buffer beside a card, from which a pass's inputs are copied.
 func (s shape) inputBytes(chunk, tokens int) int64 {
-	return int64(chunk) * (16*s.width + s.maskBytes(tokens))
+	return int64(chunk) * (16*s.width + 2*cells(tokens))
 }

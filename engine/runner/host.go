@@ -68,8 +68,8 @@ func (r *Runner) hostWeights() (allocated, mapped int64) {
 	onCards, allocated, mapped := w.sortWeights(w.Allocations)
 	// A mapped buffer spans its file from its first tensor to its last, over any that were loaded elsewhere.
 	mapped = max(min(mapped-w.tableBytes, w.fileBytes-onCards-allocated), 0)
-	if w.separateHead() {
-		_, headAllocated, headMapped := w.sortWeights(w.head.Allocations)
+	if r.head != nil && r.head.model != nil {
+		_, headAllocated, headMapped := w.sortWeights(r.head.model.Allocations)
 		allocated += headAllocated
 		mapped += headMapped
 	}

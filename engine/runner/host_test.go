@@ -7,7 +7,6 @@ import (
 	"shale/engine/plan"
 	"shale/engine/synth"
 	"shale/engine/tier"
-	"shale/engine/tier/cache"
 )
 
 func TestExpertsPastThePinLimitGiveTheSameLogits(t *testing.T) {
@@ -17,7 +16,7 @@ func TestExpertsPastThePinLimitGiveTheSameLogits(t *testing.T) {
 		p := m.plan(plan.Tier)
 		p.Parts[0].UnpinnedBytes = unpinned
 		w := m.load(t, p)
-		r := m.start(t, w, p, 0.6, tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: 1e12}})
+		r := m.start(t, w, p, 0.6, over(tier.MainStream, tier.SideStream))
 		if r.Tier == nil || len(r.Notes) > 0 || (r.PinnedBytes() == 0) != (unpinned > 0) {
 			t.Fatalf("with %d bytes to leave unpinned, %d are pinned; notes: %q", unpinned, r.PinnedBytes(), r.Notes)
 		}

@@ -17,11 +17,14 @@ func (m Memory) Total() int64 { return m.WeightBytes + m.KVBytes + m.ComputeByte
 
 func (r *Runner) allocations() []llama.Allocation {
 	all := slices.Concat(r.weights.Allocations, r.Allocations)
-	if r.weights.separateHead() {
-		all = append(all, r.weights.head.Allocations...)
+	if r.Tier != nil { // their compute buffers have changed since llama.cpp reported them
+		all = slices.DeleteFunc(all, func(a llama.Allocation) bool { return a.Use == "compute" })
+		for i, buffer := range r.compute {
+			all = append(all, llama.Allocation{Where: r.weights.Cards[i].Device.Name, Use: "compute", Bytes: buffer.baseBytes})
+		}
 	}
 	if r.head != nil {
-		all = append(all, r.head.Allocations...)
+		all = append(all, r.head.allocations()...)
 	}
 	return all
 }
@@ -29,6 +32,9 @@ func (r *Runner) allocations() []llama.Allocation {
 // Memory adds up, for one of the weights' cards, the buffers that llama.cpp reported and the cache.
 func (r *Runner) Memory(card int) Memory {
 	m := Memory{CacheBytes: r.cacheBytes[card]}
+	if r.head != nil && r.head.tier != nil && card == len(r.cacheBytes)-1 {
+		m.WeightBytes = r.head.tierBytes
+	}
 	for _, a := range r.allocations() {
 		switch {
 		case a.Where != r.weights.Cards[card].Device.Name:
@@ -65,18 +71,5 @@ func (r *Runner) sizeCaches(p plan.Plan) {
 			left = min(left, free)
 		}
 		r.cacheBytes[i] = left - part.ReserveBytes - part.EncoderBytes
-		if r.head != nil && i == len(p.Parts)-1 { // llama.cpp makes room for a chunk's hidden states only at the first pass
-			r.cacheBytes[i] -= 4 * int64(r.Chunk()*r.weights.StateWidth())
-		}
 	}
-}
-
-// BytesWithoutCache returns the VRAM that a runner would take before its expert caches, by making its context.
-func (w *Weights) BytesWithoutCache(p plan.Plan) (int64, error) {
-	r, _, err := w.begin(p, Options{Threads: 1})
-	if err != nil {
-		return 0, err
-	}
-	defer r.Close()
-	return r.AllMemory().Total(), nil
 }

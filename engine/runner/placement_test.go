@@ -9,7 +9,6 @@ import (
 	"shale/engine/runner"
 	"shale/engine/synth"
 	"shale/engine/tier"
-	"shale/engine/tier/cache"
 	"shale/units"
 )
 
@@ -18,9 +17,8 @@ func TestEveryPlacementGivesTheLogitsOfOneCard(t *testing.T) {
 	spec.Layers = 8
 	m := generate(t, spec, enginetest.Cards(t, 2))
 	want := m.oracle(t, sizes)
-	copies := tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: 1e12}, SideBytesPerSecond: 1e12, LinkShare: 1, Guess: 1, Watch: watch}
-	writes := copies
-	writes.Writers, writes.SideDemand = 2, true
+	copies, writes := over(tier.MainStream, tier.SideStream), over(tier.Writers, tier.Writers)
+	copies.Guess = 1
 	for _, c := range []struct {
 		name      string
 		plan      plan.Plan
@@ -75,7 +73,7 @@ func TestResizingTheCacheChangesNoLogit(t *testing.T) {
 	m := generate(t, synth.TinyQwen35MoE(), enginetest.Cards(t, 1))
 	sizes := []int{1, 2, 1}
 	want, w := m.oracle(t, sizes), m.load(t, m.plan(plan.Tier))
-	r := m.start(t, w, m.plan(plan.Tier), 0.8, tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: 1e12}})
+	r := m.start(t, w, m.plan(plan.Tier), 0.8, over(tier.MainStream, tier.SideStream))
 	full := r.Memory(0).CacheBytes
 	for _, bytes := range []int64{full, 1, full} {
 		if err := r.Resize(0, bytes); err != nil {

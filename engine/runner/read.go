@@ -6,11 +6,9 @@ import (
 
 	"shale/engine/llama"
 	"shale/engine/plan"
+	"shale/engine/tier"
 	"shale/fault"
 )
-
-// shortPass is the most tokens of a pass that leaves experts in RAM where they are, in the tier and in llama.cpp.
-const shortPass = 32
 
 // Short is the most tokens of a pass whose cost is about in proportion to them. A longer one pulls most of the
 // weights that are in RAM over the link, however few tokens it has.
@@ -18,7 +16,7 @@ func (r *Runner) Short() int {
 	if r.Strategy == plan.OnCPU || r.Strategy == plan.Whole {
 		return r.Chunk()
 	}
-	return shortPass
+	return tier.DecodeTokens // llama.cpp has the same limit
 }
 
 // Sequence is a llama.Sequence that keeps the draft head in step, and gives the tier's reason if the tier failed.
@@ -40,19 +38,27 @@ func (r *Runner) Read(tokens []llama.Token, outputs int) error {
 func (r *Runner) Rewind(keep int) { r.Slot(0).Rewind(keep) }
 
 // Guess is that of the sequence that the head last followed, which is the first until another has read or called Draft.
-func (r *Runner) Guess(next llama.Token, guesses []llama.Token) error {
-	return r.explain(r.head.Guess(next, guesses))
+func (r *Runner) Guess(next llama.Token, guesses []llama.Token, choose llama.Choose) error {
+	return r.explain(r.head.Guess(next, guesses, choose))
 }
 
 // ReadEach is llama.Context.ReadEach. The head sits it out.
 func (r *Runner) ReadEach(sequences []*llama.Sequence, tokens []llama.Token) error {
+	if err := r.prepare(len(tokens)); err != nil {
+		return r.explain(err)
+	}
 	return r.explain(r.Context.ReadEach(sequences, tokens))
 }
 
 // Clear empties every sequence and the head.
 func (r *Runner) Clear() {
-	if r.Context.Clear(); r.head != nil {
-		r.head.Clear()
+	r.Context.Clear()
+	if r.head == nil {
+		return
+	}
+	r.head.Clear()
+	if r.head.tier != nil {
+		r.head.tier.Forget()
 	}
 }
 
@@ -60,27 +66,58 @@ func (r *Runner) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if r.Clear(); r.Tier == nil || r.Tier.Err() == nil {
+	r.Clear()
+	cause := r.Tier.Err()
+	if cause == nil && r.head != nil && r.head.tier != nil {
+		cause = r.head.tier.Err()
+	}
+	if cause == nil {
 		return err
 	}
-	if _, ok := errors.AsType[*fault.Error](r.Tier.Err()); ok {
-		return fmt.Errorf("in the expert tier: %w", r.Tier.Err())
+	if _, ok := errors.AsType[*fault.Error](cause); ok {
+		return fmt.Errorf("in the expert tier: %w", cause)
 	}
-	return fault.New(fault.Runtime, "The expert tier failed: %w.", r.Tier.Err()).Fix("Load the model again. If it recurs, verify the model's files.")
+	return fault.New(fault.Runtime, "The expert tier failed: %w.", cause).Fix("Load the model again. If it recurs, verify the model's files.")
 }
 
 // Read is llama.Sequence.Read.
-func (s Sequence) Read(tokens []llama.Token, outputs int) error {
-	err := s.Sequence.Read(tokens, outputs)
-	if head := s.runner.head; head != nil && err == nil {
-		err = head.Follow(s.Sequence, tokens)
+func (s Sequence) Read(tokens []llama.Token, outputs int) error { return s.read(tokens, outputs, 0) }
+
+// Prefill reads a part of a prompt that has that many later tokens. The prompt's last has an output.
+func (s Sequence) Prefill(tokens []llama.Token, later int) error {
+	if later > 0 {
+		return s.read(tokens, 0, later)
 	}
-	return s.runner.explain(err)
+	return s.read(tokens, 1, 0)
+}
+
+// ReadPadded is Read with an output for every token, of which only the first are live. The results of the others are
+// wrong, and they must be rewound.
+func (s Sequence) ReadPadded(tokens []llama.Token, live int) error {
+	s.runner.Tier.Live(tier.Rows{Count: live})
+	defer s.runner.Tier.Live(tier.Rows{})
+	return s.Read(tokens, len(tokens))
+}
+
+func (s Sequence) read(tokens []llama.Token, outputs, later int) error {
+	r := s.runner
+	err := r.prepare(len(tokens))
+	if err == nil {
+		err = s.Sequence.Read(tokens, outputs)
+	}
+	if err == nil && r.head != nil {
+		err = r.head.Follow(s.Sequence, tokens, later)
+	}
+	return r.explain(err)
 }
 
 // ReadRows is llama.Sequence.ReadRows.
 func (s Sequence) ReadRows(values []float32, rows, gridWidth int) error {
-	return s.runner.explain(s.Sequence.ReadRows(values, rows, gridWidth))
+	err := s.runner.prepare(rows)
+	if err == nil {
+		err = s.Sequence.ReadRows(values, rows, gridWidth)
+	}
+	return s.runner.explain(err)
 }
 
 // Draft makes this the sequence for which the runner guesses.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 
 	"shale/engine/llama"
@@ -24,69 +25,111 @@ type Runner struct {
 
 	weights    *Weights
 	threads    *llama.Threads
-	head       *llama.Head // nil without one
-	cacheBytes []int64     // by card
+	head       *head   // nil without one
+	cacheBytes []int64 // by card
+
+	compute   []computeBuffer // by card, under the tier
+	fullChunk int             // the most tokens of a pass that the context was made for
+	baseChunk int             // and of one that borrows nothing
+	grown     bool            // the compute buffers may be larger than their base
 }
 
 // Start creates a runner with exactly the plan's strategy.
-func (w *Weights) Start(p plan.Plan, o Options) (*Runner, error) {
+func (w *Weights) Start(ctx context.Context, p plan.Plan, o Options) (*Runner, error) {
 	if o.Threads == 0 {
 		o.Threads = llama.Cores()
 	}
-	r, options, err := w.begin(p, o)
+	if p.Strategy != plan.Tier || !w.lib.Reserves() {
+		p.ChunkTokens = p.BaseChunk()
+	}
+	cpuComputes := p.KVInRAM || p.Strategy == plan.OnCPU || p.Strategy == plan.SomeLayers || p.Strategy == plan.ExpertsOnCPU
+	threads, err := w.lib.NewThreads(o.Threads, cpuComputes)
 	if err != nil {
 		return nil, err
 	}
-	switch p.Strategy {
-	case plan.Tier:
-		err = r.startTiers(p, o)
-	case plan.LlamaCache:
-		err = r.startLlamaCache(p, options)
-	case plan.OnCPU, plan.Whole, plan.SomeLayers, plan.ExpertsOnCPU:
-	}
-	if err != nil {
+	r := &Runner{Strategy: p.Strategy, weights: w, threads: threads, cacheBytes: make([]int64, len(w.Cards))}
+	if err := r.start(ctx, p, o); err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-// begin creates all of a runner but its expert caches.
-func (w *Weights) begin(p plan.Plan, o Options) (*Runner, llama.ContextOptions, error) {
-	options := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Sequences: p.Parallel, KVInRAM: p.KVInRAM}
+func (r *Runner) start(ctx context.Context, p plan.Plan, o Options) error {
+	options := llama.ContextOptions{
+		Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Sequences: p.Parallel, KVInRAM: p.KVInRAM,
+		Threads: r.threads, States: p.Head.Exists(),
+	}
 	if p.Drafts {
 		options.Snapshots = plan.Snapshots
 	}
-	cpuComputes := p.KVInRAM || p.Strategy == plan.OnCPU || p.Strategy == plan.SomeLayers || p.Strategy == plan.ExpertsOnCPU
-	var err error
-	if options.Threads, err = w.lib.NewThreads(o.Threads, cpuComputes); err != nil {
-		return nil, options, err
+	if w := r.weights; p.Head.Exists() && (p.Head.Path == "" && !w.hasHead || !w.lib.DrivesHeads()) {
+		return errors.New("the plan has a draft head that is not loaded, or that llama.cpp cannot drive")
 	}
-	r := &Runner{Strategy: p.Strategy, weights: w, threads: options.Threads, cacheBytes: make([]int64, len(w.Cards))}
-	for i := 0; p.Strategy == plan.Tier && i < len(w.proxies); i++ {
-		r.Tier = append(r.Tier, tier.New(w.lib, w.proxies[i]))
+	if err := r.openContext(p, options); err != nil {
+		return err
 	}
-	if err := r.open(options, p.Head.Exists()); err != nil {
-		r.Close()
-		return nil, options, err
+	if p.Head.Exists() {
+		if err := r.openHead(ctx, p, options); err != nil {
+			return err
+		}
 	}
-	return r, options, nil
+	switch p.Strategy {
+	case plan.Tier:
+		return r.startTiers(p, o, options.Snapshots)
+	case plan.LlamaCache:
+		return r.startLlamaCache(p, options)
+	case plan.OnCPU, plan.Whole, plan.SomeLayers, plan.ExpertsOnCPU:
+	}
+	return nil
 }
 
-func (r *Runner) startTiers(p plan.Plan, o Options) error {
+// openContext makes the model's context, with a tier behind each card if the plan has them.
+func (r *Runner) openContext(p plan.Plan, options llama.ContextOptions) (err error) {
+	w := r.weights
+	if p.Strategy != plan.Tier {
+		r.Context, err = w.NewContext(options)
+		return err
+	}
+	for _, proxy := range w.proxies {
+		r.Tier = append(r.Tier, tier.New(w.lib, proxy))
+	}
+	r.Context, err = w.NewContext(options)
+	if errors.Is(err, fault.TooLarge) && options.ChunkTokens > p.BaseChunk() { // the plan had only an estimate
+		options.ChunkTokens = p.BaseChunk()
+		for i, proxy := range w.proxies {
+			proxy.TrackCompute(r.Tier[i])
+		}
+		r.Context, err = w.NewContext(options)
+	}
+	if err != nil {
+		return err
+	}
+	return r.measureCompute(p.BaseChunk())
+}
+
+func (r *Runner) startTiers(p plan.Plan, o Options, snapshots int) error {
+	if r.head != nil {
+		if err := r.head.allocate(); err != nil {
+			return tierError{err}
+		}
+	}
 	r.sizeCaches(p)
 	for i, t := range r.Tier {
-		options := tier.Options{CacheBytes: r.cacheBytes[i], Threads: o.Threads}
+		options := tier.Options{CacheBytes: r.cacheBytes[i], Threads: o.Threads, Snapshots: snapshots}
 		if o.Tunings != nil {
 			options.Tuning = &o.Tunings[i]
 		}
 		if err := t.Start(options); err != nil {
 			return tierError{err}
 		}
-		r.cacheBytes[i] = t.Stats().CacheBytes
 	}
+	r.noteCaches()
 	r.Notes = append(r.Notes, r.weights.pinningNotes()...)
-	return nil
+	if r.head == nil || r.head.tier == nil {
+		return nil
+	}
+	return r.head.tier.Join(r.Tier[len(r.Tier)-1])
 }
 
 func (r *Runner) startLlamaCache(p plan.Plan, options llama.ContextOptions) (err error) {
@@ -98,20 +141,8 @@ func (r *Runner) startLlamaCache(p plan.Plan, options llama.ContextOptions) (err
 	}
 	// llama.cpp takes its cache's size when the context is made.
 	r.Context.Close()
-	options.CacheBytes, options.States = r.cacheBytes[0], r.head != nil
+	options.CacheBytes = r.cacheBytes[0]
 	r.Context, err = r.weights.NewContext(options)
-	return err
-}
-
-// open makes the model's context, and the head's if asked.
-func (r *Runner) open(o llama.ContextOptions, head bool) (err error) {
-	w := r.weights
-	if o.States = head; head && (w.head == nil || !w.lib.DrivesHeads()) {
-		return errors.New("the plan has a draft head that is not loaded, or that llama.cpp cannot drive")
-	}
-	if r.Context, err = w.NewContext(o); err == nil && head {
-		r.head, err = w.head.NewHead(o)
-	}
 	return err
 }
 
@@ -121,17 +152,17 @@ type tierError struct{ error }
 func (e tierError) Unwrap() error { return e.error }
 
 // StartOrFallBack is Start, but where the tier cannot run the model, it takes llama.cpp's own placement and notes why.
-func (w *Weights) StartOrFallBack(p plan.Plan, o Options) (*Runner, error) {
-	r, err := w.Start(p, o)
+func (w *Weights) StartOrFallBack(ctx context.Context, p plan.Plan, o Options) (*Runner, error) {
+	r, err := w.Start(ctx, p, o)
 	if _, ok := errors.AsType[tierError](err); !ok {
 		return r, err
 	}
 	why, _ := fault.Explain(err)
 	instead := "llama.cpp's own expert cache runs the model instead."
-	p.Strategy, p.ChunkTokens = plan.LlamaCache, min(p.ChunkTokens, 512)
-	if r, err = w.Start(p, o); err != nil {
+	p.Strategy = plan.LlamaCache
+	if r, err = w.Start(ctx, p, o); err != nil {
 		p.Strategy, instead = plan.ExpertsOnCPU, "llama.cpp computes the experts on the CPU instead."
-		if r, err = w.Start(p, o); err != nil {
+		if r, err = w.Start(ctx, p, o); err != nil {
 			return nil, err
 		}
 	}
@@ -142,7 +173,7 @@ func (w *Weights) StartOrFallBack(p plan.Plan, o Options) (*Runner, error) {
 // Close frees the context and the cache, but not the weights.
 func (r *Runner) Close() {
 	if r.head != nil {
-		r.head.Close()
+		r.head.close()
 	}
 	if r.Context != nil {
 		r.Context.Close()

@@ -47,12 +47,15 @@ func (s *Sharer) Size(now time.Time, cacheBytes, freeBytes int64) int64 {
 	return cacheBytes
 }
 
-// Resize gives a card's tier a cache of about that size.
+// Resize gives a card's tier a cache of about that size, or as much of it as there is room for. After an error, no pass
+// runs until a Resize succeeds.
 func (r *Runner) Resize(card int, bytes int64) error {
+	if err := r.endLoan(); err != nil {
+		return err
+	}
 	r.Wait()
-	err := r.Tier[card].Resize(bytes)
-	r.cacheBytes[card] = r.Tier[card].Stats().CacheBytes
-	return err
+	defer r.noteCaches()
+	return r.Tier[card].Resize(bytes)
 }
 
 // Touch gives each card a moment's work. Windows evicts the memory of an idle card that drives no display.

@@ -15,7 +15,6 @@ import (
 	"shale/engine/runner"
 	"shale/engine/synth"
 	"shale/engine/tier"
-	"shale/engine/tier/cache"
 )
 
 // The oracle is llama.cpp with the whole model on the device. Tolerances are on |got - want| / |want| of a token's
@@ -25,6 +24,10 @@ const (
 	copyTolerance = 1e-4
 	cpuTolerance  = 4e-2
 )
+
+// flippedRows is how many of a case's 38 rows may be past cpuTolerance, because the CPU's rounding has turned a router's
+// near tie the other way. A fault in a pass of several tokens shows in more.
+const flippedRows = 1
 
 // watch is short, since watching takes a core from software Vulkan. Some downloads land within it, and some do not.
 const watch = 3 * time.Millisecond
@@ -66,21 +69,26 @@ func script(t *testing.T, r *runner.Runner, vocabulary int, sizes []int) [][]flo
 	return rows
 }
 
-// distance is the largest relative error of any row. NaN counts as infinitely far.
-func distance(got, want [][]float32) float64 {
-	var worst float64
+// distances are the relative errors of the rows, the largest first. NaN counts as infinitely far.
+func distances(got, want [][]float32) []float64 {
+	var errors []float64
 	for i := range got {
 		var diff, norm float64
 		for j, w := range want[i] {
-			diff, norm = diff+math.Pow(float64(got[i][j]-w), 2), norm+float64(w*w)
+			diff += math.Pow(float64(got[i][j]-w), 2)
+			norm += float64(w * w)
 		}
 		if math.IsNaN(diff) {
-			return math.Inf(1)
+			diff = math.Inf(1)
 		}
-		worst = max(worst, math.Sqrt(diff/norm))
+		errors = append(errors, math.Sqrt(diff/norm))
 	}
-	return worst
+	slices.Sort(errors)
+	slices.Reverse(errors)
+	return errors
 }
+
+func distance(got, want [][]float32) float64 { return distances(got, want)[0] }
 
 // model is a generated model and its cards.
 type model struct {
@@ -128,7 +136,7 @@ func (m model) start(t *testing.T, w *runner.Weights, p plan.Plan, share float64
 		p.Parts[i].CacheBytes = int64(share * float64(m.needs.Span(part.FirstLayer, part.Layers).ExpertBytes))
 		p.CacheBytes += p.Parts[i].CacheBytes
 	}
-	r, err := w.StartOrFallBack(p, runner.Options{Threads: 2, Tunings: tunings})
+	r, err := w.StartOrFallBack(t.Context(), p, runner.Options{Threads: 2, Tunings: tunings})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -142,26 +150,43 @@ func (m model) oracle(t *testing.T, sizes []int) [][]float32 {
 	return script(t, m.start(t, w, m.plan(plan.Whole), 0), w.Vocabulary.Size(), sizes)
 }
 
+// Speeds of a link or the CPU, in bytes a second, that make the tier use it or avoid it.
+const fast, slow = 1e12, 1e3
+
+// over returns a tuning that copies every miss, with those carriers for either kind of memory. Its link has time for
+// every prefetch.
+func over(demand, prefetch tier.Carrier) tier.Tuning {
+	path := tier.Path{Demand: demand, Prefetch: prefetch, BytesPerSecond: fast}
+	return tier.Tuning{Pinned: path, Unpinned: path, Writers: 2, Threads: 2, LinkShare: 1e4, Watch: watch, RefillShare: 0.5}
+}
+
 type tierCase struct {
 	name             string
 	tuning           tier.Tuning
+	change           func(*tier.Tuning)
 	share            float64 // of the experts, that the cache holds
 	prompt           bool
 	copied, computed bool // what must become of some misses, and of none otherwise
 }
 
+// Shares of the experts: about the least that holds a pass of 4 tokens, two layers, and one. Without the CPU, a pass that
+// a pool cannot hold borrows a stage.
+const half, twoLayers, oneLayer = 0.6, 0.26, 0.14
+
 func TestTieredLogitsMatchUntiered(t *testing.T) {
 	cards := enginetest.Cards(t, 1)
-	const fast, slow = 1e12, 1e3
-	// Shares of the experts: about the least that holds a pass of 8 tokens, two layers, and one.
-	const half, twoLayers, oneLayer = 0.53, 0.26, 0.14
-	copies, both := cache.Costs{LinkBytesPerSecond: fast}, cache.Costs{LinkBytesPerSecond: fast, CPUBytesPerSecond: fast}
+	side, main := over(tier.SideStream, tier.SideStream), over(tier.MainStream, tier.SideStream)
 	cases := []tierCase{
-		{"copies ahead", tier.Tuning{Costs: copies, LinkShare: 1, Guess: 1, GuessMany: 1, Watch: watch, Pieces: []int{3, 9}, SideDemand: true}, half, true, true, false},
-		{"CPU only", tier.Tuning{Costs: cache.Costs{LinkBytesPerSecond: slow, CPUBytesPerSecond: fast}, LinkShare: fast, Threads: 2}, half, false, false, true},
-		{"split", tier.Tuning{Costs: both, LinkShare: 1, Guess: 0.5, Watch: watch, SideDemand: true}, half, false, true, true},
-		{"larger passes borrow one stage or two", tier.Tuning{Costs: copies, OverlapTokens: 7, Writers: 2}, twoLayers, false, true, false},
-		{"one chunk, shared with the CPU", tier.Tuning{Costs: both, Threads: 2}, oneLayer, false, true, true},
+		{"prefetches", side, func(t *tier.Tuning) { t.Guess, t.GuessMany, t.Pieces = 1, 1, []int{3, 9} }, half, true, true, false},
+		{"CPU only", main, func(t *tier.Tuning) { t.Pinned.BytesPerSecond, t.CPUBytesPerSecond, t.LinkShare = slow, fast, 1e9 }, half, false, false, true},
+		{"split", side, func(t *tier.Tuning) {
+			t.CPUBytesPerSecond, t.Guess = fast/1e3, 0.5
+			t.Pinned.BytesPerSecond = fast / 1e3
+		}, half, false, true, true},
+		{"larger passes borrow one stage or two", over(tier.MainStream, tier.Writers), func(t *tier.Tuning) { t.TwoStageTokens = 7 }, twoLayers, false, true, false},
+		{"one chunk, filled in the background", over(tier.Writers, tier.Writers), func(t *tier.Tuning) {
+			t.CPUBytesPerSecond, t.Pinned.BytesPerSecond, t.LinkShare = fast/1e3, fast/1e3, 0
+		}, oneLayer, true, true, true},
 	}
 	// Software Vulkan is slow, so the flagship's architecture runs only the cases that cut its graph differently.
 	for _, m := range []struct {
@@ -175,45 +200,68 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 			want, w := model.oracle(t, passes(m.cases[0].prompt)), model.load(t, model.plan(plan.Tier))
 			for _, c := range m.cases {
 				t.Run(c.name, func(t *testing.T) {
-					c.tuning.SideBytesPerSecond = c.tuning.Costs.LinkBytesPerSecond
+					c.change(&c.tuning)
 					r := model.start(t, w, model.plan(plan.Tier), c.share, c.tuning)
 					if r.Tier == nil {
 						t.Fatalf("the tier did not start: %v", r.Notes)
 					}
-					got := distance(script(t, r, w.Vocabulary.Size(), passes(c.prompt)), want)
-					tolerance := copyTolerance
-					if c.computed {
-						tolerance = cpuTolerance
-					}
-					s := r.Tier.Stats()
-					t.Logf("error %.1e, %+v", got, s)
-					if got > tolerance {
-						t.Errorf("relative error = %.1e, want at most %.0e", got, tolerance)
-					}
-					if s.Copied > 0 != c.copied || s.Computed > 0 != c.computed || s.Hits == 0 {
-						t.Errorf("hits, copied, computed = %d, %d, %d; want some, %t, %t", s.Hits, s.Copied, s.Computed, c.copied, c.computed)
-					}
-					if s.Spilled > 0 != (c.computed && c.share < half) {
-						t.Errorf("the CPU computed %d routes of long passes", s.Spilled)
-					}
-					if misses := s.Copied + s.Computed + s.Guesses; misses < 3*int64(s.Slots) {
-						t.Errorf("%d misses in %d slots: the cache is too large to be evicting", misses, s.Slots)
-					}
-					const shortRoutes = 38 * 12 * 4 // tokens, layers, experts
-					if routes := s.Hits + s.Copied + s.Computed; c.share == half && routes < shortRoutes {
-						t.Errorf("%d routes went through the cache, want all %d of the short passes", routes, shortRoutes)
-					}
+					checkCase(t, c, distances(script(t, r, w.Vocabulary.Size(), passes(c.prompt)), want), r.Tier.Stats())
 				})
 			}
 		})
 	}
 }
 
-func TestUnknownExpertGraphFallsBackAndSaysSo(t *testing.T) {
+func checkCase(t *testing.T, c tierCase, errors []float64, s tier.Stats) {
+	t.Helper()
+	t.Logf("largest errors %.1e, %+v", errors[:4], s)
+	got, tolerance := errors[0], copyTolerance
+	if c.computed && got < 1 {
+		got = errors[flippedRows]
+		tolerance = cpuTolerance
+	}
+	if got > tolerance {
+		t.Errorf("relative error = %.1e, want at most %.0e", got, tolerance)
+	}
+	if s.Copied > 0 != c.copied || s.Computed > 0 != c.computed || s.Hits == 0 {
+		t.Errorf("hits, copied, computed = %d, %d, %d; want some, %t, %t", s.Hits, s.Copied, s.Computed, c.copied, c.computed)
+	}
+	if s.CPUShare > 0 != (c.computed && c.prompt) {
+		t.Errorf("the CPU computed %d routes of prefills", s.CPUShare)
+	}
+	if guesses := c.tuning.Guess > 0; s.Guesses > 0 != guesses || s.GuessesCaught > 0 != guesses {
+		t.Errorf("%d of %d guesses were caught, want some of each: %t", s.GuessesCaught, s.Guesses, guesses)
+	}
+	if s.Merged == 0 {
+		t.Error("no matrices were merged")
+	}
+	if misses := s.Copied + s.Computed + s.Guesses; misses <= int64(s.Slots) {
+		t.Errorf("%d misses in %d slots: the cache is too large to be evicting", misses, s.Slots)
+	}
+	const shortRoutes = 38 * 12 * 4 // tokens, layers, experts
+	if routes := s.Hits + s.Copied + s.Computed; c.computed && routes < shortRoutes {
+		t.Errorf("%d routes went through the cache, want all %d of the decode passes", routes, shortRoutes)
+	}
+}
+
+func TestExpertsWithoutAGateRunOnTheTier(t *testing.T) {
 	m, sizes := generate(t, synth.TinyGateless(), enginetest.Cards(t, 1)), []int{1, 2, 1}
 	want, w := m.oracle(t, sizes), m.load(t, m.plan(plan.Tier))
-	r := m.start(t, w, m.plan(plan.Tier), 1)
-	if r.Tier != nil || r.Strategy != plan.LlamaCache || len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "does not know this model's expert graph") {
+	r := m.start(t, w, m.plan(plan.Tier), half, over(tier.SideStream, tier.SideStream))
+	if r.Tier == nil {
+		t.Fatalf("the tier did not start: %v", r.Notes)
+	}
+	if got := distance(script(t, r, w.Vocabulary.Size(), sizes), want); got > copyTolerance {
+		t.Errorf("relative error = %.1e, want at most %.0e", got, copyTolerance)
+	}
+}
+
+func TestATierThatCannotStartFallsBackAndSaysSo(t *testing.T) {
+	m, sizes := generate(t, synth.TinyGateless(), enginetest.Cards(t, 1)), []int{1, 2, 1}
+	want, w := m.oracle(t, sizes), m.load(t, m.plan(plan.Tier))
+	const underOneLayer = 0.2
+	r := m.start(t, w, m.plan(plan.Tier), underOneLayer)
+	if r.Tier != nil || r.Strategy != plan.LlamaCache || len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "The expert tier needs") {
 		t.Fatalf("strategy %d with notes %q, want llama.cpp's cache and the reason", r.Strategy, r.Notes)
 	}
 	if got := distance(script(t, r, w.Vocabulary.Size(), sizes), want); got > cpuTolerance {

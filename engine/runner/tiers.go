@@ -11,11 +11,7 @@ type Tiers []*tier.Tier
 func (ts Tiers) Stats() tier.Stats {
 	sum := ts[0].Stats()
 	for _, t := range ts[1:] {
-		s := t.Stats()
-		sum.CacheBytes, sum.Slots, sum.Filled, sum.Layers = sum.CacheBytes+s.CacheBytes, sum.Slots+s.Slots, sum.Filled+s.Filled, sum.Layers+s.Layers
-		sum.Hits, sum.Copied, sum.Computed = sum.Hits+s.Hits, sum.Copied+s.Copied, sum.Computed+s.Computed
-		sum.Spilled, sum.Guesses, sum.GuessesCaught = sum.Spilled+s.Spilled, sum.Guesses+s.Guesses, sum.GuessesCaught+s.GuessesCaught
-		sum.Wait, sum.CPU, sum.Own = sum.Wait+s.Wait, sum.CPU+s.CPU, sum.Own+s.Own
+		sum = sum.Plus(t.Stats())
 	}
 	return sum
 }
@@ -38,6 +34,13 @@ func (ts Tiers) Warm(routes []uint32) {
 		s := t.Stats()
 		t.Warm(routes[:s.Layers*s.Experts])
 		routes = routes[s.Layers*s.Experts:]
+	}
+}
+
+// Live is tier.Tier.Live for all layers.
+func (ts Tiers) Live(rows tier.Rows) {
+	for _, t := range ts {
+		t.Live(rows)
 	}
 }
 

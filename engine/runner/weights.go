@@ -21,7 +21,9 @@ type Weights struct {
 	Cards []Card // one for each of the plan's parts
 
 	lib        *llama.Library
-	head       *llama.Model  // nil, Model, or one from a file of its own
+	hasHead    bool // the model's own file has a draft head, and it is loaded
+	headHosted bool // its experts are in the last proxy's memory
+	users      int
 	proxies    []*ggml.Proxy // one for each card, if experts are in host memory
 	pinning    ggml.Pinning  // of all proxies
 	fileBytes  int64         // of all weights but a table that stays on disk
@@ -31,15 +33,18 @@ type Weights struct {
 // Load reads a model's weights to where the plan wants them, on cards that the plan was made for. Weights loaded for
 // one of the strategies that keep experts in RAM serve all three. progress may be nil.
 func Load(ctx context.Context, lib *llama.Library, header *gguf.Model, p plan.Plan, cards []Card, progress func(share float64)) (*Weights, error) {
-	w := &Weights{lib: lib, tableBytes: p.Disk.TableBytes, fileBytes: tensorBytes(header) - p.Disk.TableBytes}
+	w := &Weights{lib: lib, users: 1, tableBytes: p.Disk.TableBytes, fileBytes: tensorBytes(header) - p.Disk.TableBytes}
 	layers, _ := header.Int(header.Architecture() + ".block_count")
 	o := llama.ModelOptions{GPULayers: -1, Layers: int(layers), Mapped: p.Mapped(), Progress: progress, Head: p.Head.Exists() && p.Head.Path == ""}
 	o.LazyTable = p.Disk.TableBytes > 0
 	if p.Strategy == plan.SomeLayers {
 		o.GPULayers = o.Layers + 1 - p.Parts[0].FirstLayer
 	}
+	w.hasHead = o.Head
+	w.headHosted = o.Head && p.Strategy == plan.Tier
 	for _, part := range p.Parts {
 		if err := w.add(&o, p, part, cards); err != nil {
+			w.Close()
 			return nil, err
 		}
 	}
@@ -47,19 +52,8 @@ func Load(ctx context.Context, lib *llama.Library, header *gguf.Model, p plan.Pl
 	w.Model, err = lib.Load(ctx, header.Paths[0], o)
 	w.countPinned()
 	if err != nil {
+		w.Close()
 		return nil, err
-	}
-	if o.Head {
-		w.head = w.Model
-	} else if p.Head.Exists() {
-		o = llama.ModelOptions{GPULayers: -1, Head: true}
-		if n := len(w.Cards); n > 0 {
-			o.GPU = &w.Cards[n-1].Device
-		}
-		if w.head, err = lib.Load(ctx, p.Head.Path, o); err != nil {
-			w.Close()
-			return nil, err
-		}
 	}
 	return w, nil
 }
@@ -78,6 +72,9 @@ func (w *Weights) add(o *llama.ModelOptions, p plan.Plan, part plan.Part, cards 
 		}
 		proxy.StartPinning(pinLimit(part, *card))
 		end := min(part.FirstLayer+part.Layers, p.Layers-p.CardExpertLayers)
+		if w.headHosted && end == p.Layers {
+			end++
+		}
 		o.Hosted = append(o.Hosted, llama.Hosted{Proxy: proxy, Pattern: expertsOf(part.FirstLayer, end)})
 		w.proxies, device = append(w.proxies, proxy), proxy.Device
 	}
@@ -98,12 +95,22 @@ func expertsOf(first, end int) string {
 	return `^blk\.(` + strings.Join(layers, "|") + `)` + plan.ExpertPattern
 }
 
-func (w *Weights) separateHead() bool { return w.head != nil && w.head != w.Model }
+// Share returns the same weights for one more user, who closes them too. Their runners must still take turns.
+func (w *Weights) Share() *Weights {
+	w.users++
+	return w
+}
 
-// Close frees the weights.
+// Close frees the weights, once every user has called it.
 func (w *Weights) Close() {
-	if w.separateHead() {
-		w.head.Close()
+	w.users--
+	if w.users > 0 {
+		return
 	}
-	w.Model.Close()
+	if w.Model != nil {
+		w.Model.Close()
+	}
+	for _, proxy := range w.proxies {
+		proxy.Close()
+	}
 }

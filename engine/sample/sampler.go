@@ -18,10 +18,13 @@ const greedyTemperature = 1e-6
 type Sampler struct {
 	settings Settings
 	random   *rand.Rand
+	seeded   bool
 	bias     []Bias
 	window   int     // how many tokens the penalties count; negative for all
 	recent   []int32 // those tokens, as a ring
 	recorded int
+
+	proposals []proposal // for the next places
 
 	// The first Draw sizes these, so that no later one allocates.
 	counts     []int32     // by token, how often it was picked; all zero without penalties
@@ -51,7 +54,7 @@ func New(defaults Settings, o Options) *Sampler {
 	// ChaCha8 gives unrelated streams for neighbouring seeds, which is what users type.
 	var key [32]byte
 	binary.LittleEndian.PutUint64(key[:], seed)
-	s := &Sampler{settings: settings, random: rand.New(rand.NewChaCha8(key)), bias: o.Bias, window: -1}
+	s := &Sampler{settings: settings, random: rand.New(rand.NewChaCha8(key)), seeded: o.Seed != nil, bias: o.Bias, window: -1}
 	if o.PenaltyWindow != nil {
 		s.window = *o.PenaltyWindow
 	}
@@ -103,6 +106,9 @@ func (s *Sampler) Draw(logits []float32) (int32, error) {
 	} else {
 		weighed, total = s.weighTop(best)
 	}
+	if len(s.proposals) > 0 && !s.proposals[0].spent {
+		return s.drawAgainst(&s.proposals[0], weighed, total), nil
+	}
 	return s.draw(weighed, total), nil
 }
 
@@ -123,6 +129,7 @@ func (s *Sampler) penalises() bool {
 
 // Record adds a token that Draw returned to the reply.
 func (s *Sampler) Record(token int32) {
+	s.advance(token)
 	if !s.penalises() || s.window == 0 {
 		return
 	}

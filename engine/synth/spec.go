@@ -57,19 +57,20 @@ type expertLayout struct {
 	gateless bool
 }
 
-// Flagship has the shapes of Qwen3.8-Flash-Next and the types of one of its files, and takes 44 to 61 GB. Fed the
-// tokens 0, 1, 2 and so on, it routes with about the locality of real text, and its next layer's experts are no easier
+// Flagship has the shapes of Qwen3.8-Flash-Next and the types of one of its files, and takes 44 to 61 GB. Fed its
+// Text, it routes with about the locality of real text, and its next layer's experts are no easier
 // to guess than a real model's.
 func Flagship(mix Mix) Spec {
 	return Spec{
-		Layers: flagshipLayers, name: "Synthetic flagship", family: qwen4Exp,
+		Layers: FlagshipLayers, name: "Synthetic flagship", family: qwen4Exp,
 		width: 2560, vocabulary: 248320, ContextTokens: 262144, heads: 24, kvHeads: 2, headSize: 256,
 		experts: 512, used: 10, ffnWidth: 640, keyHeads: 16, valueHeads: 48, lowRank: 320,
 		mix: mix, layouts: mix.layouts(), table: flagshipTable(), attendedTokens: 2048,
 	}
 }
 
-const flagshipLayers = 48
+// FlagshipLayers is the number of the real model's layers.
+const FlagshipLayers = 48
 
 // FlagshipHead is a draft head of the published one's size and types, for a Flagship of that many layers.
 func FlagshipHead(layers int) Spec {
@@ -120,6 +121,9 @@ func TinyGateless() Spec {
 	return s
 }
 
+// MixName names the types of a Flagship.
+func (s Spec) MixName() string { return s.mix.Name }
+
 // Bytes returns the size of the file that Write makes.
 func (s Spec) Bytes() int64 { return s.draft().Bytes() }
 
@@ -129,9 +133,9 @@ func (s Spec) Validate() error {
 	if s.family == llama {
 		least = 1
 	}
-	if s.family == "" || s.Layers < least || s.Layers > flagshipLayers {
+	if s.family == "" || s.Layers < least || s.Layers > FlagshipLayers {
 		return fault.New(fault.Invalid, "The generated model cannot have %d layers.", s.Layers).
-			Fix("Choose from %d to %d.", least, flagshipLayers)
+			Fix("Choose from %d to %d.", least, FlagshipLayers)
 	}
 	if s.Head != NoHead && s.family == llama {
 		return fault.New(fault.Invalid, "Only the Qwen models can have a draft head.")

@@ -43,6 +43,16 @@ const (
 	poolTokens = 1 << 14
 )
 
+// Text returns the token at a position of the text on which the flagship routes like a real model on real text. Every
+// 16,384 positions it takes the same walk through the embeddings again, with tokens that it has not had.
+func Text(position int) int32 {
+	const rounds = 7 // that fit the vocabulary
+	return int32(position%poolTokens + position/poolTokens%rounds*2*poolTokens)
+}
+
+// Other returns another token for the place of one of Text: it fits the text as well, and has experts of its own.
+func Other(token int32) int32 { return token + poolTokens }
+
 // filler draws the weights of one file.
 type filler struct {
 	tensors []tensor
@@ -79,7 +89,7 @@ func (f *filler) write(i int, w io.Writer) error {
 func (f *filler) repeat(t tensor, blockBytes int64, w io.Writer) error {
 	blocks := poolBytes / max(blockBytes, 8)
 	if t.pattern == walk {
-		blocks = poolTokens * t.Shape[0]
+		blocks = 2 * poolTokens * t.Shape[0]
 	}
 	if f.pools[t.recipe] == nil {
 		f.pools[t.recipe] = f.draw(t, blocks)
@@ -125,18 +135,20 @@ func (f *filler) draw(t tensor, blocks int64) []byte {
 	return data
 }
 
+// appendWalk adds that many embeddings. The second half has the slow part of the first, and other noise.
 func (f *filler) appendWalk(data []byte, width, tokens int64) []byte {
 	state := make([]float64, width)
 	for i := range state {
 		state[i] = f.rng.NormFloat64()
 	}
 	step, slow, fast := math.Sqrt(1-walkCorrelation*walkCorrelation), math.Sqrt(walkShare), math.Sqrt(1-walkShare)
-	for range tokens {
+	var others []byte
+	for range tokens / 2 {
 		for i := range state {
 			state[i] = walkCorrelation*state[i] + step*f.rng.NormFloat64()
 			data = binary.LittleEndian.AppendUint16(data, half(slow*state[i]+fast*f.rng.NormFloat64()))
+			others = binary.LittleEndian.AppendUint16(others, half(slow*state[i]+fast*f.rng.NormFloat64()))
 		}
 	}
-	return data
+	return append(data, others...)
 }
-

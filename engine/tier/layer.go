@@ -6,21 +6,23 @@ import (
 	"slices"
 
 	"shale/engine/ggml"
-	"shale/engine/tier/cache"
+	"shale/engine/tier/graph"
+	"shale/engine/tier/policy"
 )
 
 // layer is one layer's routed experts in host memory.
 type layer struct {
 	index                int
-	experts, used, width int     // width is that of the experts' input and output
-	planes               []plane // gate, up and down, or the fused gate-up and down, in the order of their class
-	gate, up, down       matrix
-	glu                  [16]int32    // the activation's parameters
-	router               *ggml.Tensor // its weights on the card, or nil if they were not found
-	mapped               bool         // they lie in their file's mapping, and may have to be read from the disk
+	experts, used, width int           // width is that of the experts' input and output
+	planes               []plane       // the weights of its chain's products, in the order of their class
+	down                 *ggml.Tensor  // the weights of the last
+	expert               *graph.Expert // nil if the CPU cannot compute it
+	router               *ggml.Tensor  // its weights on the card, or nil if they were not found
+	pinned               bool          // the card can copy all planes without the CPU's help
+	mapped               bool          // they lie in their file's mapping, and may have to be read from the disk
 	class                int
 	expertBytes          int64
-	bank                 *bank
+	bank                 *bank             // nil while its memory is lent to the compute buffer
 	nodes                map[int]*ownNodes // by the number of tokens in a pass
 }
 
@@ -39,42 +41,38 @@ func (p plane) from(expert int32) []byte {
 	return p.buffer.Bytes()[p.offset+int64(expert)*p.expertBytes():]
 }
 
-// prefetch starts reading a run of experts from the disk, if that is where they may be.
-func (l *layer) prefetch(expert int32, count int) {
+// readAhead starts reading a run of experts from the disk, if that is where they may be.
+func (l *layer) readAhead(expert int32, count int) {
 	for i := 0; l.mapped && i < len(l.planes); i++ {
 		ggml.Prefetch(l.planes[i].from(expert)[:int64(count)*l.planes[i].expertBytes()])
 	}
-}
-
-// matrix is some rows of each expert of a tensor: all of them, or one half of a fused tensor.
-type matrix struct {
-	weights        *ggml.Tensor
-	firstRow, rows int64
 }
 
 func (l *layer) planeOf(weights *ggml.Tensor) int {
 	return slices.IndexFunc(l.planes, func(p plane) bool { return p.weights == weights })
 }
 
-// classify gives layers of the same types and shapes one class. It puts a class's planes in the order that they
-// have in host memory, so that an expert's parts can go as one copy.
-func classify(layers []*layer) []cache.Layer {
+// classify gives layers of the same types, shapes and kind of memory one class. So the copies into a pool all take the
+// same way, and land in order. It puts a class's planes in the order that they have in host memory, so that an
+// expert's parts can go as one copy.
+func classify(layers []*layer) []policy.Layer {
 	members := map[string][]*layer{}
 	classOf := map[string]int{}
 	for _, l := range layers {
-		key := ""
+		key := fmt.Sprint(l.pinned)
 		for _, p := range l.planes {
 			key += fmt.Sprint(p.weights.Type, p.weights.Shape)
 		}
 		if members[key] == nil {
 			classOf[key] = len(classOf)
 		}
-		members[key], l.class = append(members[key], l), classOf[key]
+		members[key] = append(members[key], l)
+		l.class = classOf[key]
 	}
 	for _, class := range members {
 		sortPlanes(class)
 	}
-	classes := make([]cache.Layer, len(layers))
+	classes := make([]policy.Layer, len(layers))
 	for i, l := range layers {
 		classes[i].Class = l.class
 		for _, p := range l.planes {

@@ -4,113 +4,118 @@ import (
 	"slices"
 
 	"shale/engine/ggml"
-	"shale/engine/tier/cache"
+	"shale/engine/tier/policy"
+	"shale/engine/tier/transfer"
 )
 
-// miss is an expert that a layer needs and the card lacks.
-type miss struct {
-	expert int32
-	routes []int // token*used + lane
+// route decides where each of the cut's routes runs, starts the CPU on its share, and queues the copies and the slots.
+func (t *Tier) route(c *cut, v *transfer.Views) (policy.Decision, error) {
+	l, live := c.layer, t.liveRows(c)
+	ids := ggml.View[int32](v.HostIDs)[live.First*l.used:][:live.Count*l.used]
+	if err := checkIDs(ids, l); err != nil {
+		return policy.Decision{}, err
+	}
+	slots, picks := ggml.View[int32](v.HostSlots), ggml.View[int32](v.HostPicks)
+	decision := t.decide(c, ids, slots[live.First*l.used:])
+	t.pickRows(l, live, decision.OnCPU, slots, picks)
+	if len(decision.OnCPU) > 0 {
+		for _, m := range decision.OnCPU {
+			l.readAhead(m.Expert, 1)
+		}
+		t.await(v.HostInputs, t.decode.sent)
+		t.cpu.start(l, decision.OnCPU, ggml.View[float32](v.HostInputs)[live.First*l.width:])
+	}
+
+	path := t.tuning.path(l)
+	t.copyExperts(path.Demand, decision.Copies)
+	t.control(l).Upload(v.Slots, 0, v.HostSlots)
+	t.side.Before(t.launcher.Stream)
+	if decision.AwaitAll || path.Demand == Writers && len(decision.Copies) > 0 {
+		t.awaitWriters()
+	}
+	if t.device.Backend == ggml.Vulkan && path.Demand == MainStream && len(decision.Copies) > 0 {
+		t.launcher.Stream.Record(t.decode.sent) // submits the copies, which then run while the kernels are recorded
+	}
+	return decision, nil
 }
 
-// route decides where each of the cut's routes runs, starts the CPU on its share, and queues the copies and the slots.
-func (t *Tier) route(c *cut, v *views) error {
-	w, l := &t.window, c.layer
-	ids, slots := ggml.View[int32](v.hostIDs), ggml.View[int32](v.hostSlots)
-	if err := checkIDs(ids, l); err != nil {
-		return err
+// control is the link for a layer's slots and rows. Behind the copies on the side stream, prefetches cannot get in
+// front of them.
+func (t *Tier) control(l *layer) transfer.Link {
+	if t.tuning.path(l).Demand == SideStream {
+		return t.side
+	}
+	return t.launcher.Stream
+}
+
+// decide asks the policy.
+func (t *Tier) decide(c *cut, ids, slots []int32) policy.Decision {
+	d, l := &t.decode, c.layer
+	routing := policy.Routing{Layer: l.index, IDs: ids, Costs: t.tuning.costs(l, c.Tokens()), Backlog: max(d.linkFreeAt-t.lib.Clock(), 0)}
+	if !t.sendsInputs(c) {
+		routing.Costs.CPUBytesPerSecond = 0
+	}
+	if t.writers != nil {
+		// Without the CPU every miss needs a slot, and those that are loading cannot be had.
+		crowded := !t.sendsInputs(c) && len(ids)+backgroundExperts > l.bank.slots
+		if crowded || t.writers.Idle() {
+			t.awaitWriters()
+		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.lookUp(l, ids, slots)
-	w.hitting += (1 - float64(len(w.misses))/float64(len(ids)) - w.hitting) / float64(2*len(t.layers))
-	if w.onCPU = nil; w.usesCPU {
-		w.onCPU = w.misses[:t.tuning.Costs.OnCPU(w.counts, l.expertBytes)]
-	}
-	for _, m := range w.misses {
-		l.prefetch(m.expert, 1)
-	}
-	demand := t.demand()
-	for _, m := range w.misses[len(w.onCPU):] {
-		slot := t.cache.Admit(l.index, m.expert, false) // a short program's pools have room for all its routes
-		t.store.upload(demand, l, m.expert, l.bank, slot, 1)
-		for _, route := range m.routes {
-			slots[route] = slot
-		}
-		t.stats.Copied += int64(len(m.routes))
-	}
-	if len(w.onCPU) > 0 {
-		t.detour(l, v, slots)
-	}
-	demand.Upload(v.slots, 0, v.hostSlots)
-	if len(w.onCPU) > 0 {
-		t.await(v.hostX, t.ahead.sent.Synchronize)
-		t.cpu.start(l, w.onCPU, ggml.View[float32](v.hostX))
-	}
-	t.ahead.join(t.launch.main)
-	if t.device.Backend == ggml.Vulkan && !t.tuning.SideDemand && len(w.misses) > len(w.onCPU) {
-		t.launch.main.Record(t.ahead.sent) // submits the copies, which then run while the kernels are recorded
-	}
-	return nil
+	decision := t.policy.Route(routing, slots)
+	hits := 1 - float64(decision.Misses)/float64(len(ids))
+	d.hitShare += (hits - d.hitShare) / float64(2*len(t.layers))
+	return decision
 }
 
-// demand returns the link for copies that the layer waits for. A join must follow them.
-func (t *Tier) demand() link {
-	if !t.tuning.SideDemand {
-		return t.launch.main
-	}
-	t.ahead.copying = true
-	return t.ahead.side
-}
-
-// lookUp fills in the hits' slots and gathers the misses, those with the fewest routes first.
-func (t *Tier) lookUp(l *layer, ids, slots []int32) {
-	w := &t.window
-	w.misses, w.counts = w.misses[:0], w.counts[:0]
-	t.cache.Step()
-	for route, expert := range ids {
-		t.routes[l.index*l.experts+int(expert)]++
-		var guessed bool
-		if slots[route], guessed = t.cache.Use(l.index, expert); slots[route] != cache.None {
-			t.stats.Hits++
-			if guessed {
-				t.stats.GuessesCaught++
-			}
-			continue
-		}
-		i := slices.IndexFunc(w.misses, func(m miss) bool { return m.expert == expert })
-		if i < 0 {
-			i = len(w.misses)
-			w.misses = slices.Grow(w.misses, 1)[:i+1]
-			w.misses[i] = miss{expert, w.misses[i].routes[:0]}
-		}
-		w.misses[i].routes = append(w.misses[i].routes, route)
-	}
-	slices.SortStableFunc(w.misses, func(a, b miss) int { return len(a.routes) - len(b.routes) })
-	for _, m := range w.misses {
-		w.counts = append(w.counts, len(m.routes))
-	}
-}
-
-// detour has the gather pick the CPU's rows for the CPU's routes. The card still computes those routes, on a slot
-// that the token does not otherwise use, since its kernels assume that a token's experts differ.
-func (t *Tier) detour(l *layer, v *views, slots []int32) {
-	w, picks := &t.window, ggml.View[int32](v.hostPicks)
+// pickRows has the gather pick the CPU's rows for the CPU's routes. The card still computes those routes, on a slot
+// that the token does not otherwise use, since its kernels assume that a token's experts differ. Tokens that are not
+// live get the slots and the rows of the first that is.
+func (t *Tier) pickRows(l *layer, live Rows, onCPU []policy.Miss, slots, picks []int32) {
 	for route := range picks {
-		picks[route] = int32(t.board.routes) + int32(route)
+		picks[route] = int32(t.staging.CardRow + route)
 	}
-	w.cpuRows = 0
-	for _, m := range w.onCPU {
-		for _, route := range m.routes {
+	first := live.First * l.used
+	t.decode.cpuRows = 0
+	for _, m := range onCPU {
+		for _, route := range m.Routes {
+			route += first
 			token := slots[route/l.used*l.used:][:l.used]
 			var spare int32
 			for slices.Contains(token, spare) {
 				spare++
 			}
-			slots[route], picks[route] = spare, int32(w.cpuRows)
-			w.cpuRows++
+			slots[route] = spare
+			picks[route] = int32(t.decode.cpuRows)
+			t.decode.cpuRows++
 		}
-		t.ahead.wish(l, m.expert)
 	}
-	t.stats.Computed += int64(w.cpuRows)
+	for at := 0; at < len(slots); at += l.used {
+		if at < first || at >= first+live.Count*l.used {
+			copy(slots[at:], slots[first:][:l.used])
+			copy(picks[at:], picks[first:][:l.used])
+		}
+	}
+}
+
+// copyExperts queues copies into the cache.
+func (t *Tier) copyExperts(carrier Carrier, copies []policy.Copy) {
+	if len(copies) == 0 {
+		return
+	}
+	for _, c := range copies {
+		t.layers[c.Layer].readAhead(c.Expert, 1)
+	}
+	began := t.lib.Clock()
+	var bytes int64
+	for _, c := range copies {
+		l := t.layers[c.Layer]
+		t.store.upload(t.link(carrier), l, c.Expert, l.bank, c.Slot, 1)
+		bytes += l.expertBytes
+	}
+	if carrier == SideStream {
+		t.decode.linkFreeAt = max(t.decode.linkFreeAt, began) + policy.Duration(bytes, t.tuning.Pinned.BytesPerSecond)
+	}
 }

@@ -1,55 +1,67 @@
 package tier
 
 import (
-	"slices"
-
-	"shale/engine/tier/cache"
+	"shale/engine/tier/policy"
 	"shale/fault"
 	"shale/units"
 )
 
-// chunkBytes is the size of one allocation of the cache. Some drivers refuse twice as much.
-const chunkBytes = units.GiB
+// chunkBytes is the size of most allocations of the cache, and so the step in which it is lent.
+const chunkBytes = 512 * units.MiB
 
 // SmallestBytes is the least that the cache can do with. Call it after Start.
-func (t *Tier) SmallestBytes() int64 { return cache.Smallest(t.classes, t.layers[0].experts) }
+func (t *Tier) SmallestBytes() int64 { return policy.Smallest(t.classes, t.layers[0].experts) }
 
-// allocate gives the tier an empty cache in place of the one it has.
+// allocate gives the tier an empty cache in place of the one it has. After an error that is incomplete.
 func (t *Tier) allocate(bytes int64) error {
-	experts := t.layers[0].experts
-	layout, ok := cache.Divide(t.classes, experts, bytes, chunkBytes)
+	layout, ok := policy.Divide(t.classes, t.layers[0].experts, bytes, chunkBytes)
 	if !ok {
 		return fault.New(fault.TooLarge, "The expert tier needs %s of VRAM for its cache, but %s is left.",
 			units.Bytes(t.SmallestBytes()), units.Bytes(max(bytes, 0)))
 	}
-	if t.store != nil {
-		t.store.close()
-	}
+	return t.arrange(layout)
+}
+
+func (t *Tier) arrange(layout policy.Layout) error {
 	clear(t.programs)
-	t.prompt.stages = [2]stage{}
-	var err error
-	t.store, err = newStore(t.lib.Library, t.device, t.layers, t.classes, layout)
+	err := t.store.arrange(layout)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.cache, t.stats.CacheBytes, t.stats.Slots = cache.New(layout, experts), 0, 0
-	if err == nil {
-		t.stats.CacheBytes, t.stats.Slots = t.store.bytes(), layout.Slots()
-	}
+	t.policy.Arrange(layout)
+	t.stats.CacheBytes = t.store.bytes()
+	t.stats.Slots = layout.Slots()
 	return err
 }
 
-// Resize gives the cache another size, or the smallest if the card has no room for that one, and fills it with the
-// most used experts. The card must be idle. After an error every pass fails, until a Resize succeeds.
+// Resize gives the cache another size, or as much of that as the card has room for, and fills it with the most used
+// experts. The card must be idle, and the compute buffer as Reclaim needs it. The smallest cache is a single chunk,
+// which is never freed, so no other program can leave the tier without one.
 //
 // Every chunk is laid out anew, since each layer's experts are in one chunk, and no layer can do without.
 func (t *Tier) Resize(bytes int64) error {
-	t.ahead.side.settle()
-	t.resizes++
-	if err := t.allocate(max(bytes, t.SmallestBytes())); err != nil {
-		if err := t.allocate(t.SmallestBytes()); err != nil {
-			return err
+	t.awaitCopies()
+	t.endLoan()
+	for t.allocate(max(bytes, t.SmallestBytes())) != nil {
+		if bytes <= t.SmallestBytes() {
+			return t.allocate(t.SmallestBytes())
 		}
+		bytes = min(bytes-chunkBytes, t.store.bytes()-t.store.freedBytes())
 	}
-	t.Warm(slices.Clone(t.routes))
+	routes, _ := t.Heat()
+	t.Warm(routes)
 	return nil
+}
+
+// Warm fills the cache anew with the experts that an earlier run used most, given its Heat. The card must be idle.
+// It ignores counts of another shape.
+func (t *Tier) Warm(routes []uint32) {
+	if len(routes) != len(t.layers)*t.layers[0].experts || t.Lent() {
+		return
+	}
+	t.awaitCopies()
+	t.mu.Lock()
+	t.policy.Arrange(t.store.layout)
+	copies := t.policy.Warm(routes)
+	t.mu.Unlock()
+	t.fillCache(copies)
 }

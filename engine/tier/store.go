@@ -3,28 +3,36 @@ package tier
 import (
 	"shale/engine/ggml"
 	"shale/engine/gguf"
-	"shale/engine/tier/cache"
+	"shale/engine/tier/policy"
+	"shale/engine/tier/transfer"
 )
 
 // store is the cache's memory on the card.
 type store struct {
 	lib      *ggml.Library
 	device   ggml.Device
-	heap     *ggml.Heap
-	layout   cache.Layout
-	classes  []cache.Layer // by layer
+	layers   []*layer
+	classes  []policy.Layer // by layer
+	layout   policy.Layout
 	chunks   []*chunk
-	pools    []*bank
+	heap     *ggml.Heap
 	to, from *ggml.Tensor // describe one copy within the card at a time
+	// generation changes whenever a pool moves.
+	generation uint64
 }
 
-// chunk is one allocation. It holds its pools, or while it is lent, one layer of a prompt.
+// chunk is one allocation. It holds its pools, or while it is a stage, one layer of a prefill.
 type chunk struct {
+	bytes  int64
 	buffer ggml.Buffer
+	heap   *ggml.Heap    // nil while the chunk is freed
 	raw    *ggml.Tensor  // all its bytes
 	stages map[int]*bank // by class
-	lentTo *bank
+	stage  *bank         // the one that it holds now, or nil
+	pools  []*bank
 }
+
+func (c *chunk) freed() bool { return c.heap == nil }
 
 // bank is a run of slots of one class: a tensor for each plane, which stands in for the host's in a product.
 type bank struct {
@@ -34,28 +42,113 @@ type bank struct {
 	offsets []int64 // of each plane in the chunk, and of the end
 }
 
-func newStore(lib *ggml.Library, device ggml.Device, layers []*layer, classes []cache.Layer, layout cache.Layout) (*store, error) {
+func newStore(lib *ggml.Library, device ggml.Device, layers []*layer, classes []policy.Layer) *store {
 	heap := lib.NewHeap()
-	s := &store{lib: lib, device: device, heap: heap, layout: layout, classes: classes, to: heap.Tensor(), from: heap.Tensor()}
-	for _, bytes := range layout.Chunks {
-		buffer, err := device.Allocate(bytes)
-		if err != nil {
-			s.close()
-			return nil, err
-		}
-		raw := heap.Tensor().Define(gguf.I8, bytes, 1, 1).Place(buffer, 0)
-		s.chunks = append(s.chunks, &chunk{buffer: buffer, raw: raw, stages: map[int]*bank{}})
-	}
-	for _, p := range layout.Pools {
-		b := s.newBank(s.chunks[p.Chunk], p.Offset, layers[p.Layer], p.Slots)
-		s.wipe(b)
-		s.pools = append(s.pools, b)
-	}
-	for i, l := range layers {
-		l.bank = s.pools[layout.PoolOf[i]]
-	}
-	return s, nil
+	return &store{lib: lib, device: device, layers: layers, classes: classes, heap: heap, to: heap.Tensor(), from: heap.Tensor()}
 }
+
+// arrange gives the store another layout. It keeps the first chunk's memory, whose size is the same in every layout.
+// After an error, some chunks are freed.
+func (s *store) arrange(layout policy.Layout) error {
+	for i := 1; i < len(s.chunks); i++ {
+		s.free(i)
+	}
+	s.chunks = s.chunks[:min(len(s.chunks), 1)]
+	for _, bytes := range layout.Chunks[len(s.chunks):] {
+		s.chunks = append(s.chunks, &chunk{bytes: bytes})
+	}
+	s.layout = layout
+	s.chunks[0].pools = nil
+	return s.restore()
+}
+
+// restore gives every chunk its memory and its pools. Those that it was lent hold nothing.
+func (s *store) restore() error {
+	for i, c := range s.chunks {
+		if c.freed() {
+			if err := s.allocate(c); err != nil {
+				return err
+			}
+		}
+		if c.pools == nil {
+			s.addPools(i)
+		} else if c.stage == nil {
+			continue
+		}
+		c.stage = nil
+		for _, pool := range c.pools {
+			s.wipe(pool)
+		}
+	}
+	return nil
+}
+
+func (s *store) allocate(c *chunk) (err error) {
+	if c.buffer, err = s.device.Allocate(c.bytes); err != nil {
+		return err
+	}
+	c.heap = s.lib.NewHeap()
+	c.raw = c.heap.Tensor().Define(gguf.I8, c.bytes, 1, 1).Place(c.buffer, 0)
+	c.stages = map[int]*bank{}
+	return nil
+}
+
+func (s *store) addPools(index int) {
+	s.generation++
+	c := s.chunks[index]
+	for i, p := range s.layout.Pools {
+		if p.Chunk != index {
+			continue
+		}
+		pool := s.newBank(c, p.Offset, s.layers[p.Layer], p.Slots)
+		c.pools = append(c.pools, pool)
+		for _, l := range s.layers {
+			if s.layout.PoolOf[l.index] == i {
+				l.bank = pool
+			}
+		}
+	}
+}
+
+// free gives a chunk's memory back to the driver. No queued work may be using it.
+func (s *store) free(index int) {
+	c := s.chunks[index]
+	if c.freed() {
+		return
+	}
+	for _, l := range s.layers {
+		if l.bank != nil && l.bank.chunk == c {
+			l.bank = nil
+		}
+	}
+	c.buffer.Close()
+	c.heap.Close()
+	*c = chunk{bytes: c.bytes}
+}
+
+// stage makes a chunk hold all experts of a layer's class. No queued work may be using it.
+func (s *store) stage(index int, l *layer) *bank {
+	c := s.chunks[index]
+	if c.stages[l.class] == nil {
+		c.stages[l.class] = s.newBank(c, 0, l, l.experts)
+	}
+	if c.stage != c.stages[l.class] {
+		c.stage = c.stages[l.class]
+		s.wipe(c.stage)
+	}
+	return c.stage
+}
+
+// stages is how many chunks can be stages now.
+func (s *store) stages() int {
+	if s.layout.Stages == 2 && s.chunks[1].freed() {
+		return 1
+	}
+	return s.layout.Stages
+}
+
+// slots is the size of a layer's pool.
+func (s *store) slots(l *layer) int { return s.layout.Pools[s.layout.PoolOf[l.index]].Slots }
 
 func (s *store) newBank(c *chunk, offset int64, l *layer, slots int) *bank {
 	b := &bank{chunk: c, slots: slots, offsets: s.classes[l.index].Offsets(slots)}
@@ -64,7 +157,7 @@ func (s *store) newBank(c *chunk, offset int64, l *layer, slots int) *bank {
 	}
 	for i, p := range l.planes {
 		w := p.weights
-		b.planes = append(b.planes, s.heap.Tensor().Define(w.Type, w.Shape[0], w.Shape[1], int64(slots)).Place(c.buffer, b.offsets[i]))
+		b.planes = append(b.planes, c.heap.Tensor().Define(w.Type, w.Shape[0], w.Shape[1], int64(slots)).Place(c.buffer, b.offsets[i]))
 	}
 	return b
 }
@@ -81,7 +174,7 @@ func (s *store) wipe(b *bank) {
 
 // upload queues a run of experts from the host into a run of slots. Planes of one size that are evenly spaced on
 // the host go as one copy: each copy costs the link a pause.
-func (s *store) upload(stream link, l *layer, expert int32, b *bank, slot int32, count int) {
+func (s *store) upload(link transfer.Link, l *layer, expert int32, b *bank, slot int32, count int) {
 	for i := 0; i < len(l.planes); {
 		first := l.planes[i]
 		rows := ggml.Rows{Count: 1, Bytes: first.expertBytes() * int64(count), TensorStride: b.offsets[i+1] - b.offsets[i], HostStride: first.weights.Bytes()}
@@ -93,9 +186,9 @@ func (s *store) upload(stream link, l *layer, expert int32, b *bank, slot int32,
 		}
 		offset := b.offsets[i] + int64(slot)*first.expertBytes()
 		if rows.Count == 1 {
-			stream.Upload(b.chunk.raw, offset, first.from(expert)[:rows.Bytes])
+			link.Upload(b.chunk.raw, offset, first.from(expert)[:rows.Bytes])
 		} else {
-			stream.UploadRows(b.chunk.raw, offset, first.from(expert), rows)
+			link.UploadRows(b.chunk.raw, offset, first.from(expert), rows)
 		}
 		i += int(rows.Count)
 	}
@@ -111,17 +204,29 @@ func (s *store) move(stream ggml.Stream, to *bank, toSlot int32, from *bank, fro
 	}
 }
 
-func (s *store) bytes() int64 {
-	var n int64
+// bytes is the cache's size, with the chunks that are freed.
+func (s *store) bytes() (bytes int64) {
 	for _, c := range s.chunks {
-		n += c.buffer.Size()
+		bytes += c.bytes
 	}
-	return n
+	return bytes
 }
 
-func (s *store) close() {
+func (s *store) freedBytes() (bytes int64) {
 	for _, c := range s.chunks {
-		c.buffer.Close()
+		if c.freed() {
+			bytes += c.bytes
+		}
+	}
+	return bytes
+}
+
+// lendableBytes is all but the first chunk.
+func (s *store) lendableBytes() int64 { return s.bytes() - s.chunks[0].bytes }
+
+func (s *store) close() {
+	for i := range s.chunks {
+		s.free(i)
 	}
 	s.heap.Close()
 }

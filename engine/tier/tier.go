@@ -8,18 +8,28 @@ package tier
 import (
 	"errors"
 	"sync"
-	"time"
 
 	"shale/engine/ggml"
 	"shale/engine/llama"
-	"shale/engine/tier/cache"
+	"shale/engine/tier/graph"
+	"shale/engine/tier/policy"
+	"shale/engine/tier/transfer"
 	"shale/fault"
+	"shale/units"
 )
+
+// DecodeTokens is the most tokens of a decode pass, whose experts go through the cache. A longer pass, a prefill,
+// needs so many that it would flush the cache, so it borrows whole chunks instead.
+const DecodeTokens = 32
+
+// mergedResultBytes is the room for each layer's merged products. The flagship's take 68 KiB.
+const mergedResultBytes = 96 * units.KiB
 
 // Options configure a tier.
 type Options struct {
 	CacheBytes int64
 	Threads    int     // the most that may compute missed experts
+	Snapshots  int     // how many the context keeps of its recurrent state
 	Tuning     *Tuning // nil measures this PC
 }
 
@@ -29,105 +39,159 @@ type Tier struct {
 	proxy  *ggml.Proxy
 	device ggml.Device
 	heap   *ggml.Heap
+	reader graph.Reader
 
 	layers   []*layer // in the order of their execution
+	classes  []policy.Layer
 	byDown   map[*ggml.Tensor]*layer
-	unknown  error // why the survey gave up
-	programs map[*ggml.Graph]*program
+	matrices []*ggml.Tensor // the dense weights
+	unknown  error          // why the survey gave up
+	started  bool
 
-	tuning  Tuning
-	classes []cache.Layer // by layer
-	store   *store        // nil until Start, and after a Resize has failed
-	resizes uint64
-	board   *board
-	cpu     worker
-	launch  launcher
-	window  window
-	ahead   ahead
-	prompt  prompt
+	tuning   Tuning
+	programs map[*ggml.Graph]*program
+	rewriter *graph.Rewriter
+	results  ggml.Buffer // the rewriter's
+	store    *store
+	staging  *transfer.Staging
+	launcher *transfer.Launcher
+	side     *transfer.StreamQueue
+	writers  *transfer.Writers // nil if the tuning has none
+	cpu      *cpu
+
+	decode  decodeState
+	prefill prefillState
+	loan    loan
+	head    *Head // nil unless this tier serves a draft head
 	failed  error
 
-	mu     sync.Mutex // guards the fields below, which only the driving goroutine writes
-	cache  *cache.Cache
-	routes []uint32 // by layer*experts + expert
+	// mu guards the fields below, which only the driving goroutine changes. It is never held during a call of a driver.
+	mu     sync.Mutex
+	policy *policy.Policy
 	stats  Stats
-}
-
-// Stats count a tier's work. Routes are counted in short passes only: a prompt needs nearly every expert.
-type Stats struct {
-	CacheBytes     int64
-	Slots, Filled  int
-	Layers         int
-	Experts        int   // in a layer
-	Hits           int64 // routes whose expert was on the card
-	Copied         int64 // routes that waited for a copy
-	Computed       int64 // routes that the CPU computed
-	Spilled        int64 // routes of long passes that the CPU computed
-	Guesses        int64 // experts copied ahead on a guess
-	GuessesCaught  int64 // hits that a guess for that same turn brought about
-	Passes         int64
-	Wait, CPU, Own time.Duration // of short passes: waiting for the card, for the CPU's share, and all the rest
 }
 
 // New puts a tier behind the proxy. Create one context, which shows the tier its graphs, and then call Start.
 func New(lib *llama.Library, proxy *ggml.Proxy) *Tier {
-	t := &Tier{
+	t := newTier(lib, proxy)
+	proxy.TrackCompute(t)
+	return t
+}
+
+func newTier(lib *llama.Library, proxy *ggml.Proxy) *Tier {
+	return &Tier{
 		lib: lib, proxy: proxy, device: proxy.Real(), heap: lib.NewHeap(),
+		reader: graph.Reader{Ops: lib.Ops, Hosted: proxy.Holds},
 		byDown: map[*ggml.Tensor]*layer{}, programs: map[*ggml.Graph]*program{},
 	}
-	proxy.Intercept(t)
-	return t
 }
 
 // Start allocates the cache. A fault.Unsupported says that the tier does not know the model's expert graph, and a
 // fault.TooLarge that the cache is too small or does not fit; their causes are written to be shown.
 func (t *Tier) Start(o Options) error {
-	if t.unknown == nil && len(t.layers) == 0 {
-		t.unknown = errors.New("no expert runs on the card")
-	}
-	if t.unknown != nil {
-		return fault.New(fault.Unsupported, "The expert tier does not know this model's expert graph: %w.", t.unknown)
-	}
-	t.classes, t.launch.empty = classify(t.layers), t.heap.Graph(0)
-	experts := t.layers[0].experts
-	t.routes, t.stats = make([]uint32, len(t.layers)*experts), Stats{Layers: len(t.layers), Experts: experts}
-	var err error
-	if t.board, err = newBoard(t.device, t.heap, t.layers[0]); err != nil {
-		return err
-	}
-	if err := t.ahead.open(t.device); err != nil {
+	if err := t.open(o.Snapshots); err != nil {
 		return err
 	}
 	if err := t.allocate(o.CacheBytes); err != nil {
 		return err
 	}
 	if o.Tuning != nil {
-		t.tuning = *o.Tuning
-	} else if t.tuning, err = t.calibrate(o.Threads); err != nil {
+		return t.tune(*o.Tuning)
+	}
+	tuning, err := t.calibrate(o.Threads)
+	if err != nil {
 		return err
 	}
-	if err := t.useLane(t.tuning.Writers); err != nil {
+	return t.tune(tuning)
+}
+
+// open ends the survey, and takes all that the tier needs beside its cache and its threads.
+func (t *Tier) open(snapshots int) (err error) {
+	t.started = true
+	if t.unknown == nil && len(t.layers) == 0 {
+		t.unknown = errors.New("no expert runs on the card")
+	}
+	if t.unknown != nil {
+		return fault.New(fault.Unsupported, "The expert tier does not know this model's expert graph: %w.", t.unknown)
+	}
+	first := t.layers[0]
+	t.classes = classify(t.layers)
+	t.policy = policy.New(t.classes, first.experts, first.used)
+	t.stats = Stats{Layers: len(t.layers), Experts: first.experts}
+	t.launcher = transfer.NewLauncher(t.lib.Library, t.device, t.heap)
+	t.store = newStore(t.lib.Library, t.device, t.layers, t.classes)
+	t.decode.hitShare = 1
+
+	shape := transfer.Shape{Experts: first.experts, Used: first.used, Width: first.width, DecodeTokens: DecodeTokens, ShareTokens: shareTokens}
+	if t.staging, err = transfer.NewStaging(t.lib.Library, t.device, t.heap, shape); err != nil {
 		return err
 	}
-	t.cpu, err = newWorker(t, max(t.tuning.Threads, 1))
+	if t.results, err = t.device.Allocate(int64(len(t.layers)) * mergedResultBytes); err != nil {
+		return err
+	}
+	t.reader.Snapshots = snapshots
+	t.rewriter = graph.NewRewriter(t.reader, t.heap, t.results)
+	if t.side, err = transfer.NewStreamQueue(t.launcher); err != nil {
+		return err
+	}
+	if t.decode.sent, err = transfer.NewEvent(t.device); err != nil {
+		return err
+	}
+	t.decode.scored, err = transfer.NewEvent(t.device)
 	return err
 }
 
-// Compute implements ggml.Interceptor.
+// tune puts a tuning into effect.
+func (t *Tier) tune(tuning Tuning) (err error) {
+	t.tuning = tuning
+	t.launcher.Pieces = tuning.Pieces
+	t.rewriter.Forms = tuning.Forms
+	if err := t.useWriters(tuning.Writers); err != nil {
+		return err
+	}
+	if tuning.CPUBytesPerSecond > 0 {
+		t.cpu, err = newCPU(t, max(tuning.Threads, 1))
+	}
+	return err
+}
+
+// useWriters replaces the writers with that many.
+func (t *Tier) useWriters(threads int) (err error) {
+	if t.writers != nil {
+		t.writers.Close()
+		t.writers = nil
+	}
+	if threads > 0 {
+		t.writers, err = transfer.NewWriters(t.lib.Library, t.device, threads)
+	}
+	return err
+}
+
+// Compute implements ggml.Interceptor. Before Start it computes nothing.
 func (t *Tier) Compute(s ggml.Stream, g *ggml.Graph) bool {
+	if !t.started {
+		return true
+	}
+	t.launcher.Stream = s
+	t.failed = t.run(g)
+	return t.failed == nil
+}
+
+func (t *Tier) run(g *ggml.Graph) error {
+	if t.head != nil {
+		t.head.sendRows(t.launcher.Stream)
+	}
 	p, err := t.compile(g)
-	t.launch.main = s
 	switch {
 	case err != nil:
+		return err
 	case len(p.cuts) == 0:
-		err = s.Compute(g)
-	case p.short:
-		err = t.runWindow(p)
-	default:
-		err = t.runPrompt(p)
+		t.launcher.Use(g, 0)
+		return t.launcher.Launch(p.Nodes...)
+	case p.decodes && !t.Lent():
+		return t.decodePass(p)
 	}
-	t.failed = err
-	return err == nil
+	return t.prefillPass(p)
 }
 
 // Err says why the last pass failed in the tier, if it did. llama.cpp passes on only that it failed.
@@ -136,40 +200,59 @@ func (t *Tier) Err() error { return t.failed }
 // Tuning is what the tier runs with.
 func (t *Tier) Tuning() Tuning { return t.tuning }
 
-// Stats returns the counts so far. It is safe for concurrent use after Start.
-func (t *Tier) Stats() Stats {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s := t.stats
-	s.Filled = t.cache.Filled()
-	return s
-}
-
-// Heat returns, by layer*Experts + expert, how often each expert was routed to and whether it is on the card.
-// It is safe for concurrent use after Start.
-func (t *Tier) Heat() (routes []uint32, resident []bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	resident = make([]bool, len(t.routes))
-	for i := range resident {
-		resident[i] = t.cache.Slot(i/t.stats.Experts, int32(i%t.stats.Experts)) != cache.None
+// link returns a carrier as a link, and queue one that is not MainStream as a queue.
+func (t *Tier) link(c Carrier) transfer.Link {
+	if c == MainStream {
+		return t.launcher.Stream
 	}
-	return append(routes, t.routes...), resident
+	return t.queue(c)
 }
 
-// Close frees everything and leaves the proxy a plain device. Close the context first.
+func (t *Tier) queue(c Carrier) transfer.Queue {
+	if c == Writers {
+		return t.writers
+	}
+	return t.side
+}
+
+// awaitCopies returns when every copy beside the main stream has landed.
+func (t *Tier) awaitCopies() {
+	t.side.Wait()
+	t.awaitWriters()
+}
+
+func (t *Tier) awaitWriters() {
+	if t.writers == nil {
+		return
+	}
+	t.writers.Wait()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.policy.Landed()
+}
+
+// Close frees everything and takes the tier from behind the proxy. Close the context first.
 func (t *Tier) Close() {
-	t.proxy.Intercept(nil)
-	t.ahead.close()
-	t.prompt.ids.Close()
+	t.proxy.Release(t)
+	t.loan.stream.Close()
+	if t.side != nil {
+		t.side.Close()
+	}
+	if t.writers != nil {
+		t.writers.Close()
+	}
 	if t.cpu != nil {
 		t.cpu.close()
 	}
 	if t.store != nil {
 		t.store.close()
 	}
-	if t.board != nil {
-		t.board.close()
+	if t.staging != nil {
+		t.staging.Close()
 	}
+	t.decode.sent.Close()
+	t.decode.scored.Close()
+	t.prefill.download.Close()
+	t.results.Close()
 	t.heap.Close()
 }

@@ -1,0 +1,104 @@
+package runner
+
+import (
+	"shale/engine/llama"
+	"shale/engine/tier"
+)
+
+// computeBuffer is the size of a card's compute buffer for the base chunk and for the full one, both at the context's end.
+type computeBuffer struct{ baseBytes, fullBytes int64 }
+
+// measureCompute shrinks a new context's compute buffers to the base chunk's, so that the caches get the difference.
+func (r *Runner) measureCompute(baseChunk int) error {
+	r.fullChunk = r.Chunk()
+	r.baseChunk = min(baseChunk, r.fullChunk)
+	// A context that gives a head its states lays out its buffers once more, in its first pass. The tiers, which have
+	// not started, compute nothing of this one.
+	if err := r.Context.Read([]llama.Token{0}, 0); err != nil {
+		return err
+	}
+	r.Context.Clear()
+	for _, proxy := range r.weights.proxies {
+		r.compute = append(r.compute, computeBuffer{fullBytes: proxy.ComputeBytes()})
+	}
+	r.grown = r.baseChunk < r.fullChunk
+	if err := r.shrinkCompute(); err != nil {
+		return err
+	}
+	for i, proxy := range r.weights.proxies {
+		r.compute[i].baseBytes = proxy.ComputeBytes()
+	}
+	return nil
+}
+
+func (r *Runner) shrinkCompute() error {
+	if !r.grown {
+		return nil
+	}
+	r.Wait()
+	for _, proxy := range r.weights.proxies {
+		proxy.DiscardCompute()
+	}
+	err := r.Reserve(r.baseChunk)
+	r.grown = err != nil
+	return err
+}
+
+// noteCaches follows a change of the caches' sizes. The chunk is as long as they can make room for.
+func (r *Runner) noteCaches() {
+	chunk := r.fullChunk
+	for i, t := range r.Tier {
+		r.cacheBytes[i] = t.Stats().CacheBytes
+		buffer := r.compute[i]
+		if most := t.MostComputeBytes(buffer.baseBytes); most < buffer.fullBytes {
+			share := float64(most-buffer.baseBytes) / float64(buffer.fullBytes-buffer.baseBytes)
+			chunk = min(chunk, r.baseChunk+int(share*float64(r.fullChunk-r.baseChunk)))
+		}
+	}
+	r.LimitChunk(chunk)
+}
+
+// ChunkFor divides that many tokens evenly among the fewest passes, and returns the length of one. A short last pass
+// would cost the link nearly as much as a long one.
+func (r *Runner) ChunkFor(tokens int) int {
+	passes := max((tokens+r.Chunk()-1)/r.Chunk(), 1)
+	return max((tokens+passes-1)/passes, 1)
+}
+
+// prepare readies the cards' memory for a pass: a long one may borrow from the caches, and a decode pass needs them back.
+func (r *Runner) prepare(tokens int) error {
+	switch {
+	case r.Tier == nil:
+		return nil
+	case tokens <= min(tier.DecodeTokens, r.baseChunk):
+		return r.endLoan()
+	case tokens <= r.baseChunk:
+		return nil
+	}
+	r.grown = true
+	for i, t := range r.Tier {
+		if err := t.Lend(r.compute[i].baseBytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// endLoan gives the caches back what prefills have borrowed.
+func (r *Runner) endLoan() error {
+	if err := r.shrinkCompute(); err != nil {
+		return err
+	}
+	for _, t := range r.Tier {
+		if !t.Lent() {
+			continue
+		}
+		r.Wait()
+		err := t.Reclaim()
+		r.noteCaches()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

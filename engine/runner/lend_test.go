@@ -1,0 +1,134 @@
+package runner_test
+
+import (
+	"slices"
+	"testing"
+
+	"shale/engine/enginetest"
+	"shale/engine/llama"
+	"shale/engine/plan"
+	"shale/engine/runner"
+	"shale/engine/synth"
+	"shale/engine/tier"
+)
+
+func TestAPrefillBorrowsTheCacheAndGivesItBackWarm(t *testing.T) {
+	spec := synth.TinyWithNGrams()
+	spec.Layers = 12
+	m := generate(t, spec, enginetest.Cards(t, 1))
+	lending := m.plan(plan.Tier)
+	lending.BaseChunkTokens = 8
+	sizes := []int{1, 40, 1, 2, 36, 1}
+	want, w := m.oracle(t, sizes), m.load(t, lending)
+	var keptBytes int64
+	t.Run("without lending", func(t *testing.T) {
+		keptBytes = m.start(t, w, m.plan(plan.Tier), 0.9, over(tier.MainStream, tier.SideStream)).Memory(0).ComputeBytes
+	})
+
+	r := m.start(t, w, lending, 0.9, over(tier.MainStream, tier.SideStream))
+	before := r.Memory(0)
+	if before.ComputeBytes > keptBytes/2 || r.Chunk() < 40 {
+		t.Fatalf("a compute buffer of %d bytes and a chunk of %d, want under half of %d and at least 40", before.ComputeBytes, r.Chunk(), keptBytes)
+	}
+	if got := distance(script(t, r, w.Vocabulary.Size(), sizes), want); got > copyTolerance {
+		t.Errorf("relative error = %.1e, want at most %.0e", got, copyTolerance)
+	}
+	if s := r.Tier.Stats(); s.Loans != 2 || r.Memory(0) != before || r.Tier[0].Lent() {
+		t.Errorf("after %d loans the card holds %+v, want two, and %+v as before", s.Loans, r.Memory(0), before)
+	}
+
+	// A token's experts depend on it alone here, so those of a prompt's last token are hits if the cache came back warm.
+	prompt := slices.Repeat([]llama.Token{7}, 40)
+	if err := r.Read(prompt, 1); err != nil {
+		t.Fatal(err)
+	}
+	lent := r.Tier.Stats()
+	if err := r.Read(prompt[:1], 1); err != nil {
+		t.Fatal(err)
+	}
+	if s := r.Tier.Stats(); lent.Filled > lent.Slots/4 || s.Hits-lent.Hits < 12*4*9/10 {
+		t.Errorf("%d of %d slots stayed filled during the prefill, and then %d of 48 routes hit; want few, and nearly all", lent.Filled, lent.Slots, s.Hits-lent.Hits)
+	}
+}
+
+func TestASmallerCacheShortensTheChunk(t *testing.T) {
+	m := generate(t, synth.TinyQwen35MoE(), enginetest.Cards(t, 1))
+	p := m.plan(plan.Tier)
+	p.BaseChunkTokens = 8
+	r := m.start(t, m.load(t, p), p, 1, over(tier.MainStream, tier.SideStream))
+	full := r.Chunk()
+	if err := r.Resize(0, 0); err != nil {
+		t.Fatal(err)
+	}
+	if r.Chunk() != 8 || full <= 8 || r.ChunkFor(17) != 6 {
+		t.Errorf("the chunk went from %d to %d, and 17 tokens go in passes of %d; want more than 8, 8 and 6", full, r.Chunk(), r.ChunkFor(17))
+	}
+}
+
+func TestPaddingCostsNoMissAndChangesNoLogit(t *testing.T) {
+	m := generate(t, synth.TinyWithNGrams(), enginetest.Cards(t, 1))
+	// read returns the logits after tokens 1, 2 and 3, each of which is read by the given function.
+	read := func(p plan.Plan, next func(s runner.Sequence, token llama.Token) error, padding int) ([][]float32, tier.Stats) {
+		p.Drafts = true
+		tuning := over(tier.SideStream, tier.SideStream)
+		r := m.start(t, m.load(t, p), p, 1, tuning)
+		var rows [][]float32
+		for token := llama.Token(1); token <= 3; token++ {
+			if err := next(r.Slot(0), token); err != nil {
+				t.Fatal(err)
+			}
+			logits, err := r.Logits(padding)
+			if err != nil {
+				t.Fatal(err)
+			}
+			rows = append(rows, slices.Clone(logits))
+			r.Rewind(int(token))
+		}
+		if r.Tier == nil {
+			return rows, tier.Stats{}
+		}
+		return rows, r.Tier.Stats()
+	}
+	want, _ := read(m.plan(plan.Whole), func(s runner.Sequence, token llama.Token) error { return s.Read([]llama.Token{token, 50, 60, 70}, 4) }, 3)
+	got, s := read(m.plan(plan.Tier), func(s runner.Sequence, token llama.Token) error {
+		return s.ReadPadded([]llama.Token{token, 50, 60, 70}, 1)
+	}, 3)
+	const liveRoutes = 3 * 4 * 4 // passes, layers, experts
+	if off := distance(got, want); off > copyTolerance || s.Hits+s.Copied != liveRoutes {
+		t.Errorf("relative error = %.1e after %d routes, want at most %.0e after %d", off, s.Hits+s.Copied, copyTolerance, liveRoutes)
+	}
+}
+
+// The tier leaves out the snapshots that a pass is too short to go back to. Those that it can go back to must be right.
+func TestEveryReachableSnapshotIsKept(t *testing.T) {
+	m := generate(t, synth.TinyWithNGrams(), enginetest.Cards(t, 1))
+	rows := func(p plan.Plan) (rows [][]float32) {
+		p.Drafts = true
+		r := m.start(t, m.load(t, p), p, 1, over(tier.SideStream, tier.SideStream))
+		token := llama.Token(0)
+		for _, step := range []struct{ size, back int }{{1, 0}, {2, 1}, {1, 0}, {4, 3}, {3, 2}, {3, 1}, {1, 0}} {
+			var tokens []llama.Token
+			for range step.size {
+				token++
+				tokens = append(tokens, token)
+			}
+			if err := r.Read(tokens, step.size); err != nil {
+				t.Fatal(err)
+			}
+			logits, err := r.Logits(0)
+			if err != nil {
+				t.Fatal(err)
+			}
+			rows = append(rows, slices.Clone(logits))
+			keep := r.Len() - step.back
+			r.Rewind(keep)
+			if r.Len() != keep {
+				t.Fatalf("rewinding to %d tokens left %d", keep, r.Len())
+			}
+		}
+		return rows
+	}
+	if got := distance(rows(m.plan(plan.Tier)), rows(m.plan(plan.Whole))); got > copyTolerance {
+		t.Errorf("relative error = %.1e, want at most %.0e", got, copyTolerance)
+	}
+}

@@ -1,0 +1,249 @@
+package tier
+
+import (
+	"slices"
+
+	"shale/engine/ggml"
+	"shale/engine/tier/policy"
+	"shale/engine/tier/transfer"
+)
+
+// prefillState is kept between the layers of a prefill, which borrows a chunk of the cache as a stage for one whole
+// layer, with every expert at its own index.
+type prefillState struct {
+	stages   []stage // those of this pass; layer i has stages[i%len(stages)]
+	memory   [2]stage
+	download ggml.Buffer // the router's output
+	ids      []int32     // each token's experts
+	needed   []bool      // by expert
+	nearAll  bool        // the last layer needed nearly all its experts
+	share    cpuShare
+}
+
+// The points of the main stream that a prefill watches.
+const (
+	expertsDone = iota
+	routerDone
+)
+
+// nearAllShare is the share of a layer's experts from which copying all in long runs is quicker than choosing.
+const nearAllShare = 0.9
+
+// prefillPass runs a long pass. The link never waits for the card: whenever a stage is free, it gets the likeliest
+// experts of its next layer, until that layer's router has said which are still missing.
+func (t *Tier) prefillPass(p *program) error {
+	t.beginPrefill(p)
+	defer t.endPrefill()
+	if err := t.launcher.Launch(p.Nodes[:p.cuts[0].overlap]...); err != nil {
+		return err
+	}
+	for i := range p.cuts {
+		c := &p.cuts[i]
+		if err := t.requestIDs(c); err != nil {
+			return err
+		}
+		if err := t.stageAhead(p, i); err != nil {
+			return err
+		}
+		if err := t.readIDs(c); err != nil {
+			return err
+		}
+		if err := t.prefillLayer(p, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Tier) beginPrefill(p *program) {
+	state := &t.prefill
+	t.awaitCopies()
+	t.launcher.Use(p.graph, 0)
+	t.launcher.Stream.Synchronize()
+	if t.loan.hasStream {
+		t.launcher.Stream = t.loan.stream
+	}
+	stages := 1
+	if p.cuts[0].Tokens() >= t.tuning.TwoStageTokens {
+		stages = t.store.stages()
+	}
+	state.stages = state.memory[:stages]
+	for i := range state.stages {
+		t.lendStage(i)
+	}
+	state.needed = slices.Grow(state.needed[:0], t.layers[0].experts)[:t.layers[0].experts]
+	state.nearAll = false
+}
+
+func (t *Tier) endPrefill() {
+	t.awaitCopies()
+	if t.loan.hasStream { // llama.cpp waits for its own stream only
+		t.launcher.Stream.Synchronize()
+		// On Vulkan, an event that has not been waited for points into the stream, which may be closed next.
+		t.decode.sent.Synchronize()
+		t.decode.scored.Synchronize()
+	}
+}
+
+// requestIDs queues the downloads that a cut needs.
+func (t *Tier) requestIDs(c *cut) (err error) {
+	state, main := &t.prefill, t.launcher.Stream
+	// The gaps between the ids come along, since Vulkan takes a microsecond for each piece of a copy.
+	bytes := int64(c.Tokens()-1)*c.IDs.Stride[1] + 4*int64(c.layer.used)
+	if state.download.Size() < bytes {
+		state.download.Close()
+		if state.download, err = t.device.AllocatePinned(2 * bytes); err != nil {
+			return err
+		}
+	}
+	main.Download(state.download.Bytes()[:bytes], c.IDs)
+	if t.sharesPrefill(c) {
+		main.Download(t.staging.Inputs(c.Tokens()), c.Input)
+	}
+	t.staging.Mark(main, routerDone)
+	main.Record(t.decode.sent)
+	return nil
+}
+
+// stageAhead prefetches until the router of cut i has run. The stage of the cut before is free once its experts have.
+func (t *Tier) stageAhead(p *program, i int) error {
+	state := &t.prefill
+	for ahead := i; ahead < min(i+len(state.stages), len(p.cuts)); ahead++ {
+		c := &p.cuts[ahead]
+		followsLast := i > 0 && ahead == i-1+len(state.stages)
+		if followsLast && !t.staging.Reached(expertsDone) {
+			t.decode.scored.Synchronize()
+		}
+		if c.Tokens() <= DecodeTokens && i > 0 { // the last layer, which computes only the outputs
+			break
+		}
+		if err := t.feed(t.stageFor(c.layer)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// feed copies a stage's likeliest experts, a few at a time, until it has all or the router has run.
+func (t *Tier) feed(s *stage) error {
+	l := s.layer
+	queue := t.queue(t.tuning.path(l).Prefetch)
+	t.mu.Lock()
+	order := t.policy.Likeliest(l.index)
+	t.mu.Unlock()
+	batch := max(l.experts/128, 1)
+	if t.prefill.nearAll {
+		slices.Sort(order)
+		batch = max(l.experts/32, 1)
+	}
+	order = slices.DeleteFunc(order, func(expert int32) bool { return s.has[expert] })
+	for experts := range slices.Chunk(order, batch) {
+		if t.tuning.LinkShare == 0 || t.staging.Reached(routerDone) {
+			break
+		}
+		slices.Sort(experts)
+		t.copyToStage(s, experts, queue)
+		if err := queue.Pace(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readIDs waits for the cut's router, and notes which experts it needs.
+func (t *Tier) readIDs(c *cut) error {
+	state, l := &t.prefill, c.layer
+	t.decode.sent.Synchronize()
+	t.decode.scored.Synchronize()
+	state.ids = state.ids[:0]
+	for token := range int64(c.Tokens()) {
+		state.ids = append(state.ids, ggml.View[int32](state.download.Bytes()[token*c.IDs.Stride[1]:])[:l.used]...)
+	}
+	if err := checkIDs(state.ids, l); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	count := t.policy.Prefilled(l.index, state.ids, state.needed)
+	state.nearAll = float64(count) >= nearAllShare*float64(l.experts)
+	return nil
+}
+
+// prefillLayer completes the cut's stage, and launches all up to the next router.
+func (t *Tier) prefillLayer(p *program, c *cut) error {
+	state, main := &t.prefill, t.launcher.Stream
+	s := t.stageFor(c.layer)
+	t.chooseCPUShare(c, s)
+	var missing []int32
+	for expert := range int32(c.layer.experts) {
+		if !state.needed[expert] || s.has[expert] {
+			continue
+		}
+		if slot := t.policy.Slot(c.layer.index, expert); slot != policy.None {
+			t.store.move(main, s.bank, expert, c.layer.bank, slot)
+			s.has[expert] = true
+		} else {
+			missing = append(missing, expert)
+		}
+	}
+	t.copyToStage(s, missing, t.link(t.tuning.path(c.layer).Demand))
+	if err := t.startCPUShare(c); err != nil {
+		return err
+	}
+	t.side.Before(main)
+	t.awaitWriters()
+	t.staging.Barrier(main)
+
+	weights := c.bind(s.bank, c.IDs)
+	err := t.launcher.Launch(p.Nodes[c.overlap : c.Last+1]...)
+	c.unbind(weights)
+	t.staging.Mark(main, expertsDone)
+	main.Record(t.decode.scored)
+	if err := t.finishCPUShare(c, err); err != nil {
+		return err
+	}
+	return t.launcher.Launch(p.Nodes[c.Last+1 : c.end]...)
+}
+
+// stage is a lent chunk that holds one layer.
+type stage struct {
+	layer *layer
+	bank  *bank
+	has   []bool // by expert
+}
+
+// stageFor gives a layer its stage, if it does not have it yet. No queued work may be using that.
+func (t *Tier) stageFor(l *layer) *stage {
+	index := l.index % len(t.prefill.stages)
+	s := &t.prefill.stages[index]
+	if s.layer == l {
+		return s
+	}
+	s.layer = l
+	s.bank = t.store.stage(index, l)
+	s.has = append(s.has[:0], make([]bool, l.experts)...)
+	return s
+}
+
+// copyToStage queues experts from the host, which are in ascending order, in runs.
+func (t *Tier) copyToStage(s *stage, experts []int32, link transfer.Link) {
+	type run struct {
+		first int32
+		count int
+	}
+	var runs []run
+	for _, expert := range experts {
+		s.has[expert] = true
+		if last := len(runs) - 1; last >= 0 && runs[last].first+int32(runs[last].count) == expert {
+			runs[last].count++
+		} else {
+			runs = append(runs, run{expert, 1})
+		}
+	}
+	for _, r := range runs {
+		s.layer.readAhead(r.first, r.count)
+	}
+	for _, r := range runs {
+		t.store.upload(link, s.layer, r.first, s.bank, r.first, r.count)
+	}
+}

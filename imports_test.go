@@ -21,8 +21,8 @@ func row(folder string) int {
 		{"."},
 		{"app"},
 		{"gui", "tray"},
-		{"engine", "telemetry", "installer", "chats", "assets"},
-		{"fault", "units", "atomicfile", "textfile"},
+		{"engine", "telemetry", "installer", "assets"},
+		{"internal"},
 	}
 	return slices.IndexFunc(rows, func(folders []string) bool { return slices.Contains(folders, folder) })
 }
@@ -129,7 +129,7 @@ func TestImportRulesCatchViolations(t *testing.T) {
 		{"upward", "engine/a.go", importing("shale/app"), "lower row"},
 		{"sideways", "installer/a.go", importing("shale/engine/convert"), "lower row"},
 		{"sideways in a test", "tray/a_test.go", importing("shale/gui"), "lower row"},
-		{"sideways at the bottom", "fault/a.go", importing("shale/units"), "lower row"},
+		{"upward from the bottom", "internal/fault/a.go", importing("shale/assets"), "lower row"},
 		{"unplaced folder", "util/a.go", importing("fmt"), "in no row"},
 		{"Fyne at start-up", "app/desktop/a.go", importing("fyne.io/fyne/v2/app"), ""},
 		{"Fyne in app", "app/a.go", importing("fyne.io/fyne/v2"), "use Fyne"},
@@ -143,7 +143,7 @@ func TestImportRulesCatchViolations(t *testing.T) {
 		{"yzma in its binding", "engine/llama/a.go", importing("github.com/hybridgroup/yzma/pkg/llama"), ""},
 		{"yzma elsewhere", "engine/a.go", importing("github.com/hybridgroup/yzma/pkg/llama"), "native code"},
 		{"yzma's downloader", "engine/llama/a.go", importing("github.com/hybridgroup/yzma/pkg/download"), "cloud SDKs"},
-		{"no comment", "units/a.go", "//go:generate true\npackage units", "no package comment"},
+		{"no comment", "internal/units/a.go", "//go:generate true\npackage units", "no package comment"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			found, _, err := violations(fstest.MapFS{tc.file: {Data: []byte(tc.text)}})

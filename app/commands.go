@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"shale/app/hardware"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // version is set by the Makefile.

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"shale/engine"
-	"shale/fault"
 	"shale/installer/agents"
+	"shale/internal/fault"
 )
 
 func connectCommand() *cobra.Command {

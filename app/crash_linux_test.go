@@ -15,9 +15,9 @@ import (
 	"testing"
 
 	"shale/app/watch"
-	"shale/atomicfile"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
+	"shale/internal/atomicfile"
 )
 
 // served is a running `shale serve`, with its watcher.

@@ -9,7 +9,7 @@ import (
 
 	"shale/app/doctor"
 	"shale/engine/plan"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Doctor examines the PC with the settings in effect, and calls emit with each check as it ends. It downloads nothing.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"shale/installer"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 const unknown = "unknown"

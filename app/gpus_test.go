@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 func twoCards() telemetry.Snapshot {

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"shale/engine"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // CheckInstall says what the PC lacks for an Install of the draft. It downloads nothing. A fault.TooLarge means disk space.

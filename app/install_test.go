@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // refusePacks fails the test if a pack is asked for.

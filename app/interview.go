@@ -13,10 +13,10 @@ import (
 	"text/tabwriter"
 
 	"shale/engine"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // interview is the setup in a terminal. It calls what the dialogs call, and asks nothing that a flag has answered.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"shale/app/api"
-	"shale/fault"
 	"shale/installer/settings"
+	"shale/internal/fault"
 )
 
 // followEvery is how soon a running Shale takes up what an editor or a command has changed in the settings.

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"shale/engine"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
+	"shale/internal/fault"
 )
 
 // loading is one load under way.

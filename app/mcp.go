@@ -12,9 +12,9 @@ import (
 
 	"shale/app/mcp"
 	"shale/engine"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/agents"
+	"shale/internal/fault"
 )
 
 func mcpCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"shale/installer"
-	"shale/units"
+	"shale/internal/units"
 )
 
 func modelsCommand() *cobra.Command {

@@ -13,10 +13,10 @@ import (
 	"shale/engine"
 	"shale/engine/gguf"
 	"shale/engine/plan"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // surveyLife is how long one look at the cards serves the dialogs' many plans.

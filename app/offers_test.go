@@ -13,7 +13,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/synth"
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/units"
 )
 
 func TestAPlanChecksTheEncoderThatALoadWouldTake(t *testing.T) {

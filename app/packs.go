@@ -9,9 +9,9 @@ import (
 
 	"shale/app/hardware"
 	"shale/engine"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
+	"shale/internal/fault"
 )
 
 const testingStep = "Testing the runtime"

@@ -11,7 +11,7 @@ import (
 
 	"shale/app/hardware"
 	"shale/engine/plan"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // planReport is what `shale plan --json` prints.

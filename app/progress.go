@@ -13,7 +13,7 @@ import (
 
 	"shale/engine"
 	"shale/installer"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // startLoad begins a load, and returns once the engine knows of it, so that requests from then on wait for it.

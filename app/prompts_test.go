@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"shale/atomicfile"
 	"shale/engine"
 	"shale/engine/chat"
+	"shale/internal/atomicfile"
 )
 
 func TestTurningTheDiskCacheOffRemovesItsFiles(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"shale/app/hardware"
 	"shale/engine/gguf"
 	"shale/engine/plan"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/installer/strata"
+	"shale/internal/fault"
 )
 
 // Propose starts a setup from the stored choices, as far as today's PC allows; changes says where it does not. Without

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"shale/atomicfile"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
+	"shale/internal/atomicfile"
 )
 
 func TestTheReportHoldsNothingPrivate(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 
 	"shale/app/watch"
 	"shale/engine"
-	"shale/fault"
 	"shale/gui/backend"
 	"shale/installer"
+	"shale/internal/fault"
 )
 
 // resident is what a Shale that stays up has beyond a command that ends: a watcher, and a PC that sleeps.

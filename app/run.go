@@ -13,9 +13,9 @@ import (
 	"shale/engine"
 	"shale/engine/chat"
 	"shale/engine/picture"
-	"shale/fault"
-	"shale/textfile"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/textfile"
+	"shale/internal/units"
 )
 
 // mostPromptBytes bounds a prompt on standard input. It is far more than any context holds.

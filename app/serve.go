@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"shale/app/watch"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func serveCommand() *cobra.Command {

@@ -14,9 +14,9 @@ import (
 	"shale/app/hardware"
 	"shale/engine"
 	"shale/engine/ggml"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
+	"shale/internal/fault"
 	"shale/telemetry"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"shale/engine/gguf"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
+	"shale/internal/fault"
 )
 
 func settingsCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"shale/engine"
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // installed is what `shale setup --json` prints.

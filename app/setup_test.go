@@ -25,10 +25,10 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/plan"
 	"shale/engine/synth"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 const firstSlot, secondSlot = "0000:03:00.0", "0000:07:00.0"

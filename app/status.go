@@ -17,9 +17,9 @@ import (
 
 	"shale/app/api/status"
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 const (

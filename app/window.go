@@ -16,9 +16,9 @@ import (
 	"shale/app/instance"
 	"shale/app/watch"
 	"shale/engine"
-	"shale/fault"
 	"shale/gui/backend"
 	"shale/installer"
+	"shale/internal/fault"
 )
 
 func windowCommand() *cobra.Command {

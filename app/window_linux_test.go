@@ -25,7 +25,7 @@ import (
 	"shale/engine"
 	"shale/engine/enginetest"
 	"shale/installer"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // virtualDisplay starts Xvfb for the rest of the test, and returns its setting of DISPLAY.

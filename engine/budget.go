@@ -12,7 +12,7 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/prefix"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // Unless Config sets it, the prompt cache takes a third of the RAM that the model has left free, up to these.

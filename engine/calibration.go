@@ -12,7 +12,7 @@ import (
 	"shale/engine/runner"
 	"shale/engine/tier"
 	"shale/engine/trial"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

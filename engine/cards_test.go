@@ -9,7 +9,7 @@ import (
 	"shale/engine"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
-	"shale/units"
+	"shale/internal/units"
 )
 
 func TestTwoCardsWriteTheTextOfOne(t *testing.T) {

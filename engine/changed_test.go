@@ -8,7 +8,7 @@ import (
 
 	"shale/engine"
 	"shale/engine/synth"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // overwrite writes over the second half of a file, in place.

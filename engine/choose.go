@@ -7,7 +7,7 @@ import (
 	"shale/engine/grammar"
 	"shale/engine/llama"
 	"shale/engine/sample"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // chooser is the part of a reply that decides on tokens.

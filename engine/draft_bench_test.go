@@ -10,7 +10,7 @@ import (
 
 	"shale/engine/draft"
 	"shale/engine/enginetest"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const draftEditTask = "Rename the variable `total` to `amount` in this code. Reply with the whole code and nothing else.\n\n```python\n" +

@@ -15,7 +15,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/synth"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // headedModel is a tiny model with a head, and the file that holds the head.

@@ -13,7 +13,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/sample"
 	"shale/engine/synth"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // draftRig is a loaded engine whose drafter a test may swap between requests.

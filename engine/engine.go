@@ -15,7 +15,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/prefix"
 	"shale/engine/runner"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Config is what an engine needs of the machine.

@@ -16,8 +16,8 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/sample"
 	"shale/engine/synth"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 func plenty() (int64, error) { return 64 * units.GiB, nil }

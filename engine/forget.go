@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"shale/engine/prefix"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Forget ends the requests of a Request.Owner, and removes all that they have left in the prompt cache, whichever

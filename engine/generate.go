@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Generate answers a request, and returns when the reply has ended. It calls emit, which may be nil, on the caller's

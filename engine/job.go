@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"shale/engine/prefix"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // historyLength is how many finished requests Stats lists.

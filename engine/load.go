@@ -8,7 +8,7 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // load goes from a source to a model that has answered once.

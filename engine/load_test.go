@@ -17,8 +17,8 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/gguf"
 	"shale/engine/synth"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // shard writes a model again as two files, and returns their paths.

@@ -15,7 +15,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/runner"
 	"shale/engine/vision"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // loader holds what the steps of one load share.

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"shale/engine/picture"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // Limits on the work of making one prompt. They are checked before it is rendered, or a picture is decoded.

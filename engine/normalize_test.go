@@ -11,7 +11,7 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/gguf"
 	"shale/engine/synth"
-	"shale/units"
+	"shale/internal/units"
 )
 
 func TestTextIsNormalizedBetweenMarkers(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/vision"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // The formats of the KV cache.

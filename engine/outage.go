@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"slices"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Outage is why a model cannot answer for now. Requests fail with it as a fault.Unavailable.

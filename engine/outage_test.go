@@ -8,7 +8,7 @@ import (
 
 	"shale/engine"
 	"shale/engine/synth"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestAnOutageFailsRequestsWithItsCauseUntilItEnds(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"shale/engine/draft"
 	"shale/engine/llama"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // read takes a job's next step through its prompt: a snapshot that is due, and then one pass or a picture.

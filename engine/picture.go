@@ -15,7 +15,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/picture"
 	"shale/engine/vision"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // VisionStats describes the image encoder since the load.

@@ -15,7 +15,7 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/picture/picturetest"
 	"shale/engine/synth"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func loadPair(t *testing.T, model, encoder string, o engine.Options) (*engine.Engine, error) {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"shale/atomicfile"
+	"shale/internal/atomicfile"
 )
 
 const profileVersion = 1

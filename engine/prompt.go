@@ -9,7 +9,7 @@ import (
 	"shale/engine/chat"
 	"shale/engine/llama"
 	"shale/engine/prefix"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // prompt is a request's conversation as the model reads it.

@@ -11,7 +11,7 @@ import (
 	"shale/engine/grammar"
 	"shale/engine/llama"
 	"shale/engine/sample"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // silent is an event that only updates the engine's counts.

@@ -13,7 +13,7 @@ import (
 	"shale/engine/grammar"
 	"shale/engine/sample"
 	"shale/engine/synth"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // byClient is a script that comes in the request's Client, where the model does not see it.

@@ -7,8 +7,8 @@ import (
 	"shale/engine/chat"
 	"shale/engine/grammar"
 	"shale/engine/sample"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // Request asks for the next assistant turn. The chat pane, the command line and every API send this one type.

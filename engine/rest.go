@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // recipe is what it takes to load a model again.

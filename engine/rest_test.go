@@ -19,8 +19,8 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/gguf"
 	"shale/engine/synth"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // settles waits for a count to come down, as goroutines that have done their work take a moment to end.

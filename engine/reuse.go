@@ -7,7 +7,7 @@ import (
 
 	"shale/engine/chat"
 	"shale/engine/prefix"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

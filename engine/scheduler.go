@@ -11,7 +11,7 @@ import (
 
 	"shale/engine/llama"
 	"shale/engine/prefix"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // quietTime is how long the model must be idle before conversations are copied out of it in case of a crash.

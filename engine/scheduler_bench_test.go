@@ -12,7 +12,7 @@ import (
 
 	"shale/engine/chat"
 	"shale/engine/enginetest"
-	"shale/units"
+	"shale/internal/units"
 )
 
 func loadStarter(b *testing.B, config Config, slots int) *Engine {

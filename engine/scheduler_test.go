@@ -15,8 +15,8 @@ import (
 	"shale/engine/chat"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // pending is a request on its way.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"shale/engine/plan"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // stallLooks is how many looks in a row must find the same pass. Looks are counted instead of time, so that a PC's

@@ -9,7 +9,7 @@ import (
 
 	"shale/engine/plan"
 	"shale/engine/runner"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 
 	"shale/engine/llama"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // stretchBytes is about how much text is tokenised in one call. A call cannot be stopped, and llama.cpp takes about a

@@ -10,11 +10,11 @@ import (
 	"fyne.io/fyne/v2/dialog"
 	"fyne.io/fyne/v2/storage"
 
-	"shale/chats"
 	"shale/engine/picture"
-	"shale/fault"
+	"shale/gui/chats"
 	"shale/gui/clipboard"
 	"shale/gui/look"
+	"shale/internal/fault"
 )
 
 const (

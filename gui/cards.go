@@ -12,10 +12,10 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine"
-	"shale/fault"
 	"shale/gui/look"
 	"shale/gui/prose"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // maxFaultRunes keeps a card that cannot scroll within the window. Copy gives the whole text.

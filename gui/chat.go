@@ -11,8 +11,8 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/assets"
-	"shale/chats"
 	"shale/engine"
+	"shale/gui/chats"
 	"shale/gui/clipboard"
 	"shale/gui/look"
 )

@@ -9,7 +9,7 @@ import (
 	"fyne.io/fyne/v2/driver/desktop"
 
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func answer(text string) engine.Event { return engine.Event{Kind: engine.Answer, Text: text} }

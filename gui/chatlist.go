@@ -8,9 +8,9 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
-	"shale/chats"
+	"shale/gui/chats"
 	"shale/gui/look"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // chatList is the stored chats in the rail, under a field that searches them.

@@ -13,8 +13,8 @@ import (
 	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/test"
 
-	"shale/chats"
 	"shale/engine"
+	"shale/gui/chats"
 	"shale/installer/settings"
 )
 

@@ -10,11 +10,11 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
-	"shale/chats"
-	"shale/fault"
+	"shale/gui/chats"
 	"shale/gui/look"
 	"shale/gui/prose"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // menuButton opens what can be done with the current chat.

@@ -7,7 +7,7 @@ import (
 	"fyne.io/fyne/v2/dialog"
 	"fyne.io/fyne/v2/storage"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // pickFile asks for a file whose name has an ending, such as ".gguf".

@@ -10,7 +10,7 @@ import (
 	"shale/engine"
 	"shale/gui/look"
 	"shale/gui/prose"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // nearlyFull is the share of the context, in percent, at which its meter warns.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
-	"shale/chats"
 	"shale/engine/chat"
+	"shale/gui/chats"
 )
 
 // conversation is a chat that has been open in the window. Its reply goes on, and is saved, whatever the window shows.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"shale/chats"
+	"shale/gui/chats"
 )
 
 const chatterDir = "SHALE_TEST_CHATTER_DIR"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"shale/chats"
-	"shale/units"
+	"shale/gui/chats"
+	"shale/internal/units"
 )
 
 func (p *chatPage) askToDelete() {

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"shale/engine"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 func TestAChatStaysUntilItsCacheIsGone(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"shale/gui/backend"
 	"shale/gui/look"
 	"shale/gui/prose"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const doctorIcon = "M9 3 H15 V9 H21 V15 H15 V21 H9 V15 H3 V9 H9 Z"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"testing"
 
-	"shale/fault"
 	"shale/gui/backend"
+	"shale/internal/fault"
 )
 
 func (b *fakeBackend) Examine(ctx context.Context, found func(backend.Check)) error {

@@ -14,7 +14,7 @@ import (
 	"shale/engine"
 	"shale/gui/look"
 	"shale/installer"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // modelsPage lists the models on this computer.

@@ -6,7 +6,7 @@ import (
 	"fyne.io/fyne/v2"
 
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func failedLoad() engine.Stats {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestAnOutageShowsForAsLongAsItLasts(t *testing.T) {

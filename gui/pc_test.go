@@ -10,11 +10,11 @@ import (
 
 	"shale/engine"
 	"shale/engine/plan"
-	"shale/fault"
 	"shale/gui/backend"
 	"shale/installer"
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // fakePC is the part of fakeBackend that setup and settings use. Its cards and models are made up; the planner and the

@@ -10,7 +10,7 @@ import (
 
 	"shale/engine/plan"
 	"shale/gui/look"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // The colours of what a plan places. A thing has the same one wherever it goes.

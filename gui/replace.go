@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"shale/chats"
 	"shale/engine"
-	"shale/fault"
+	"shale/gui/chats"
+	"shale/internal/fault"
 )
 
 // replacement is an Answer again or an Edit whose reply has not ended. Until it has, the disk keeps the old turns.

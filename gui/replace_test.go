@@ -5,7 +5,7 @@ import (
 
 	"fyne.io/fyne/v2"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func errFull() error { return fault.New(fault.Unavailable, "The card is full.").Fix("Close the game.") }

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"shale/chats"
 	"shale/engine"
-	"shale/fault"
+	"shale/gui/chats"
+	"shale/internal/fault"
 )
 
 // checkpointInterval is how much of a running reply a crash can take.

@@ -11,9 +11,9 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine"
-	"shale/fault"
 	"shale/gui/look"
 	"shale/gui/prose"
+	"shale/internal/fault"
 )
 
 // settingsPage saves each value as it is changed.

@@ -5,7 +5,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/gui/look"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // dataRows show what Shale keeps of conversations, and remove it.

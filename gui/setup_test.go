@@ -10,10 +10,10 @@ import (
 	"fyne.io/fyne/v2"
 
 	"shale/engine"
-	"shale/fault"
 	"shale/gui/backend"
 	"shale/installer"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 func noCard(*fakeBackend) {}

@@ -8,12 +8,12 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine/plan"
-	"shale/fault"
 	"shale/gui/backend"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // choices is the first screen.

@@ -14,7 +14,7 @@ import (
 	"shale/engine"
 	"shale/gui/look"
 	"shale/installer"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // installView is the third screen: the download, the self-test and the load, one step after another.

@@ -12,7 +12,7 @@ import (
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/installer"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // family is the sizes of one model.

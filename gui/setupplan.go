@@ -8,12 +8,12 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine/plan"
-	"shale/fault"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/installer"
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // proposal is the second screen.

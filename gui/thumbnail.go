@@ -12,8 +12,8 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
-	"shale/chats"
 	"shale/engine/picture"
+	"shale/gui/chats"
 	"shale/gui/look"
 )
 

@@ -11,7 +11,7 @@ import (
 	"shale/gui/look"
 	"shale/gui/monitor"
 	"shale/gui/prose"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // turn shows one message of the user with the model's reply.

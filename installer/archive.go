@@ -13,7 +13,7 @@ import (
 	"regexp"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // packFile matches what a pack keeps of an archive: libraries, SYCL's kernels and licences, but no programs.

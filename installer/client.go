@@ -11,7 +11,7 @@ import (
 	"net/url"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 var errStalled = errors.New("the connection went silent")

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Converter turns a folder of safetensors into a GGUF file. With the zero Converter, Fetch refuses such models.

@@ -15,9 +15,9 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/shirou/gopsutil/v4/disk"
 
-	"shale/atomicfile"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/atomicfile"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // formatVersion is the version of every JSON record that this package stores.

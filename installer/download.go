@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // download brings a set of files into a folder.

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func oneFileHub(t *testing.T) (*fakeHub, []byte) {

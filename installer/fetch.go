@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Local is a model that is ready to load.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func ggufRepo() map[string][]byte {

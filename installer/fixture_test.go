@@ -21,7 +21,7 @@ import (
 	"testing"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const testRepo = "owner/Tiny"

@@ -13,7 +13,7 @@ import (
 	"regexp"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // locatePath finds the model at an absolute path of the user's. Whether a file is a sound GGUF is for the engine to say.

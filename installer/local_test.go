@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // userFolder makes a folder of models the current and the home folder.

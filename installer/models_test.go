@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // sizesStore has a catalog of two sizes, a and b, which share their second shard, their encoder and their head.

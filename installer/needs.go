@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // version is a major and a minor number, as of glibc 2.38 or of NVIDIA's driver 570.26. The zero value is unknown.

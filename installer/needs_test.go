@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestTheBuildSuitsTheSystemAndTheCard(t *testing.T) {

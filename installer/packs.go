@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // llamaVersion is the release of llama.cpp that Shale's bindings are written for.

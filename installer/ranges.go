@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

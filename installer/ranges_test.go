@@ -19,7 +19,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // inPieces makes the file of oneFileHub five pieces, and saves its gaps at every look.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

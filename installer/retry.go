@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // How many requests in a row may bring nothing new. The pauses between them double up to 32 seconds.

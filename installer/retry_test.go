@@ -15,7 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // pipes is a listener without sockets, which would keep a test's fake clock from running.

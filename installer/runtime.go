@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // packRecord lists an installed pack's files. It is in the pack's folder.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // tarOf packs files that hold their own names, and links written as "name -> target".

@@ -19,7 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Progress reports a step, such as "Downloading starter", and how far it is. totalBytes is 0 for a step with no

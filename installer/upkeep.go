@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // SameModel reports whether two names differ only in spelling: in case or quotes, or as two paths to one file.

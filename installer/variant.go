@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // variant is one GGUF model among the files of a repository or folder.

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // pageFiles is what Windows says of its page files.

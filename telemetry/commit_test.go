@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"testing"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 func TestHowFarPageFilesCanGrow(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"shale/internal/units"
 	"shale/telemetry/internal/native"
-	"shale/units"
 )
 
 // variable is one of those in testdata/fakes/fake.h.

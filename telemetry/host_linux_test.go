@@ -9,8 +9,8 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
+	"shale/internal/units"
 	"shale/telemetry/internal/cgroup"
-	"shale/units"
 )
 
 func TestReadThisMachine(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/mem"
 
-	"shale/fault"
+	"shale/internal/fault"
 	"shale/telemetry/internal/cgroup"
 )
 

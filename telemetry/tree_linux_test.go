@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"shale/internal/units"
 	"shale/telemetry/internal/native"
-	"shale/units"
 )
 
 func write(t testing.TB, path, text string) {

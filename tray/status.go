@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 const maxLineRunes = 70

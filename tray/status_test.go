@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"shale/engine"
-	"shale/fault"
 	"shale/installer/settings"
+	"shale/internal/fault"
 	"shale/telemetry"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"shale/app/api/apitest"
 	"shale/engine"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // scriptedAPI serves the real engine, whose model writes what the test tells it to for as long as a grammar lets it.

@@ -13,7 +13,7 @@ import (
 	"shale/app/api/status"
 	"shale/engine"
 	"shale/engine/chat"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 	"shale/engine"
 	"shale/engine/chat"
 	"shale/engine/sample"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/app/api/ws"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // ErrShut is what callers get while Options.Shut is set.

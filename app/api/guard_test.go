@@ -9,7 +9,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestHostAndOrigin(t *testing.T) {

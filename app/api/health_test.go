@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestHealthTellsOfTroubleButNotItsCauseToStrangers(t *testing.T) {

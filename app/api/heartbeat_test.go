@@ -12,7 +12,7 @@ import (
 
 	"shale/engine"
 	"shale/engine/chat"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // slowPrompt loads a model for 25 seconds, reads a prompt for 15 minutes, and writes a call for another.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Options say where the API listens and who may ask.

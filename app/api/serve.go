@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"shale/app/api/internal/wire"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Winsock's codes, which package syscall does not match to their POSIX names.

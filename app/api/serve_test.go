@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestListen(t *testing.T) {

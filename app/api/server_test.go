@@ -10,7 +10,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func startServer(t *testing.T, b Backend, o Options) *Server {

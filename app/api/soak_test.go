@@ -26,7 +26,7 @@ import (
 
 	"shale/app/api/apitest"
 	"shale/engine"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // soak sends mixed requests to the real engine. The model is scripted to repeat each request's own mark, which shows a

@@ -7,7 +7,7 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/app/api/status"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // mostReserveMiB is past any card, and keeps the size in bytes from overflowing.

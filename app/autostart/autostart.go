@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"shale/atomicfile"
-	"shale/fault"
+	"shale/internal/atomicfile"
+	"shale/internal/fault"
 )
 
 const formatVersion = 1

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"shale/atomicfile"
+	"shale/internal/atomicfile"
 )
 
 func entryPath(name string) (string, error) {

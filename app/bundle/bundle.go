@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"shale/atomicfile"
-	"shale/fault"
+	"shale/internal/atomicfile"
+	"shale/internal/fault"
 )
 
 // mostFileBytes is how much of a file's end is taken.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-gl/glfw/v3.3/glfw"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Available returns nil if a window can be opened, and otherwise a fault that says why not. Call it on the main

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestNoDisplayIsAFault(t *testing.T) {

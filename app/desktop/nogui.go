@@ -5,8 +5,8 @@ package desktop
 import (
 	"context"
 
-	"shale/fault"
 	"shale/gui/backend"
+	"shale/internal/fault"
 )
 
 // Available says that this build cannot open a window.

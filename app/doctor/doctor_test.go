@@ -10,8 +10,8 @@ import (
 	"shale/engine/plan"
 	"shale/engine/probe"
 	"shale/installer/settings"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 func rtx(backend string) hardware.Card {

@@ -8,7 +8,7 @@ import (
 	"shale/app/hardware"
 	"shale/engine/plan"
 	"shale/engine/probe"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // sharedBytes is all that the allocation probe asks of memory that is the PC's own, since filling that would hurt.

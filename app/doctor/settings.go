@@ -1,6 +1,6 @@
 package doctor
 
-import "shale/fault"
+import "shale/internal/fault"
 
 // checkSettings has a check for each thing that is wrong with the settings file, and none for a sound one.
 func checkSettings(o Options) (checks []Check) {

@@ -9,7 +9,7 @@ import (
 	"shale/app/hardware"
 	"shale/engine/llama"
 	"shale/engine/plan"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // The keys of the settings that checks decide.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // patience is how long a child may stay silent. A first start compiles kernels.

@@ -6,7 +6,7 @@ import (
 
 	"shale/engine/plan"
 	"shale/engine/probe"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // CPU stands for the processor where a card is asked for.

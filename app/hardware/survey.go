@@ -12,7 +12,7 @@ import (
 
 	"shale/engine/ggml"
 	"shale/engine/plan"
-	"shale/fault"
+	"shale/internal/fault"
 	"shale/telemetry"
 )
 

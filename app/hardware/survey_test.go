@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"shale/engine/plan"
-	"shale/fault"
+	"shale/internal/fault"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 func gib(n float64) int64 { return int64(n * units.GiB) }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

@@ -13,11 +13,11 @@ import (
 	"strings"
 
 	"shale/app/watch"
-	"shale/fault"
 	"shale/installer"
 	"shale/installer/agents"
-	"shale/textfile"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/textfile"
+	"shale/internal/units"
 )
 
 type statusResult struct {

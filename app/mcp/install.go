@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // An interrupted setup gets this long to record how far its download is.

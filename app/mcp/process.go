@@ -16,9 +16,9 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"shale/app/watch"
-	"shale/atomicfile"
-	"shale/fault"
 	"shale/installer/agents"
+	"shale/internal/atomicfile"
+	"shale/internal/fault"
 )
 
 const (

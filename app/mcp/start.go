@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"shale/fault"
 	"shale/installer/agents"
+	"shale/internal/fault"
 )
 
 const pollEvery = 200 * time.Millisecond

@@ -2,7 +2,7 @@
 
 package userpath
 
-import "shale/fault"
+import "shale/internal/fault"
 
 // Set says that only Windows has such a list.
 func Set(dir string, _ bool) error {

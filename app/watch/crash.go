@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"shale/atomicfile"
+	"shale/internal/atomicfile"
 )
 
 const (

@@ -21,7 +21,7 @@ import (
 	"syscall"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

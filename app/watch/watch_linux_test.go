@@ -16,7 +16,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"shale/engine/modelfile"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // TestMain turns the test binary into an app that, at its nth start, does what its nth argument says.

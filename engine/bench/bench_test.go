@@ -12,7 +12,7 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/plan"
 	"shale/engine/synth"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestSummaryTakesMediansAndEachContendersBestChunk(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"shale/engine"
 	"shale/engine/plan"
 	"shale/engine/runner"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // Options say what to measure.

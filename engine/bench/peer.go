@@ -9,7 +9,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/runner"
 	"shale/engine/sample"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // decodeChunk gives the peer's cache all the room that it can have.

@@ -7,7 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // Print writes the report for a terminal.

@@ -10,7 +10,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/runner"
 	"shale/engine/tier"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // replay is a conversation with the engine.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // pictureNote stands for a picture that the model cannot see. Refusing it would fail every later turn too.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ardanlabs/jinja"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // compiler evaluates templates within a renderer, and keeps the last one compiled.

@@ -7,7 +7,7 @@ import (
 
 	"shale/engine/chat/format"
 	"shale/engine/jsontree"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // plainPicture stands for a picture where the template has no way of its own.

@@ -13,8 +13,8 @@ import (
 	"shale/engine/chat/format"
 	"shale/engine/grammar"
 	"shale/engine/jsontree"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // joined repeats a pattern in which %[1]d is the count so far.

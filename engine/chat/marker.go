@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"shale/engine/chat/format"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // A seam is a private-use character that stands, while the template runs, wherever the prompt may have to be cut.

@@ -11,7 +11,7 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/grammar"
 	"shale/engine/sample"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const citySchema = `{"type":"object","properties":{"city":{"type":"string","maxLength":20}},"required":["city"]}`

@@ -9,7 +9,7 @@ import (
 
 	"shale/engine/chat/format"
 	"shale/engine/jsontree"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // conversation is all that a template is told.

@@ -6,7 +6,7 @@ import (
 
 	"shale/engine/chat/format"
 	"shale/engine/grammar"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const spaces = " \t\r\n"

@@ -10,7 +10,7 @@ import (
 
 	"shale/engine/chat/chattest"
 	"shale/engine/chat/format"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const qwenPicture = "<|vision_start|><|image_pad|><|vision_end|>"

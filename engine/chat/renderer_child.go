@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"shale/engine/jsontree"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const rendererFlag = "--template-renderer"

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // moody behaves until it is told otherwise, and so passes every trial.

@@ -8,7 +8,7 @@ import (
 	"github.com/ardanlabs/jinja"
 
 	"shale/engine/jsontree"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const maxSourceBytes = 256 * units.KiB

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // chatML serves models that store no template.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // strict has the manners of a recent thinking model's template.

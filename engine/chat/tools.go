@@ -5,8 +5,8 @@ import (
 
 	"shale/engine/chat/format"
 	"shale/engine/jsontree"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // The limits of one request. They are checked before any schema is read.

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // tokenizerConfig is tokenizer_config.json. special_tokens_map.json has the same form.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const configFile = "config.json"

@@ -8,8 +8,8 @@ import (
 	"os"
 
 	"shale/engine/gguf"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // Version tells when a stored conversion is stale. Raising it has every user download and convert their models again.

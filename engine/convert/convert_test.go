@@ -17,7 +17,7 @@ import (
 	"unicode/utf16"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func (f folder) converted(t *testing.T) (*gguf.Model, []byte) {

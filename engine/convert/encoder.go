@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // idefics3 is the architecture of SmolVLM: a llama model, and an image encoder that goes into a file of its own.

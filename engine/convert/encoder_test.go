@@ -9,7 +9,7 @@ import (
 
 	"shale/engine/gguf"
 	"shale/engine/vision"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // pairFolder is a tiny idefics3 model, with any more tensors in its encoder.

@@ -3,7 +3,7 @@ package convert
 import (
 	"math"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // rope describes the rotary position embedding, and how it was stretched for a longer context.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // stage is a normalizer, pre-tokenizer or post-processor of tokenizer.json, or a sequence of them.

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 const (

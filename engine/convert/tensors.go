@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // planner matches the tensors that llama.cpp wants with those that are stored. After an error it does nothing.

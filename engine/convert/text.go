@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"shale/fault"
-	"shale/textfile"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/textfile"
+	"shale/internal/units"
 )
 
 // maxTextBytes bounds each description of a model. The largest real tokenizer.json takes about 35 MB.

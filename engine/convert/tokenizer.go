@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // tokenizer is tokenizer.json.

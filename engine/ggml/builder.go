@@ -7,7 +7,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Operations are ggml's functions for building graphs. They take floats, so unlike the others they have Go types.

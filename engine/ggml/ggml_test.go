@@ -11,7 +11,7 @@ import (
 	"unsafe"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestLayouts(t *testing.T) {

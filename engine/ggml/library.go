@@ -14,7 +14,7 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Version is the ggml release whose struct layouts this package mirrors.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // standIns copies DLLs of testdata/windows, which scripts/wine.sh builds, to a new folder. Each is given as its name

@@ -9,7 +9,7 @@ import (
 
 	"shale/engine/gguf"
 	"shale/engine/plan"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // fakeDriver pins as a real driver is reported to, in address space that is never touched.

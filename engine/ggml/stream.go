@@ -3,7 +3,7 @@ package ggml
 import (
 	"unsafe"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Stream is a ggml_backend_t: a queue of work on one device. Its calls return before the work has run, so host

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

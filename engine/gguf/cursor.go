@@ -5,8 +5,8 @@ import (
 	"io"
 	"slices"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // maxHeaderBytes bounds what a damaged length can make us read. A header with 250,000 tokens takes 11 MB.

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // draft returns a file whose tensor i is filled with the byte i+1.

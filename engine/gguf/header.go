@@ -5,7 +5,7 @@ import (
 	"io"
 	"math/bits"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

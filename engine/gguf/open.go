@@ -9,7 +9,7 @@ import (
 	"os"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // The keys that every shard of a split model carries.

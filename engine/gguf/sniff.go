@@ -3,7 +3,7 @@ package gguf
 import (
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const sniffBytes = 512

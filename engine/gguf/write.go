@@ -12,8 +12,8 @@ import (
 	"runtime"
 	"syscall"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // Draft is a model file that is yet to be written.

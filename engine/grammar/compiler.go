@@ -7,7 +7,7 @@ import (
 	"shale/engine/grammar/internal/schema"
 	"shale/engine/grammar/internal/work"
 	"shale/engine/jsontree"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // The work on all schemas of one request. Strict ones, ordinary ones and their simpler readings have a share each, so

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestProseHoldsNoTag(t *testing.T) {

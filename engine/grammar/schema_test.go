@@ -10,7 +10,7 @@ import (
 
 	"shale/engine/grammar/grammartest"
 	"shale/engine/jsontree"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 var rounds = flag.Int("rounds", 1, "how many times as many random schemas to try")

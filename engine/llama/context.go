@@ -6,8 +6,8 @@ import (
 	"github.com/hybridgroup/yzma/exp/speculative"
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // MaxOutputs is the most tokens of one pass whose logits can be asked for. Each costs a row of the vocabulary.

@@ -7,7 +7,7 @@ import (
 	"github.com/hybridgroup/yzma/exp/speculative"
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"shale/engine/ggml"
 	_ "shale/engine/llama/fficache" // for its init
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Version is the llama.cpp release whose struct layouts yzma mirrors.

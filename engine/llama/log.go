@@ -12,7 +12,7 @@ import (
 	"github.com/ebitengine/purego"
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // Allocation is a buffer that llama.cpp took.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 func TestLogGivesTheFirstReasonAndTheBuffers(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
 	"shale/engine/ggml"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // ModelOptions say where a model's weights go.

@@ -4,7 +4,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"shale/engine/ggml"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // findReserve returns struct ggml_cgraph * llama_graph_reserve(ctx, uint32_t n_tokens, n_seqs, n_outputs), or 0. It is

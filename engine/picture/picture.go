@@ -14,8 +14,8 @@ import (
 	"path/filepath"
 	"weak"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // The limits of one picture. All are checked before any pixel is decoded.

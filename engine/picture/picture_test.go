@@ -21,7 +21,7 @@ import (
 
 	"shale/engine/picture"
 	"shale/engine/picture/picturetest"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // samples are the files that testdata/make.py writes.

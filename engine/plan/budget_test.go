@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // breach names the first rule that a plan breaks. It counts from the machine, not from the plan's own budgets.

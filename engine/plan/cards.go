@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

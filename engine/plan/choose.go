@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // Snapshots is how many earlier copies of its recurrent state a model keeps for drafts, and so how many drafts a pass

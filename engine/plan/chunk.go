@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // describe gives the reasons for what follows from the choices: the placement, the experts' home and the reserves.

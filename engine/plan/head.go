@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"shale/engine/gguf"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // Head is a multi-token prediction head: a layer after the model's own that drafts tokens. The zero Head is none.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"shale/engine/gguf"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // ExpertPattern matches the names of the routed experts' weights. Go and llama.cpp read it alike.

@@ -3,7 +3,7 @@ package plan
 import (
 	"math"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

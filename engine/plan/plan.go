@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Strategy is a way of dividing a model between cards and host.

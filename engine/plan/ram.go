@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // ramMarginBytes is the most RAM that is left for the system and for Shale itself.

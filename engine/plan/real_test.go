@@ -9,7 +9,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/synth"
-	"shale/units"
+	"shale/internal/units"
 )
 
 func measure(t *testing.T, path string) (*gguf.Model, plan.Needs) {

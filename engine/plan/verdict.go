@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // leastHeld is the share of the experts that cards and RAM must hold together. Real routes find about 94% of their

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestImpossibleWishesAreRefused(t *testing.T) {

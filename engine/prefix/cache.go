@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"os"
 	"slices"
 
-	"shale/atomicfile"
-	"shale/units"
+	"shale/internal/atomicfile"
+	"shale/internal/units"
 )
 
 // A file is a fileHeader, a filePart for each part, the tokens, a checksum of all that, and the parts' data.

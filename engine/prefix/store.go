@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 const usualDiskBytes = 16 * units.GiB

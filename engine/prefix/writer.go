@@ -9,7 +9,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/disk"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/gguf"
 	"shale/engine/kernel"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/gguf"
 	"shale/engine/llama"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 const (

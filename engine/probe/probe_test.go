@@ -11,7 +11,7 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/gguf"
 	"shale/engine/kernel"
-	"shale/units"
+	"shale/internal/units"
 )
 
 func passAll(t *testing.T, device ggml.Device) map[Step]Result {

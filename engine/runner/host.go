@@ -9,7 +9,7 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // pinLimit is how much of a part's experts may be pinned.

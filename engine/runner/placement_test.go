@@ -9,7 +9,7 @@ import (
 	"shale/engine/runner"
 	"shale/engine/synth"
 	"shale/engine/tier"
-	"shale/units"
+	"shale/internal/units"
 )
 
 func TestEveryPlacementGivesTheLogitsOfOneCard(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/tier"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Short is the most tokens of a pass whose cost is about in proportion to them. A longer one pulls most of the

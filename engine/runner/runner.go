@@ -7,7 +7,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/tier"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Options are what a runner needs beside its plan.

@@ -5,7 +5,7 @@ import (
 
 	"shale/engine/ggml"
 	"shale/engine/gguf"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Weights is a loaded model. Close it after its runners.

@@ -3,7 +3,7 @@ package sample
 import (
 	"math"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // FitBias returns a fault.Invalid if the bias names a token that a vocabulary of that size lacks, or rules out all of them.

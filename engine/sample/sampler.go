@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Below this temperature only the best token has any weight.

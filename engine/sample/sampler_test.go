@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func normalLogits(n int, spread float64) []float32 {

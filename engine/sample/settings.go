@@ -3,7 +3,7 @@ package sample
 import (
 	"math"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const mostBias = 100

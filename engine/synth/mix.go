@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Mix is the tensor types of one of the flagship's published files. The counts of each type are those of

@@ -10,7 +10,7 @@ import (
 	"context"
 
 	"shale/engine/gguf"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Spec describes a model. Start from one of the constructors.

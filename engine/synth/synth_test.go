@@ -13,7 +13,7 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/gguf"
 	native "shale/engine/llama"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Relative differences of logits. A test of the expert cache can put its tolerance between the two.

@@ -5,7 +5,7 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/tier/policy"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Head is the tier of a draft head's context. It keeps the head small on the card, and its steps short:

@@ -2,8 +2,8 @@ package tier
 
 import (
 	"shale/engine/tier/policy"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // chunkBytes is the size of most allocations of the cache, and so the step in which it is lent.

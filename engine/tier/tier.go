@@ -14,8 +14,8 @@ import (
 	"shale/engine/tier/graph"
 	"shale/engine/tier/policy"
 	"shale/engine/tier/transfer"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // DecodeTokens is the most tokens of a decode pass, whose experts go through the cache. A longer pass, a prefill,

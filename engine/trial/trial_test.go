@@ -10,7 +10,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/runner"
 	"shale/engine/synth"
-	"shale/units"
+	"shale/internal/units"
 )
 
 func TestOnlyAClearLeadReplacesTheTier(t *testing.T) {

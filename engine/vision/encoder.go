@@ -14,8 +14,8 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/llama"
 	"shale/engine/picture"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 const (

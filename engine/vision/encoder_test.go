@@ -16,7 +16,7 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/synth"
 	"shale/engine/vision/gemm"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func TestTheCacheGoesByContentWithinItsBudget(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 
 	"shale/engine/gguf"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // The projectors, which turn the transformer's patches into a language model's rows.

@@ -12,7 +12,7 @@ import (
 
 	"shale/engine/gguf"
 	"shale/engine/synth"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // edited writes the tiny encoder's header again with a change, and zeros for weights.

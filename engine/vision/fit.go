@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"shale/engine/gguf"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // FitsHeader says why the encoder does not belong to a language model, as far as the model's header shows.

@@ -12,8 +12,8 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/llama"
 	"shale/engine/vision/gemm"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // A graph runs in stretches of so many nodes, between which a cancel takes effect.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // patience is how long the program that holds the clipboard may take to hand it over.

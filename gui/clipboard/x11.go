@@ -12,7 +12,7 @@ import (
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/xproto"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // read asks the X server. On Wayland the window is a client of XWayland, which passes the clipboard on.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func start(t *testing.T, cmd *exec.Cmd) {

@@ -9,8 +9,8 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // cardList is a tile for each card, or the reason that there is none.

@@ -8,11 +8,11 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine/vision"
-	"shale/fault"
 	"shale/gui/look"
 	"shale/gui/prose"
+	"shale/internal/fault"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // encoderTile is the image encoder. It is hidden for a model without vision.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"shale/engine/vision"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 func usedEncoder() vision.Stats {

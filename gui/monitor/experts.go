@@ -8,7 +8,7 @@ import (
 	"shale/engine"
 	"shale/gui/look"
 	"shale/gui/prose"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // expertsTile is the expert cache: its hit rate and the heat map.

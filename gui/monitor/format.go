@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 const unknown = "unknown"

@@ -14,7 +14,7 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

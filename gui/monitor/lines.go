@@ -6,8 +6,8 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/gui/look"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // linesTile has a line for each card.

@@ -12,7 +12,7 @@ import (
 	"shale/engine"
 	"shale/gui/look"
 	"shale/gui/prose"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

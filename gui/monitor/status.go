@@ -6,7 +6,7 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // statusTile says what the engine is doing. Its height is the same in every state, so that the page stays put.

@@ -10,8 +10,8 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // summaryTile is a gauge with two lines of detail, on a tile of its own.

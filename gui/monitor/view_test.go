@@ -12,8 +12,8 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // narrow is the content's width in a window of 900 pixels.

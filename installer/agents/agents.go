@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // patienceMS lets a slow PC load a model and read a long prompt; left alone, the agents give up after about five minutes.

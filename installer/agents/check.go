@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Step is one part of a check.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Wish says what Connect does beyond showing the settings.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"shale/atomicfile"
-	"shale/fault"
-	"shale/textfile"
-	"shale/units"
+	"shale/internal/atomicfile"
+	"shale/internal/fault"
+	"shale/internal/textfile"
+	"shale/internal/units"
 )
 
 const mostFileBytes = 4 * units.MiB

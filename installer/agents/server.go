@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"strings"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 const mostReplyBytes = 4 * units.MiB

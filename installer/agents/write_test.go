@@ -16,7 +16,7 @@ import (
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func server() Server {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"shale/atomicfile"
-	"shale/fault"
-	"shale/units"
+	"shale/internal/atomicfile"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 const (

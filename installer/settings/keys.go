@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // field is one value of a Settings, under the name that the file gives it: "model", "api.port".

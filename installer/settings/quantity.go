@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // Size is an amount of bytes. Flags, dialogs and the file write it alike: "700MiB", "7.5 GB". Like the makers of cards,

@@ -9,10 +9,10 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"shale/atomicfile"
-	"shale/fault"
-	"shale/textfile"
-	"shale/units"
+	"shale/internal/atomicfile"
+	"shale/internal/fault"
+	"shale/internal/textfile"
+	"shale/internal/units"
 )
 
 // Stored is what reading the file found.

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"shale/fault"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/units"
 )
 
 // needKey stands for the checks that span two settings.

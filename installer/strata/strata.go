@@ -13,10 +13,10 @@ import (
 	"strconv"
 	"strings"
 
-	"shale/fault"
 	"shale/installer/settings"
-	"shale/textfile"
-	"shale/units"
+	"shale/internal/fault"
+	"shale/internal/textfile"
+	"shale/internal/units"
 )
 
 // Import is what Shale takes over from one strata-*.json.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"shale/installer/settings"
-	"shale/units"
+	"shale/internal/units"
 )
 
 // folder is Strata's, with a model, an encoder and that configuration.

@@ -3,8 +3,8 @@ package adl
 import (
 	"unsafe"
 
+	"shale/internal/units"
 	"shale/telemetry/internal/sensor"
-	"shale/units"
 )
 
 type device struct {

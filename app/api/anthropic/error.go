@@ -7,7 +7,7 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 type errorReply struct {

@@ -8,7 +8,7 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Create answers with the loaded model, whichever model the request names.

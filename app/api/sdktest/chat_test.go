@@ -13,7 +13,7 @@ import (
 
 	"shale/app/api/apitest"
 	"shale/engine"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 func openAI(url string) *sdk.Client {

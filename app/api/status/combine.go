@@ -1,8 +1,8 @@
 package status
 
 import (
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // allCards shows the cards as one, for clients that know of one GPU.

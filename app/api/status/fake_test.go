@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"shale/engine"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // fake is a Source whose fields a test may change between requests.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"shale/engine"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 type hardware struct {

@@ -6,8 +6,8 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/engine"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // listedRequests is how many requests /metrics lists unless it is asked for all.

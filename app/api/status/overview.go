@@ -6,8 +6,8 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/engine"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // Overview is the reply of /v1/status.

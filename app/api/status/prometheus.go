@@ -11,8 +11,8 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/engine"
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 // Every scraper reads the classic text format, also one that asked for OpenMetrics.

@@ -1,8 +1,8 @@
 package status
 
 import (
+	"shale/internal/units"
 	"shale/telemetry"
-	"shale/units"
 )
 
 type (

@@ -7,7 +7,7 @@ import (
 
 	"shale/engine/grammar"
 	"shale/engine/jsontree"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // maxCalls bounds the calls that a grammar holds together, in which a weak model may otherwise never stop calling.

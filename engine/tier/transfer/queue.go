@@ -4,7 +4,7 @@ package transfer
 
 import (
 	"shale/engine/ggml"
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Link carries bytes from the host to the card. Its calls may return before they have landed.

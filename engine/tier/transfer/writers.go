@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"shale/engine/ggml"
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"shale/engine"
-	"shale/textfile"
-	"shale/units"
+	"shale/internal/textfile"
+	"shale/internal/units"
 )
 
 // MaxBodyBytes limits a request, both as it is sent and once it is decompressed.

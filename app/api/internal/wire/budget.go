@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 const (

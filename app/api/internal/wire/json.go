@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"strings"
 
-	"shale/units"
+	"shale/internal/units"
 )
 
 // Limits on a request's body.

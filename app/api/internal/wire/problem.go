@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 // Problem is an error as HTTP clients see it. Each dialect has its own way to write one.

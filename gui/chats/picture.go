@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"shale/atomicfile"
-	"shale/fault"
+	"shale/internal/atomicfile"
+	"shale/internal/fault"
 )
 
 const picturesFolder = "pictures"

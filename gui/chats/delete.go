@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"shale/fault"
-	"shale/textfile"
+	"shale/internal/fault"
+	"shale/internal/textfile"
 )
 
 // Delete removes a chat, and the pictures that no other chat shows.

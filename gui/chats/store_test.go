@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"shale/fault"
+	"shale/internal/fault"
 )
 
 const sampleID = "20300101-120000-sample00"

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"shale/fault"
-	"shale/textfile"
+	"shale/internal/fault"
+	"shale/internal/textfile"
 )
 
 // version is that of the files which this release writes, and the latest that it reads.

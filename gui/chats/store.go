@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"shale/atomicfile"
-	"shale/fault"
+	"shale/internal/atomicfile"
+	"shale/internal/fault"
 )
 
 const ending = ".json"

@@ -35,7 +35,6 @@ func (s *scheduler) read(j *job) {
 		s.fail(err, j)
 		return
 	}
-	s.m.runner.Wait()
 	s.m.answered = true
 	s.progress(j)
 	if end == len(j.tokens) {

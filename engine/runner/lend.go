@@ -41,6 +41,7 @@ func (r *Runner) shrinkCompute() error {
 	}
 	err := r.Reserve(r.baseChunk)
 	r.grown = err != nil
+	r.reserved = 0
 	return err
 }
 
@@ -82,6 +83,28 @@ func (r *Runner) prepare(tokens int) error {
 		}
 	}
 	return nil
+}
+
+// runsAhead reports whether a chunk should return before the card has computed it. That pays only in a compute buffer
+// for the context's end, since llama.cpp waits for the card whenever it lays out a larger one. Far from the end, that
+// buffer would take too much of the cache.
+func (r *Runner) runsAhead(tokens, later int) bool {
+	if len(r.Tier) != 1 || later == 0 || tokens <= r.baseChunk || !r.Tier[0].CanRunAhead(min(tokens, later)) {
+		return false
+	}
+	return r.Room()-tokens-later <= r.Size()/2
+}
+
+// reserveAhead grows the compute buffer for passes of that many tokens, up to the context's end.
+func (r *Runner) reserveAhead(tokens int) error {
+	if tokens <= r.reserved {
+		return nil
+	}
+	if err := r.prepare(tokens); err != nil {
+		return err
+	}
+	r.reserved = min(tokens+1, r.Chunk()) // ChunkFor rounds
+	return r.Reserve(r.reserved)
 }
 
 // endLoan gives the caches back what prefills have borrowed.

@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -130,5 +131,35 @@ func TestEveryReachableSnapshotIsKept(t *testing.T) {
 	}
 	if got := distance(rows(m.plan(plan.Tier)), rows(m.plan(plan.Whole))); got > copyTolerance {
 		t.Errorf("relative error = %.1e, want at most %.0e", got, copyTolerance)
+	}
+}
+
+func TestAPromptThatRunsAheadOfTheCardGivesTheSameLogits(t *testing.T) {
+	m := generate(t, synth.TinyQwen35MoE(), enginetest.Cards(t, 1))
+	logits := func(t *testing.T, r *runner.Runner) [][]float32 {
+		t.Helper()
+		tokens := make([]llama.Token, 44)
+		for i := range tokens {
+			tokens[i] = llama.Token(5 * i)
+		}
+		const later = 150 // as if the prompt ended past the middle of the context
+		if err := errors.Join(r.Slot(0).Prefill(tokens, later), r.Slot(0).Prefill(tokens[:9], 0)); err != nil {
+			t.Fatal(err)
+		}
+		return script(t, r, 200, []int{1})
+	}
+	whole := m.plan(plan.Whole)
+	want := logits(t, m.start(t, m.load(t, whole), whole, 0))
+
+	p := m.plan(plan.Tier)
+	p.BaseChunkTokens = 8
+	tuning := over(tier.SideStream, tier.SideStream)
+	tuning.AheadLayers = 4
+	r := m.start(t, m.load(t, p), p, 1, tuning)
+	if got := distance(logits(t, r), want); got > copyTolerance {
+		t.Errorf("relative error = %.1e, want at most %.0e", got, copyTolerance)
+	}
+	if s := r.Tier.Stats(); s.LayersAhead == 0 || s.LayersAhead > 4 {
+		t.Errorf("%d layers ran ahead, want up to four", s.LayersAhead)
 	}
 }

@@ -83,12 +83,30 @@ func (r *Runner) explain(err error) error {
 // Read is llama.Sequence.Read.
 func (s Sequence) Read(tokens []llama.Token, outputs int) error { return s.read(tokens, outputs, 0) }
 
-// Prefill reads a part of a prompt that has that many later tokens. The prompt's last has an output.
+// Prefill reads a part of a prompt that has that many later tokens. The prompt's last has an output. It waits for the
+// card, unless the next part can be prepared meanwhile.
 func (s Sequence) Prefill(tokens []llama.Token, later int) error {
-	if later > 0 {
-		return s.read(tokens, 0, later)
+	r := s.runner
+	if r.runsAhead(len(tokens), later) {
+		return s.prefillAhead(tokens, later)
 	}
-	return s.read(tokens, 1, 0)
+	outputs := 0
+	if later == 0 {
+		outputs = 1
+	}
+	err := s.read(tokens, outputs, later)
+	r.Wait()
+	return err
+}
+
+func (s Sequence) prefillAhead(tokens []llama.Token, later int) error {
+	r := s.runner
+	if err := r.reserveAhead(len(tokens)); err != nil {
+		return r.explain(err)
+	}
+	r.Tier[0].RunAhead(true)
+	defer r.Tier[0].RunAhead(false)
+	return s.read(tokens, 0, later)
 }
 
 // ReadPadded is Read with an output for every token, of which only the first are live. The results of the others are

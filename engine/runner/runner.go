@@ -31,6 +31,7 @@ type Runner struct {
 	compute   []computeBuffer // by card, under the tier
 	fullChunk int             // the most tokens of a pass that the context was made for
 	baseChunk int             // and of one that borrows nothing
+	reserved  int             // and of one for which the grown compute buffers are laid out to the context's end
 	grown     bool            // the compute buffers may be larger than their base
 }
 

@@ -18,6 +18,8 @@ type prefillState struct {
 	needed   []bool      // by expert
 	nearAll  bool        // the last layer needed nearly all its experts
 	share    cpuShare
+
+	mayRunAhead bool
 }
 
 // The points of the main stream that a prefill watches.
@@ -32,37 +34,52 @@ const nearAllShare = 0.9
 // prefillPass runs a long pass. The link never waits for the card: whenever a stage is free, it gets the likeliest
 // experts of its next layer, until that layer's router has said which are still missing.
 func (t *Tier) prefillPass(p *program) error {
+	contextStream := t.launcher.Stream
 	t.beginPrefill(p)
-	defer t.endPrefill()
+	ahead, err := t.prefillLayers(p)
+	if ahead && err == nil {
+		t.launcher.Stream.Record(t.decode.sent)
+		contextStream.After(t.decode.sent)
+		return nil
+	}
+	t.endPrefill()
+	return err
+}
+
+// prefillLayers reports whether it has run ahead of the card.
+func (t *Tier) prefillLayers(p *program) (ahead bool, err error) {
 	if err := t.launcher.Launch(p.Nodes[:p.cuts[0].overlap]...); err != nil {
-		return err
+		return false, err
 	}
 	for i := range p.cuts {
+		if t.runsAhead(p, i) {
+			return true, t.queueAhead(p, i)
+		}
 		c := &p.cuts[i]
 		if err := t.requestIDs(c); err != nil {
-			return err
+			return false, err
 		}
 		if err := t.stageAhead(p, i); err != nil {
-			return err
+			return false, err
 		}
 		if err := t.readIDs(c); err != nil {
-			return err
+			return false, err
 		}
 		if err := t.prefillLayer(p, c); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return nil
+	return false, nil
 }
 
 func (t *Tier) beginPrefill(p *program) {
 	state := &t.prefill
-	t.awaitCopies()
 	t.launcher.Use(p.graph, 0)
 	t.launcher.Stream.Synchronize()
 	if t.loan.hasStream {
 		t.launcher.Stream = t.loan.stream
 	}
+	t.endPrefill() // the last, if it ran ahead
 	stages := 1
 	if p.cuts[0].Tokens() >= t.tuning.TwoStageTokens {
 		stages = t.store.stages()
@@ -75,13 +92,16 @@ func (t *Tier) beginPrefill(p *program) {
 	state.nearAll = false
 }
 
+// endPrefill waits for all that a prefill has queued.
 func (t *Tier) endPrefill() {
 	t.awaitCopies()
-	if t.loan.hasStream { // llama.cpp waits for its own stream only
-		t.launcher.Stream.Synchronize()
-		// On Vulkan, an event that has not been waited for points into the stream, which may be closed next.
-		t.decode.sent.Synchronize()
-		t.decode.scored.Synchronize()
+	if !t.loan.hasStream { // llama.cpp waits for its own stream
+		return
+	}
+	t.launcher.Stream.Synchronize()
+	// On Vulkan, an event that has not been waited for points into the stream, which may be closed next.
+	for _, event := range t.events() {
+		event.Synchronize()
 	}
 }
 
@@ -199,6 +219,9 @@ func (t *Tier) prefillLayer(p *program, c *cut) error {
 	c.unbind(weights)
 	t.staging.Mark(main, expertsDone)
 	main.Record(t.decode.scored)
+	if state.mayRunAhead {
+		main.Record(s.used)
+	}
 	if err := t.finishCPUShare(c, err); err != nil {
 		return err
 	}
@@ -209,7 +232,8 @@ func (t *Tier) prefillLayer(p *program, c *cut) error {
 type stage struct {
 	layer *layer
 	bank  *bank
-	has   []bool // by expert
+	has   []bool     // by expert
+	used  ggml.Event // behind the last products that read it, in a pass that may run ahead
 }
 
 // stageFor gives a layer its stage, if it does not have it yet. No queued work may be using that.

@@ -15,6 +15,7 @@ type Stats struct {
 	Experts       int   // in a layer
 	CPUShare      int64 // routes of prefills that the CPU computed
 	Loans         int64 // how often the cache has made room for a prefill's compute buffer
+	LayersAhead   int64 // of prefills, that were queued without waiting for the card
 	Merged        int64 // launches that merged matrices saved
 	Passes        int64
 
@@ -34,6 +35,7 @@ func (s Stats) Plus(o Stats) Stats {
 	s.Layers += o.Layers
 	s.CPUShare += o.CPUShare
 	s.Loans += o.Loans
+	s.LayersAhead += o.LayersAhead
 	s.Merged += o.Merged
 	s.Wait += o.Wait
 	s.CPU += o.CPU

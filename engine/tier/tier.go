@@ -134,11 +134,16 @@ func (t *Tier) open(snapshots int) (err error) {
 	if t.side, err = transfer.NewStreamQueue(t.launcher); err != nil {
 		return err
 	}
-	if t.decode.sent, err = transfer.NewEvent(t.device); err != nil {
-		return err
+	for _, event := range t.events() {
+		if *event, err = transfer.NewEvent(t.device); err != nil {
+			return err
+		}
 	}
-	t.decode.scored, err = transfer.NewEvent(t.device)
-	return err
+	return nil
+}
+
+func (t *Tier) events() []*ggml.Event {
+	return []*ggml.Event{&t.decode.sent, &t.decode.scored, &t.prefill.memory[0].used, &t.prefill.memory[1].used}
 }
 
 // tune puts a tuning into effect.
@@ -250,8 +255,9 @@ func (t *Tier) Close() {
 	if t.staging != nil {
 		t.staging.Close()
 	}
-	t.decode.sent.Close()
-	t.decode.scored.Close()
+	for _, event := range t.events() {
+		event.Close()
+	}
 	t.prefill.download.Close()
 	t.results.Close()
 	t.heap.Close()

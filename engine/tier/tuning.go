@@ -38,6 +38,8 @@ type Tuning struct {
 	// TwoStageTokens is the shortest prefill that borrows a second stage. A shorter one computes too briefly to hide
 	// much, and is better off with the experts that the chunk holds.
 	TwoStageTokens int `json:"two_stage_tokens"`
+	// AheadLayers is how many of its last layers such a prefill may queue without waiting for the card; see RunAhead.
+	AheadLayers int `json:"ahead_layers"`
 	// RefillShare is how much of the cache that a prefill took is filled again before the next decode pass.
 	RefillShare float64 `json:"refill_share"`
 }

@@ -105,6 +105,9 @@ func (q *StreamQueue) Before(s ggml.Stream) {
 	}
 }
 
+// After holds back further copies until another stream has reached an event.
+func (q *StreamQueue) After(e ggml.Event) { q.stream.After(e) }
+
 // Wait implements Queue. It also lets Vulkan reuse the commands and the events' earlier records.
 func (q *StreamQueue) Wait() {
 	if q.used {

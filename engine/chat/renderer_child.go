@@ -1,18 +1,13 @@
 package chat
 
 import (
-	"encoding/gob"
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
-	"time"
 
 	"shale/engine/jsontree"
 	"shale/internal/units"
 )
-
-const rendererFlag = "--template-renderer"
 
 // The limits of one renderer. The memory is what it may take beyond what it has at its start.
 const (
@@ -36,33 +31,19 @@ type renderResult struct {
 }
 
 //nolint:gochecknoinits // Every program that has templates must be able to be their renderer, and so every test binary.
-func init() {
-	if len(os.Args) == 2 && os.Args[1] == rendererFlag {
-		serveRenderJobs()
-	}
-}
+func init() { renderers.Serve(prepareRenderer, freeAfterLongText) }
 
-// serveRenderJobs ends the process once its parent has gone. Its first result answers no job, and says
-// whether it is ready.
-func serveRenderJobs() {
-	jobs, results := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
+func prepareRenderer() (func(renderJob) renderResult, error) {
 	debug.SetMaxStack(rendererStackBytes)
 	debug.SetMemoryLimit(rendererBytes / 4) // so that garbage does not count against the template
-	result := newRenderResult("", limitMemory(rendererBytes))
 	var templates compiler
-	for results.Encode(result) == nil {
-		if len(result.Text) > units.MiB {
-			debug.FreeOSMemory()
-		}
-		var job renderJob
-		if jobs.Decode(&job) != nil {
-			break
-		}
-		orphaned := time.AfterFunc(2*mostRenderTime, func() { os.Exit(0) }) // for a parent that dies before it can end an endless loop
-		result = newRenderResult(templates.evaluate(job))
-		orphaned.Stop()
+	return func(job renderJob) renderResult { return newRenderResult(templates.evaluate(job)) }, nil
+}
+
+func freeAfterLongText(result renderResult) {
+	if len(result.Text) > units.MiB {
+		debug.FreeOSMemory()
 	}
-	os.Exit(0)
 }
 
 func newRenderResult(text string, err error) renderResult {

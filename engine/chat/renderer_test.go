@@ -52,17 +52,3 @@ func TestRenderingEndsWithItsRequest(t *testing.T) {
 	}
 	wantRendering(t, template)
 }
-
-func TestARendererThatHasEndedIsReplaced(t *testing.T) {
-	template := mustTemplate(t, moody)
-	renderers.mu.Lock()
-	for _, r := range renderers.idle {
-		_ = r.cmd.Process.Kill()
-	}
-	killed := len(renderers.idle)
-	renderers.mu.Unlock()
-	if killed == 0 {
-		t.Fatal("no renderer was idle")
-	}
-	wantRendering(t, template)
-}

@@ -45,7 +45,7 @@ func (s *script) run(ctx context.Context, given map[string]jinja.Value, seam str
 
 	job := renderJob{Source: s.source, Names: fromJinja(names), Seam: seam}
 	job.InputBytes = len(s.source) + weigh(job.Names)
-	result, err := renderers.render(ctx, job)
+	result, err := runRenderJob(ctx, job)
 	switch {
 	case err != nil:
 		return "", err

@@ -1,4 +1,4 @@
-package chat
+package child
 
 import (
 	"os"

@@ -33,12 +33,13 @@ func benchCommand() *cobra.Command {
 		Short: "Measure decoding and prompt reading, beside stock llama.cpp with --peer",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			types, err := synth.FindMix(mix)
+			spec, err := synth.Find(mix)
 			if err != nil {
 				return err
 			}
-			spec := synth.Flagship(types)
-			spec.Layers = layers
+			if cmd.Flags().Changed("layers") {
+				spec.Layers = layers
+			}
 			if err := cmp.Or(o.Validate(), spec.Validate()); err != nil {
 				return err
 			}
@@ -56,11 +57,11 @@ func benchCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&model, "model", "", modelHelp)
-	flags.BoolVar(&synthetic, "synthetic", false, "measure a generated model of the flagship's shape, kept in Shale's folder (44 to 61 GB)")
-	flags.StringVar(&mix, "types", synth.Mixes()[0].Name, "the published file whose tensor types the generated model has: Q2_0, IQ3_XXS or IQ3_S")
+	flags.BoolVar(&synthetic, "synthetic", false, "measure a generated model of a real one's shape, kept in Shale's folder (44 to 64 GB)")
+	flags.StringVar(&mix, "types", synth.Mixes()[0].Name, "the published file that the generated model is like: the flagship's Q2_0, IQ3_XXS or IQ3_S, or gpt-oss-120b")
 	flags.Float64SliceVar(&o.Accepted, "accept", []float64{2.5, 3.4}, "time the generated draft head as if a pass yielded so many tokens, from 1 to 4")
 	flags.BoolVar(&o.Agent, "agent", false, "also time an agent's task: a prompt of 20,000 tokens, then 10 turns of 500 in and 200 out")
-	flags.IntVar(&layers, "layers", synth.FlagshipLayers, "layers of the generated model; fewer make it smaller")
+	flags.IntVar(&layers, "layers", 0, "layers of the generated model; fewer make it smaller (default: as many as the real one)")
 	flags.Var((*sizeFlag)(&o.Load.VRAMBytes), "vram", "plan as if only this much of the card were free, such as 12GiB")
 	flags.IntVar(&o.Slots, "slots", 0, "give the expert cache room for this many experts, instead of --vram")
 	flags.StringSliceVar(&o.Load.Cards, "gpus", nil, "the cards to use, by PCI address or name, in the order of their layers")
@@ -123,14 +124,14 @@ func installedFiles(ctx context.Context, store *installer.Store, model string, p
 	return files, err
 }
 
-// generateFiles gets the generated model and its draft head.
+// generateFiles gets the generated model, and the flagship's draft head with it.
 func generateFiles(ctx context.Context, store *installer.Store, spec synth.Spec, progress func(engine.Progress)) (engine.Files, error) {
 	model, err := generate(ctx, store, spec.MixName(), spec, progress)
 	if err != nil {
 		return engine.Files{}, err
 	}
 	files, err := fetch(ctx, store, model, progress)
-	if err != nil {
+	if err != nil || !spec.IsFlagship() {
 		return files, err
 	}
 	files.Head, err = generate(ctx, store, "head", synth.FlagshipHead(spec.Layers), progress)

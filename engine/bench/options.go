@@ -14,7 +14,7 @@ import (
 type Options struct {
 	Files engine.Files
 	Load  engine.Options // as a server would get them
-	// Generated says that the model is synth's flagship. Its text is then synth.Text, and its head's guesses are set.
+	// Generated says that the model is one of synth.FullSize. Its text is then synth.Text, and its head's guesses are set.
 	Generated bool
 	Machine   func([]plan.Card) plan.Machine // as in engine.Config
 	FreeRAM   func() (int64, error)

@@ -153,6 +153,19 @@ func (m Metadata) Ints(key string) ([]int64, bool) {
 	return list, true
 }
 
+// Bools returns an array of truth values. Each call decodes it afresh.
+func (m Metadata) Bools(key string) ([]bool, bool) {
+	v := m.values[key]
+	if !v.array || v.kind != kindBool {
+		return nil, false
+	}
+	list := make([]bool, v.count)
+	for i := range list {
+		list[i] = v.data[i] != 0
+	}
+	return list, true
+}
+
 // Floats returns an array of 32-bit floats. Each call decodes it afresh.
 func (m Metadata) Floats(key string) ([]float64, bool) {
 	v := m.values[key]
@@ -168,7 +181,7 @@ func (m Metadata) Floats(key string) ([]float64, bool) {
 
 // Value lists the types that Set stores. llama.cpp insists on an exact type for each key.
 type Value interface {
-	uint16 | uint32 | int32 | float32 | bool | string | []int32 | []uint64 | []float32 | []string
+	uint16 | uint32 | int32 | float32 | bool | string | []bool | []int32 | []uint64 | []float32 | []string
 }
 
 // Set stores v under key, in place of any earlier value.
@@ -186,6 +199,8 @@ func Set[T Value](m *Metadata, key string, v T) {
 		m.put(key, value{kind: kindBool, data: encode(v)})
 	case string:
 		m.put(key, value{kind: kindString, data: appendString(nil, v)})
+	case []bool:
+		m.put(key, value{kind: kindBool, array: true, count: len(v), data: encode(v)})
 	case []int32:
 		m.put(key, value{kind: kindInt32, array: true, count: len(v), data: encode(v)})
 	case []uint64:
@@ -211,7 +226,7 @@ func (m *Metadata) put(key string, v value) {
 	m.values[key] = v
 }
 
-func encode[T uint16 | uint32 | int32 | float32 | bool | []int32 | []uint64 | []float32](v T) []byte {
+func encode[T uint16 | uint32 | int32 | float32 | bool | []bool | []int32 | []uint64 | []float32](v T) []byte {
 	var b bytes.Buffer
 	_ = binary.Write(&b, binary.LittleEndian, v) // cannot fail: the types have fixed sizes
 	return b.Bytes()

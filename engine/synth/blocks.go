@@ -30,6 +30,8 @@ func spread(typ gguf.Type) float64 {
 		return 55
 	case gguf.IQ3_XXS, gguf.IQ3_S:
 		return 144
+	case gguf.MXFP4:
+		return 5.85
 	case gguf.IQ4_NL:
 		return 67.5
 	case gguf.IQ4_XS:
@@ -48,6 +50,10 @@ func (f *filler) appendBlock(data []byte, r recipe) []byte {
 	for i := 0; i < len(block); i += len(word) {
 		binary.LittleEndian.PutUint64(word[:], f.rng.Uint64())
 		copy(block[i:], word[:])
+	}
+	if r.typ == gguf.MXFP4 { // its scale is a power of two
+		block[0] = byte(128 + math.Round(math.Log2(r.scale)))
+		return data
 	}
 	sign := uint16(block[1]&0x80) << 8 // a random sign keeps the weights' mean at zero
 	scale := block

@@ -40,7 +40,7 @@ func (n *network) head() {
 		sum := n.add("nextn.eh_proj.weight", recipe{gguf.F32, constant, 1}, 2*width, width)
 		sum.zero = func(row, column int64) bool { return column%width != row }
 	} else {
-		n.matrix("nextn.eh_proj", n.denseType("eh_proj"), role{flagship: .02}, 2*width, width)
+		n.matrix("nextn.eh_proj", n.denseType("eh_proj"), role{full: .02}, 2*width, width)
 	}
 	n.filled("nextn.enorm.weight", 1, width)
 	if n.family == qwen4Exp {

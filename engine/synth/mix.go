@@ -3,21 +3,19 @@ package synth
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"shale/engine/gguf"
-	"shale/internal/fault"
 )
 
-// Mix is the tensor types of one of the flagship's published files. The counts of each type are those of
-// ISTA-DASLab's files; which layer has which is not published, so the types are spread evenly over the layers.
+// Mix is the tensor types of a published file. The flagship's counts of each type are those of ISTA-DASLab's files;
+// which layer has which is not published, so the types are spread evenly over the layers.
 type Mix struct {
 	Name string
 
-	up, down shares // of the routed experts; the gate has the type of up
-	dense    map[string]shares
-	others   shares // the quantized dense matrices that dense does not name
-	output   gguf.Type
+	up, down       shares // of the routed experts; the gate has the type of up
+	dense          map[string]shares
+	others         shares // the quantized dense matrices that dense does not name
+	router, output gguf.Type
 }
 
 // share is how many tensors have a type.
@@ -67,6 +65,7 @@ func Mixes() []Mix {
 			down:   shares{{gguf.Q2_0, 1}},
 			dense:  map[string]shares{"ffn_down_shexp": {{gguf.Q2_0, 16}, {gguf.Q4_0, 16}, {gguf.Q5_0, 7}, {gguf.IQ4_NL, 7}, {gguf.Q8_0, 2}}},
 			others: shares{{gguf.Q3_K, 91}, {gguf.IQ4_XS, 56}, {gguf.Q2_0, 42}, {gguf.Q4_K, 38}, {gguf.Q5_K, 16}, {gguf.Q6_K, 12}},
+			router: gguf.BF16,
 			output: gguf.Q5_K,
 		},
 		{
@@ -75,6 +74,7 @@ func Mixes() []Mix {
 			down:   shares{{gguf.Q2_0, 30}, {gguf.IQ4_NL, 18}},
 			dense:  dense,
 			others: others,
+			router: gguf.BF16,
 			output: gguf.Q5_K,
 		},
 		{
@@ -83,6 +83,7 @@ func Mixes() []Mix {
 			down:   shares{{gguf.IQ4_NL, 39}, {gguf.Q2_0, 9}},
 			dense:  dense,
 			others: others,
+			router: gguf.BF16,
 			output: gguf.Q6_K,
 		},
 	}
@@ -91,19 +92,7 @@ func Mixes() []Mix {
 // headMix is that of ggml-org's draft head.
 func headMix() Mix {
 	all := shares{{gguf.Q4_0, 1}}
-	return Mix{up: all, down: all, others: all, output: gguf.Q4_0}
-}
-
-// FindMix returns the mix of that name, in any case.
-func FindMix(name string) (Mix, error) {
-	var names []string
-	for _, mix := range Mixes() {
-		if strings.EqualFold(mix.Name, name) {
-			return mix, nil
-		}
-		names = append(names, mix.Name)
-	}
-	return Mix{}, fault.New(fault.Invalid, "The generated model has no type mix called %q.", name).Fix("Choose one of %s.", strings.Join(names, ", "))
+	return Mix{up: all, down: all, others: all, router: gguf.BF16, output: gguf.Q4_0}
 }
 
 // layouts are the experts of each layer.

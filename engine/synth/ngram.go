@@ -51,16 +51,16 @@ func (s Spec) setTable(m *gguf.Metadata) {
 
 // ngramRows adds the table itself.
 func (n *network) ngramRows() {
-	n.matrix("per_layer_token_embd", gguf.IQ4_NL, role{flagship: .1, gain: 8}, n.width/n.table.heads, n.table.heads*n.table.rowsPerHead)
+	n.matrix("per_layer_token_embd", gguf.IQ4_NL, role{full: .1, gain: 8}, n.width/n.table.heads, n.table.heads*n.table.rowsPerHead)
 }
 
 // ngramMixer adds what brings a token's rows into the residual stream. In the flagship that is too little to change
 // the routing.
 func (n *network) ngramMixer() {
 	wide := streams * n.width
-	n.matrix("ple_key", gguf.BF16, role{flagship: .02, gain: 1}, n.width, wide)
-	n.matrix("ple_value", gguf.BF16, role{flagship: .005, gain: 1, writes: true}, n.width, n.width)
-	n.matrix("ple_conv1d", gguf.F32, role{flagship: .01, gain: .3, writes: true}, convKernel, wide)
+	n.matrix("ple_key", gguf.BF16, role{full: .02, gain: 1}, n.width, wide)
+	n.matrix("ple_value", gguf.BF16, role{full: .005, gain: 1, writes: true}, n.width, n.width)
+	n.matrix("ple_conv1d", gguf.F32, role{full: .01, gain: .3, writes: true}, convKernel, wide)
 	n.filled("ple_norm_key.weight", 1, wide)
 	n.filled("ple_norm_query.weight", 1, wide)
 	n.filled("ple_norm_conv.weight", 1, wide)

@@ -1,13 +1,15 @@
-// Package synth generates GGUF models with random weights: the flagship's full shape for measuring speed, and tiny
+// Package synth generates GGUF models with random weights: real models' full shapes for measuring speed, and tiny
 // ones for tests. They say nothing about the quality of answers.
 //
 // The tiny models are made for comparing two ways of computing the same logits. Every routed expert moves the logits
 // by several percent. Routing depends on the token alone, so rounding earlier in the network cannot change which
-// experts run. Special tokens always get the logit 0, so greedy decoding runs until it is stopped.
+// experts run, unless a router has a bias and is near a tie. Special tokens always get the logit 0, so greedy decoding
+// runs until it is stopped.
 package synth
 
 import (
 	"context"
+	"strings"
 
 	"shale/engine/gguf"
 	"shale/internal/fault"
@@ -15,7 +17,7 @@ import (
 
 // Spec describes a model. Start from one of the constructors.
 type Spec struct {
-	Layers int  // may be lowered; the Qwen models need 4 to have a layer of each kind
+	Layers int  // may be lowered; most models need 4 to have a layer of each kind
 	Head   Head // for the Qwen models only
 	// Pictures gives a tiny Qwen model the tokens and the template for TinyEncoder. Its attention is sharp and turns
 	// fast, so that a wrong position shows in the logits.
@@ -35,7 +37,9 @@ type Spec struct {
 	keyHeads, valueHeads     int64          // of Gated DeltaNet
 	lowRank                  int64          // of the hyper-connections
 	layouts                  []expertLayout // the layers take them in turn
-	mix                      Mix            // of the flagship
+	mix                      Mix            // of a full-size model
+	drift                    drift          // of a full-size model's embeddings
+	window                   int64          // of the layers whose attention slides
 	table                    ngramTable     // zero without one
 	attendedTokens           int64          // the most that the sparse indexer chooses
 }
@@ -48,13 +52,22 @@ const (
 	qwen35MoE family = "qwen35moe"
 	qwen3Next family = "qwen3next"
 	llama     family = "llama"
+	gptOSS    family = "gpt-oss"
+	gemma4    family = "gemma4"
+	deepSeek2 family = "deepseek2"
+	deepSeek4 family = "deepseek4"
+	nemotron  family = "nemotron_h_moe"
+	step35    family = "step35"
 )
+
+func (f family) isQwen() bool { return f == qwen4Exp || f == qwen35MoE || f == qwen3Next }
 
 // expertLayout says how one layer stores its routed experts.
 type expertLayout struct {
 	up, down gguf.Type // the gate has the type of up
 	fused    bool      // gate and up are one tensor
 	gateless bool
+	scaled   bool // each expert has a scale for its gate and for its up, as in files of NVFP4
 }
 
 // Flagship has the shapes of Qwen3.8-Flash-Next and the types of one of its files, and takes 44 to 61 GB. Fed its
@@ -66,6 +79,7 @@ func Flagship(mix Mix) Spec {
 		width: 2560, vocabulary: 248320, ContextTokens: 262144, heads: 24, kvHeads: 2, headSize: 256,
 		experts: 512, used: 10, ffnWidth: 640, keyHeads: 16, valueHeads: 48, lowRank: 320,
 		mix: mix, layouts: mix.layouts(), table: flagshipTable(), attendedTokens: 2048,
+		drift: drift{share: 0.6, correlation: 0.99},
 	}
 }
 
@@ -79,6 +93,9 @@ func FlagshipHead(layers int) Spec {
 	s.Head = HeadAlone
 	return s
 }
+
+// tinyWindow is so short that a test's text slides it.
+const tinyWindow = 16
 
 func tiny(name string, f family) Spec {
 	return Spec{
@@ -121,23 +138,51 @@ func TinyGateless() Spec {
 	return s
 }
 
-// MixName names the types of a Flagship.
+// FullSize are the models for measuring speed. The first is the default.
+func FullSize() []Spec {
+	var specs []Spec
+	for _, mix := range Mixes() {
+		specs = append(specs, Flagship(mix))
+	}
+	return append(specs, GPTOSS120B())
+}
+
+// Find returns the one of FullSize that has that MixName, in any case.
+func Find(mixName string) (Spec, error) {
+	var names []string
+	for _, s := range FullSize() {
+		if strings.EqualFold(s.mix.Name, mixName) {
+			return s, nil
+		}
+		names = append(names, s.mix.Name)
+	}
+	return Spec{}, fault.New(fault.Invalid, "The generated model has no type mix called %q.", mixName).
+		Fix("Choose one of %s.", strings.Join(names, ", "))
+}
+
+// MixName names the published file whose types a full-size model has.
 func (s Spec) MixName() string { return s.mix.Name }
+
+// IsFlagship reports whether the model is a Flagship, and so has a FlagshipHead.
+func (s Spec) IsFlagship() bool { return s.family == qwen4Exp && !s.tiny }
 
 // Bytes returns the size of the file that Write makes.
 func (s Spec) Bytes() int64 { return s.draft().Bytes() }
 
 // Validate reports why the model cannot be generated, if it cannot.
 func (s Spec) Validate() error {
-	least := attentionInterval
+	least, most := attentionInterval, FlagshipLayers
 	if s.family == llama {
 		least = 1
 	}
-	if s.family == "" || s.Layers < least || s.Layers > FlagshipLayers {
-		return fault.New(fault.Invalid, "The generated model cannot have %d layers.", s.Layers).
-			Fix("Choose from %d to %d.", least, FlagshipLayers)
+	if s.family == gptOSS {
+		least, most = 2, gptOSSLayers
 	}
-	if s.Head != NoHead && s.family == llama {
+	if s.family == "" || s.Layers < least || s.Layers > most {
+		return fault.New(fault.Invalid, "The generated model cannot have %d layers.", s.Layers).
+			Fix("Choose from %d to %d.", least, most)
+	}
+	if s.Head != NoHead && !s.family.isQwen() {
 		return fault.New(fault.Invalid, "Only the Qwen models can have a draft head.")
 	}
 	return nil

@@ -22,7 +22,12 @@ const (
 	leastSwap    = 0.08
 )
 
-func tinies() []Spec { return []Spec{TinyQwen4Exp(), TinyQwen35MoE(), TinyDense(), TinyGateless()} }
+func tinies() []Spec {
+	return []Spec{
+		TinyQwen4Exp(), TinyQwen35MoE(), TinyDense(), TinyGateless(),
+		TinyGPTOSS(), TinyGemma4(), TinyDeepSeek3(), TinyDeepSeek4(), TinyNemotron(), TinyStep35(),
+	}
+}
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -74,6 +79,22 @@ func TestEachMixHasItsFilesBytes(t *testing.T) {
 			t.Errorf("%s: got %d bytes of experts and %d of others, want %d and within a tenth of %d", mix.Name, experts, others, want.experts, want.others)
 		}
 		t.Log(mix.Name, others, want.others)
+	}
+}
+
+// The published size is that of the three files of ggml-org/gpt-oss-120b-GGUF, headers included.
+func TestGPTOSSHasItsFilesBytes(t *testing.T) {
+	const published = 63_387_346_464
+	var bytes int64
+	for _, x := range GPTOSS120B().tensors() {
+		if x.Name == "token_embd.weight" {
+			x.Type = gguf.Q8_0 // the generated ones are F16
+		}
+		bytes += x.Bytes()
+	}
+	const header = 14 << 20
+	if bytes > published || bytes < published-header {
+		t.Errorf("got %d bytes of tensors, want %d less a header", bytes, published)
 	}
 }
 
@@ -144,18 +165,48 @@ func TestOneWrongExpertShows(t *testing.T) {
 			t.Errorf("%s: got a difference of %v between two runs, want 0", s.name, got)
 		}
 		for _, x := range m.Tensors {
-			if !strings.Contains(x.Name, "down_exps") {
+			if !strings.HasSuffix(x.Name, "down_exps.weight") {
 				continue
 			}
-			swapped, size := slices.Clone(file), x.Bytes()/s.experts
-			copy(swapped[x.Offset:][:size], file[x.Offset+size:])
-			check(t, os.WriteFile(m.Paths[0], swapped, 0o600))
-			if got := difference(want, decode(t, m.Paths[0], tokens, nil)); !(got >= leastSwap) {
+			got, size := 0.0, x.Bytes()/s.experts
+			for expert := int64(0); got == 0 && expert < s.experts-1; expert++ { // a router's bias may rule one out
+				swapped := slices.Clone(file)
+				at := x.Offset + expert*size
+				copy(swapped[at:][:size], file[at+size:])
+				check(t, os.WriteFile(m.Paths[0], swapped, 0o600))
+				got = difference(want, decode(t, m.Paths[0], tokens, nil))
+			}
+			if !(got >= leastSwap) {
 				t.Errorf("%s, %s: got a difference of %.3f, want at least %v", s.name, x.Name, got, leastSwap)
 			}
 			if !long() {
 				break // the first layer stands for the others
 			}
+		}
+	}
+}
+
+// The expert tier gives products slots in place of experts. A bias or a scale that went by slot would be as wrong as here.
+func TestWrongBiasesAndScalesShow(t *testing.T) {
+	const tokens = 4
+	for _, s := range []Spec{TinyGPTOSS(), TinyGemma4(), TinyNemotron()} {
+		m, file := generate(t, s)
+		want := decode(t, m.Paths[0], tokens, nil)
+		tried := 0
+		for _, x := range m.Tensors {
+			if !strings.HasSuffix(x.Name, "_exps.bias") && !strings.HasSuffix(x.Name, "_exps.scale") {
+				continue
+			}
+			tried++
+			shifted, size := slices.Clone(file), x.Bytes()/s.experts
+			copy(shifted[x.Offset:][:x.Bytes()-size], file[x.Offset+size:])
+			check(t, os.WriteFile(m.Paths[0], shifted, 0o600))
+			if got := difference(want, decode(t, m.Paths[0], tokens, nil)); !(got >= leastSwap) {
+				t.Errorf("%s, %s: got a difference of %.3f, want at least %v", s.name, x.Name, got, leastSwap)
+			}
+		}
+		if tried == 0 {
+			t.Errorf("%s has no bias and no scale", s.name)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package synth
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"shale/engine/gguf"
 )
@@ -15,14 +16,15 @@ const routedWidth = 32
 type tensor struct {
 	gguf.Tensor
 	recipe
-	zero func(row, column int64) bool // which blocks are cleared; nil for none
+	zero  func(row, column int64) bool // which blocks are cleared; nil for none
+	drift drift                        // of a walk
 }
 
 // role is a matrix's place in the network. It sets the size of the weights.
 type role struct {
-	flagship float64 // the weights' root mean square in the flagship, chosen for realistic routing
-	gain     float64 // in a tiny model, the size of the output when the input has size 1
-	writes   bool    // the output goes into the residual stream
+	full   float64 // the weights' root mean square in a full-size model, chosen for realistic routing
+	gain   float64 // in a tiny model, the size of the output when the input has size 1
+	writes bool    // the output goes into the residual stream
 }
 
 // network collects a model's tensors.
@@ -35,12 +37,8 @@ type network struct {
 
 func (s Spec) tensors() []tensor {
 	n := &network{Spec: s, dealt: map[string]int{}}
-	embedding := recipe{gguf.F16, walk, 0}
-	if s.tiny {
-		embedding = recipe{gguf.BF16, noise, 1} // so that a short text reaches most experts
-	}
-	n.add("token_embd.weight", embedding, s.width, s.tokens())
-	head := n.matrix("output", s.mix.output, role{flagship: .0185, gain: 2}, s.width, s.tokens())
+	n.embeddings()
+	head := n.matrix("output", s.mix.output, role{full: .0185, gain: 2}, s.width, s.tokens())
 	if s.tiny {
 		ordinary, _ := bytePairs()
 		head.zero = func(row, _ int64) bool { return row >= int64(len(ordinary)) }
@@ -50,22 +48,51 @@ func (s Spec) tensors() []tensor {
 		n.ngramRows()
 	}
 	for layer := 0; layer < s.Layers && s.Head != HeadAlone; layer++ {
-		n.prefix = fmt.Sprintf("blk.%d.", layer)
-		if s.hasTable() && layer == ngramLayer {
-			n.ngramMixer()
-		}
-		n.input("hc_attn", "attn_norm")
-		if s.attends(layer) {
-			n.attention()
-		} else {
-			n.deltaNet()
-		}
-		n.feedForward(layer)
+		n.layer(layer)
 	}
 	if s.headLayers() > 0 {
 		n.head()
 	}
 	return n.list
+}
+
+func (n *network) embeddings() {
+	r := recipe{gguf.F16, walk, 0}
+	if n.tiny {
+		r = recipe{gguf.BF16, noise, 1} // so that a short text reaches most experts
+	}
+	if n.family == gemma4 {
+		r.scale /= math.Sqrt(float64(n.width)) // its graph multiplies them by that
+	}
+	n.add("token_embd.weight", r, n.width, n.tokens()).drift = n.drift
+}
+
+func (n *network) layer(layer int) {
+	n.prefix = fmt.Sprintf("blk.%d.", layer)
+	switch n.family {
+	case qwen4Exp, qwen35MoE, qwen3Next, llama:
+		n.qwenLayer(layer)
+	case gptOSS:
+		n.gptOSSLayer(layer)
+	case gemma4:
+		n.gemmaLayer(layer)
+	case deepSeek2:
+		n.deepSeek2Layer(layer)
+	case deepSeek4:
+		n.deepSeek4Layer(layer)
+	case nemotron:
+		n.nemotronLayer(layer)
+	case step35:
+		n.stepLayer(layer)
+	}
+}
+
+// global adds tensors that belong to no layer.
+func (n *network) global(add func()) {
+	prefix := n.prefix
+	n.prefix = ""
+	add()
+	n.prefix = prefix
 }
 
 // add appends a tensor. The pointer is good until the next call.
@@ -80,9 +107,9 @@ func (n *network) filled(name string, value float64, shape ...int64) {
 
 func (n *network) matrix(name string, typ gguf.Type, r role, shape ...int64) *tensor {
 	if !n.tiny {
-		return n.add(name+".weight", recipe{typ, noise, r.flagship / spread(typ)}, shape...)
+		return n.add(name+".weight", recipe{typ, noise, r.full / spread(typ)}, shape...)
 	}
-	if len(shape) < 3 {
+	if !strings.HasSuffix(name, "_exps") {
 		typ = gguf.F32 // software Vulkan takes minutes to compile a quantized product for every size of pass
 	}
 	if r.writes && n.Head != NoHead {
@@ -95,106 +122,40 @@ func (n *network) matrix(name string, typ gguf.Type, r role, shape ...int64) *te
 	return t
 }
 
-// input adds what feeds a block from the residual stream: a hyper-connection in qwen4exp, otherwise a norm.
-func (n *network) input(connection, norm string) {
-	if n.family != qwen4Exp {
-		n.filled(norm+".weight", 1, n.width)
-		return
-	}
-	n.mixer(connection)
-	if n.prefix != "" {
-		n.matrix(connection+"_inject", gguf.BF16, role{flagship: .005, gain: .5}, streams*n.width, streams)
-	}
-}
-
-// mixer adds the part of a hyper-connection that merges the streams.
-func (n *network) mixer(connection string) {
-	wide := streams * n.width
-	if connection == "hc_ffn" && !n.tiny {
-		n.add(connection+"_norm.weight", recipe{gguf.F32, gains, gainSpread}, wide)
-	} else {
-		n.filled(connection+"_norm.weight", 1, wide)
-	}
-	n.matrix(connection+"_down", gguf.BF16, role{flagship: .005, gain: .5}, wide, n.lowRank)
-	n.matrix(connection+"_up", gguf.BF16, role{flagship: .005, gain: .5, writes: true}, n.lowRank, wide)
-}
-
 // project adds a matrix that reads the residual stream.
 func (n *network) project(name string, rows int64) {
-	n.matrix(name, n.denseType(name), role{flagship: .0186, gain: 1}, n.width, rows)
+	n.matrix(name, n.denseType(name), role{full: .0186, gain: 1}, n.width, rows)
 }
 
 // writeBack adds the matrix that returns attention's or DeltaNet's result to the residual stream.
 func (n *network) writeBack(name string, columns int64) {
-	n.matrix(name, n.denseType(name), role{flagship: .00046, gain: .3, writes: true}, columns, n.width)
+	n.matrix(name, n.denseType(name), role{full: .00046, gain: .3, writes: true}, columns, n.width)
 }
 
-func (n *network) attention() {
-	queries := n.heads * n.headSize
+// plainAttention adds the four matrices that most architectures have.
+func (n *network) plainAttention() {
 	n.project("attn_k", n.kvHeads*n.headSize)
 	n.project("attn_v", n.kvHeads*n.headSize)
-	n.writeBack("attn_output", queries)
-	if n.family == llama {
-		n.project("attn_q", queries)
-		return
-	}
-	n.project("attn_q", 2*queries) // with the output gate
-	sharpness := 1.0
-	if n.Pictures {
-		sharpness = 3
-	}
-	n.filled("attn_q_norm.weight", sharpness, n.headSize)
-	n.filled("attn_k_norm.weight", 1, n.headSize)
-	if n.family == qwen4Exp {
-		n.matrix("indexer.q_proj", gguf.BF16, role{flagship: .02, gain: 1}, n.width, indexerHeads*indexerSize)
-		n.matrix("indexer.k_proj", gguf.BF16, role{flagship: .02, gain: 1}, n.width, indexerSize)
-		n.filled("indexer.q_norm.weight", 1, indexerSize)
-		n.filled("indexer.k_norm.weight", 1, indexerSize)
-	}
+	n.writeBack("attn_output", n.heads*n.headSize)
+	n.project("attn_q", n.heads*n.headSize)
 }
 
-func (n *network) deltaNet() {
-	keys, values := stateSize*n.keyHeads, stateSize*n.valueHeads
-	n.project("attn_qkv", 2*keys+values)
-	n.project("attn_gate", values)
-	n.filled("ssm_conv1d.weight", 1.0/convKernel, convKernel, 2*keys+values)
-	n.filled("ssm_dt.bias", 0, n.valueHeads)
-	n.filled("ssm_a", -1, n.valueHeads)
-	if gates := (role{flagship: .02, gain: 1}); n.family == qwen3Next {
-		n.matrix("ssm_ba", gguf.BF16, gates, n.width, 2*n.valueHeads)
-	} else {
-		n.matrix("ssm_beta", gguf.BF16, gates, n.width, n.valueHeads)
-		n.matrix("ssm_alpha", gguf.BF16, gates, n.width, n.valueHeads)
+// norms adds norms of the residual stream that change no channel's weight.
+func (n *network) norms(names ...string) {
+	for _, name := range names {
+		n.filled(name+".weight", 1, n.width)
 	}
-	n.filled("ssm_norm.weight", 1, stateSize)
-	n.writeBack("ssm_out", values)
-}
-
-func (n *network) feedForward(layer int) {
-	if n.family == llama {
-		n.input("", "ffn_norm")
-	} else {
-		n.input("hc_ffn", "post_attention_norm")
-		n.filled("ffn_gate_inp_shexp.weight", 0, n.width)
-		n.dense("_shexp")
-	}
-	if n.experts == 0 {
-		n.dense("")
-		return
-	}
-	n.router()
-	n.routed(n.layouts[layer%len(n.layouts)])
 }
 
 func (n *network) dense(suffix string) {
 	n.project("ffn_gate"+suffix, n.ffnWidth)
 	n.project("ffn_up"+suffix, n.ffnWidth)
-	n.matrix("ffn_down"+suffix, n.denseType("ffn_down"+suffix), role{flagship: .0046, gain: .5, writes: true}, n.ffnWidth, n.width)
+	n.matrix("ffn_down"+suffix, n.denseType("ffn_down"+suffix), role{full: .0046, gain: .5, writes: true}, n.ffnWidth, n.width)
 }
 
 func (n *network) router() {
 	if !n.tiny {
-		n.matrix("ffn_gate_inp", gguf.BF16, role{flagship: .02}, n.width, n.experts)
+		n.matrix("ffn_gate_inp", n.mix.router, role{full: .02}, n.width, n.experts)
 		return
 	}
 	// F32, because a backend rounds its input to the type of the weights.
@@ -202,18 +163,33 @@ func (n *network) router() {
 	t.zero = func(_, column int64) bool { return column >= routedWidth }
 }
 
-func (n *network) routed(l expertLayout) {
-	up, down := role{flagship: .0244, gain: 1}, role{flagship: .0122, gain: 1.5, writes: true}
-	if n.family == qwen4Exp {
-		up.gain = 2 // a hyper-connection halves its input
+// selectionBias adds the bias with which a router chooses experts, but does not weigh them. It is as large as the
+// differences between the scores.
+func (n *network) selectionBias() {
+	n.add("exp_probs_b.bias", recipe{gguf.F32, noise, 0.1}, n.experts)
+}
+
+func (n *network) routed(layer int, up, down role) {
+	l := n.layouts[layer%len(n.layouts)]
+	width := n.expertInput()
+	names := []string{"ffn_gate_exps", "ffn_up_exps"}
+	if l.gateless {
+		names = names[1:]
 	}
 	if l.fused {
-		n.matrix("ffn_gate_up_exps", l.up, up, n.width, 2*n.ffnWidth, n.experts)
-	} else {
-		if !l.gateless {
-			n.matrix("ffn_gate_exps", l.up, up, n.width, n.ffnWidth, n.experts)
-		}
-		n.matrix("ffn_up_exps", l.up, up, n.width, n.ffnWidth, n.experts)
+		names = nil
+		n.matrix("ffn_gate_up_exps", l.up, up, width, 2*n.ffnWidth, n.experts)
 	}
-	n.matrix("ffn_down_exps", l.down, down, n.ffnWidth, n.width, n.experts)
+	for _, name := range names {
+		n.matrix(name, l.up, up, width, n.ffnWidth, n.experts)
+		if l.scaled {
+			n.expertScales(name)
+		}
+	}
+	n.matrix("ffn_down_exps", l.down, down, n.ffnWidth, width, n.experts)
+}
+
+// expertScales adds a scale for each expert's product. They differ in sign too, so that another expert's shows.
+func (n *network) expertScales(product string) {
+	n.add(product+".scale", recipe{gguf.F32, noise, 1}, n.experts)
 }

@@ -24,18 +24,18 @@ const (
 	noise                   // the scale multiplies normal numbers, or is that of each quantized block
 	walk                    // embeddings that drift from one token to the next
 	gains                   // 1 plus scale times a normal number for each channel, the same in every stream
+	hashes                  // rows of distinct whole numbers below the scale
 )
 
 // gainSpread makes each layer's router see the residual stream differently. Random layers barely change that stream,
 // so with equal gains the next layer's experts could be guessed far better than a real model's.
 const gainSpread = 0.25
 
-// Token t's embedding is part slow AR(1) walk and part noise. These two values give the flagship's routing about
-// the locality of real text.
-const (
-	walkShare       = 0.6
-	walkCorrelation = 0.99
-)
+// drift sets the locality of routing. Token t's embedding is part slow AR(1) walk and part noise.
+type drift struct {
+	share       float64 // the walk's, of the variance
+	correlation float64 // from one token to the next
+}
 
 // A large model repeats stretches of a pool of weights, since drawing 44 GB would be slower than the disk.
 const (
@@ -43,10 +43,10 @@ const (
 	poolTokens = 1 << 14
 )
 
-// Text returns the token at a position of the text on which the flagship routes like a real model on real text. Every
+// Text returns the token at a position of the text on which a full-size model routes like a real model on real text. Every
 // 16,384 positions it takes the same walk through the embeddings again, with tokens that it has not had.
 func Text(position int) int32 {
-	const rounds = 7 // that fit the vocabulary
+	const rounds = 6 // that fit the smallest vocabulary
 	return int32(position%poolTokens + position/poolTokens%rounds*2*poolTokens)
 }
 
@@ -112,7 +112,10 @@ func (f *filler) draw(t tensor, blocks int64) []byte {
 	le := binary.LittleEndian
 	data := make([]byte, 0, t.Type.RowBytes(blocks*t.Type.BlockWeights()))
 	if t.pattern == walk {
-		return f.appendWalk(data, t.Shape[0], blocks/t.Shape[0])
+		return f.appendWalk(data, t.drift, t.Shape[0], blocks/t.Shape[0])
+	}
+	if t.pattern == hashes {
+		return f.appendHashes(data, t)
 	}
 	if t.pattern == gains {
 		for range blocks / streams {
@@ -136,19 +139,28 @@ func (f *filler) draw(t tensor, blocks int64) []byte {
 }
 
 // appendWalk adds that many embeddings. The second half has the slow part of the first, and other noise.
-func (f *filler) appendWalk(data []byte, width, tokens int64) []byte {
+func (f *filler) appendWalk(data []byte, d drift, width, tokens int64) []byte {
 	state := make([]float64, width)
 	for i := range state {
 		state[i] = f.rng.NormFloat64()
 	}
-	step, slow, fast := math.Sqrt(1-walkCorrelation*walkCorrelation), math.Sqrt(walkShare), math.Sqrt(1-walkShare)
+	step, slow, fast := math.Sqrt(1-d.correlation*d.correlation), math.Sqrt(d.share), math.Sqrt(1-d.share)
 	var others []byte
 	for range tokens / 2 {
 		for i := range state {
-			state[i] = walkCorrelation*state[i] + step*f.rng.NormFloat64()
+			state[i] = d.correlation*state[i] + step*f.rng.NormFloat64()
 			data = binary.LittleEndian.AppendUint16(data, half(slow*state[i]+fast*f.rng.NormFloat64()))
 			others = binary.LittleEndian.AppendUint16(others, half(slow*state[i]+fast*f.rng.NormFloat64()))
 		}
 	}
 	return append(data, others...)
+}
+
+func (f *filler) appendHashes(data []byte, t tensor) []byte {
+	for range t.Shape[1] {
+		for _, n := range f.rng.Perm(int(t.scale))[:t.Shape[0]] {
+			data = binary.LittleEndian.AppendUint32(data, uint32(n))
+		}
+	}
+	return data
 }

@@ -22,6 +22,7 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/gguf"
 	"shale/engine/synth"
+	"shale/internal/options"
 )
 
 // realAgent is how one of the real programs is run without a terminal, telemetry or updates.
@@ -120,7 +121,7 @@ func (a realAgent) try(t *testing.T) {
 		}
 		return "There it is.\n</think>\n\nThe note says " + secret
 	}
-	options := engine.Options{ContextTokens: agentContext, Threads: 1, Drafts: engine.DraftsOff}
+	options := options.Engine{ContextTokens: agentContext, Threads: 1, Drafts: options.DraftsOff}
 	b := &recorded{Real: apitest.Load(t, engine.Files{Model: wordyModel(t)}, engine.Config{Script: script}, options)}
 	handler := api.Handler(b, api.Options{Key: agentsKey})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

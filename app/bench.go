@@ -62,7 +62,7 @@ func benchCommand() *cobra.Command {
 	flags.Float64SliceVar(&o.Accepted, "accept", []float64{2.5, 3.4}, "time the generated draft head as if a pass yielded so many tokens, from 1 to 4")
 	flags.BoolVar(&o.Agent, "agent", false, "also time an agent's task: a prompt of 20,000 tokens, then 10 turns of 500 in and 200 out")
 	flags.IntVar(&layers, "layers", 0, "layers of the generated model; fewer make it smaller (default: as many as the real one)")
-	flags.Var((*sizeFlag)(&o.Load.VRAMBytes), "vram", "plan as if only this much of the card were free, such as 12GiB")
+	flags.Var(&o.Load.VRAMBytes, "vram", "plan as if only this much of the card were free, such as 12GiB")
 	flags.IntVar(&o.Slots, "slots", 0, "give the expert cache room for this many experts, instead of --vram")
 	flags.StringSliceVar(&o.Load.Cards, "gpus", nil, "the cards to use, by PCI address or name, in the order of their layers")
 	flags.BoolVar(&o.Peer, "peer", false, "also measure stock llama.cpp, interleaved")

@@ -7,7 +7,6 @@ import (
 	"os"
 	"sync"
 
-	"shale/engine"
 	"shale/installer"
 	"shale/installer/settings"
 )
@@ -31,17 +30,7 @@ func checkSettings(s settings.Settings) error {
 	if s.API.LAN && s.API.Key == "" {
 		s = withEnvironment(s)
 	}
-	return cmp.Or(s.Validate(), engineOptions(s.Engine).Validate(), apiOptions(s.API).Validate())
-}
-
-func engineOptions(e settings.Engine) engine.Options {
-	return engine.Options{
-		ContextTokens: e.ContextTokens, KV: e.KV, Threads: e.Threads, CPUOnly: e.CPUOnly,
-		VRAMBytes: int64(e.VRAMBytes), CacheBytes: int64(e.CacheBytes), Drafts: e.Drafts, DraftModel: e.DraftModel,
-		Cards: e.Cards, Split: e.Split, ReserveBytes: int64(e.ReserveBytes), Headroom: float64(e.Headroom),
-		FreeBytes: int64(e.FreeBytes), LowRAM: e.LowRAM, KVInRAM: e.KVInRAM, Parallel: e.Parallel,
-		Vision: e.Vision, VisionCard: e.VisionCard, ImageTokens: e.ImageTokens,
-	}
+	return cmp.Or(s.Validate(), s.Engine.Validate(), apiOptions(s.API).Validate())
 }
 
 // refresh reads the file again if an editor or another Shale has changed it. The caller holds mu.

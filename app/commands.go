@@ -68,7 +68,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 // report prints an error as its cause and, below, its remedy.
 func report(w io.Writer, err error) {
-	cause, remedy := fault.Explain(err)
+	cause, remedy := fault.ExplainWith(err, flagOf)
 	fmt.Fprintln(w, cause)
 	if remedy != "" {
 		fmt.Fprintln(w, remedy)

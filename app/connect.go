@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"shale/engine"
 	"shale/installer/agents"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 func connectCommand() *cobra.Command {
@@ -92,7 +92,7 @@ func (s *service) describeServer(ctx context.Context) (agents.Server, error) {
 	}
 	if !server.Loaded && server.Model == displayID(now.Model) {
 		offer, _ := s.Inspect(ctx, now) // a model that is gone has no images
-		server.Images = now.Engine.Vision != engine.VisionOff && (offer.Images || now.MMProj != "")
+		server.Images = now.Engine.Vision != options.VisionOff && (offer.Images || now.MMProj != "")
 		if server.ContextTokens = cmp.Or(server.ContextTokens, now.Engine.ContextTokens); server.ContextTokens == 0 {
 			p, _ := s.Plan(ctx, now) // without a plan, the context stays unknown
 			server.ContextTokens = p.ContextTokens

@@ -14,6 +14,7 @@ import (
 	"shale/app/api/apitest"
 	"shale/engine"
 	"shale/engine/chat"
+	"shale/internal/options"
 )
 
 const agentsKey = "local-key"
@@ -54,7 +55,7 @@ func TestConnectShowsWritesAndChecks(t *testing.T) {
 		_, result, _ := strings.Cut(prompt, `"celsius": `)
 		return "It is " + result[:min(2, len(result))]
 	}
-	b := apitest.Tiny(t, engine.Config{Script: script}, engine.Options{ContextTokens: 1024})
+	b := apitest.Tiny(t, engine.Config{Script: script}, options.Engine{ContextTokens: 1024})
 	server := httptest.NewServer(api.Handler(b, api.Options{Key: agentsKey}))
 	defer server.Close()
 	port := "--port=" + portIn(server.URL)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"shale/engine"
 	"shale/installer"
 	"shale/installer/settings"
+	"shale/internal/options"
 )
 
 const modelHelp = "a catalog id such as starter, a GGUF file, a folder, or a Hugging Face name"
@@ -104,12 +104,12 @@ func (o overrides) onto(s settings.Settings) settings.Settings {
 			_ = s.Set(key, text) // override.Set has tried it
 		}
 	}
-	if _, ok := o["engine.cpu_only"]; ok && s.Engine.CPUOnly && o["engine.gpus"] == "" && o["engine.vision"] != engine.VisionGPU {
-		if leaveCards(&s.Engine); o["engine.expert_cache"] == "" {
+	if _, ok := o["engine.cpu_only"]; ok && s.Engine.CPUOnly && o["engine.gpus"] == "" && o["engine.vision"] != string(options.VisionGPU) {
+		if s.Engine.LeaveCards(); o["engine.expert_cache"] == "" {
 			s.Engine.CacheBytes = 0
 		}
 	}
-	if s.Engine.Drafts == engine.DraftsOff && o["engine.draft_model"] == "" {
+	if s.Engine.Drafts == options.DraftsOff && o["engine.draft_model"] == "" {
 		s.Engine.DraftModel = ""
 	}
 	return s
@@ -123,5 +123,14 @@ func withEnvironment(s settings.Settings) settings.Settings {
 	return s
 }
 
-// sizeFlag is an amount of memory.
-type sizeFlag = settings.Size
+// flagOf returns the flag that overrides a setting, or "".
+func flagOf(key string) (name string) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	overrides{}.addServing(flags)
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Value.(override).key == key {
+			name = "--" + f.Name
+		}
+	})
+	return name
+}

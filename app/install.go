@@ -3,10 +3,10 @@ package app
 import (
 	"context"
 
-	"shale/engine"
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -43,7 +43,7 @@ func (s *service) checkInstall(ctx context.Context, d installer.Details, draft s
 
 // diskBytes is the room that a model's download takes at its peak.
 func diskBytes(d installer.Details, draft settings.Settings) int64 {
-	if draft.Engine.Vision == engine.VisionOff {
+	if draft.Engine.Vision == options.VisionOff {
 		return d.DiskBytes
 	}
 	return d.DiskBytes + d.EncoderBytes

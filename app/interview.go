@@ -12,10 +12,10 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"shale/engine"
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -135,7 +135,7 @@ func (v *interview) cards(ctx context.Context) error {
 	e := &v.draft.Engine
 	take := func(answer string) (err error) {
 		var keys []string
-		if answer != engine.Auto {
+		if answer != options.Auto {
 			if keys, err = pc.Resolve(strings.Split(answer, ",")); err != nil {
 				return err
 			}
@@ -146,7 +146,7 @@ func (v *interview) cards(ctx context.Context) error {
 		e.Cards = keys
 		return nil
 	}
-	usual := cmp.Or(strings.Join(e.Cards, ","), engine.Auto)
+	usual := cmp.Or(strings.Join(e.Cards, ","), options.Auto)
 	if len(pc.Machine().Cards) < 2 || e.CPUOnly || v.flags.choices["engine.gpus"] != "" {
 		return take(usual)
 	}
@@ -217,13 +217,13 @@ func (v *interview) images(ctx context.Context) error {
 		if offer.EncoderBytes > 0 {
 			question += " They add " + units.Bytes(offer.EncoderBytes) + " to the download."
 		}
-		wanted, err := v.confirm(ctx, question, e.Vision != engine.VisionOff)
+		wanted, err := v.confirm(ctx, question, e.Vision != options.VisionOff)
 		switch {
 		case err != nil:
 			return err
 		case !wanted:
-			e.Vision = engine.VisionOff
-		case e.Vision == engine.VisionOff:
+			e.Vision = options.VisionOff
+		case e.Vision == options.VisionOff:
 			e.Vision = ""
 		}
 	}

@@ -43,9 +43,9 @@ var errNoCards = fmt.Errorf("the setup goes on without cards: %w", context.Cance
 
 func (s *service) load(ctx context.Context, a attempt) error {
 	l := s.newLoad(a)
-	options, unknownCard := engineOptions(l.settings.Engine), error(nil)
-	if slices.ContainsFunc(append([]string{options.VisionCard}, options.Cards...), isNickname) {
-		options, unknownCard = resolveCards(options, s.survey(ctx, surveyLife))
+	o, unknownCard := l.settings.Engine, error(nil)
+	if slices.ContainsFunc(append([]string{o.VisionCard}, o.Cards...), isNickname) {
+		o, unknownCard = resolveCards(o, s.survey(ctx, surveyLife))
 	}
 	source := engine.Source{ID: displayID(l.ref), Began: a.began, Fetch: func(ctx context.Context, p func(engine.Progress)) (engine.Files, error) {
 		if unknownCard != nil {
@@ -53,9 +53,9 @@ func (s *service) load(ctx context.Context, a attempt) error {
 		}
 		return l.fetch(ctx, p)
 	}}
-	err := s.Engine.Load(ctx, source, options)
+	err := s.Engine.Load(ctx, source, o)
 	if errors.Is(err, errNoCards) && ctx.Err() == nil {
-		err = s.Engine.Load(ctx, source, engineOptions(l.settings.Engine))
+		err = s.Engine.Load(ctx, source, l.settings.Engine)
 	}
 	if err == nil {
 		l.finish()

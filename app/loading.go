@@ -10,6 +10,7 @@ import (
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 // loading is one load under way.
@@ -98,22 +99,14 @@ func (l *loading) prepare(ctx context.Context, progress func(engine.Progress)) e
 		l.draft = new(l.draft.Clone())
 		l.draft.Pack, l.settings.Pack = "", "" // the pack that was asked for may be the one that failed
 	}
-	if e := &l.settings.Engine; len(l.chosen.pc.Machine().Cards) == 0 && (len(e.Cards) > 0 || e.Vision == engine.VisionGPU) {
+	if e := &l.settings.Engine; len(l.chosen.pc.Machine().Cards) == 0 && (len(e.Cards) > 0 || e.Vision == options.VisionGPU) {
 		l.draft = new(l.draft.Clone())
-		leaveCards(e)
-		leaveCards(&l.draft.Engine)
+		e.LeaveCards()
+		l.draft.Engine.LeaveCards()
 		l.notes = append(l.notes, "The chosen cards cannot be used, so the model runs on the CPU.")
 		return errNoCards
 	}
 	return nil
-}
-
-// leaveCards drops the choices that need a card.
-func leaveCards(e *settings.Engine) {
-	e.Cards, e.Split, e.VisionCard = nil, nil, ""
-	if e.Vision == engine.VisionGPU {
-		e.Vision = engine.VisionCPU
-	}
 }
 
 func (l *loading) note(format string, args ...any) {
@@ -149,7 +142,7 @@ func (l *loading) fetchRuntime(ctx context.Context, progress func(engine.Progres
 	switch pack := l.settings.Pack; {
 	case l.chosen.dir != "":
 		dir = l.chosen.dir
-	case pack != "" && pack != engine.Auto && !s.store.RuntimeIsFixed():
+	case pack != "" && pack != options.Auto && !s.store.RuntimeIsFixed():
 		dir, err = s.namedPack(ctx, l.settings, progress)
 	default:
 		dir, err = s.store.Runtime(ctx, steps(progress))
@@ -167,7 +160,7 @@ func (l *loading) fetchRuntime(ctx context.Context, progress func(engine.Progres
 
 func (l *loading) fetchEncoder(ctx context.Context, progress func(engine.Progress)) (string, error) {
 	switch {
-	case l.settings.Engine.Vision == engine.VisionOff:
+	case l.settings.Engine.Vision == options.VisionOff:
 		return "", nil
 	case l.settings.MMProj != "":
 		return installer.TypedPath(l.settings.MMProj), nil
@@ -179,7 +172,7 @@ func (l *loading) fetchEncoder(ctx context.Context, progress func(engine.Progres
 // fetchHead downloads a draft head only for a plan that has room for it.
 func (l *loading) fetchHead(ctx context.Context, progress func(engine.Progress)) (string, error) {
 	s := l.service
-	if e := l.settings.Engine; e.Drafts == engine.DraftsOff || e.DraftModel != "" {
+	if e := l.settings.Engine; e.Drafts == options.DraftsOff || e.DraftModel != "" {
 		return "", nil
 	}
 	d, err := s.store.Describe(ctx, l.model.ID)

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"shale/app/mcp"
-	"shale/engine"
 	"shale/installer"
 	"shale/installer/agents"
 	"shale/internal/fault"
@@ -95,7 +94,7 @@ func (s mcpService) Launch(ctx context.Context, model string) (mcp.Launch, error
 	}
 	args := []string{"serve", "--port=" + strconv.Itoa(now.API.Port), "--model=" + d.ID}
 	if d.EncoderBytes > 0 && now.For(d.ID).MMProj == "" { // its encoder is not downloaded
-		args = append(args, "--vision="+engine.VisionOff)
+		args = append(args, "--vision=off")
 	}
 	return mcp.Launch{ID: displayID(d.ID), Args: args}, nil
 }

@@ -21,6 +21,7 @@ import (
 	"shale/engine"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
+	"shale/internal/options"
 )
 
 // mcpClient is the SDK's client on the real command. Anything but the protocol on its output would end the session.
@@ -117,7 +118,7 @@ func TestMCPInstallsStartsAndStops(t *testing.T) {
 
 func TestMCPOnlyUnloadsTheUsersShale(t *testing.T) {
 	agentsHome(t)
-	server := httptest.NewServer(api.Handler(apitest.Tiny(t, engine.Config{}, engine.Options{ContextTokens: 512}), api.Options{Key: agentsKey}))
+	server := httptest.NewServer(api.Handler(apitest.Tiny(t, engine.Config{}, options.Engine{ContextTokens: 512}), api.Options{Key: agentsKey}))
 	defer server.Close()
 	c := openMCP(t, portIn(server.URL))
 	c.want("stop", `{"force": true}`, `"running":true`, `"loaded":false`)

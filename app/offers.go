@@ -16,6 +16,7 @@ import (
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -66,7 +67,7 @@ func (s *service) look(ctx context.Context, runtime string) hardware.Survey {
 }
 
 // without returns the PC as it will be once the model is unloaded.
-func without(m engine.Model, pc hardware.Survey) hardware.Survey {
+func without(m engine.Info, pc hardware.Survey) hardware.Survey {
 	allocated := m.HostBytes - m.MappedBytes
 	freed := allocated // Linux counts the pages of a mapped file as free already
 	if pc.OS == "windows" {
@@ -76,9 +77,9 @@ func without(m engine.Model, pc hardware.Survey) hardware.Survey {
 	pc.Commit = pc.Commit.With(allocated)
 	pc.Cards = slices.Clone(pc.Cards)
 	for _, d := range m.Devices {
-		held := d.WeightBytes + d.KVBytes + d.ComputeBytes + d.CacheBytes
+		held := d.HeldBytes()
 		pc.Commit = pc.Commit.With(held)
-		if i := slices.IndexFunc(pc.Cards, func(c hardware.Card) bool { return c.Key == d.PCI || d.PCI == "" && c.Name == d.Name }); i >= 0 {
+		if i := slices.IndexFunc(pc.Cards, func(c hardware.Card) bool { return c.Key == d.Key }); i >= 0 {
 			c := &pc.Cards[i]
 			c.FreeBytes = min(c.FreeBytes+held, c.TotalBytes)
 			c.Shared = c.Shared.With(m.PinnedBytes)
@@ -104,21 +105,20 @@ func (s *service) planWithPack(d installer.Details, draft settings.Settings, pc 
 }
 
 func planFor(d installer.Details, draft settings.Settings, pc hardware.Survey) (plan.Plan, error) {
-	options, err := resolveCards(engineOptions(draft.Engine), pc)
-	if err = cmp.Or(err, options.Validate()); err != nil {
+	o, err := resolveCards(draft.Engine, pc)
+	if err = cmp.Or(err, o.Validate()); err != nil {
 		return plan.Plan{}, err
 	}
 	needs, err := needsOf(d, draft)
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	wishes := options.Wishes()
-	if wishes.EncoderBytes = d.Outline.EncoderBytes; draft.MMProj != "" && draft.Engine.Vision != engine.VisionOff {
-		if wishes.EncoderBytes, err = encoderBytes(installer.TypedPath(draft.MMProj)); err != nil {
+	if needs.EncoderBytes = d.Outline.EncoderBytes; draft.MMProj != "" && draft.Engine.Vision != options.VisionOff {
+		if needs.EncoderBytes, err = encoderBytes(installer.TypedPath(draft.MMProj)); err != nil {
 			return plan.Plan{}, err
 		}
 	}
-	return plan.Choose(needs, pc.Machine(), wishes)
+	return plan.Choose(needs, pc.Machine(), o)
 }
 
 // encoderBytes refuses a file that a load would, so that a setup does not store it.
@@ -131,7 +131,7 @@ func encoderBytes(path string) (int64, error) {
 	return info.Size(), err
 }
 
-func needsOf(d installer.Details, draft settings.Settings) (plan.Needs, error) {
+func needsOf(d installer.Details, draft settings.Settings) (plan.Footprint, error) {
 	o := d.Outline
 	needs := plan.Estimate(plan.Outline{
 		Family: o.Architecture, Experts: o.Experts,
@@ -160,7 +160,7 @@ func needsOf(d installer.Details, draft settings.Settings) (plan.Needs, error) {
 }
 
 // resolveCards turns cards as people name them into the keys that the engine knows.
-func resolveCards(o engine.Options, pc hardware.Survey) (_ engine.Options, err error) {
+func resolveCards(o options.Engine, pc hardware.Survey) (_ options.Engine, err error) {
 	if len(o.Cards) > 0 {
 		if o.Cards, err = pc.Resolve(o.Cards); err != nil {
 			return o, err

@@ -13,6 +13,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/synth"
 	"shale/installer/settings"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -29,7 +30,7 @@ func TestAPlanChecksTheEncoderThatALoadWouldTake(t *testing.T) {
 		{`"` + whole + `"`, "", ""}, {cut, "", "cut off"}, {"gone.gguf", "", "no image encoder"}, {"gone.gguf", "off", ""},
 	} {
 		draft := settings.Default().For(starter)
-		draft.MMProj, draft.Engine.Vision = c.mmproj, c.vision
+		draft.MMProj, draft.Engine.Vision = c.mmproj, options.Vision(c.vision)
 		if _, err := s.Plan(t.Context(), draft); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v", c, err)
 		}
@@ -61,7 +62,7 @@ func TestOnlyWhatAModelHoldsIsOfferedAsFree(t *testing.T) {
 	card.FreeBytes, card.Shared = gib, plan.Pool{FreeBytes: 3 * gib, TotalBytes: 32 * gib}
 	pc := hardware.Survey{OS: "linux", Cards: []hardware.Card{card}, FreeRAMBytes: 20 * gib, TotalRAMBytes: 64 * gib}
 	// AMD's Windows driver gives ggml no address.
-	m := engine.Model{HostBytes: 40 * gib, MappedBytes: 10 * gib, PinnedBytes: 28 * gib, Devices: []engine.Device{{Name: card.Name, CacheBytes: 14 * gib}}}
+	m := engine.Info{HostBytes: 40 * gib, MappedBytes: 10 * gib, PinnedBytes: 28 * gib, Devices: []engine.Device{{Name: card.Name, CacheBytes: 14 * gib}}}
 	got := without(m, pc)
 	if c := got.Cards[0]; got.FreeRAMBytes != 50*gib || c.FreeBytes != 15*gib || c.Shared.FreeBytes != 31*gib || got.Commit.Known() {
 		t.Errorf("got %+v, want 50 GiB of RAM, 15 of VRAM and 31 of GTT free", got)

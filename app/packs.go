@@ -12,6 +12,7 @@ import (
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 const testingStep = "Testing the runtime"
@@ -76,7 +77,7 @@ func (s *service) packOrder(draft settings.Settings, pc hardware.Survey) []hardw
 		order[0], order[1] = order[1], order[0]
 		order[0].Reason = "Vulkan starts at once on this card, for which CUDA would first compile its kernels for minutes."
 	}
-	if draft.Pack != "" && draft.Pack != engine.Auto {
+	if draft.Pack != "" && draft.Pack != options.Auto {
 		order = slices.DeleteFunc(order, func(k hardware.Pack) bool { return k.Backend == draft.Pack })
 		order = slices.Insert(order, 0, hardware.Pack{Backend: draft.Pack})
 	}

@@ -131,7 +131,7 @@ func (s *service) lookForCards(ctx context.Context, runtime string, wanted []eng
 
 func missingCard(pc hardware.Survey, wanted []engine.Device) string {
 	for _, d := range wanted {
-		if !slices.ContainsFunc(pc.Cards, func(c hardware.Card) bool { return c.Usable && (d.PCI != "" && c.PCI == d.PCI || c.Name == d.Name) }) {
+		if !slices.ContainsFunc(pc.Cards, func(c hardware.Card) bool { return c.Usable && c.Key == d.Key }) {
 			return d.Name + " does not answer."
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"shale/installer/settings"
 	"shale/installer/strata"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 // Propose starts a setup from the stored choices, as far as today's PC allows; changes says where it does not. Without
@@ -48,7 +49,7 @@ func firstChoice(offers []installer.Offer) string {
 }
 
 // keepCards drops the chosen cards that are gone or unusable, and names the others by their keys.
-func keepCards(e *settings.Engine, pc hardware.Survey) (changes []string) {
+func keepCards(e *options.Engine, pc hardware.Survey) (changes []string) {
 	var kept []string
 	for _, card := range e.Cards {
 		keys, change := usableKeys(card, pc)

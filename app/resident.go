@@ -18,6 +18,7 @@ import (
 	"shale/gui/backend"
 	"shale/installer"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 // resident is what a Shale that stays up has beyond a command that ends: a watcher, and a PC that sleeps.
@@ -88,8 +89,8 @@ func (o overrides) safer(step watch.Step) overrides {
 		safe["engine.cpu_only"] = "true"
 		delete(safe, "engine.gpus")
 		delete(safe, "pack") // Vulkan's may be one that cannot be had
-		if safe["engine.vision"] == engine.VisionGPU {
-			safe["engine.vision"] = engine.VisionCPU
+		if safe["engine.vision"] == string(options.VisionGPU) {
+			safe["engine.vision"] = string(options.VisionCPU)
 		}
 	}
 	return safe
@@ -182,7 +183,7 @@ func (s *service) tell() {
 	case engine.Ready, engine.Working: // told as one, since a reply may crash before its beginning is noticed
 		now.Doing = "running " + stats.Model.ID + " on the CPU"
 		if onCards {
-			now.Doing = fmt.Sprintf("running %s on %s with %s", stats.Model.ID, stats.Model.Device.Name, stats.Model.Device.Backend)
+			now.Doing = fmt.Sprintf("running %s on %s with %s", stats.Model.ID, stats.Model.Devices[0].Name, stats.Model.Devices[0].Backend)
 		}
 	default:
 		onCards = false

@@ -8,17 +8,18 @@ import (
 	"shale/engine"
 	"shale/engine/plan"
 	"shale/installer/settings"
+	"shale/internal/options"
 )
 
 func TestSaferFlagsGiveSoundSettings(t *testing.T) {
 	stored := settings.Default()
-	stored.Pack, stored.Engine.Cards, stored.Engine.Vision = "cuda", []string{"0", "1"}, engine.VisionGPU
+	stored.Pack, stored.Engine.Cards, stored.Engine.Vision = "cuda", []string{"0", "1"}, options.VisionGPU
 	for _, flags := range []overrides{nil, {"engine.gpus": "0,1", "engine.split": "3,4", "engine.vision": "gpu", "engine.vision_gpu": "1"}} {
 		if got := flags.safer(watch.Vulkan).onto(stored); got.Pack != "vulkan" || len(got.Engine.Cards) != 2 {
 			t.Errorf("%v: got %+v, want both cards on Vulkan", flags, got)
 		}
 		got := flags.safer(watch.CPU).onto(stored)
-		if e := got.Engine; checkSettings(got) != nil || !e.CPUOnly || e.Cards != nil || e.Split != nil || e.Vision != engine.VisionCPU {
+		if e := got.Engine; checkSettings(got) != nil || !e.CPUOnly || e.Cards != nil || e.Split != nil || e.Vision != options.VisionCPU {
 			t.Errorf("%v: got %+v, want nothing on a card", flags, got)
 		}
 	}

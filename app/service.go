@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -17,6 +16,7 @@ import (
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/units"
 	"shale/telemetry"
 )
 
@@ -51,9 +51,9 @@ type service struct {
 
 	mu      sync.Mutex // guards the fields below
 	last    attempt
-	reserve *settings.Size // asked for over the API, until Shale exits
-	runtime string         // the pack that this process has loaded
-	notes   []string       // on the last load
+	reserve *units.Size // asked for over the API, until Shale exits
+	runtime string      // the pack that this process has loaded
+	notes   []string    // on the last load
 }
 
 // openService starts no goroutine and loads nothing. It tells warnings if the settings file has a mistake or an unknown key.
@@ -107,7 +107,7 @@ func (s *service) watch() {
 		var keys []string
 		if stats := s.Stats(); !stats.Resting {
 			for _, d := range stats.Model.Devices {
-				keys = append(keys, cmp.Or(d.PCI, d.Name))
+				keys = append(keys, d.Key)
 			}
 		}
 		return keys
@@ -158,20 +158,20 @@ func (s *service) saveSettings(change func(*settings.Settings) error) error {
 // has changed.
 func (s *service) SetReserve(ctx context.Context, bytes int64) error {
 	now := s.InEffect().Engine
-	var wanted *settings.Size
+	var wanted *units.Size
 	if bytes >= 0 {
-		wanted = new(settings.Size(bytes))
+		wanted = new(units.Size(bytes))
 		now.ReserveBytes, now.Headroom = max(*wanted, 1), 0
 	}
 	before := s.swapReserve(wanted)
-	err := s.Engine.SetReserve(ctx, int64(now.ReserveBytes), float64(now.Headroom))
+	err := s.Engine.SetReserve(ctx, now.ReserveBytes, now.Headroom)
 	if errors.Is(err, fault.Busy) {
 		s.swapReserve(before)
 	}
 	return err
 }
 
-func (s *service) swapReserve(to *settings.Size) (before *settings.Size) {
+func (s *service) swapReserve(to *units.Size) (before *units.Size) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before, s.reserve = s.reserve, to

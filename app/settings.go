@@ -78,7 +78,7 @@ func setSetting(cmd *cobra.Command, s *service, key, text string) error {
 		if err := typed.Set(key, text); err != nil {
 			return err
 		}
-		cards, err := resolveCards(engineOptions(typed.Engine), s.survey(cmd.Context(), surveyLife))
+		cards, err := resolveCards(typed.Engine, s.survey(cmd.Context(), surveyLife))
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,7 @@ import (
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -69,7 +70,7 @@ func newHome(t *testing.T, settingsText string) (path string) {
 }
 
 func TestEveryEngineOptionIsASettingWithAFlag(t *testing.T) {
-	var stored settings.Engine
+	var stored options.Engine
 	for _, v := range reflect.ValueOf(&stored).Elem().Fields() {
 		switch v.Kind() {
 		case reflect.String:
@@ -82,7 +83,7 @@ func TestEveryEngineOptionIsASettingWithAFlag(t *testing.T) {
 			v.Set(reflect.ValueOf(1).Convert(v.Type()))
 		}
 	}
-	for field, v := range reflect.ValueOf(engineOptions(stored)).Fields() {
+	for field, v := range reflect.ValueOf(stored).Fields() {
 		if v.IsZero() {
 			t.Errorf("no setting reaches Options.%s", field.Name)
 		}

@@ -46,7 +46,7 @@ func runStatus(port int, flags ...string) (code int, printed string) {
 func TestStatusInEachState(t *testing.T) {
 	t.Setenv("SHALE_HOME", t.TempDir())
 	t.Setenv("SHALE_API_KEY", " secret\r\n")
-	model := engine.Model{ID: "tiny", ContextTokens: 8192, Devices: []engine.Device{{PCI: "0000:03:00.0"}}}
+	model := engine.Info{ID: "tiny", ContextTokens: 8192, Devices: []engine.Device{{Key: "0000:03:00.0"}}}
 	replying := engine.Usage{PromptTokens: 9, ReplyTokens: 21, ReplyTime: 2 * time.Second}
 	writing := engine.Running{Phase: engine.PhaseWriting, Usage: replying}
 	for name, c := range map[string]struct {

@@ -12,6 +12,7 @@ import (
 	"shale/engine/runner"
 	"shale/engine/tier"
 	"shale/engine/trial"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -49,7 +50,7 @@ func (l *loader) readCalibration() (c calibration, ok bool) {
 	}
 	ok = readStored(l.calibrationPath(), &c) && c.Version == calibrationVersion && time.Since(c.Measured).Abs() < calibrationAge &&
 		slices.Contains([]plan.Strategy{plan.Tier, plan.LlamaCache, plan.ExpertsOnCPU}, c.Strategy) && len(c.Tunings) == len(l.plan.Parts) &&
-		!slices.ContainsFunc(c.Tunings, func(t tier.Tuning) bool { return !t.Sound(mostThreads) })
+		!slices.ContainsFunc(c.Tunings, func(t tier.Tuning) bool { return !t.Sound(options.MostThreads) })
 	return c, ok
 }
 

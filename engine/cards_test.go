@@ -9,6 +9,7 @@ import (
 	"shale/engine"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -16,9 +17,9 @@ func TestTwoCardsWriteTheTextOfOne(t *testing.T) {
 	cards, path := enginetest.Cards(t, 2), enginetest.Generate(t, synth.TinyQwen35MoE())
 	request := ask("hi", 8)
 	request.Sampling.Temperature = new(0.0)
-	o := engine.Options{ContextTokens: 256, Threads: 1, Drafts: engine.DraftsOff, Cards: []string{cards[0].Key}}
+	o := options.Engine{ContextTokens: 256, Threads: 1, Drafts: options.DraftsOff, Cards: []string{cards[0].Key}}
 	one := loaded(t, engine.Config{}, path, o)
-	want, compute := answer(t, one, request), one.Stats().Model.Device.ComputeBytes
+	want, compute := answer(t, one, request), one.Stats().Model.Devices[0].ComputeBytes
 
 	o.Cards, o.Split = []string{cards[1].Key, cards[0].Key}, []int{2, 4}
 	e := loaded(t, engine.Config{}, path, o)
@@ -37,7 +38,7 @@ func TestTwoCardsWriteTheTextOfOne(t *testing.T) {
 func TestCalibrationIsStoredAndObeyed(t *testing.T) {
 	card, path := enginetest.Card(t), enginetest.Generate(t, synth.TinyQwen35MoE())
 	config := engine.Config{ProfileDir: t.TempDir()}
-	o := engine.Options{ContextTokens: 256, Threads: 1, Drafts: engine.DraftsOff, Cards: []string{card.Key}, CacheBytes: 3 * units.MiB}
+	o := options.Engine{ContextTokens: 256, Threads: 1, Drafts: options.DraftsOff, Cards: []string{card.Key}, CacheBytes: 3 * units.MiB}
 	e := loaded(t, config, path, o)
 	files, _ := filepath.Glob(filepath.Join(config.ProfileDir, "tuning-*"))
 	if len(files) != 1 {

@@ -10,6 +10,7 @@ import (
 
 	"shale/engine/draft"
 	"shale/engine/enginetest"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -57,7 +58,7 @@ func BenchmarkDrafts(b *testing.B) {
 	const rounds = 3
 	tokens := cmp.Or(numberFromEnv(b, "SHALE_TEST_TOKENS"), 256)
 	// The starter has no recurrent state, so a load with drafts off would differ only in having no drafter.
-	r := newDraftRig(b, enginetest.Starter(b), Options{ContextTokens: 4096, CacheBytes: int64(numberFromEnv(b, "SHALE_TEST_CACHE_MIB")) * units.MiB})
+	r := newDraftRig(b, enginetest.Starter(b), options.Engine{ContextTokens: 4096, CacheBytes: units.Size(numberFromEnv(b, "SHALE_TEST_CACHE_MIB")) * units.MiB})
 	b.Log(r.info.Placement, r.info.Notes)
 	r.run(r.drafter, greedyRequest(draftEditTask, min(tokens, 32))) // compiles the card's kernels
 	for _, task := range []struct{ name, text string }{{"edit", draftEditTask}, {"prose", draftProseTask}} {

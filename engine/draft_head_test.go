@@ -16,12 +16,14 @@ import (
 	"shale/engine/plan"
 	"shale/engine/synth"
 	"shale/internal/fault"
+	"shale/internal/options"
+	"shale/internal/units"
 )
 
 // headedModel is a tiny model with a head, and the file that holds the head.
 type headedModel struct {
 	path, headPath string
-	options        Options
+	options        options.Engine
 }
 
 func generateWithHead(t *testing.T, spec synth.Spec, where synth.Head) string {
@@ -83,11 +85,11 @@ func TestDraftsFromTheHeadKeepTheText(t *testing.T) {
 	eachHead(t, func(t *testing.T, m headedModel) {
 		request := unrepeating(80)
 		off := smallOnCPU()
-		off.Drafts = DraftsOff
+		off.Drafts = options.DraftsOff
 		want := newDraftRig(t, m.path, off).run(nil, request)
 		r := newDraftRig(t, m.path, m.options)
 		r.checkHead(want, request)
-		if got := r.run(r.evenCosts(r.model.guess), greedyRequest(strings.Repeat("ab", 100), 0)); got.PromptTokens+got.ReplyTokens != leastContext {
+		if got := r.run(r.evenCosts(r.model.guess), greedyRequest(strings.Repeat("ab", 100), 0)); got.PromptTokens+got.ReplyTokens != options.LeastContextTokens {
 			t.Errorf("got %+v, want a reply to the context's end", got.Usage)
 		}
 	})
@@ -102,7 +104,7 @@ func TestDraftsFromTheHeadOnTheTier(t *testing.T) {
 			t.Fatal(err)
 		}
 		needs := plan.Measure(header)
-		m.options.CPUOnly, m.options.Cards, m.options.CacheBytes = false, []string{card.Key}, 4*needs.LayerExpertBytes
+		m.options.CPUOnly, m.options.Cards, m.options.CacheBytes = false, []string{card.Key}, units.Size(4*needs.LayerExpertBytes)
 		r := newDraftRig(t, m.path, m.options)
 		if x := r.experts(); x.Layers != needs.Layers {
 			t.Fatalf("the tier has %d layers, want the model's own %d; notes %q", x.Layers, needs.Layers, r.info.Notes)
@@ -183,14 +185,14 @@ func TestWrongDraftModelsAreRefused(t *testing.T) {
 	head, whole := generateWithHead(t, synth.TinyQwen4Exp(), synth.HeadAlone), generateWithHead(t, synth.TinyQwen35MoE(), synth.HeadInside)
 	cases := []struct {
 		name, model string
-		o           Options
+		o           options.Engine
 		want        fault.Kind
 	}{
-		{"another model's head", whole, Options{DraftModel: head}, fault.Invalid},
-		{"a whole model", whole, Options{DraftModel: whole}, fault.Unsupported},
-		{"a head as the model", head, Options{}, fault.Unsupported},
-		{"with drafts off", whole, Options{DraftModel: head, Drafts: DraftsOff}, fault.Invalid},
-		{"an unknown choice", whole, Options{Drafts: "always"}, fault.Invalid},
+		{"another model's head", whole, options.Engine{DraftModel: head}, fault.Invalid},
+		{"a whole model", whole, options.Engine{DraftModel: whole}, fault.Unsupported},
+		{"a head as the model", head, options.Engine{}, fault.Unsupported},
+		{"with drafts off", whole, options.Engine{DraftModel: head, Drafts: options.DraftsOff}, fault.Invalid},
+		{"an unknown choice", whole, options.Engine{Drafts: "always"}, fault.Invalid},
 	}
 	for _, c := range cases {
 		_, err := tryDraftRig(t, c.model, c.o)

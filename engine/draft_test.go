@@ -13,6 +13,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/sample"
 	"shale/engine/synth"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -24,7 +25,7 @@ type draftRig struct {
 	*slot // the first
 }
 
-func tryDraftRig(t testing.TB, path string, o Options) (draftRig, error) {
+func tryDraftRig(t testing.TB, path string, o options.Engine) (draftRig, error) {
 	t.Helper()
 	e := New(Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }, PromptRAMBytes: -1})
 	t.Cleanup(e.Close)
@@ -36,7 +37,7 @@ func tryDraftRig(t testing.TB, path string, o Options) (draftRig, error) {
 	return draftRig{t, e, e.model, e.model.scheduler.slots[0]}, nil
 }
 
-func newDraftRig(t testing.TB, path string, o Options) draftRig {
+func newDraftRig(t testing.TB, path string, o options.Engine) draftRig {
 	t.Helper()
 	r, err := tryDraftRig(t, path, o)
 	if err != nil {
@@ -45,7 +46,9 @@ func newDraftRig(t testing.TB, path string, o Options) draftRig {
 	return r
 }
 
-func smallOnCPU() Options { return Options{CPUOnly: true, ContextTokens: leastContext, Threads: 1} }
+func smallOnCPU() options.Engine {
+	return options.Engine{CPUOnly: true, ContextTokens: options.LeastContextTokens, Threads: 1}
+}
 
 func greedyRequest(text string, most int) Request {
 	return Request{
@@ -149,7 +152,7 @@ func (r draftRig) foresight(text []llama.Token) draft.Head {
 }
 
 func TestDraftsFromThePromptKeepTheText(t *testing.T) {
-	r := newDraftRig(t, enginetest.Smol(t), Options{CPUOnly: true, ContextTokens: leastContext})
+	r := newDraftRig(t, enginetest.Smol(t), options.Engine{CPUOnly: true, ContextTokens: options.LeastContextTokens})
 	if r.drafter == nil {
 		t.Fatal("drafts are off by default")
 	}
@@ -158,7 +161,7 @@ func TestDraftsFromThePromptKeepTheText(t *testing.T) {
 }
 
 func TestDraftsEndAReplyAtItsEndToken(t *testing.T) {
-	r := newDraftRig(t, enginetest.Smol(t), Options{CPUOnly: true, ContextTokens: leastContext})
+	r := newDraftRig(t, enginetest.Smol(t), options.Engine{CPUOnly: true, ContextTokens: options.LeastContextTokens})
 	request := greedyRequest("What is the capital of France?", 40)
 	want := r.run(nil, request)
 	// The head guesses the end token too, and goes on past it.
@@ -211,7 +214,7 @@ func TestDraftsKeepTheRandomStream(t *testing.T) {
 
 func TestDraftsOffMakesNoneAndTakesNoMemory(t *testing.T) {
 	o := smallOnCPU()
-	o.Drafts = DraftsOff
+	o.Drafts = options.DraftsOff
 	r := newDraftRig(t, SharedModel(t, synth.TinyQwen35MoE()), o)
 	if r.drafter != nil || r.runner.Undo() != 0 || len(r.info.Notes) != 0 {
 		t.Errorf("drafter %v, %d snapshots, notes %q; want none", r.drafter, r.runner.Undo(), r.info.Notes)

@@ -16,6 +16,7 @@ import (
 	"shale/engine/prefix"
 	"shale/engine/runner"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 // Config is what an engine needs of the machine.
@@ -112,7 +113,7 @@ type Files struct {
 
 // Load replaces the model, and returns when the new one can answer. Requests wait meanwhile. The old model is given
 // up only once the new one's files have proved whole. Ending ctx, an Unload or another Load cancels it.
-func (e *Engine) Load(ctx context.Context, source Source, o Options) error {
+func (e *Engine) Load(ctx context.Context, source Source, o options.Engine) error {
 	if err := o.Validate(); err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func (e *Engine) Load(ctx context.Context, source Source, o Options) error {
 }
 
 // replace carries out a load.
-func (e *Engine) replace(c *change, source Source, o Options) error {
+func (e *Engine) replace(c *change, source Source, o options.Engine) error {
 	c.await()
 	var files Files
 	watch := &watchdog{}
@@ -277,21 +278,21 @@ func (e *Engine) current(ctx context.Context, waiting func()) (*model, error) {
 }
 
 func errNoModel() error {
-	return fault.New(fault.NoModel, "No model is loaded.").Fix("Pick one in the window, or start Shale with --model.")
+	return fault.New(fault.NoModel, "No model is loaded.").Change("model", "Pick one in the window, or set %s.")
 }
 
 // state returns the engine's state, and the model that it is about. The caller holds e.mu.
-func (e *Engine) state() (State, Model) {
-	var resting Model
+func (e *Engine) state() (State, Info) {
+	var resting Info
 	if e.resting != nil {
 		resting = e.resting.info
-		resting.Device, resting.Devices, resting.HostBytes = Device{}, nil, 0
+		resting.Devices, resting.HostBytes = nil, 0
 	}
 	switch {
 	case e.change != nil && e.change.id != "" && e.change.id == resting.ID:
 		return Loading, resting
 	case e.change != nil && e.change.id != "":
-		return Loading, Model{ID: e.change.id}
+		return Loading, Info{ID: e.change.id}
 	case e.model != nil && len(e.running) > 0:
 		return Working, e.model.info
 	case e.model != nil:

@@ -17,6 +17,7 @@ import (
 	"shale/engine/sample"
 	"shale/engine/synth"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -38,9 +39,9 @@ func fromDisk(t *testing.T, path string) engine.Source {
 	return engine.Source{ID: files.ID, Fetch: func(context.Context, func(engine.Progress)) (engine.Files, error) { return files, nil }}
 }
 
-func onCPU() engine.Options { return engine.Options{CPUOnly: true, ContextTokens: 512, Threads: 1} }
+func onCPU() options.Engine { return options.Engine{CPUOnly: true, ContextTokens: 512, Threads: 1} }
 
-func loaded(t *testing.T, config engine.Config, path string, o engine.Options) *engine.Engine {
+func loaded(t *testing.T, config engine.Config, path string, o options.Engine) *engine.Engine {
 	t.Helper()
 	e := newEngine(t, config)
 	if err := e.Load(t.Context(), fromDisk(t, path), o); err != nil {
@@ -95,9 +96,9 @@ func TestRealModelConverses(t *testing.T) {
 
 func TestInt8KVGivesTheSameAnswer(t *testing.T) {
 	o := onCPU()
-	o.KV = engine.KVInt8
+	o.KV = options.KVInt8
 	e := loaded(t, engine.Config{}, enginetest.Smol(t), o)
-	if got := answer(t, e, ask(capital, 12)).Answer; !strings.Contains(got, "Paris") || e.Stats().Model.KV != engine.KVInt8 {
+	if got := answer(t, e, ask(capital, 12)).Answer; !strings.Contains(got, "Paris") || e.Stats().Model.KV != options.KVInt8 {
 		t.Errorf("got %q with %s KV, want Paris with int8", got, e.Stats().Model.KV)
 	}
 }
@@ -131,7 +132,7 @@ func TestPromptPastTheContextIsRefusedAndAReplyEndsAtIt(t *testing.T) {
 	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	for _, bytes := range []int{600, 10 * units.MiB} {
 		_, err := e.Generate(t.Context(), ask(strings.Repeat("\x01", bytes), 0), func(engine.Event) { t.Error("a refused prompt had an event") })
-		if !errors.Is(err, fault.TooLong) || !strings.Contains(err.Error(), "512") || !strings.Contains(err.Error(), "--context") {
+		if !errors.Is(err, fault.TooLong) || !strings.Contains(err.Error(), "512") || !strings.Contains(err.Error(), "engine.context") {
 			t.Errorf("%d bytes: got %v, want the context's size and the remedy", bytes, err)
 		}
 	}
@@ -168,8 +169,8 @@ func endless(t *testing.T, e *engine.Engine, until engine.EventKind) (cancel fun
 	return func() (engine.Result, error) { stop(); <-ended; return result, err }
 }
 
-func long() engine.Options {
-	return engine.Options{CPUOnly: true, ContextTokens: 1 << 17, Threads: 1, Drafts: engine.DraftsOff}
+func long() options.Engine {
+	return options.Engine{CPUOnly: true, ContextTokens: 1 << 17, Threads: 1, Drafts: options.DraftsOff}
 }
 
 func TestQueueIsBoundedAndCancelFreesIt(t *testing.T) {
@@ -220,10 +221,10 @@ func TestSlowReaderDelaysNobody(t *testing.T) {
 func TestProfileWarmsTheNextLoad(t *testing.T) {
 	card := enginetest.Card(t)
 	config, path := engine.Config{ProfileDir: t.TempDir()}, engine.SharedModel(t, synth.TinyQwen35MoE())
-	o := engine.Options{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Drafts: engine.DraftsOff}
+	o := options.Engine{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Drafts: options.DraftsOff}
 	e := loaded(t, config, path, o)
-	cold, device := e.Stats().Experts, e.Stats().Model.Device
-	if device.CacheBytes == 0 || device.CacheBytes > o.CacheBytes || device.WeightBytes == 0 || device.KVBytes == 0 {
+	cold, device := e.Stats().Experts, e.Stats().Model.Devices[0]
+	if device.CacheBytes == 0 || device.CacheBytes > int64(o.CacheBytes) || device.WeightBytes == 0 || device.KVBytes == 0 {
 		t.Errorf("device = %+v, want weights, KV and a cache within %d", device, o.CacheBytes)
 	}
 	answer(t, e, ask("hi", 2))

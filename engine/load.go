@@ -9,10 +9,11 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 // load goes from a source to a model that has answered once.
-func (e *Engine) load(ctx context.Context, source Source, o Options, progress func(Progress)) (*model, error) {
+func (e *Engine) load(ctx context.Context, source Source, o options.Engine, progress func(Progress)) (*model, error) {
 	progress(Progress{Step: "Finding the model"})
 	files, err := source.Fetch(ctx, progress)
 	if err != nil {
@@ -60,7 +61,7 @@ func (e *Engine) load(ctx context.Context, source Source, o Options, progress fu
 }
 
 // measure sums up a model, with the head in draftModel, if that names a file, in place of its own.
-func measure(header *gguf.Model, draftModel string) (plan.Needs, error) {
+func measure(header *gguf.Model, draftModel string) (plan.Footprint, error) {
 	needs := plan.Measure(header)
 	if draftModel == "" {
 		return needs, nil

@@ -18,6 +18,7 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/synth"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -110,7 +111,7 @@ func TestBadModelsAreExplained(t *testing.T) {
 func TestEndlessWordsDoNotCrashTheTokenizer(t *testing.T) {
 	// llama.cpp splits this tokenizer's text with std::regex.
 	path := copyOf(t, engine.SharedModel(t, synth.TinyDense()), func(file []byte) { copy(file, bytes.Replace(file, []byte("qwen35"), []byte("gpt-4o"), 1)) })
-	e := loaded(t, engine.Config{}, path, engine.Options{CPUOnly: true, ContextTokens: 8192, Threads: 1})
+	e := loaded(t, engine.Config{}, path, options.Engine{CPUOnly: true, ContextTokens: 8192, Threads: 1})
 	for _, piece := range []string{"q", " \t", "!", "\n/", "q\u0301", "直"} {
 		if _, err := e.Generate(t.Context(), ask(strings.Repeat(piece, 100_000), 1), nil); !errors.Is(err, fault.TooLong) {
 			t.Errorf("%q: got %v, want a prompt that is too long", piece, err)
@@ -177,7 +178,7 @@ func TestUnloadGivesTheModelBack(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("it reads /proc")
 	}
-	path, e, o := enginetest.Smol(t), newEngine(t, engine.Config{}), engine.Options{CPUOnly: true, ContextTokens: 8192, Threads: 1}
+	path, e, o := enginetest.Smol(t), newEngine(t, engine.Config{}), options.Engine{CPUOnly: true, ContextTokens: 8192, Threads: 1}
 	path, _ = filepath.EvalSymlinks(path)
 	held := func() (mapped bool, residentBytes int64) {
 		maps, _ := os.ReadFile("/proc/self/maps")

@@ -15,6 +15,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/runner"
 	"shale/engine/vision"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -24,8 +25,8 @@ type loader struct {
 	lib      *llama.Library
 	encoder  *vision.File // nil without images
 	header   *gguf.Model
-	needs    plan.Needs
-	options  Options
+	needs    plan.Footprint
+	options  options.Engine
 	progress func(Progress)
 	cards    []runner.Card
 	plan     plan.Plan
@@ -44,15 +45,14 @@ func (l *loader) choose() error {
 	for i := range l.cards {
 		l.cards[i].Card = machine.Cards[i]
 	}
-	wishes := l.options.Wishes()
 	if l.encoder != nil {
-		wishes.EncoderBytes = l.encoder.Bytes
+		l.needs.EncoderBytes = l.encoder.Bytes
 	}
-	undriven := l.needs.Head.Exists() && wishes.Drafts && !l.lib.DrivesHeads()
+	undriven := l.needs.Head.Exists() && l.options.Drafts != options.DraftsOff && !l.lib.DrivesHeads()
 	if undriven {
 		l.needs.Head = plan.Head{}
 	}
-	l.plan, err = plan.Choose(l.needs, machine, wishes)
+	l.plan, err = plan.Choose(l.needs, machine, l.options)
 	if undriven {
 		l.plan.Notes = append(l.plan.Notes, "This build of llama.cpp cannot drive a draft head, so drafts come from earlier text only.")
 	}
@@ -71,10 +71,10 @@ func (c Config) machine(cards []plan.Card) (plan.Machine, error) {
 }
 
 func (l *loader) load(ctx context.Context, m *model) (err error) {
-	options := runner.Options{Threads: l.options.Threads}
+	tuning := runner.Options{Threads: l.options.Threads}
 	known, stored := l.readCalibration()
 	if stored {
-		l.apply(known, &options)
+		l.apply(known, &tuning)
 	}
 	if err := l.compileShaders(ctx); err != nil {
 		return err
@@ -89,12 +89,12 @@ func (l *loader) load(ctx context.Context, m *model) (err error) {
 		return err
 	}
 	if !stored && l.calibrates() {
-		if err := l.calibrate(ctx, m, &options); err != nil {
+		if err := l.calibrate(ctx, m, &tuning); err != nil {
 			return err
 		}
 	}
 	l.progress(Progress{Step: "Warming up"})
-	if m.runner, err = m.weights.StartOrFallBack(ctx, l.plan, options); err != nil {
+	if m.runner, err = m.weights.StartOrFallBack(ctx, l.plan, tuning); err != nil {
 		return err
 	}
 	var head draft.Head
@@ -118,9 +118,9 @@ func (l *loader) addEyes(m *model) error {
 		return nil
 	}
 	o := vision.Options{Threads: l.options.Threads, MaxTokens: l.options.ImageTokens}
-	if l.plan.Encoder.Place == VisionGPU {
+	if l.plan.Encoder.Place == options.VisionGPU {
 		o.Card = &runner.Find(l.cards, l.plan.Encoder.Card).Device
-	} else if l.options.Vision == VisionGPU {
+	} else if l.options.Vision == options.VisionGPU {
 		o.Fallback = l.plan.Why("images")
 	}
 	return m.addEyes(l.lib, l.encoder, o)
@@ -147,9 +147,9 @@ func (l *loader) loadWeights(ctx context.Context, m *model) (err error) {
 	return nil
 }
 
-func (l *loader) describe(r *runner.Runner) Model {
-	info := Model{
-		Path: l.header.Paths[0], Architecture: l.header.Architecture(), ContextTokens: r.Size(), KV: cmp.Or(l.options.KV, KVF16),
+func (l *loader) describe(r *runner.Runner) Info {
+	info := Info{
+		Path: l.header.Paths[0], Architecture: l.header.Architecture(), ContextTokens: r.Size(), KV: cmp.Or(l.options.KV, options.KVF16),
 		Placement: l.placement(r), Notes: slices.Concat(l.plan.Notes, r.Notes), HostBytes: r.HostBytes(), Parallel: l.plan.Parallel,
 	}
 	info.MappedBytes, info.PinnedBytes = r.MappedBytes(), r.PinnedBytes()
@@ -165,10 +165,9 @@ func (l *loader) describe(r *runner.Runner) Model {
 	for i, part := range l.plan.Parts {
 		card, memory := runner.Find(l.cards, part.Card), r.Memory(i)
 		info.Devices = append(info.Devices, Device{
-			Name: card.Name, Backend: card.Backend, PCI: card.Device.PCI, FirstLayer: part.FirstLayer, Layers: part.Layers,
+			Key: card.Key, Name: card.Name, Backend: card.Backend, FirstLayer: part.FirstLayer, Layers: part.Layers,
 			WeightBytes: memory.WeightBytes, KVBytes: memory.KVBytes, ComputeBytes: memory.ComputeBytes, CacheBytes: memory.CacheBytes,
 		})
-		info.Device = info.Devices[0]
 	}
 	return info
 }

@@ -15,11 +15,12 @@ import (
 	"shale/engine/modelfile"
 	"shale/engine/runner"
 	"shale/engine/sample"
+	"shale/internal/options"
 )
 
 // model is a loaded model. Once it has a scheduler, only that one's goroutine drives the runner and the drafter.
 type model struct {
-	info     Model
+	info     Info
 	weights  *runner.Weights
 	runner   *runner.Runner
 	template *chat.Template
@@ -32,7 +33,7 @@ type model struct {
 	clock    func() time.Duration       // fine enough to time one pass
 
 	files       Files
-	options     Options
+	options     options.Engine
 	noted       modelfile.Set          // the files as they were before the load
 	overwritten atomic.Pointer[Outage] // set for good once one of them has been
 	scheduler   *scheduler

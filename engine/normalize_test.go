@@ -11,6 +11,7 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/gguf"
 	"shale/engine/synth"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -65,7 +66,7 @@ func TestAConvertedModelsTextRulesHold(t *testing.T) {
 	defer e.Close()
 	files := Files{Runtime: enginetest.Runtime(t), Model: path}
 	source := Source{Fetch: func(context.Context, func(Progress)) (Files, error) { return files, nil }}
-	if err := e.Load(t.Context(), source, Options{CPUOnly: true, ContextTokens: 256, Threads: 1}); err != nil {
+	if err := e.Load(t.Context(), source, options.Engine{CPUOnly: true, ContextTokens: 256, Threads: 1}); err != nil {
 		t.Fatal(err)
 	}
 	var results []Result

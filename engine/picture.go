@@ -16,6 +16,7 @@ import (
 	"shale/engine/picture"
 	"shale/engine/vision"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 // VisionStats describes the image encoder since the load.
@@ -30,8 +31,8 @@ type eyes struct {
 
 // openEncoder checks a model's mmproj file before any weights are loaded. Unless pictures were asked for, a kind of
 // encoder that Shale does not run leaves the model to read text, with a note that says so.
-func openEncoder(path string, model *gguf.Model, o Options) (file *vision.File, notes []string, err error) {
-	if path == "" || o.Vision == VisionOff {
+func openEncoder(path string, model *gguf.Model, o options.Engine) (file *vision.File, notes []string, err error) {
+	if path == "" || o.Vision == options.VisionOff {
 		return nil, nil, nil
 	}
 	if file, err = vision.Open(path); err == nil {

@@ -16,9 +16,10 @@ import (
 	"shale/engine/picture/picturetest"
 	"shale/engine/synth"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
-func loadPair(t *testing.T, model, encoder string, o engine.Options) (*engine.Engine, error) {
+func loadPair(t *testing.T, model, encoder string, o options.Engine) (*engine.Engine, error) {
 	t.Helper()
 	e, files := newEngine(t, engine.Config{}), engine.Files{ID: "pair", Runtime: enginetest.Runtime(t), Model: model, Encoder: encoder}
 	fetch := func(context.Context, func(engine.Progress)) (engine.Files, error) { return files, nil }
@@ -66,7 +67,7 @@ func starterVision(t *testing.T, imageTokens int) *engine.Engine {
 	if model == "" || encoder == "" {
 		t.Skip("SHALE_TEST_VISION and SHALE_TEST_MMPROJ do not name starter-vision; run `make test`")
 	}
-	e, err := loadPair(t, model, encoder, engine.Options{CPUOnly: true, ContextTokens: 512, ImageTokens: imageTokens})
+	e, err := loadPair(t, model, encoder, options.Engine{CPUOnly: true, ContextTokens: 512, ImageTokens: imageTokens})
 	if err != nil {
 		t.Fatal(err)
 	}

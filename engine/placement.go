@@ -1,16 +1,17 @@
 package engine
 
-// Model describes the loaded model and where it went.
-type Model struct {
+import "shale/internal/options"
+
+// Info describes a loaded model and where it went.
+type Info struct {
 	ID            string
 	Path          string
 	Architecture  string
 	ContextTokens int
-	KV            string   // "f16" or "int8"
+	KV            options.KV
 	Placement     string   // a sentence: where the weights are, and why
 	Notes         []string // fallbacks and limits that the user should know of, a sentence each
-	Device        Device   // the first of Devices; zero when the model runs on the CPU
-	Devices       []Device // in the order of their layers
+	Devices       []Device // in the order of their layers; none on the CPU
 	Parallel      int      // how many requests it answers at once
 	HostBytes     int64    // weights in RAM, without a table that stays on disk
 	MappedBytes   int64    // the part of those that is pages of the model's file
@@ -19,9 +20,9 @@ type Model struct {
 
 // Device is a card that runs the model, with the engine's share of its memory.
 type Device struct {
+	Key          string // as in plan.Card, and in telemetry
 	Name         string // "NVIDIA GeForce RTX 5070"
 	Backend      string // "CUDA", "Vulkan"
-	PCI          string // "0000:01:00.0", or empty if the driver does not say
 	FirstLayer   int
 	Layers       int
 	WeightBytes  int64
@@ -29,6 +30,9 @@ type Device struct {
 	ComputeBytes int64
 	CacheBytes   int64 // the expert cache
 }
+
+// HeldBytes is all that the model has of the card's memory.
+func (d Device) HeldBytes() int64 { return d.WeightBytes + d.KVBytes + d.ComputeBytes + d.CacheBytes }
 
 // Experts describes the expert tier since the load. Slots is 0 when the model does not use it.
 type Experts struct {

@@ -181,5 +181,5 @@ func (e *TooLongError) Unwrap() error {
 	}
 	return fault.New(fault.TooLong, "The prompt is too long: it has %s tokens, and the context holds %s tokens with the reply.",
 		tokens, units.Count(e.ContextTokens)).
-		Fix("Shorten it, start a new chat, or load the model with a larger --context.")
+		Change("engine.context", "Shorten it, start a new chat, or raise %s and load the model again.")
 }

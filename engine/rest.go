@@ -5,13 +5,15 @@ import (
 	"time"
 
 	"shale/internal/fault"
+	"shale/internal/options"
+	"shale/internal/units"
 )
 
 // recipe is what it takes to load a model again.
 type recipe struct {
 	files   Files
-	options Options
-	info    Model
+	options options.Engine
+	info    Info
 	sees    bool // it has an image encoder
 }
 
@@ -43,7 +45,7 @@ func (e *Engine) rest() *change {
 
 // SetReserve changes the VRAM that the model leaves free, once no load is under way. A loaded model is loaded again,
 // unless a request runs or waits: that is a fault.Busy. A resting one rests on, since a load would take the card back.
-func (e *Engine) SetReserve(ctx context.Context, bytes int64, headroom float64) error {
+func (e *Engine) SetReserve(ctx context.Context, bytes units.Size, headroom units.Fraction) error {
 	if err := e.lockSettled(ctx); err != nil {
 		return err
 	}

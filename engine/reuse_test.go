@@ -14,6 +14,7 @@ import (
 	"shale/engine/chat"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
+	"shale/internal/options"
 )
 
 // tolerance is by how much a logprob after a cached prompt may differ from that after a cold one. Passes of other
@@ -85,7 +86,7 @@ type coldRuns struct {
 	e *engine.Engine
 }
 
-func newColdRuns(t *testing.T, path string, o engine.Options) coldRuns {
+func newColdRuns(t *testing.T, path string, o options.Engine) coldRuns {
 	o.Parallel = 1
 	return coldRuns{t, loaded(t, engine.Config{PromptRAMBytes: -1}, path, o)}
 }
@@ -109,9 +110,9 @@ func (c coldRuns) check(name string, got engine.Result, r engine.Request, tolera
 	}
 }
 
-func roomy() engine.Options { return engine.Options{CPUOnly: true, ContextTokens: 4096, Threads: 1} }
+func roomy() options.Engine { return options.Engine{CPUOnly: true, ContextTokens: 4096, Threads: 1} }
 
-func checkAgentTurns(t *testing.T, path string, o engine.Options, systemBytes int, tolerance float64) {
+func checkAgentTurns(t *testing.T, path string, o options.Engine, systemBytes int, tolerance float64) {
 	config := engine.Config{PromptDir: t.TempDir()}
 	e, cold := loaded(t, config, path, o), newColdRuns(t, path, o)
 	a := newAgent(t, "Build", systemBytes)
@@ -151,7 +152,7 @@ func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 	t.Run("qwen4exp with int8 KV", func(t *testing.T) {
 		enginetest.Long(t)
 		o := roomy()
-		o.KV = engine.KVInt8
+		o.KV = options.KVInt8
 		checkAgentTurns(t, engine.SharedModel(t, synth.TinyWithNGrams()), o, 1200, tolerance)
 	})
 	t.Run("qwen3next", func(t *testing.T) {
@@ -160,7 +161,7 @@ func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 	})
 	t.Run("starter", func(t *testing.T) {
 		enginetest.Long(t)
-		checkAgentTurns(t, enginetest.Starter(t), engine.Options{CPUOnly: true, ContextTokens: 1024}, 500, starterTolerance)
+		checkAgentTurns(t, enginetest.Starter(t), options.Engine{CPUOnly: true, ContextTokens: 1024}, 500, starterTolerance)
 	})
 }
 
@@ -256,10 +257,10 @@ func TestBadFilesOfThePromptCacheAreNeverUsed(t *testing.T) {
 	}
 
 	int8KV := onCPU()
-	int8KV.KV = engine.KVInt8
+	int8KV.KV = options.KVInt8
 	for _, c := range []struct {
 		name, path string
-		options    engine.Options
+		options    options.Engine
 		reuse      engine.Reuse
 	}{
 		{"another KV type", path, int8KV, ""},

@@ -12,6 +12,7 @@ import (
 
 	"shale/engine/chat"
 	"shale/engine/enginetest"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -19,7 +20,7 @@ func loadStarter(b *testing.B, config Config, slots int) *Engine {
 	config.FreeRAM = func() (int64, error) { return 64 * units.GiB, nil }
 	e, files := New(config), Files{ID: "starter", Runtime: enginetest.Runtime(b), Model: enginetest.Starter(b)}
 	b.Cleanup(e.Close)
-	o := Options{ContextTokens: 4096, Parallel: slots, CacheBytes: int64(numberFromEnv(b, "SHALE_TEST_CACHE_MIB")) * units.MiB}
+	o := options.Engine{ContextTokens: 4096, Parallel: slots, CacheBytes: units.Size(numberFromEnv(b, "SHALE_TEST_CACHE_MIB")) * units.MiB}
 	fetch := func(context.Context, func(Progress)) (Files, error) { return files, nil }
 	if err := e.Load(b.Context(), Source{ID: files.ID, Fetch: fetch}, o); err != nil {
 		b.Fatal(err)

@@ -16,6 +16,7 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/synth"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -79,8 +80,8 @@ func repeat(text string) engine.Request {
 	return r
 }
 
-func parallel(slots, contextTokens int) engine.Options {
-	return engine.Options{CPUOnly: true, ContextTokens: contextTokens, Threads: 1, Parallel: slots}
+func parallel(slots, contextTokens int) options.Engine {
+	return options.Engine{CPUOnly: true, ContextTokens: contextTokens, Threads: 1, Parallel: slots}
 }
 
 // mostAtOnce counts the requests that had a slot at one time, from the notices so far.
@@ -145,7 +146,7 @@ func TestRepliesThatOutgrowTheContextLoseNothing(t *testing.T) {
 }
 
 func TestALongPromptDoesNotStopAReply(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), engine.Options{CPUOnly: true, ContextTokens: 1 << 14, Threads: 1, Parallel: 2})
+	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), options.Engine{CPUOnly: true, ContextTokens: 1 << 14, Threads: 1, Parallel: 2})
 	// The prompt takes three passes, and the reply gets at least one after each.
 	together(t, e, ask(strings.Repeat("\x01", 1100), 1), ask("hi", 2))
 	if h := e.Stats().History; h[0].PromptTokens < 1100 || h[1].ReplyTokens != 2 {
@@ -281,7 +282,7 @@ func TestSlotsAndSnapshotsOnTheTier(t *testing.T) {
 	enginetest.Long(t)
 	card := enginetest.Card(t)
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
-	o := engine.Options{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Parallel: 2, Drafts: engine.DraftsOff}
+	o := options.Engine{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Parallel: 2, Drafts: options.DraftsOff}
 	e := loaded(t, engine.Config{Script: echo}, path, o)
 	requests := []engine.Request{repeat("ABC"), repeat("123")}
 	requests[0].Messages = append(newAgent(t, "Build", 20).Messages, requests[0].Messages...)

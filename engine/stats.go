@@ -31,7 +31,7 @@ type Stats struct {
 	Err      error         // why the last load failed; the model before it, if it was still loaded, goes on
 	Outage   error         // why Model cannot answer for now; it will again by itself
 	Progress Progress      // set when State is Loading
-	Model    Model         // only ID is set until the load has ended; empty when Unloaded, unless Resting
+	Model    Info          // only ID is set until the load has ended; empty when Unloaded, unless Resting
 	Files    modelfile.Set // those of Model as they were at its load, while it loads or is loaded
 	Resting  bool          // State is Unloaded or Failed, and the next request loads Model again
 	Queued   int           // requests that wait behind the running ones

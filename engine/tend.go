@@ -9,6 +9,7 @@ import (
 
 	"shale/engine/plan"
 	"shale/engine/runner"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -32,7 +33,7 @@ type tender struct {
 }
 
 // tend starts looking after a model's cards, until the model is freed.
-func (e *Engine) tend(m *model, p plan.Plan, o Options) {
+func (e *Engine) tend(m *model, p plan.Plan, o options.Engine) {
 	t := &tender{engine: e, model: m, cards: m.weights.Cards, notes: m.info.Notes}
 	// A cache that the user has sized stays so, and so does one on a card whose reading the user has overruled.
 	for i := 0; i < len(m.runner.Tier) && o.CacheBytes == 0 && o.FreeBytes == 0; i++ {
@@ -141,5 +142,4 @@ func (t *tender) publish() {
 				d.Name, units.Bytes(d.CacheBytes), units.Bytes(s.FullBytes)))
 		}
 	}
-	info.Device = info.Devices[0]
 }

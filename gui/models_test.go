@@ -17,7 +17,7 @@ func TestStoredModelFromOfferToUnload(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
 		h.wantShown("Last used: Small One")
 		h.click("Load")
-		model := engine.Model{ID: "starter"}
+		model := engine.Info{ID: "starter"}
 		h.setStats(engine.Stats{State: engine.Loading, Model: model, Progress: engine.Progress{Step: "Downloading", DoneBytes: 1 << 29, TotalBytes: 1 << 31}})
 		h.wantShown("Loading Small One", "Downloading", "512 MiB of 2.0 GiB", "25%")
 		h.click("Cancel")
@@ -52,7 +52,7 @@ func TestModelsAreVerifiedAndDeleted(t *testing.T) {
 		h.end(nil)
 		h.wantShown("No damage was found.")
 
-		h.setStats(engine.Stats{State: engine.Ready, Model: engine.Model{ID: "other"}})
+		h.setStats(engine.Stats{State: engine.Ready, Model: engine.Info{ID: "other"}})
 		h.click("Delete")
 		h.wantShown("Delete Other?", "will be unloaded first", "frees 1.0 GiB")
 		h.press(fyne.KeyReturn) // Cancel has the keyboard
@@ -94,7 +94,7 @@ func TestFailedLoadAtLaunchIsRetried(t *testing.T) {
 
 func TestFailedLoadBesideARunningModel(t *testing.T) {
 	survived := func() engine.Stats {
-		return engine.Stats{State: engine.Ready, Model: engine.Model{ID: "starter"}, Err: failedLoad().Err}
+		return engine.Stats{State: engine.Ready, Model: engine.Info{ID: "starter"}, Err: failedLoad().Err}
 	}
 	withWindow(t, Options{}, func(h *harness) {
 		pages := []string{"Models", "Monitor", "Chat"}

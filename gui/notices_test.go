@@ -9,7 +9,7 @@ import (
 
 func TestAnOutageShowsForAsLongAsItLasts(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
-		stats := engine.Stats{State: engine.Ready, Model: engine.Model{ID: starterID}}
+		stats := engine.Stats{State: engine.Ready, Model: engine.Info{ID: starterID}}
 		stats.Outage = fault.New(fault.Unavailable, "The card is full.").Fix("Close the game.")
 		h.setStats(stats)
 		h.wantShown("The model cannot answer for now", "The card is full. Close the game.", "Cannot answer")

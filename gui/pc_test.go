@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"shale/engine"
 	"shale/engine/plan"
 	"shale/gui/backend"
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -35,7 +35,7 @@ type fakePC struct {
 
 func newFakePC(t *testing.T) fakePC {
 	check := func(s settings.Settings) error {
-		return engine.Options{ContextTokens: s.Engine.ContextTokens}.Validate()
+		return options.Engine{ContextTokens: s.Engine.ContextTokens}.Validate()
 	}
 	return fakePC{t: t, file: settings.In(t.TempDir(), check), ramBytes: 16 * units.GiB, models: []installer.Model{
 		{ID: starterID, Name: "Small One", Bytes: 3 << 29, MissingBytes: 3 << 29, Starter: true, Licence: "Apache-2.0"},
@@ -174,8 +174,9 @@ func (b *fakeBackend) Plan(_ context.Context, draft settings.Settings) (plan.Pla
 			machine.Cards = append(machine.Cards, card.Card)
 		}
 	}
-	return plan.Choose(plan.Estimate(outline), machine,
-		plan.Wishes{ContextTokens: e.ContextTokens, Cards: e.Cards, CPUOnly: e.CPUOnly, Vision: e.Vision, EncoderBytes: m.EncoderBytes})
+	footprint := plan.Estimate(outline)
+	footprint.EncoderBytes = m.EncoderBytes
+	return plan.Choose(footprint, machine, e)
 }
 
 func (b *fakeBackend) CheckInstall(context.Context, settings.Settings) (err error) {

@@ -10,6 +10,7 @@ import (
 
 	"shale/engine/plan"
 	"shale/gui/look"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -48,7 +49,7 @@ func placement(p plan.Plan, cardName func(key string) string) *look.Box {
 			use{"Context", part.KVBytes, kvColor}, use{"Image encoder", part.EncoderBytes, encoderColor},
 			use{"Work space", part.ComputeBytes, computeColor}, use{"Kept free", part.ReserveBytes, reserveColor}))
 	}
-	if e := p.Encoder; e.Place == plan.VisionGPU && !slices.ContainsFunc(p.Parts, func(part plan.Part) bool { return part.Card == e.Card }) {
+	if e := p.Encoder; e.Place == options.VisionGPU && !slices.ContainsFunc(p.Parts, func(part plan.Part) bool { return part.Card == e.Card }) {
 		rows = append(rows, room(cmp.Or(cardName(e.Card), e.Card), "", 0, use{"Image encoder", e.Bytes, encoderColor}))
 	}
 	rows = append(rows, room("RAM", "", p.RAM.BudgetBytes,

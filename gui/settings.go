@@ -14,6 +14,7 @@ import (
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 // settingsPage saves each value as it is changed.
@@ -147,14 +148,14 @@ func (p *settingsPage) groups() []fieldGroup {
 		{"Model", reload, []*field{
 			p.text("engine.context", "Context", "The most tokens of one chat, such as 32768 or 128k.", "automatic"),
 			p.choice("engine.kv", "KV type", "int8 halves the context's memory, for a small loss of precision.",
-				option{"f16", engine.KVF16}, option{"int8", engine.KVInt8}).unset(engine.KVF16),
+				option{"f16", string(options.KVF16)}, option{"int8", string(options.KVInt8)}).unset(string(options.KVF16)),
 			p.text("engine.reserve", "Reserve", "VRAM that Shale leaves free on each card, such as 700MiB.", "automatic"),
 			p.text("engine.headroom", "Headroom", "The same as a share, such as 1/6 or 0.17. The larger of the two counts.", "none"),
 			p.text("engine.parallel", "Parallel requests", "How many replies are written together. They share the context.", "1"),
 		}},
 		{"Images", reload, []*field{
 			p.choice("engine.vision", "Image encoder", "On the CPU it is slower, and takes no VRAM.",
-				option{"Auto", ""}, option{"Off", engine.VisionOff}, option{"CPU", engine.VisionCPU}, option{"GPU", engine.VisionGPU}),
+				option{"Auto", ""}, option{"Off", string(options.VisionOff)}, option{"CPU", string(options.VisionCPU)}, option{"GPU", string(options.VisionGPU)}),
 			p.text("engine.image_tokens", "Tokens for a picture", "The most that one may take. Pointing at things in a picture needs 1,024.", "automatic"),
 		}},
 		{"Chat", "", []*field{p.paragraph("system_prompt", "System prompt", "New chats start with it.")}},

@@ -38,7 +38,7 @@ func TestSettingsAreSavedOrRefusedBesideTheField(t *testing.T) {
 				t.Errorf("there is no setting %q", f.key)
 			}
 		}
-		h.setStats(engine.Stats{State: engine.Ready, Model: engine.Model{ID: starterID}})
+		h.setStats(engine.Stats{State: engine.Ready, Model: engine.Info{ID: starterID}})
 		h.click("Settings")
 		h.fill("engine.context", "12")
 		h.press(fyne.KeyReturn)

@@ -13,6 +13,7 @@ import (
 	"shale/gui/backend"
 	"shale/installer"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -44,7 +45,7 @@ func TestThreeClicksFromFirstLaunchToAQuestion(t *testing.T) {
 		h.click("Continue")
 		h.wantShown("This model reads only text.", "Where Small One goes", "RAM", "Why")
 		h.click("Download 1.5 GiB and start")
-		h.backend.locked(func() { h.backend.stats = engine.Stats{State: engine.Ready, Model: engine.Model{ID: starterID}} })
+		h.backend.locked(func() { h.backend.stats = engine.Stats{State: engine.Ready, Model: engine.Info{ID: starterID}} })
 		h.end(nil)
 		h.click("Explain*")
 		h.wantCalls("install starter")
@@ -72,7 +73,7 @@ func TestEveryChoiceReachesTheInstall(t *testing.T) {
 		h.click("Download 66.0 GiB and start")
 		h.backend.locked(func() {
 			got := h.backend.draft
-			if e := got.Engine; got.Model != "large-66" || e.Vision != engine.VisionOff || e.ContextTokens != 128<<10 || e.CPUOnly ||
+			if e := got.Engine; got.Model != "large-66" || e.Vision != options.VisionOff || e.ContextTokens != 128<<10 || e.CPUOnly ||
 				!slices.Equal(e.Cards, []string{"0000:02:00.0", "0000:01:00.0"}) {
 				t.Errorf("got %+v, want the choices that were clicked", got)
 			}

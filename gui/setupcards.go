@@ -7,12 +7,12 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
-	"shale/engine/plan"
 	"shale/gui/backend"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -105,7 +105,7 @@ func (s *setup) usedCards() (keys []string) {
 func (s *setup) useCards(keys []string, cpuOnly bool) {
 	s.alter(func(to *settings.Settings) {
 		to.Engine.Cards, to.Engine.Split, to.Engine.CPUOnly = keys, nil, cpuOnly
-		if cpuOnly && to.Engine.Vision == plan.VisionGPU {
+		if cpuOnly && to.Engine.Vision == options.VisionGPU {
 			to.Engine.Vision = ""
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -91,7 +92,7 @@ func question(title, hint string, answer fyne.CanvasObject) *look.Box {
 	return look.Row(16, look.Grow(titled(title, hint)), answer).Pad(16, 10)
 }
 
-func (s *setup) wantsImages() bool { return s.draft.Engine.Vision != plan.VisionOff }
+func (s *setup) wantsImages() bool { return s.draft.Engine.Vision != options.VisionOff }
 
 func (s *setup) imageQuestion(offer installer.Offer) *look.Box {
 	const title = "Do you want images?"
@@ -103,7 +104,7 @@ func (s *setup) imageQuestion(offer installer.Offer) *look.Box {
 		hint += " That adds " + units.Bytes(offer.EncoderBytes) + " to the download."
 	}
 	answer := look.NewSegments([]string{"Yes", "No"}, func(i int) {
-		s.alter(func(to *settings.Settings) { to.Engine.Vision = []string{"", plan.VisionOff}[i] })
+		s.alter(func(to *settings.Settings) { to.Engine.Vision = []options.Vision{"", options.VisionOff}[i] })
 	})
 	if answer.Choose(1); s.wantsImages() {
 		answer.Choose(0)

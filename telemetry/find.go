@@ -19,6 +19,11 @@ func (s Snapshot) Find(pci, name string) int {
 	return i
 }
 
+// Index returns the place in Cards of the card with the key that a plan gives it, or -1.
+func (s Snapshot) Index(key string) int {
+	return slices.IndexFunc(s.Cards, func(c Card) bool { return c.PCI == key })
+}
+
 // sameName allows for the remark that Mesa adds to a device's name: "AMD Radeon RX 9070 XT (RADV GFX1201)".
 func sameName(card, device string) bool {
 	card, device = strings.ToLower(card), strings.ToLower(strings.TrimSpace(device))

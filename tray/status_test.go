@@ -47,7 +47,7 @@ func (b *fakeBackend) Load(_ context.Context, ref string) error {
 	if ref != "" {
 		return fault.New(fault.NotFound, "The tray asked for %q and not for the last model.", ref)
 	}
-	b.set(engine.Stats{State: engine.Ready, Model: engine.Model{ID: "starter"}})
+	b.set(engine.Stats{State: engine.Ready, Model: engine.Info{ID: "starter"}})
 	return nil
 }
 
@@ -59,7 +59,7 @@ func TestStatusThroughAModelsLife(t *testing.T) {
 		model, detail, action string
 		deed                  deed
 	}
-	own := engine.Model{ID: "own", Path: "/models/own.gguf"}
+	own := engine.Info{ID: "own", Path: "/models/own.gguf"}
 	for _, step := range []struct {
 		stats engine.Stats
 		want  words

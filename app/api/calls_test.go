@@ -13,6 +13,7 @@ import (
 
 	"shale/app/api/apitest"
 	"shale/engine"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -28,7 +29,7 @@ func newScriptedAPI(t *testing.T) *scriptedAPI {
 		s.prompt = prompt
 		return s.writes
 	}
-	s.Handler = Handler(apitest.Tiny(t, engine.Config{Script: script}, engine.Options{ContextTokens: 2048}), Options{})
+	s.Handler = Handler(apitest.Tiny(t, engine.Config{Script: script}, options.Engine{ContextTokens: 2048}), Options{})
 	return s
 }
 
@@ -188,7 +189,7 @@ func TestManyForcedToolsTakeBoundedWork(t *testing.T) {
 	for i := range tools {
 		tools[i] = fmt.Sprintf(`{"name":"t%d","input_schema":{"allOf":[%s]}}`, i, strings.Join(choices, ","))
 	}
-	h := Handler(apitest.Tiny(t, engine.Config{}, engine.Options{ContextTokens: 32768}), Options{})
+	h := Handler(apitest.Tiny(t, engine.Config{}, options.Engine{ContextTokens: 32768}), Options{})
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	var count messagesUsage

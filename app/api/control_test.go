@@ -9,6 +9,7 @@ import (
 	"shale/app/api/apitest"
 	"shale/engine"
 	"shale/engine/chat"
+	"shale/internal/options"
 )
 
 // racing lets a request in after a route has found the engine idle, and before it acts.
@@ -28,7 +29,7 @@ func (r racing) SetReserve(ctx context.Context, bytes int64) error {
 }
 
 func TestFreeingTheCardSparesARequestThatComesJustThen(t *testing.T) {
-	b := apitest.Tiny(t, engine.Config{}, engine.Options{ContextTokens: 1 << 15})
+	b := apitest.Tiny(t, engine.Config{}, options.Engine{ContextTokens: 1 << 15})
 	for _, route := range []string{"/unload", "/v1/vram?wait=0"} {
 		ctx, cancel := context.WithCancel(t.Context())
 		ended := make(chan error, 1)

@@ -12,6 +12,7 @@ import (
 	"shale/app/api/apitest"
 	"shale/engine"
 	"shale/engine/picture/picturetest"
+	"shale/internal/options"
 )
 
 // sayLast makes the model write the last message of the conversation.
@@ -31,7 +32,7 @@ type messagesUsage struct {
 }
 
 func TestClaudeCodeOnTheRealEngine(t *testing.T) {
-	b := apitest.Tiny(t, engine.Config{Script: func(engine.Request, string) string { return "Seen." }}, engine.Options{ContextTokens: 2048})
+	b := apitest.Tiny(t, engine.Config{Script: func(engine.Request, string) string { return "Seen." }}, options.Engine{ContextTokens: 2048})
 	h := Handler(b, Options{})
 	picture := base64.StdEncoding.EncodeToString(picturetest.Pattern(t, 64, 64, 1))
 	turn := func(billing, more string) string {
@@ -82,7 +83,7 @@ func said(t *testing.T, body string) string {
 // The tiny model has a token for each byte, so every character and stop string here arrives in pieces.
 func TestTextSurvivesItsTokensInEveryDialect(t *testing.T) {
 	var script string
-	h := Handler(apitest.Tiny(t, engine.Config{Script: func(engine.Request, string) string { return script }}, engine.Options{ContextTokens: 256}), Options{})
+	h := Handler(apitest.Tiny(t, engine.Config{Script: func(engine.Request, string) string { return script }}, options.Engine{ContextTokens: 256}), Options{})
 	for text, want := range map[string]string{"🦀 HALT x": "🦀 ", "x HA": "x HA", "a\xffb": "a\uFFFDb"} {
 		for _, route := range dialects() {
 			for _, fields := range []string{"", streaming} {
@@ -121,7 +122,7 @@ func holding(t *testing.T, config engine.Config) (b *apitest.Real, held <-chan s
 		}
 		return "</think>" + sayLast(r, prompt)
 	}
-	return apitest.Tiny(t, config, engine.Options{ContextTokens: 256}), arrived, release
+	return apitest.Tiny(t, config, options.Engine{ContextTokens: 256}), arrived, release
 }
 
 const holdBody = `{"messages":[{"role":"user","content":"hold"}]}`
@@ -179,7 +180,7 @@ func TestAScriptFreesTheCardAndTakesItBack(t *testing.T) {
 }
 
 func TestASocketThatIsNotReadHoldsUpNobody(t *testing.T) {
-	b := apitest.Tiny(t, engine.Config{Script: sayLast}, engine.Options{ContextTokens: 256})
+	b := apitest.Tiny(t, engine.Config{Script: sayLast}, options.Engine{ContextTokens: 256})
 	ended := b.Subscribe(t.Context())
 	// A pipe has no buffer, so the server's first write waits until the test reads.
 	c, stop := openSocket(t, b)

@@ -10,6 +10,7 @@ import (
 
 	"shale/app/api/apitest"
 	"shale/engine"
+	"shale/internal/options"
 )
 
 func TestAFieldThatWouldChangeTheReplyIsRefused(t *testing.T) {
@@ -78,7 +79,7 @@ func TestOtherServersFieldsOnTheRealEngine(t *testing.T) {
 	b := apitest.Tiny(t, engine.Config{Script: func(_ engine.Request, rendered string) string {
 		prompt = rendered
 		return script
-	}}, engine.Options{ContextTokens: 512})
+	}}, options.Engine{ContextTokens: 512})
 	var result engine.Result
 	h := Handler(loaded(func(ctx context.Context, r engine.Request, emit func(engine.Event)) (_ engine.Result, err error) {
 		result, err = b.Generate(ctx, r, emit)

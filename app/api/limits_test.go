@@ -10,10 +10,11 @@ import (
 	"shale/app/api/apitest"
 	"shale/engine"
 	"shale/engine/picture/picturetest"
+	"shale/internal/options"
 )
 
 func TestPromptsFarPastTheContext(t *testing.T) {
-	h := Handler(apitest.Tiny(t, engine.Config{}, engine.Options{ContextTokens: 256}), Options{})
+	h := Handler(apitest.Tiny(t, engine.Config{}, options.Engine{ContextTokens: 256}), Options{})
 	saying := func(content string) string { return `{"messages":[{"role":"user","content":` + content + `}]}` }
 	count := func(text string) int {
 		var usage messagesUsage

@@ -47,7 +47,7 @@ func (chosen) Standby() (id string, contextTokens int) { return "next", 65536 }
 func TestHealthAndModelsInEachState(t *testing.T) {
 	seeing := loaded(nil)
 	seeing.State.Vision.Enabled, seeing.State.Model.Architecture = true, "qwen4exp"
-	loading := apitest.Fake{State: engine.Stats{State: engine.Loading, Model: engine.Model{ID: "next"}}}
+	loading := apitest.Fake{State: engine.Stats{State: engine.Loading, Model: engine.Info{ID: "next"}}}
 	const next = `"model":"next","family":null,"max_context":65536,"loaded":false,"images":false`
 	window := []string{`"id":"next"`, `"status":{"value":"unloaded"}`, `"context_length":65536,"max_model_len":65536`, `"models":[]`}
 	for _, c := range []struct {

@@ -8,6 +8,7 @@ import (
 	"shale/app/api/apitest"
 	"shale/engine"
 	"shale/engine/picture/picturetest"
+	"shale/internal/options"
 )
 
 // screenshots has, for each dialect, a conversation that ends with a tool's picture.
@@ -32,9 +33,9 @@ func TestAToolsPictureReachesTheModelOrLeavesANote(t *testing.T) {
 		return "</think>a"
 	}}
 	for _, sees := range []bool{true, false} {
-		o := engine.Options{ContextTokens: 512}
+		o := options.Engine{ContextTokens: 512}
 		if !sees {
-			o.Vision = engine.VisionOff
+			o.Vision = options.VisionOff
 		}
 		b := apitest.Tiny(t, config, o)
 		h := Handler(b, Options{})

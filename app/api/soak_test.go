@@ -26,6 +26,7 @@ import (
 
 	"shale/app/api/apitest"
 	"shale/engine"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -263,7 +264,7 @@ func TestSoak(t *testing.T) {
 	}
 	s := &soak{t: t, client: http.Client{Transport: &http.Transport{}}}
 	const cacheBytes = 4 * units.MiB
-	b := apitest.Tiny(t, engine.Config{Script: s.script, Queue: 256, PromptRAMBytes: cacheBytes}, engine.Options{ContextTokens: 1024, Parallel: 4})
+	b := apitest.Tiny(t, engine.Config{Script: s.script, Queue: 256, PromptRAMBytes: cacheBytes}, options.Engine{ContextTokens: 1024, Parallel: 4})
 	s.host = hostOf(startServer(t, b, Options{}))
 	for prompt := range soakPrompts {
 		h, err := hear(ask(Handler(b, Options{}), http.MethodPost, chatRoute, soakBody(prompt, "alone", false)).Body.Bytes())

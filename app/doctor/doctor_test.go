@@ -10,6 +10,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/probe"
 	"shale/installer/settings"
+	"shale/internal/options"
 	"shale/internal/units"
 	"shale/telemetry"
 )
@@ -30,7 +31,7 @@ func TestVerdicts(t *testing.T) {
 		return probe.Result{Step: probe.Bandwidth, PinnedBytesPerS: pinned, PlainBytesPerS: 6e9}
 	}
 	planned := func(freeGiB int64, tokens int) Check {
-		p, err := plan.Choose(plan.Estimate(plan.Outline{OtherBytes: 8 * units.GiB}), plan.Machine{FreeRAMBytes: freeGiB * units.GiB}, plan.Wishes{ContextTokens: tokens})
+		p, err := plan.Choose(plan.Estimate(plan.Outline{OtherBytes: 8 * units.GiB}), plan.Machine{FreeRAMBytes: freeGiB * units.GiB}, options.Engine{ContextTokens: tokens})
 		return checkPlan("m", p, err)
 	}
 	for name, c := range map[string]struct {
@@ -74,7 +75,7 @@ func TestWithoutARuntimeTheCardsAndThePlanAreStillShown(t *testing.T) {
 	card.Usable, card.Driver = true, "580.95"
 	var text strings.Builder
 	r, err := Run(t.Context(), Options{PC: hardware.Survey{Cards: []hardware.Card{card}}, Model: "m", Plan: func(context.Context) (plan.Plan, error) {
-		return plan.Choose(plan.Estimate(plan.Outline{OtherBytes: units.GiB}), plan.Machine{FreeRAMBytes: 8 * units.GiB}, plan.Wishes{})
+		return plan.Choose(plan.Estimate(plan.Outline{OtherBytes: units.GiB}), plan.Machine{FreeRAMBytes: 8 * units.GiB}, options.Engine{})
 	}}, Printer(&text))
 	if err != nil || r.Status != Fail || len(r.Checks) != 3 || r.Plan == nil {
 		t.Errorf("got %+v, %v; want three checks, of which one fails", r, err)

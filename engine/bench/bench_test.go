@@ -13,6 +13,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/synth"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 func TestSummaryTakesMediansAndEachContendersBestChunk(t *testing.T) {
@@ -39,11 +40,11 @@ func TestSummaryTakesMediansAndEachContendersBestChunk(t *testing.T) {
 }
 
 // options measure a model on this machine.
-func options(t *testing.T, path string) Options {
+func quick(t *testing.T, path string) Options {
 	t.Helper()
 	const freeRAM = 1 << 34
 	return Options{
-		Files: engine.Files{ID: "measured", Runtime: enginetest.Runtime(t), Model: path}, Load: engine.Options{Threads: 2, ContextTokens: 1280},
+		Files: engine.Files{ID: "measured", Runtime: enginetest.Runtime(t), Model: path}, Load: options.Engine{Threads: 2, ContextTokens: 1280},
 		Machine: func(cards []plan.Card) plan.Machine {
 			return plan.Machine{OS: "linux", Cards: cards, FreeRAMBytes: freeRAM, TotalRAMBytes: freeRAM}
 		},
@@ -57,7 +58,7 @@ func TestRunMeasuresEveryContender(t *testing.T) {
 	enginetest.Card(t)
 	spec := synth.TinyQwen35MoE()
 	spec.Head = synth.HeadInside
-	o := options(t, enginetest.Generate(t, spec))
+	o := quick(t, enginetest.Generate(t, spec))
 	o.Slots = 120
 	o.Peer = true
 	report, err := Run(t.Context(), o)
@@ -82,7 +83,7 @@ func TestRunMeasuresEveryContender(t *testing.T) {
 func TestAnInterruptedRunKeepsWhatItMeasured(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	o := options(t, enginetest.Generate(t, synth.TinyDense()))
+	o := quick(t, enginetest.Generate(t, synth.TinyDense()))
 	o.Load.CPUOnly = true
 	o.Rounds = 3
 	o.PromptTokens = []int{16, 1100}

@@ -7,13 +7,14 @@ import (
 	"shale/engine/plan"
 	"shale/engine/runner"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
 // Options say what to measure.
 type Options struct {
 	Files engine.Files
-	Load  engine.Options // as a server would get them
+	Load  options.Engine // as a server would get them
 	// Generated says that the model is one of synth.FullSize. Its text is then synth.Text, and its head's guesses are set.
 	Generated bool
 	Machine   func([]plan.Card) plan.Machine // as in engine.Config
@@ -75,7 +76,7 @@ func (b *bench) sizeCache(cards []runner.Card) error {
 	if len(cards) == 0 || needs.ExpertBytes == 0 {
 		return fault.New(fault.Invalid, "--slots needs a graphics card and a mixture-of-experts model.").Fix("Leave it out.")
 	}
-	b.Load.CacheBytes = int64(b.Slots) * needs.SlotBytes()
+	b.Load.CacheBytes = units.Size(int64(b.Slots) * needs.SlotBytes())
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"shale/engine/runner"
 	"shale/engine/sample"
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 // decodeChunk gives the peer's cache all the room that it can have.
@@ -233,7 +234,7 @@ func (p *peer) loadWhole(ctx context.Context) (err error) {
 	}
 	machine := p.Machine(nil)
 	machine.Cards = runner.Facts(cards)
-	whole, err := plan.Choose(plan.Measure(p.header), machine, plan.Wishes{ContextTokens: p.contextTokens, VRAMBytes: p.Load.VRAMBytes})
+	whole, err := plan.Choose(plan.Measure(p.header), machine, options.Engine{ContextTokens: p.contextTokens, VRAMBytes: p.Load.VRAMBytes, Drafts: options.DraftsOff})
 	if err != nil || whole.Strategy != plan.Whole {
 		return nil //nolint:nilerr // not fitting is an answer
 	}

@@ -10,6 +10,7 @@ import (
 	"shale/engine/llama"
 	"shale/engine/runner"
 	"shale/engine/tier"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -47,9 +48,9 @@ func (b *bench) converse(round int, tokensPerPass float64) (*replay, error) {
 }
 
 // load gives the engine the model, with a longer context than it would choose only if the tests need that.
-func (b *bench) load(ctx context.Context, o engine.Options) error {
+func (b *bench) load(ctx context.Context, o options.Engine) error {
 	files := b.Files
-	if o.Drafts == engine.DraftsOff {
+	if o.Drafts == options.DraftsOff {
 		files.Head = ""
 	}
 	source := engine.Source{ID: files.ID, Fetch: func(context.Context, func(engine.Progress)) (engine.Files, error) { return files, nil }}
@@ -143,7 +144,7 @@ func (b *bench) measureHead(ctx context.Context, round int) error {
 func (b *bench) measureWithoutDrafts(ctx context.Context, round int) error {
 	defer b.engine.Unload()
 	o := b.Load
-	o.Drafts = engine.DraftsOff
+	o.Drafts = options.DraftsOff
 	o.DraftModel = ""
 	if err := b.load(ctx, o); err != nil {
 		return err

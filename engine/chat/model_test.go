@@ -11,6 +11,7 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/grammar"
 	"shale/engine/sample"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -28,7 +29,7 @@ func converse(t *testing.T, path string) func(engine.Request, ...chat.Message) e
 	t.Cleanup(e.Close)
 	files := engine.Files{ID: "model", Runtime: enginetest.Runtime(t), Model: path}
 	source := engine.Source{ID: files.ID, Fetch: func(context.Context, func(engine.Progress)) (engine.Files, error) { return files, nil }}
-	if err := e.Load(t.Context(), source, engine.Options{CPUOnly: true, ContextTokens: 1024, Threads: 1}); err != nil {
+	if err := e.Load(t.Context(), source, options.Engine{CPUOnly: true, ContextTokens: 1024, Threads: 1}); err != nil {
 		t.Fatal(err)
 	}
 	return func(r engine.Request, messages ...chat.Message) engine.Result {

@@ -9,6 +9,7 @@ import (
 
 	"shale/engine/gguf"
 	"shale/engine/plan"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -104,7 +105,7 @@ func TestPlannedPCsPinWhatTheirDriversBear(t *testing.T) {
 				}
 				pc := plan.Machine{OS: system, Cards: []plan.Card{card}, FreeRAMBytes: (ramGiB - 6) * units.GiB, TotalRAMBytes: ramGiB * units.GiB}
 				needs := plan.Estimate(plan.Outline{Family: "qwen4exp", ExpertBytes: expertGiB * units.GiB, OtherBytes: 4 * units.GiB})
-				chosen, err := plan.Choose(needs, pc, plan.Wishes{})
+				chosen, err := plan.Choose(needs, pc, options.Engine{Drafts: options.DraftsOff})
 				if err != nil || chosen.Experts != plan.InRAM {
 					t.Fatalf("got %v with experts %q, want them in RAM", err, chosen.Experts)
 				}

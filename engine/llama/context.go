@@ -7,6 +7,7 @@ import (
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -14,7 +15,7 @@ import (
 const MaxOutputs = 8
 
 // MostSequences is the limit of ContextOptions.Sequences.
-const MostSequences = 32
+const MostSequences = options.MostParallel
 
 // ContextOptions size a context.
 type ContextOptions struct {
@@ -100,9 +101,9 @@ func contextFault(o ContextOptions, reason string) error {
 	switch {
 	case outOfMemory(reason):
 		return fault.New(fault.TooLarge, "There is not enough memory for a context of %s tokens: %s.", units.Count(o.Tokens), reason).
-			Fix("Lower it with --context, or close other programs.")
+			Change("engine.context", "Lower %s, or close other programs.")
 	case o.Int8KV:
-		return fault.New(fault.Unsupported, "llama.cpp cannot run this model with int8 KV: %s.", reason).Fix("Use --kv f16.")
+		return fault.New(fault.Unsupported, "llama.cpp cannot run this model with int8 KV: %s.", reason).Change("engine.kv", "Set %s to f16.")
 	}
 	return fault.New(fault.Unsupported, "llama.cpp cannot run this model: %s.", reason).Fix("Choose another model.")
 }
@@ -163,7 +164,7 @@ func (c *Context) Room() int {
 
 // failure empties the context after a pass has failed, and says why it did.
 func (c *Context) failure() error {
-	reason, _ := c.model.lib.log.take()
+	reason := c.model.lib.log.takeReason()
 	c.Clear()
 	return fault.New(fault.Runtime, "The model failed to compute: %s.", reason).
 		Fix("Close other programs that use the graphics card, and load the model again.")

@@ -97,7 +97,7 @@ func (l *Library) NewThreads(count int, busy bool) (*Threads, error) {
 	}
 	pool, err := yzma.ThreadpoolNew(&params)
 	if err != nil {
-		return nil, fault.New(fault.Runtime, "Starting %d threads failed: %w.", count, err).Fix("Choose fewer with --threads.")
+		return nil, fault.New(fault.Runtime, "Starting %d threads failed: %w.", count, err).Change("engine.threads", "Lower %s.")
 	}
 	return &Threads{pool: pool, count: count, cpu: l.CPU}, nil
 }

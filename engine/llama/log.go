@@ -66,12 +66,22 @@ func (w *logWatcher) read(level int32, line string) {
 	}
 }
 
-// take returns and forgets what was logged. The first error is the cause; later ones only repeat that a call failed.
+// take returns and forgets all that was logged. It is for loads, of which a process runs one at a time.
 func (w *logWatcher) take() (reason string, allocations []Allocation) {
+	reason = w.takeReason()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	reason, allocations = w.firstError, w.allocations
-	w.firstError, w.allocations = "", nil
+	allocations, w.allocations = w.allocations, nil
+	return reason, allocations
+}
+
+// takeReason returns and forgets the first error; later ones only repeat that a call failed. It leaves the buffers,
+// which may be those of another model that is loading.
+func (w *logWatcher) takeReason() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	reason := w.firstError
+	w.firstError = ""
 	if function, rest, ok := strings.Cut(reason, ": "); ok && !strings.Contains(function, " ") {
 		reason = rest
 	}
@@ -79,7 +89,7 @@ func (w *logWatcher) take() (reason string, allocations []Allocation) {
 	if reason == "" {
 		reason = "it gives no reason"
 	}
-	return reason, allocations
+	return reason
 }
 
 func outOfMemory(reason string) bool {

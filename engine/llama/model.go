@@ -104,7 +104,7 @@ type Model struct {
 func (l *Library) Load(ctx context.Context, path string, o ModelOptions) (*Model, error) {
 	params := yzma.ModelDefaultParams()
 	if len(o.Further) >= mostDevices {
-		return nil, fault.New(fault.Invalid, "llama.cpp uses at most %d cards.", mostDevices).Fix("Choose fewer with --gpus.")
+		return nil, fault.New(fault.Invalid, "llama.cpp uses at most %d cards.", mostDevices).Change("engine.gpus", "Name fewer in %s.")
 	}
 	if o.LazyTable {
 		params.LazyMode = yzma.LazyModeOn

@@ -55,7 +55,7 @@ func (s *Sequence) Restore(state []byte) error {
 	lags := make([]lag, header.Lags)
 	more, err := binary.Decode(state[n:], binary.LittleEndian, lags)
 	if err != nil || !s.setState(state[n+more:], wholeState) {
-		reason, _ := s.context.model.lib.log.take()
+		reason := s.context.model.lib.log.takeReason()
 		s.Rewind(0)
 		return errors.New("llama.cpp refused a saved state: " + reason)
 	}

@@ -8,11 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
 // breach names the first rule that a plan breaks. It counts from the machine, not from the plan's own budgets.
-func breach(n Needs, m Machine, w Wishes, p Plan) string {
+func breach(n Footprint, m Machine, w options.Engine, p Plan) string {
 	if p.Verdict == TooLarge {
 		if p.Problem == "" || p.Remedy == "" {
 			return "too large, but it does not say why or what to do"
@@ -27,17 +28,17 @@ func breach(n Needs, m Machine, w Wishes, p Plan) string {
 		c, _ := m.find(part.Card, nil)
 		free := c.FreeBytes
 		if w.FreeBytes > 0 {
-			free = w.FreeBytes
+			free = int64(w.FreeBytes)
 		} else if c.Unified {
 			ram += max(part.UsedBytes()-c.OwnBytes, 0)
 		}
 		if w.VRAMBytes > 0 {
-			free = min(free, w.VRAMBytes-contextBytes(c))
+			free = min(free, int64(w.VRAMBytes)-contextBytes(c))
 		}
 		switch {
 		case part.UsedBytes()+part.ReserveBytes > free:
 			return part.Name + " is overfull"
-		case part.ReserveBytes < w.ReserveBytes || part.CacheBytes < 0:
+		case part.ReserveBytes < int64(w.ReserveBytes) || part.CacheBytes < 0:
 			return "a reserve or a cache is too small"
 		case part.Layers < 1 || next >= 0 && part.FirstLayer != next:
 			return "the layers are not contiguous"
@@ -56,7 +57,7 @@ func breach(n Needs, m Machine, w Wishes, p Plan) string {
 		return "the parts do not cover the layers"
 	case weights != want && w.CacheBytes == 0:
 		return fmt.Sprintf("%d of %d bytes of weights have a place", weights, want)
-	case w.ContextTokens > 0 && p.ContextTokens != w.ContextTokens, w.KVInRAM == Off && p.KVInRAM, w.CPUOnly && len(p.Parts) > 0:
+	case w.ContextTokens > 0 && p.ContextTokens != w.ContextTokens, w.KVInRAM == options.Off && p.KVInRAM, w.CPUOnly && len(p.Parts) > 0:
 		return "a wish is lost"
 	case p.Why("placement") == "" || p.Why("context") == "" || (p.Why("reserve") == "") != (len(p.Parts) == 0):
 		return "a reason is missing"
@@ -66,19 +67,20 @@ func breach(n Needs, m Machine, w Wishes, p Plan) string {
 
 func oneOf[T any](r *rand.Rand, values ...T) T { return values[r.IntN(len(values))] }
 
-func randomCase(r *rand.Rand) (Needs, Machine, Wishes) {
+func randomCase(r *rand.Rand) (Footprint, Machine, options.Engine) {
 	n := Estimate(Outline{
 		Family: oneOf(r, "qwen4exp", "qwen4exp", "qwen35moe", "granitemoe", ""), OtherBytes: 1 + r.Int64N(8*gib),
 		ExpertBytes: oneOf(r, 0, 48+r.Int64N(4*gib), 48+r.Int64N(80*gib), 48+r.Int64N(80*gib)), HeadBytes: oneOf(r, 0, 1746*int64(mib)),
 	})
 	m := pc(oneOf(r, "linux", "windows"), 1+r.Int64N(oneOf[int64](r, 32, 128)))
-	w := Wishes{
-		ContextTokens: oneOf(r, 0, 256+r.IntN(262144)), Int8KV: r.IntN(2) == 0, Parallel: oneOf(r, 0, 1, 4), Drafts: r.IntN(2) == 0,
-		CPUOnly: r.IntN(20) == 0, ReserveBytes: oneOf(r, 0, 0, r.Int64N(4*gib)), Headroom: oneOf(r, 0, 0, 0, r.Float64()),
-		FreeBytes: oneOf(r, 0, 0, 0, 0, r.Int64N(40*gib)), VRAMBytes: oneOf(r, 0, 0, 0, r.Int64N(16*gib)),
-		LowRAM: oneOf(r, "", "auto", On, Off), KVInRAM: oneOf(r, "", "auto", On, Off),
-		EncoderBytes: oneOf[int64](r, 0, 900*mib), Vision: oneOf(r, "", VisionOff, VisionCPU, VisionGPU), VisionCard: oneOf(r, "", "", "1", "gone"),
+	w := options.Engine{
+		ContextTokens: oneOf(r, 0, 256+r.IntN(262144)), KV: oneOf(r, options.KVInt8, ""), Parallel: oneOf(r, 0, 1, 4), Drafts: oneOf(r, "", options.DraftsOff),
+		CPUOnly: r.IntN(20) == 0, ReserveBytes: oneOf(r, 0, 0, units.Size(r.Int64N(4*gib))), Headroom: oneOf(r, 0, 0, 0, units.Fraction(r.Float64())),
+		FreeBytes: oneOf(r, 0, 0, 0, 0, units.Size(r.Int64N(40*gib))), VRAMBytes: oneOf(r, 0, 0, 0, units.Size(r.Int64N(16*gib))),
+		LowRAM: oneOf(r, "", "auto", options.On, options.Off), KVInRAM: oneOf(r, "", "auto", options.On, options.Off),
+		Vision: oneOf(r, "", options.VisionOff, options.VisionCPU, options.VisionGPU), VisionCard: oneOf(r, "", "", "1", "gone"),
 	}
+	n.EncoderBytes = oneOf[int64](r, 0, 900*mib)
 	wished, split := r.IntN(3) == 0, r.IntN(2) == 0
 	for i := range oneOf(r, 0, 1, 1, 1, 1, 2, 2, 2, 3) {
 		total := 512 + r.Int64N(oneOf[int64](r, 8000, 48000))
@@ -117,7 +119,7 @@ func TestNoPlanExceedsItsBudgets(t *testing.T) {
 }
 
 func TestAPlanSurvivesJSON(t *testing.T) {
-	want, _ := Choose(flagshipS(), twoRadeons(), Wishes{EncoderBytes: gib})
+	want, _ := Choose(withEncoder(flagshipS()), twoRadeons(), options.Engine{})
 	text, err := json.Marshal(want)
 	var got Plan
 	if err != nil || json.Unmarshal(text, &got) != nil || !reflect.DeepEqual(got, want) {

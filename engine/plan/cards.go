@@ -50,10 +50,10 @@ func apart(cards []Card) []Card {
 
 // pickCards sets the cards that may run the model, in the order of their layers.
 func (pl *planner) pickCards() {
-	if pl.w.CPUOnly {
+	if pl.o.CPUOnly {
 		return
 	}
-	if pl.pickWished(); pl.wishedCards {
+	if pl.pickNamed(); pl.namedCards {
 		return
 	}
 	cards := pl.unfenced()
@@ -92,10 +92,10 @@ func (m Machine) allFenced() bool {
 	return !slices.ContainsFunc(m.Cards, func(c Card) bool { return c.FencedBy == "" })
 }
 
-// pickWished takes those of the user's cards that are there, and their split if all are.
-func (pl *planner) pickWished() {
-	w := pl.w
-	for _, wanted := range w.Cards {
+// pickNamed takes those of the user's cards that are there, and their split if all are.
+func (pl *planner) pickNamed() {
+	o := pl.o
+	for _, wanted := range o.Cards {
 		switch c, ok := pl.m.find(wanted, pl.cards); {
 		case !ok:
 			pl.warn("The card %s, which was chosen, is not there now or not usable, so the layers are divided anew.", wanted)
@@ -107,13 +107,13 @@ func (pl *planner) pickWished() {
 			pl.cards = append(pl.cards, c)
 		}
 	}
-	pl.wishedCards = len(pl.cards) > 0
+	pl.namedCards = len(pl.cards) > 0
 	switch {
-	case len(w.Split) == 0 || len(pl.cards) < len(w.Cards):
-	case len(w.Split) != len(w.Cards) || slices.Min(w.Split) < 1:
+	case len(o.Split) == 0 || len(pl.cards) < len(o.Cards):
+	case len(o.Split) != len(o.Cards) || slices.Min(o.Split) < 1:
 		pl.warn("The split does not give each chosen card a number of layers, so the layers are divided anew.")
 	default:
-		if pl.split = scaled(w.Split, pl.n.Layers); !slices.Equal(pl.split, w.Split) {
+		if pl.split = scaled(o.Split, pl.n.Layers); !slices.Equal(pl.split, o.Split) {
 			pl.explain("cards", "The split does not add up to this model's %d layers, so it is taken as shares.", pl.n.Layers)
 		}
 	}
@@ -137,8 +137,8 @@ func scaled(shares []int, total int) []int {
 func (pl *planner) holdsALayer(c Card) bool {
 	reserve, _ := pl.reserve(c)
 	layer := (pl.n.DenseBytes - pl.n.OutputBytes) / int64(max(pl.n.Layers, 1))
-	// A wished cache is kept even where it does not fit.
-	return pl.w.CacheBytes > 0 || pl.freeBytes(c)-reserve > layer+pl.n.shape.computeBytes(leastChunk, leastContext)
+	// A cache of the user's size is kept even where it does not fit.
+	return pl.o.CacheBytes > 0 || pl.freeBytes(c)-reserve > layer+pl.n.shape.computeBytes(leastChunk, leastContext)
 }
 
 // card returns the card with a key that is known to be there.
@@ -157,22 +157,22 @@ func contextBytes(c Card) int64 {
 
 // freeBytes is the card's free memory as the user would have it, once the driver has its context.
 func (pl *planner) freeBytes(c Card) int64 {
-	free := cmp.Or(pl.w.FreeBytes, c.FreeBytes)
-	if c.Backend == "" && pl.w.FreeBytes == 0 { // it was read without a runtime, and so without a context
+	free := cmp.Or(int64(pl.o.FreeBytes), c.FreeBytes)
+	if c.Backend == "" && pl.o.FreeBytes == 0 { // it was read without a runtime, and so without a context
 		free -= contextBytes(c)
 	}
-	if pl.w.FreeBytes == 0 {
+	if pl.o.FreeBytes == 0 {
 		free = min(free, pl.commitShare(c))
 	}
-	if pl.w.VRAMBytes > 0 {
-		free = min(free, pl.w.VRAMBytes-contextBytes(c))
+	if pl.o.VRAMBytes > 0 {
+		free = min(free, int64(pl.o.VRAMBytes)-contextBytes(c))
 	}
 	return max(free, 0)
 }
 
 // ownBytes is how much of the card's memory is not the host's RAM. The user's word on what is free is taken whole.
 func (pl *planner) ownBytes(c Card) int64 {
-	if c.Unified && pl.w.FreeBytes == 0 {
+	if c.Unified && pl.o.FreeBytes == 0 {
 		return c.OwnBytes
 	}
 	return pl.freeBytes(c)
@@ -180,9 +180,9 @@ func (pl *planner) ownBytes(c Card) int64 {
 
 // reserve returns the memory to leave free on a card, without the encoder's, and the reason as a clause.
 func (pl *planner) reserve(c Card) (bytes int64, why string) {
-	c.TotalBytes = max(c.TotalBytes, c.FreeBytes, pl.w.FreeBytes)
-	if w := pl.w; w.ReserveBytes > 0 || w.Headroom > 0 {
-		return max(w.ReserveBytes, int64(w.Headroom*float64(c.TotalBytes))), "as you asked"
+	c.TotalBytes = max(c.TotalBytes, c.FreeBytes, int64(pl.o.FreeBytes))
+	if o := pl.o; o.ReserveBytes > 0 || o.Headroom > 0 {
+		return max(int64(o.ReserveBytes), int64(float64(o.Headroom)*float64(c.TotalBytes))), "as you asked"
 	}
 	return usualReserve(pl.m.OS, c)
 }

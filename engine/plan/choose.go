@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -22,40 +23,40 @@ const (
 
 // planner holds what the steps of one choice share.
 type planner struct {
-	n Needs
+	n Footprint
 	m Machine
-	w Wishes
+	o options.Engine
 
-	cards       []Card // those that may get layers, in order
-	wishedCards bool   // the user named them, so all get layers
-	split       []int  // the user's; nil has the planner balance them
+	cards      []Card // those that may get layers, in order
+	namedCards bool   // the user named them, so all get layers
+	split      []int  // the user's; nil has the planner balance them
 
 	reasons []Reason
 	notes   []string
 }
 
 // Choose places a model. If it is too large, the error says what to lower, and the plan shows what was tried.
-func Choose(n Needs, m Machine, w Wishes) (Plan, error) {
+func Choose(n Footprint, m Machine, o options.Engine) (Plan, error) {
 	m.Cards = apart(m.Cards)
 	if n.Layers == 0 {
 		return Plan{}, fault.New(fault.Unsupported, "The model's header names no layers.").Fix("Choose the file of a language model.")
 	}
-	if w.CacheBytes > 0 && (len(m.Cards) == 0 || w.CPUOnly || n.ExpertBytes == 0) {
+	if o.CacheBytes > 0 && (len(m.Cards) == 0 || o.CPUOnly || n.ExpertBytes == 0) {
 		return Plan{}, fault.New(fault.Invalid, "An expert cache needs a graphics card and a mixture-of-experts model.").
-			Fix("Leave out --expert-cache.")
+			Change("engine.expert_cache", "Leave out %s.")
 	}
-	p := decide(n, m, w)
+	p := decide(n, m, o)
 	if p.Verdict == TooLarge {
-		p.Remedy = remedy(n, m, w)
+		p.Remedy = remedy(n, m, o)
 	}
 	return p, p.err()
 }
 
 // decide makes the choices in the order of their worth: what comes later gets only memory that can be spared.
-func decide(n Needs, m Machine, w Wishes) Plan {
-	pl := &planner{n: n, m: m, w: w, notes: []string{}}
+func decide(n Footprint, m Machine, o options.Engine) Plan {
+	pl := &planner{n: n, m: m, o: o, notes: []string{}}
 	pl.pickCards()
-	t := trial{kvInRAM: w.KVInRAM == On, encoder: pl.firstEncoder()}
+	t := trial{kvInRAM: o.KVInRAM == options.On, encoder: pl.firstEncoder()}
 	t = pl.chooseContext(t)
 	t = pl.chooseKV(t)
 	t = pl.chooseDrafts(t)
@@ -76,7 +77,7 @@ func (pl *planner) warn(format string, args ...any) {
 
 // starved reports whether the cards have too little room left for a mixture-of-experts model to run well.
 func (pl *planner) starved(p Plan) bool {
-	if len(pl.cards) == 0 || pl.n.ExpertBytes == 0 || p.Strategy == Whole || pl.w.CacheBytes > 0 {
+	if len(pl.cards) == 0 || pl.n.ExpertBytes == 0 || p.Strategy == Whole || pl.o.CacheBytes > 0 {
 		return false
 	}
 	if pl.unified() {
@@ -90,7 +91,7 @@ func (pl *planner) starved(p Plan) bool {
 
 func (pl *planner) chooseContext(t trial) trial {
 	n := pl.n
-	if t.tokens = pl.w.ContextTokens; t.tokens > 0 {
+	if t.tokens = pl.o.ContextTokens; t.tokens > 0 {
 		pl.explain("context", "The context is %s tokens, as you asked.", units.Count(t.tokens))
 		if n.TrainedTokens > 0 && t.tokens > n.TrainedTokens {
 			pl.warn("The model was made for %s tokens of context; answers get worse past that.", units.Count(n.TrainedTokens))
@@ -98,7 +99,7 @@ func (pl *planner) chooseContext(t trial) trial {
 		return t
 	}
 	why := "which is usual"
-	for t.tokens = usualContext; t.tokens > leastContext && n.Span(0, n.Layers).attending*n.shape.kvBytes(t.tokens, pl.w.Int8KV) > usualKVBytes; t.tokens /= 2 {
+	for t.tokens = usualContext; t.tokens > leastContext && n.Span(0, n.Layers).attending*n.shape.kvBytes(t.tokens, pl.o.KV == options.KVInt8) > usualKVBytes; t.tokens /= 2 {
 		why = "since this model's KV is large"
 	}
 	if n.TrainedTokens > 0 && n.TrainedTokens <= t.tokens {
@@ -137,7 +138,7 @@ func (pl *planner) chooseKV(t trial) trial {
 	case here.KVInRAM:
 		pl.explain("kv", "The KV is in RAM, as you asked.")
 		pl.warn("With the KV in RAM, long conversations are much slower.")
-	case helps && pl.w.KVInRAM == Off:
+	case helps && pl.o.KVInRAM == options.Off:
 		pl.explain("kv", "The KV stays on the card, as you asked.")
 		pl.warn("The KV takes %s of the card and starves the expert cache. A shorter context or int8 KV would be faster.", size)
 	case helps:
@@ -156,7 +157,7 @@ func (pl *planner) affords(base Plan, larger trial) bool {
 	switch {
 	case p.Verdict == TooLarge || p.Strategy != base.Strategy || p.Experts != base.Experts || len(p.Parts) < len(base.Parts):
 		return false
-	case p.Strategy != Tier || pl.w.CacheBytes > 0 || p.cacheBytes() >= base.cacheBytes():
+	case p.Strategy != Tier || pl.o.CacheBytes > 0 || p.cacheBytes() >= base.cacheBytes():
 		return true
 	}
 	return !pl.starved(p) && p.cacheBytes() >= base.cacheBytes()*3/5
@@ -164,7 +165,7 @@ func (pl *planner) affords(base Plan, larger trial) bool {
 
 func (pl *planner) chooseDrafts(t trial) trial {
 	base := pl.place(t)
-	if !pl.w.Drafts || base.Verdict == TooLarge {
+	if pl.o.Drafts == options.DraftsOff || base.Verdict == TooLarge {
 		return t
 	}
 	drafting := t
@@ -188,35 +189,35 @@ func (pl *planner) chooseDrafts(t trial) trial {
 
 // firstEncoder is the encoder's place while the other choices are made: the user's, or else the CPU.
 func (pl *planner) firstEncoder() Encoder {
-	w := pl.w
-	if w.EncoderBytes == 0 || w.Vision == VisionOff {
-		return Encoder{Place: VisionOff}
+	o := pl.o
+	if pl.n.EncoderBytes == 0 || o.Vision == options.VisionOff {
+		return Encoder{Place: options.VisionOff}
 	}
-	if w.Vision == VisionGPU || w.Vision == "" && w.VisionCard != "" {
-		c, ok := pl.m.find(w.VisionCard, nil)
+	if o.Vision == options.VisionGPU || o.Vision == "" && o.VisionCard != "" {
+		c, ok := pl.m.find(o.VisionCard, nil)
 		if !ok && len(pl.cards) > 0 {
-			if c, ok = pl.cards[0], true; w.VisionCard != "" {
-				pl.warn("The card %s, which was chosen for images, is not there now or not usable.", w.VisionCard)
+			if c, ok = pl.cards[0], true; o.VisionCard != "" {
+				pl.warn("The card %s, which was chosen for images, is not there now or not usable.", o.VisionCard)
 			}
 		}
 		if ok {
-			return Encoder{VisionGPU, c.Key, w.EncoderBytes}
+			return Encoder{options.VisionGPU, c.Key, pl.n.EncoderBytes}
 		}
 		pl.warn("No graphics card is in use, so the CPU reads images.")
 	}
-	return Encoder{Place: VisionCPU, Bytes: w.EncoderBytes}
+	return Encoder{Place: options.VisionCPU, Bytes: pl.n.EncoderBytes}
 }
 
 func (pl *planner) chooseEncoder(t trial) trial {
 	size, base := units.Bytes(t.encoder.Bytes), pl.place(t)
 	switch {
-	case t.encoder.Place == VisionOff:
+	case t.encoder.Place == options.VisionOff:
 		return t
-	case t.encoder.Place == VisionGPU:
+	case t.encoder.Place == options.VisionGPU:
 		c := pl.card(t.encoder.Card)
 		pl.explain("images", "The image encoder (%s) runs on %s, as you asked.", size, c.Name)
 		return t
-	case pl.w.Vision == VisionCPU:
+	case pl.o.Vision == options.VisionCPU:
 		pl.explain("images", "The image encoder (%s) runs on the CPU, as you asked.", size)
 		return t
 	case len(base.Parts) == 0:
@@ -224,7 +225,7 @@ func (pl *planner) chooseEncoder(t trial) trial {
 		return t
 	}
 	onCard, first := t, base.Parts[0]
-	onCard.encoder.Place, onCard.encoder.Card = VisionGPU, first.Card
+	onCard.encoder.Place, onCard.encoder.Card = options.VisionGPU, first.Card
 	if base.Strategy == SomeLayers || !pl.affords(base, onCard) {
 		pl.explain("images", "The image encoder (%s) runs on the CPU, since the model needs the card's memory more.", size)
 		return t

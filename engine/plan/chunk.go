@@ -26,8 +26,8 @@ func (pl *planner) chooseChunks(p *Plan) {
 	}
 	oneStage := func(Part) int64 { return pl.n.LayerExpertBytes }
 	wholeCache := func(part Part) int64 {
-		if pl.w.CacheBytes > 0 {
-			return pl.w.CacheBytes
+		if pl.o.CacheBytes > 0 {
+			return int64(pl.o.CacheBytes)
 		}
 		return pl.n.Span(part.FirstLayer, part.Layers).ExpertBytes
 	}

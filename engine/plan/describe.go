@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -32,7 +33,7 @@ func (pl *planner) describePlacement(p Plan) {
 	cards, n := strings.Join(names, " and "), pl.n
 	say := func(format string, args ...any) { pl.explain("placement", format, args...) }
 	switch {
-	case pl.w.CPUOnly:
+	case pl.o.CPUOnly:
 		say("The model runs on the CPU, as you asked.")
 	case p.Strategy == OnCPU && pl.m.allFenced():
 		say("The model runs on the CPU, since no graphics card is usable.")
@@ -61,7 +62,7 @@ func (pl *planner) describeExperts(p Plan) {
 	if p.RAM.shortOfCommit {
 		why = "since Windows' page file is too small to hold the experts beside all else"
 	}
-	if pl.w.LowRAM == On {
+	if pl.o.LowRAM == options.On {
 		why = "as you asked"
 	}
 	switch {
@@ -97,7 +98,7 @@ func (pl *planner) describeCards(p Plan) {
 		pl.explain("cards", "The layers are divided so that each card caches about the same share of its experts.")
 	case len(p.Parts) > 1:
 		pl.explain("cards", "The layers are divided by the cards' free memory.")
-	case pl.wishedCards:
+	case pl.namedCards:
 		pl.explain("cards", "%s is used, as you asked.", p.Parts[0].Name)
 	}
 	if p.Strategy == Tier && slices.ContainsFunc(pl.cards, func(c Card) bool { return c.Unified }) {
@@ -115,10 +116,10 @@ func (pl *planner) describeReserve(part Part) {
 	if usual := UsualReserveBytes(pl.m.OS, c); bytes < usual {
 		pl.warn("A reserve of %s on %s is less than the usual %s. If replies slow down or fail, raise it.", units.Bytes(bytes), c.Name, units.Bytes(usual))
 	}
-	if pl.w.FreeBytes > c.FreeBytes {
-		pl.warn("%s is taken to have %s free, as you asked, though its driver reports %s.", c.Name, units.Bytes(pl.w.FreeBytes), units.Bytes(c.FreeBytes))
+	if int64(pl.o.FreeBytes) > c.FreeBytes {
+		pl.warn("%s is taken to have %s free, as you asked, though its driver reports %s.", c.Name, units.Bytes(int64(pl.o.FreeBytes)), units.Bytes(c.FreeBytes))
 	}
-	if pl.w.CacheBytes > 0 && part.spareBytes() < 0 {
+	if pl.o.CacheBytes > 0 && part.spareBytes() < 0 {
 		pl.warn("The expert cache that you asked for leaves %s short by %s, counting its reserve.", c.Name, units.Bytes(-part.spareBytes()))
 	}
 }

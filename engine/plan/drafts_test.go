@@ -1,6 +1,10 @@
 package plan
 
-import "testing"
+import (
+	"testing"
+
+	"shale/internal/options"
+)
 
 func TestDraftsTakeOnlyMemoryThatCanBeSpared(t *testing.T) {
 	const tokens = 4096
@@ -9,7 +13,7 @@ func TestDraftsTakeOnlyMemoryThatCanBeSpared(t *testing.T) {
 	roomy := func(free int64) Machine {
 		return pc("linux", 64, Card{Key: "a", Backend: "CUDA", FreeBytes: free, TotalBytes: 80 * gib})
 	}
-	plain, _ := Choose(n, roomy(80*gib), Wishes{ContextTokens: tokens})
+	plain, _ := Choose(n, roomy(80*gib), options.Engine{ContextTokens: tokens, Drafts: options.DraftsOff})
 	whole := plain.Parts[0].UsedBytes() + usualReserveBytes
 	dense, snapshots := whole-n.ExpertBytes, Snapshots*36*n.shape.stateBytes()
 	cases := []struct {
@@ -29,7 +33,7 @@ func TestDraftsTakeOnlyMemoryThatCanBeSpared(t *testing.T) {
 		{"the CPU with little RAM", pc("linux", 39), OnCPU, true, false},
 	}
 	for _, c := range cases {
-		p, err := Choose(n, c.m, Wishes{ContextTokens: tokens, Drafts: true})
+		p, err := Choose(n, c.m, options.Engine{ContextTokens: tokens})
 		if err != nil || p.Strategy != c.strategy || p.Drafts != c.drafts || p.Head.Exists() != c.head || (len(p.Notes) == 0) != c.head {
 			t.Errorf("%s: got %+v, %v; want strategy %d, drafts %t, head %t, and a note of any loss", c.name, p, err, c.strategy, c.drafts, c.head)
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -14,11 +15,11 @@ const (
 )
 
 // flagship is Qwen3.8-Flash-Next at Q2_0, and flagshipS the same at IQ3_S.
-func flagship() Needs {
+func flagship() Footprint {
 	return Estimate(Outline{Family: "qwen4exp", ExpertBytes: 33_973_862_400, OtherBytes: 3_638_853_120, TableBytes: 28_800_138_240})
 }
 
-func flagshipS() Needs {
+func flagshipS() Footprint {
 	return Estimate(Outline{Family: "qwen4exp", ExpertBytes: 50_292_326_400, OtherBytes: 4_514_173_440, TableBytes: 28_800_138_240})
 }
 
@@ -65,10 +66,15 @@ func words(p Plan) string {
 	return text
 }
 
+func withEncoder(n Footprint) Footprint {
+	n.EncoderBytes = 900 * mib
+	return n
+}
+
 type planCase struct {
-	needs   Needs
+	needs   Footprint
 	machine Machine
-	wishes  Wishes
+	options options.Engine
 	gist    string
 	says    []string
 }
@@ -77,7 +83,8 @@ func checkCases(t *testing.T, cases map[string]planCase) {
 	t.Helper()
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			p, err := Choose(c.needs, c.machine, c.wishes)
+			c.options.Drafts = options.DraftsOff // they have their own tests
+			p, err := Choose(c.needs, c.machine, c.options)
 			if got := gist(p); got != c.gist || (err != nil) != (p.Verdict == TooLarge) {
 				t.Errorf("got  %s (%v)\nwant %s", got, err, c.gist)
 			}
@@ -86,7 +93,7 @@ func checkCases(t *testing.T, cases map[string]planCase) {
 					t.Errorf("%q is not among: %s", want, words(p))
 				}
 			}
-			if breach := breach(c.needs, c.machine, c.wishes, p); breach != "" {
+			if breach := breach(c.needs, c.machine, c.options, p); breach != "" {
 				t.Errorf("%s: %+v", breach, p)
 			}
 		})
@@ -95,28 +102,28 @@ func checkCases(t *testing.T, cases map[string]planCase) {
 
 func TestTheFlagshipOnSixPCs(t *testing.T) {
 	checkCases(t, map[string]planCase{
-		"R9700, RX 9070 XT and iGPU at 131K": {flagshipS(), twoRadeons(), Wishes{ContextTokens: 131072},
+		"R9700, RX 9070 XT and iGPU at 131K": {flagshipS(), twoRadeons(), options.Engine{ContextTokens: 131072},
 			"fits, tier, experts ram, context 131072, R9700 0+35 keeps 2560, RX 9070 XT 35+13 keeps 2560",
 			[]string{"iGPU is left out", "same share of its experts", "n-gram table (26.8 GiB) stays on disk"}},
-		"the same, where Q2_0 fits whole": {flagship(), twoRadeons(), Wishes{ContextTokens: 131072},
+		"the same, where Q2_0 fits whole": {flagship(), twoRadeons(), options.Engine{ContextTokens: 131072},
 			"fits, whole, experts cards, context 131072, R9700 0+35 keeps 2560, RX 9070 XT 35+13 keeps 2560", nil},
-		"RX 6800M with 32 GB": {flagship(), pc("linux", 29, card("0000:03:00.0", "RX 6800M", "AMD", 12272, 20), integrated("Vega", 512, 15000)), Wishes{},
+		"RX 6800M with 32 GB": {flagship(), pc("linux", 29, card("0000:03:00.0", "RX 6800M", "AMD", 12272, 20), integrated("Vega", 512, 15000)), options.Engine{},
 			"low_ram, tier, experts mapped, context 32768, RX 6800M 0+48 keeps 700", []string{"RAM keeps the 24.", "that no card holds"}},
-		"the same on Windows": {flagship(), pc("windows", 25, card("0000:03:00.0", "RX 6800M", "AMD", 12272, 900)), Wishes{},
+		"the same on Windows": {flagship(), pc("windows", 25, card("0000:03:00.0", "RX 6800M", "AMD", 12272, 900)), options.Engine{},
 			"low_ram, tier, experts disk, context 32768, RX 6800M 0+48 keeps 2560", []string{"read from disk"}},
-		"890M with 96 GB": {flagship(), pc("linux", 88, integrated("890M", 512, 47000)), Wishes{},
+		"890M with 96 GB": {flagship(), pc("linux", 88, integrated("890M", 512, 47000)), options.Engine{},
 			"fits, whole, experts cards, context 32768, 890M 0+48 keeps 700", []string{"each expert is held once"}},
-		"the same, with more experts than its GTT": {flagshipS(), pc("linux", 88, integrated("890M", 512, 47000)), Wishes{},
+		"the same, with more experts than its GTT": {flagshipS(), pc("linux", 88, integrated("890M", 512, 47000)), options.Engine{},
 			"fits, experts_on_cpu, experts mapped, context 32768, 890M 0+48 keeps 700", []string{"experts of 41 of 48 layers are on 890M"}},
-		"the same, in a container of 30 GiB": {flagship(), pc("linux", 30, integrated("890M", 512, 47000)), Wishes{},
+		"the same, in a container of 30 GiB": {flagship(), pc("linux", 30, integrated("890M", 512, 47000)), options.Engine{},
 			"low_ram, experts_on_cpu, experts disk, context 32768, 890M 0+48 keeps 700", []string{"experts of 0 of 48 layers"}},
-		"Arc B70 at 262K": {flagship(), pc("windows", 56, card("0000:03:00.0", "Arc B70", "Intel", 32656, 1500)), Wishes{ContextTokens: 262144},
+		"Arc B70 at 262K": {flagship(), pc("windows", 56, card("0000:03:00.0", "Arc B70", "Intel", 32656, 1500)), options.Engine{ContextTokens: 262144},
 			"fits, tier, experts ram, context 262144, Arc B70 0+48 keeps 700", []string{"KV is beside its weights"}},
-		"RTX 5070 with 64 GB": {flagshipS(), pc("windows", 56, rtx5070()), Wishes{},
+		"RTX 5070 with 64 GB": {flagshipS(), pc("windows", 56, rtx5070()), options.Engine{},
 			"fits, tier, experts ram, context 32768, RTX 5070 0+48 keeps 700", []string{"RAM holds all 46.8 GiB of experts"}},
-		"no GPU":           {flagship(), pc("linux", 56), Wishes{}, "fits, cpu, experts ram, context 32768", []string{"no graphics card is usable"}},
-		"no GPU and 32 GB": {flagship(), pc("linux", 28), Wishes{}, "low_ram, cpu, experts disk, context 32768", nil},
-		"no GPU and 16 GB": {flagship(), pc("linux", 12), Wishes{}, "too_large, cpu, experts disk, context 4096",
+		"no GPU":           {flagship(), pc("linux", 56), options.Engine{}, "fits, cpu, experts ram, context 32768", []string{"no graphics card is usable"}},
+		"no GPU and 32 GB": {flagship(), pc("linux", 28), options.Engine{}, "low_ram, cpu, experts disk, context 32768", nil},
+		"no GPU and 16 GB": {flagship(), pc("linux", 12), options.Engine{}, "too_large, cpu, experts disk, context 4096",
 			[]string{"of RAM, but 12.0 GiB is free. Close other programs or choose a smaller model."}},
 	})
 }
@@ -125,64 +132,64 @@ func TestShortMemory(t *testing.T) {
 	small := func(totalMiB int64) Machine { return pc("linux", 56, card("a", "small", "NVIDIA", totalMiB, 100)) }
 	dense := Estimate(Outline{OtherBytes: 16 * gib})
 	checkCases(t, map[string]planCase{
-		"the KV would starve the cache": {flagship(), pc("linux", 56, rtx5070()), Wishes{ContextTokens: 262144},
+		"the KV would starve the cache": {flagship(), pc("linux", 56, rtx5070()), options.Engine{ContextTokens: 262144},
 			"fits, tier, experts ram, context 262144, RTX 5070 0+48 keeps 700, KV in RAM", []string{"7.6 GiB would starve"}},
-		"int8 keeps it on the card": {flagship(), pc("linux", 56, rtx5070()), Wishes{ContextTokens: 262144, Int8KV: true},
+		"int8 keeps it on the card": {flagship(), pc("linux", 56, rtx5070()), options.Engine{ContextTokens: 262144, KV: options.KVInt8},
 			"fits, tier, experts ram, context 262144, RTX 5070 0+48 keeps 700", nil},
-		"the context gives way first": {flagship(), small(6144), Wishes{},
+		"the context gives way first": {flagship(), small(6144), options.Engine{},
 			"fits, tier, experts ram, context 16384, small 0+48 keeps 558", []string{"since memory is tight", "because the card is small"}},
-		"no room for a cache": {flagship(), small(4096), Wishes{},
+		"no room for a cache": {flagship(), small(4096), options.Engine{},
 			"fits, experts_on_cpu, experts ram, context 4096, small 0+48 keeps 372", []string{"no room left for an expert cache"}},
-		"a full card": {flagship(), small(400), Wishes{}, "fits, cpu, experts ram, context 32768", []string{"has only 300 MiB free"}},
-		"a dense model": {dense, pc("linux", 24, rtx5070()), Wishes{},
+		"a full card": {flagship(), small(400), options.Engine{}, "fits, cpu, experts ram, context 32768", []string{"has only 300 MiB free"}},
+		"a dense model": {dense, pc("linux", 24, rtx5070()), options.Engine{},
 			"fits, some_layers, experts , context 8192, RTX 5070 13+19 keeps 700", []string{"19 of 32 layers fit"}},
-		"a second card that is not needed": {dense, twoRadeons(), Wishes{},
+		"a second card that is not needed": {dense, twoRadeons(), options.Engine{},
 			"fits, whole, experts , context 8192, R9700 0+32 keeps 2560", []string{"RX 9070 XT is not needed"}},
 	})
 }
 
-func TestWishesAreKept(t *testing.T) {
+func TestOptionsAreKept(t *testing.T) {
 	one, both := pc("linux", 56, rtx5070()), []string{rx9070().Key, "r9700"}
 	tier := "fits, tier, experts ram, context 32768, "
 	checkCases(t, map[string]planCase{
-		"a stored split": {flagshipS(), twoRadeons(), Wishes{Cards: both, Split: []int{20, 28}},
+		"a stored split": {flagshipS(), twoRadeons(), options.Engine{Cards: both, Split: []int{20, 28}},
 			tier + "RX 9070 XT 0+20 keeps 2560, R9700 20+28 keeps 2560", []string{"divided as you asked"}},
-		"its card is gone": {flagshipS(), pc("windows", 86, r9700()), Wishes{Cards: both, Split: []int{20, 28}},
+		"its card is gone": {flagshipS(), pc("windows", 86, r9700()), options.Engine{Cards: both, Split: []int{20, 28}},
 			tier + "R9700 0+48 keeps 2560", []string{"0000:07:00.0, which was chosen, is not there now"}},
-		"all its cards are gone": {flagshipS(), one, Wishes{Cards: both, Split: []int{20, 28}},
+		"all its cards are gone": {flagshipS(), one, options.Engine{Cards: both, Split: []int{20, 28}},
 			tier + "RTX 5070 0+48 keeps 700", []string{"r9700, which was chosen"}},
-		"a split in shares": {flagshipS(), twoRadeons(), Wishes{Cards: both, Split: []int{1, 2}},
+		"a split in shares": {flagshipS(), twoRadeons(), options.Engine{Cards: both, Split: []int{1, 2}},
 			tier + "RX 9070 XT 0+16 keeps 2560, R9700 16+32 keeps 2560", []string{"taken as shares"}},
-		"a split that cannot fit": {Estimate(Outline{OtherBytes: 36 * gib}), twoRadeons(), Wishes{Cards: both, Split: []int{30, 2}},
+		"a split that cannot fit": {Estimate(Outline{OtherBytes: 36 * gib}), twoRadeons(), options.Engine{Cards: both, Split: []int{30, 2}},
 			"too_large, whole, experts , context 4096, RX 9070 XT 0+30 keeps 2560, R9700 30+2 keeps 2560", []string{"on RX 9070 XT", "Leave the split to Shale"}},
 		"twins by name": {flagshipS(), pc("linux", 56, rtx5070(), card("0000:02:00.0", "RTX 5070", "NVIDIA", 12227, 900)),
-			Wishes{Cards: []string{"RTX 5070", "RTX 5070"}, Split: []int{24, 24}},
+			options.Engine{Cards: []string{"RTX 5070", "RTX 5070"}, Split: []int{24, 24}},
 			tier + "RTX 5070 (0000:01:00.0) 0+24 keeps 700, RTX 5070 (0000:02:00.0) 24+24 keeps 700", nil},
-		"mixed makes": {flagshipS(), pc("linux", 56, rtx5070(), rx9070()), Wishes{},
+		"mixed makes": {flagshipS(), pc("linux", 56, rtx5070(), rx9070()), options.Engine{},
 			tier + "RX 9070 XT 0+28 keeps 700, RTX 5070 28+20 keeps 700", nil},
-		"the iGPU by name": {flagship(), twoRadeons(), Wishes{Cards: []string{"iGPU"}},
+		"the iGPU by name": {flagship(), twoRadeons(), options.Engine{Cards: []string{"iGPU"}},
 			"fits, whole, experts cards, context 32768, iGPU 0+48 keeps 2560", nil},
-		"a small reserve": {flagship(), one, Wishes{ReserveBytes: 100 * mib}, tier + "RTX 5070 0+48 keeps 100", []string{"less than the usual 700 MiB"}},
-		"a reserve on a small card": {flagship(), pc("linux", 56, card("a", "small", "AMD", 7168, 0)), Wishes{ReserveBytes: 700 * mib},
+		"a small reserve": {flagship(), one, options.Engine{ReserveBytes: 100 * mib}, tier + "RTX 5070 0+48 keeps 100", []string{"less than the usual 700 MiB"}},
+		"a reserve on a small card": {flagship(), pc("linux", 56, card("a", "small", "AMD", 7168, 0)), options.Engine{ReserveBytes: 700 * mib},
 			tier + "small 0+48 keeps 700", nil},
-		"headroom":          {flagship(), one, Wishes{ReserveBytes: gib, Headroom: 1.0 / 6}, tier + "RTX 5070 0+48 keeps 2037", nil},
-		"images on a card":  {flagship(), one, Wishes{EncoderBytes: 900 * mib, Vision: VisionGPU}, tier + "RTX 5070 0+48 keeps 1400", nil},
-		"images on the CPU": {flagship(), one, Wishes{EncoderBytes: 900 * mib, Vision: VisionCPU}, tier + "RTX 5070 0+48 keeps 700", nil},
-		"images on the iGPU": {flagshipS(), pc("linux", 56, rtx5070(), integrated("iGPU", 512, 9000)),
-			Wishes{EncoderBytes: 900 * mib, Vision: VisionGPU, VisionCard: "iGPU"}, tier + "RTX 5070 0+48 keeps 700", []string{"runs on iGPU"}},
-		"images, with room to spare": {flagship(), pc("linux", 56, r9700()), Wishes{EncoderBytes: 900 * mib}, tier + "R9700 0+48 keeps 1400", nil},
-		"images, without": {flagship(), pc("linux", 56, card("a", "small", "AMD", 8192, 0)), Wishes{EncoderBytes: 900 * mib},
+		"headroom":          {flagship(), one, options.Engine{ReserveBytes: gib, Headroom: 1.0 / 6}, tier + "RTX 5070 0+48 keeps 2037", nil},
+		"images on a card":  {withEncoder(flagship()), one, options.Engine{Vision: options.VisionGPU}, tier + "RTX 5070 0+48 keeps 1400", nil},
+		"images on the CPU": {withEncoder(flagship()), one, options.Engine{Vision: options.VisionCPU}, tier + "RTX 5070 0+48 keeps 700", nil},
+		"images on the iGPU": {withEncoder(flagshipS()), pc("linux", 56, rtx5070(), integrated("iGPU", 512, 9000)),
+			options.Engine{Vision: options.VisionGPU, VisionCard: "iGPU"}, tier + "RTX 5070 0+48 keeps 700", []string{"runs on iGPU"}},
+		"images, with room to spare": {withEncoder(flagship()), pc("linux", 56, r9700()), options.Engine{}, tier + "R9700 0+48 keeps 1400", nil},
+		"images, without": {withEncoder(flagship()), pc("linux", 56, card("a", "small", "AMD", 8192, 0)), options.Engine{},
 			tier + "small 0+48 keeps 700", []string{"runs on the CPU, since the model needs"}},
-		"free memory overridden": {flagship(), pc("linux", 88, integrated("890M", 512, 8000)), Wishes{FreeBytes: 60 * gib},
+		"free memory overridden": {flagship(), pc("linux", 88, integrated("890M", 512, 8000)), options.Engine{FreeBytes: 60 * gib},
 			"fits, whole, experts cards, context 32768, 890M 0+48 keeps 700", []string{"though its driver reports 8.3 GiB"}},
-		"low RAM on": {flagship(), one, Wishes{LowRAM: On}, "low_ram, tier, experts mapped, context 32768, RTX 5070 0+48 keeps 700", nil},
-		"low RAM off": {flagship(), pc("linux", 29, rtx5070()), Wishes{LowRAM: Off},
+		"low RAM on": {flagship(), one, options.Engine{LowRAM: options.On}, "low_ram, tier, experts mapped, context 32768, RTX 5070 0+48 keeps 700", nil},
+		"low RAM off": {flagship(), pc("linux", 29, rtx5070()), options.Engine{LowRAM: options.Off},
 			"too_large, tier, experts ram, context 4096, RTX 5070 0+48 keeps 700", []string{"Allow low-RAM mode"}},
-		"the KV on the card": {flagship(), one, Wishes{ContextTokens: 200000, KVInRAM: Off},
+		"the KV on the card": {flagship(), one, options.Engine{ContextTokens: 200000, KVInRAM: options.Off},
 			"fits, tier, experts ram, context 200000, RTX 5070 0+48 keeps 700", []string{"starves the expert cache"}},
-		"a context too long": {Estimate(Outline{OtherBytes: 8 * gib}), pc("linux", 14), Wishes{ContextTokens: 131072},
+		"a context too long": {Estimate(Outline{OtherBytes: 8 * gib}), pc("linux", 14), options.Engine{ContextTokens: 131072},
 			"too_large, cpu, experts , context 131072", []string{"Lower the context to 32,768, close"}},
-		"a cache, though all would fit": {flagship(), pc("linux", 56, card("a", "H100", "NVIDIA", 81000, 0)), Wishes{CacheBytes: 5 * gib},
+		"a cache, though all would fit": {flagship(), pc("linux", 56, card("a", "H100", "NVIDIA", 81000, 0)), options.Engine{CacheBytes: 5 * gib},
 			tier + "H100 0+48 keeps 700", nil},
 	})
 }
@@ -191,14 +198,14 @@ func TestTheContextIsLoweredOnlyWhereThatHelps(t *testing.T) {
 	kept := 0
 	for totalMiB := int64(3000); totalMiB < 7000; totalMiB += 50 {
 		machine := pc("linux", 56, card("a", "small", "AMD", totalMiB, 0))
-		p, err := Choose(flagship(), machine, Wishes{})
+		p, err := Choose(flagship(), machine, options.Engine{Drafts: options.DraftsOff})
 		if err != nil {
 			t.Fatal(err)
 		}
 		if p.Strategy != ExpertsOnCPU {
 			continue
 		}
-		longer, _ := Choose(flagship(), machine, Wishes{ContextTokens: 2 * p.ContextTokens, KVInRAM: Off})
+		longer, _ := Choose(flagship(), machine, options.Engine{ContextTokens: 2 * p.ContextTokens, KVInRAM: options.Off})
 		if p.ContextTokens < usualContext && longer.Strategy == p.Strategy {
 			t.Errorf("%d MiB: got %s, though twice the context has the same placement", totalMiB, gist(p))
 		}

@@ -12,8 +12,8 @@ import (
 // ExpertPattern matches the names of the routed experts' weights. Go and llama.cpp read it alike.
 const ExpertPattern = `\.ffn_(gate|up|down|gate_up)_exps\.weight$`
 
-// Needs is what a model asks of memory. Measure and Estimate make one.
-type Needs struct {
+// Footprint is what a model asks of memory. Measure and Estimate make one.
+type Footprint struct {
 	Layers        int
 	TrainedTokens int // the longest context that it was made for
 	Experts       int // in a layer; 0 for a dense model
@@ -26,6 +26,7 @@ type Needs struct {
 	InputBytes       int64 // lookup tables, which stay in RAM
 	TableBytes       int64 // a lookup table that stays on disk
 	Head             Head  // counted in none of the above
+	EncoderBytes     int64 // the image encoder's weights, likewise; 0 without one
 
 	before []Span // before[i] sums the layers before layer i
 	shape  shape
@@ -46,10 +47,12 @@ func (s Span) plus(t Span, times int64) Span {
 }
 
 // Span sums count layers from the layer first.
-func (n Needs) Span(first, count int) Span { return n.before[first+count].plus(n.before[first], -1) }
+func (n Footprint) Span(first, count int) Span {
+	return n.before[first+count].plus(n.before[first], -1)
+}
 
 // SlotBytes is the mean size of one expert.
-func (n Needs) SlotBytes() int64 { return n.ExpertBytes / int64(max(n.ExpertLayers*n.Experts, 1)) }
+func (n Footprint) SlotBytes() int64 { return n.ExpertBytes / int64(max(n.ExpertLayers*n.Experts, 1)) }
 
 const (
 	// lazyBytes is the size from which llama.cpp leaves a per-layer lookup table on disk.
@@ -59,8 +62,8 @@ const (
 )
 
 // Measure sums up a model's header.
-func Measure(m *gguf.Model) Needs {
-	n := Needs{TrainedTokens: count(m, "context_length"), Experts: count(m, "expert_count"), shape: shapeOf(m)}
+func Measure(m *gguf.Model) Footprint {
+	n := Footprint{TrainedTokens: count(m, "context_length"), Experts: count(m, "expert_count"), shape: shapeOf(m)}
 	own, head := splitHead(m)
 	n.Head = head
 	n.sum(n.weigh(own, min(max(ownLayers(m), 0), mostLayers)))
@@ -68,7 +71,7 @@ func Measure(m *gguf.Model) Needs {
 }
 
 // weigh sorts the tensors' bytes into layers, and those outside the layers into n.
-func (n *Needs) weigh(tensors []gguf.Tensor, count int) []Span {
+func (n *Footprint) weigh(tensors []gguf.Tensor, count int) []Span {
 	expert := regexp.MustCompile(ExpertPattern)
 	layers := slices.Repeat([]Span{{attending: 1}}, count)
 	var embeddings int64
@@ -98,7 +101,7 @@ func (n *Needs) weigh(tensors []gguf.Tensor, count int) []Span {
 	return layers
 }
 
-func (n *Needs) addTable(bytes int64) {
+func (n *Footprint) addTable(bytes int64) {
 	if bytes <= lazyBytes {
 		n.InputBytes += bytes
 	} else {
@@ -107,7 +110,7 @@ func (n *Needs) addTable(bytes int64) {
 }
 
 // sum sets the totals from the layers.
-func (n *Needs) sum(layers []Span) {
+func (n *Footprint) sum(layers []Span) {
 	n.Layers, n.before = len(layers), make([]Span, len(layers)+1)
 	for i, layer := range layers {
 		n.before[i+1] = n.before[i].plus(layer, 1)

@@ -45,10 +45,10 @@ func familyOf(name string) family {
 }
 
 // Estimate stands in for Measure before there is a header. It takes all layers to be of one size.
-func Estimate(o Outline) Needs {
+func Estimate(o Outline) Footprint {
 	f := familyOf(o.Family)
 	share := func(part float64) int64 { return int64(part * float64(o.OtherBytes)) }
-	n := Needs{TrainedTokens: f.trainedTokens, InputBytes: share(f.inputShare), OutputBytes: share(f.outputShare), shape: f.shape}
+	n := Footprint{TrainedTokens: f.trainedTokens, InputBytes: share(f.inputShare), OutputBytes: share(f.outputShare), shape: f.shape}
 	denseBytes := o.OtherBytes - n.InputBytes - n.OutputBytes
 	if f.tied {
 		n.OutputBytes = n.InputBytes

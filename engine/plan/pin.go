@@ -15,14 +15,17 @@ const (
 
 // pinLimit is how much RAM may be pinned for a card.
 func (pl *planner) pinLimit(c Card) int64 {
-	half := max(pl.m.TotalRAMBytes, pl.m.FreeRAMBytes) / 2 // the usual limit, for a driver that does not tell its own
+	// Half of the RAM is the usual limit, for a driver that does not tell its own.
+	half := max(pl.m.TotalRAMBytes, pl.m.FreeRAMBytes)/2 - pl.m.PinnedBytes
+	// A card's own reading lacks what other models have pinned for another card.
+	shared := min(c.Shared.FreeBytes, c.Shared.TotalBytes-pl.m.PinnedBytes)
 	switch {
 	case pl.m.OS == "windows" && c.Shared.Known():
-		return c.Shared.FreeBytes - windowsPinMarginBytes
+		return shared - windowsPinMarginBytes
 	case pl.m.OS == "windows":
 		return half - 2*windowsPinMarginBytes // nothing says how much other programs have taken
 	case c.Shared.Known():
-		return c.Shared.FreeBytes - linuxPinMarginBytes
+		return shared - linuxPinMarginBytes
 	case c.Vendor == "AMD" || c.Vendor == "Intel":
 		return half - 2*linuxPinMarginBytes
 	}

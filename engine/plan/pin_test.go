@@ -3,10 +3,13 @@ package plan
 import (
 	"strings"
 	"testing"
+
+	"shale/internal/options"
+	"shale/internal/units"
 )
 
 func sharing(c Card, backend string, freeGiB int64) Card {
-	c.Backend, c.Shared = backend, Pool{freeGiB * gib, 32 * gib}
+	c.Backend, c.Shared = backend, Pool{freeGiB * gib, max(freeGiB, 32) * gib}
 	return c
 }
 
@@ -35,7 +38,7 @@ func TestWhatIsPinned(t *testing.T) {
 		"another card first":  {pc("linux", 58, elsewhere), []int64{0}, "Start Shale again"},
 		"after a crash":       {crashed, []int64{23}, "half as much"},
 	} {
-		p, err := Choose(flagshipS(), c.machine, Wishes{})
+		p, err := Choose(flagshipS(), c.machine, options.Engine{Drafts: options.DraftsOff})
 		if err != nil || len(p.Parts) != len(c.pinnedGiB) || !strings.Contains(p.Why("experts"), c.says) {
 			t.Errorf("%s: got %s (%v): %s", name, gist(p), err, p.Why("experts"))
 			continue
@@ -66,7 +69,7 @@ func TestTheCommitLimit(t *testing.T) {
 	} {
 		machine := pc("windows", c.ramGiB, c.card)
 		machine.Commit = Pool{c.commitGiB * gib, 200 * gib}
-		p, err := Choose(flagshipS(), machine, Wishes{})
+		p, err := Choose(flagshipS(), machine, options.Engine{})
 		if err != nil || p.Experts != c.want || strings.Contains(words(p), "page file") != (c.want == Mapped) {
 			t.Fatalf("%s: got %s (%v): %s", name, gist(p), err, words(p))
 		}
@@ -76,6 +79,20 @@ func TestTheCommitLimit(t *testing.T) {
 		}
 		if committed > machine.Commit.FreeBytes-ramMarginBytes {
 			t.Errorf("%s: the plan commits %d MiB of %d GiB", name, committed/mib, c.commitGiB)
+		}
+	}
+}
+
+func TestModelsShareTheLimitOnPinning(t *testing.T) {
+	for name, shared := range map[string]Pool{"a driver that tells its limit": {40 * gib, 40 * gib}, "one that does not": {}} {
+		card := rtx5070()
+		card.Shared = shared
+		machine := pc("windows", 80, card)
+		alone, _ := Choose(flagshipS(), machine, options.Engine{})
+		machine.PinnedBytes = 10 * gib
+		beside, _ := Choose(flagshipS(), machine, options.Engine{})
+		if got := alone.Parts[0].PinnedBytes - beside.Parts[0].PinnedBytes; got < 9*gib || got > 11*gib {
+			t.Errorf("%s: beside 10 GiB that are pinned, the model pins %s less", name, units.Bytes(got))
 		}
 	}
 }

@@ -3,6 +3,8 @@ package plan
 import (
 	"math"
 	"slices"
+
+	"shale/internal/options"
 )
 
 // trial is the choices that a placement follows from.
@@ -16,8 +18,8 @@ type trial struct {
 // place puts the model on the cards in the fastest way that fits them, and the rest in RAM.
 func (pl *planner) place(t trial) Plan {
 	p := Plan{
-		Layers: pl.n.Layers, ContextTokens: t.tokens, ChunkTokens: leastChunk, Parallel: max(pl.w.Parallel, 1), Int8KV: pl.w.Int8KV,
-		KVInRAM: t.kvInRAM, CacheBytes: pl.w.CacheBytes, Drafts: t.drafts, Encoder: t.encoder, Parts: []Part{},
+		Layers: pl.n.Layers, ContextTokens: t.tokens, ChunkTokens: leastChunk, Parallel: max(pl.o.Parallel, 1), Int8KV: pl.o.KV == options.KVInt8,
+		KVInRAM: t.kvInRAM, CacheBytes: int64(pl.o.CacheBytes), Drafts: t.drafts, Encoder: t.encoder, Parts: []Part{},
 	}
 	if t.head {
 		p.Head = pl.n.Head
@@ -37,12 +39,12 @@ func (pl *planner) place(t trial) Plan {
 
 func (pl *planner) onCards(p Plan) Plan {
 	routed := pl.n.ExpertBytes > 0
-	if pl.w.CacheBytes > 0 {
+	if pl.o.CacheBytes > 0 {
 		tier, _ := pl.divide(p, Tier, pl.cards[:min(len(pl.cards), pl.n.Layers)], 0)
 		return pl.withCaches(tier)
 	}
 	fewest := 1
-	if pl.wishedCards {
+	if pl.namedCards {
 		fewest = len(pl.cards)
 	}
 	most := min(len(pl.cards), pl.n.Layers)
@@ -157,7 +159,7 @@ func (pl *planner) ease(p *Plan, part Part) float64 {
 func (pl *planner) emptyPart(p *Plan, c Card) Part {
 	part := Part{Card: c.Key, Name: c.Name, BudgetBytes: pl.freeBytes(c)}
 	part.ReserveBytes, _ = pl.reserve(c)
-	if p.Encoder.Card == c.Key && p.Encoder.Place == VisionGPU {
+	if p.Encoder.Card == c.Key && p.Encoder.Place == options.VisionGPU {
 		part.EncoderBytes, part.ReserveBytes = p.Encoder.Bytes, part.ReserveBytes+encoderReserveBytes
 	}
 	if c.Unified {
@@ -219,8 +221,8 @@ func (pl *planner) withCaches(p Plan) Plan {
 	for i, part := range p.Parts {
 		part = pl.filled(&p, i, part.FirstLayer, part.Layers)
 		experts := pl.n.Span(part.FirstLayer, part.Layers).ExpertBytes
-		if part.CacheBytes = min(part.spareBytes(), experts); pl.w.CacheBytes > 0 {
-			part.CacheBytes = int64(float64(pl.w.CacheBytes) * (float64(experts) / float64(pl.n.ExpertBytes)))
+		if part.CacheBytes = min(part.spareBytes(), experts); pl.o.CacheBytes > 0 {
+			part.CacheBytes = int64(float64(pl.o.CacheBytes) * (float64(experts) / float64(pl.n.ExpertBytes)))
 		}
 		p.Parts[i] = part
 	}

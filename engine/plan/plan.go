@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"shale/internal/fault"
+	"shale/internal/options"
 )
 
 // Strategy is a way of dividing a model between cards and host.
@@ -90,7 +91,7 @@ type Plan struct {
 	Parallel        int   `json:"parallel"`
 	Int8KV          bool  `json:"int8_kv"`
 	KVInRAM         bool  `json:"kv_in_ram"` // recurrent state too
-	CacheBytes      int64 `json:"-"`         // Wishes.CacheBytes. With 0, each card's cache takes what is free once all else is loaded
+	CacheBytes      int64 `json:"-"`         // The option. With 0, each card's cache takes what is free once all else is loaded
 	Drafts          bool  `json:"drafts"`    // keep Snapshots of any recurrent state
 	Head            Head  `json:"draft_head,omitzero"`
 
@@ -131,9 +132,9 @@ func (p Part) spareBytes() int64 { return p.BudgetBytes - p.ReserveBytes - p.Use
 
 // Encoder says where the image encoder runs.
 type Encoder struct {
-	Place string `json:"place"`          // VisionOff, VisionCPU or VisionGPU
-	Card  string `json:"card,omitempty"` // for VisionGPU: a card's key, which need not be that of a part
-	Bytes int64  `json:"bytes"`
+	Place options.Vision `json:"place"`          // options.VisionOff, options.VisionCPU or options.VisionGPU
+	Card  string         `json:"card,omitempty"` // for options.VisionGPU: a card's key, which need not be that of a part
+	Bytes int64          `json:"bytes"`
 }
 
 // RAM is the host's memory by use.

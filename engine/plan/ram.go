@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -24,7 +25,7 @@ func (pl *planner) hostNeeds(p *Plan, cpuLayers int) RAM {
 	if p.KVInRAM || cpuLayers > 0 {
 		r.ComputeBytes = n.shape.computeBytes(p.ChunkTokens, p.ContextTokens)
 	}
-	if p.Encoder.Place == VisionCPU {
+	if p.Encoder.Place == options.VisionCPU {
 		r.EncoderBytes = p.Encoder.Bytes
 	}
 	return r
@@ -65,7 +66,7 @@ func (pl *planner) houseExperts(p *Plan, experts int64) {
 		p.Experts = OnCards
 	case experts <= room && pl.unified() && p.Strategy == ExpertsOnCPU:
 		p.Experts, p.RAM.ExpertBytes = Mapped, experts // pinned memory would count against the card's limit
-	case pl.w.LowRAM == Off || experts <= room && experts <= pl.commitRoom(p) && pl.w.LowRAM != On:
+	case pl.o.LowRAM == options.Off || experts <= room && experts <= pl.commitRoom(p) && pl.o.LowRAM != options.On:
 		p.Experts, p.RAM.ExpertBytes = InRAM, experts
 	case uncached <= room:
 		p.Experts, p.RAM.ExpertBytes = Mapped, uncached
@@ -105,7 +106,7 @@ func (pl *planner) commitShare(c Card) int64 {
 
 // occupied returns the parts, and one without layers for a card that has only the encoder.
 func (pl *planner) occupied(p *Plan) []Part {
-	if p.Encoder.Place != VisionGPU || slices.ContainsFunc(p.Parts, func(part Part) bool { return part.Card == p.Encoder.Card }) {
+	if p.Encoder.Place != options.VisionGPU || slices.ContainsFunc(p.Parts, func(part Part) bool { return part.Card == p.Encoder.Card }) {
 		return p.Parts
 	}
 	c := pl.card(p.Encoder.Card)

@@ -9,10 +9,11 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/synth"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
-func measure(t *testing.T, path string) (*gguf.Model, plan.Needs) {
+func measure(t *testing.T, path string) (*gguf.Model, plan.Footprint) {
 	t.Helper()
 	header, err := gguf.Open(path)
 	if err != nil {
@@ -21,7 +22,7 @@ func measure(t *testing.T, path string) (*gguf.Model, plan.Needs) {
 	return header, plan.Measure(header)
 }
 
-func onCPU(t *testing.T, n plan.Needs, w plan.Wishes) plan.Plan {
+func onCPU(t *testing.T, n plan.Footprint, w options.Engine) plan.Plan {
 	t.Helper()
 	p, err := plan.Choose(n, plan.Machine{FreeRAMBytes: 64 * units.GiB}, w)
 	if err != nil {
@@ -67,7 +68,7 @@ func TestEstimatesFollowWhatLlamaAllocates(t *testing.T) {
 		}
 		defer model.Close()
 		_, n := measure(t, path)
-		for _, w := range []plan.Wishes{{ContextTokens: 4000}, {ContextTokens: 8192, Int8KV: true, Drafts: true}} {
+		for _, w := range []options.Engine{{ContextTokens: 4000, Drafts: options.DraftsOff}, {ContextTokens: 8192, KV: options.KVInt8}} {
 			p := onCPU(t, n, w)
 			o := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Threads: threads}
 			if p.Drafts {
@@ -100,7 +101,7 @@ func TestAnOutlineIsAsGoodAsAHeader(t *testing.T) {
 		for _, tensor := range header.Tensors {
 			o.OtherBytes += tensor.Bytes()
 		}
-		got, want := onCPU(t, plan.Estimate(o), plan.Wishes{}), onCPU(t, n, plan.Wishes{})
+		got, want := onCPU(t, plan.Estimate(o), options.Engine{}), onCPU(t, n, options.Engine{})
 		if got.ContextTokens != want.ContextTokens || got.RAM.KVBytes != want.RAM.KVBytes || !near(got.RAM.UsedBytes(), want.RAM.UsedBytes(), 0.02) {
 			t.Errorf("%s: got %+v, want %+v", family, got.RAM, want.RAM)
 		}

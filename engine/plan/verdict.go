@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -15,13 +16,13 @@ const leastHeld = 1.0 / 3
 func (pl *planner) judge(p *Plan) {
 	p.Verdict = TooLarge
 	for _, part := range pl.occupied(p) {
-		if part.spareBytes() < 0 && pl.w.CacheBytes == 0 {
+		if part.spareBytes() < 0 && pl.o.CacheBytes == 0 {
 			p.Problem = fmt.Sprintf("The plan needs %s on %s, with its reserve, but %s is free.",
 				units.Bytes(part.UsedBytes()+part.ReserveBytes), part.Name, units.Bytes(part.BudgetBytes))
 			return
 		}
 	}
-	if unheld := p.Disk.ExpertBytes - int64((1-leastHeld)*float64(pl.n.ExpertBytes)); unheld > 0 && pl.w.LowRAM != On {
+	if unheld := p.Disk.ExpertBytes - int64((1-leastHeld)*float64(pl.n.ExpertBytes)); unheld > 0 && pl.o.LowRAM != options.On {
 		p.RAM.ExpertBytes, p.Disk.ExpertBytes = p.RAM.ExpertBytes+unheld, p.Disk.ExpertBytes-unheld
 	}
 	switch used, free := p.RAM.UsedBytes(), pl.m.FreeRAMBytes; {
@@ -36,11 +37,11 @@ func (pl *planner) judge(p *Plan) {
 	}
 }
 
-// remedy names the wishes that a model would fit without. Each is tried, so the advice is known to work.
-func remedy(n Needs, m Machine, w Wishes) string {
+// remedy names the options that a model would fit without. Each is tried, so the advice is known to work.
+func remedy(n Footprint, m Machine, o options.Engine) string {
 	var steps []string
-	try := func(applies bool, step string, change func(*Wishes)) bool {
-		other := w
+	try := func(applies bool, step string, change func(*options.Engine)) bool {
+		other := o
 		change(&other)
 		works := applies && decide(n, m, other).Verdict != TooLarge
 		if works {
@@ -48,20 +49,20 @@ func remedy(n Needs, m Machine, w Wishes) string {
 		}
 		return works
 	}
-	for tokens := w.ContextTokens / 2; tokens >= leastContext/2; tokens /= 2 {
-		if try(true, "lower the context to "+units.Count(tokens), func(w *Wishes) { w.ContextTokens = tokens }) {
+	for tokens := o.ContextTokens / 2; tokens >= leastContext/2; tokens /= 2 {
+		if try(true, "lower the context to "+units.Count(tokens), func(o *options.Engine) { o.ContextTokens = tokens }) {
 			break
 		}
 	}
-	try(!w.Int8KV, "use int8 KV", func(w *Wishes) { w.Int8KV = true })
-	try(w.Parallel > 1, "answer one request at a time", func(w *Wishes) { w.Parallel = 1 })
-	try(len(w.Split) > 0, "leave the split to Shale", func(w *Wishes) { w.Split = nil })
-	try(w.LowRAM == Off, "allow low-RAM mode", func(w *Wishes) { w.LowRAM = "" })
-	try(w.KVInRAM == On || w.KVInRAM == Off, "leave the KV's place to Shale", func(w *Wishes) { w.KVInRAM = "" })
-	try(w.Vision == VisionGPU, "read images on the CPU", func(w *Wishes) { w.Vision = VisionCPU })
-	try(w.EncoderBytes > 0, "turn images off", func(w *Wishes) { w.Vision = VisionOff })
-	try(w.ReserveBytes > 0 || w.Headroom > 0, "lower the reserve", func(w *Wishes) { w.ReserveBytes, w.Headroom = 0, 0 })
-	try(w.CPUOnly, "use the graphics card", func(w *Wishes) { w.CPUOnly = false })
+	try(o.KV != options.KVInt8, "use int8 KV", func(o *options.Engine) { o.KV = options.KVInt8 })
+	try(o.Parallel > 1, "answer one request at a time", func(o *options.Engine) { o.Parallel = 1 })
+	try(len(o.Split) > 0, "leave the split to Shale", func(o *options.Engine) { o.Split = nil })
+	try(o.LowRAM == options.Off, "allow low-RAM mode", func(o *options.Engine) { o.LowRAM = "" })
+	try(o.KVInRAM == options.On || o.KVInRAM == options.Off, "leave the KV's place to Shale", func(o *options.Engine) { o.KVInRAM = "" })
+	try(o.Vision == options.VisionGPU, "read images on the CPU", func(o *options.Engine) { o.Vision = options.VisionCPU })
+	try(n.EncoderBytes > 0, "turn images off", func(o *options.Engine) { o.Vision = options.VisionOff })
+	try(o.ReserveBytes > 0 || o.Headroom > 0, "lower the reserve", func(o *options.Engine) { o.ReserveBytes, o.Headroom = 0, 0 })
+	try(o.CPUOnly, "use the graphics card", func(o *options.Engine) { o.CPUOnly = false })
 	text := strings.Join(append(steps, "close other programs"), ", ") + " or choose a smaller model."
 	return strings.ToUpper(text[:1]) + text[1:]
 }

@@ -93,7 +93,7 @@ func distance(got, want [][]float32) float64 { return distances(got, want)[0] }
 // model is a generated model and its cards.
 type model struct {
 	header *gguf.Model
-	needs  plan.Needs
+	needs  plan.Footprint
 	cards  []runner.Card
 }
 

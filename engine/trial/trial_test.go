@@ -10,6 +10,7 @@ import (
 	"shale/engine/plan"
 	"shale/engine/runner"
 	"shale/engine/synth"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -37,7 +38,7 @@ func TestTryRunsEveryWay(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p, err := plan.Choose(plan.Measure(header), plan.Machine{Cards: runner.Facts(cards), FreeRAMBytes: 1 << 34}, plan.Wishes{ContextTokens: 256, CacheBytes: 3 * units.MiB})
+	p, err := plan.Choose(plan.Measure(header), plan.Machine{Cards: runner.Facts(cards), FreeRAMBytes: 1 << 34}, options.Engine{ContextTokens: 256, CacheBytes: 3 * units.MiB, Drafts: options.DraftsOff})
 	if err != nil {
 		t.Fatal(err)
 	}

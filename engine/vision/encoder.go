@@ -127,7 +127,7 @@ func (e *Encoder) encode(ctx context.Context, l Layout) ([]float32, error) {
 		return rows, err
 	case errors.Is(err, errNoRoom):
 		return nil, fault.New(fault.TooLarge, "The image encoder needs %s of RAM, which is not free.", units.Bytes(e.file.MemoryBytes(e.options.MaxTokens))).
-			Fix("Close other programs, or lower --image-tokens.")
+			Change("engine.image_tokens", "Close other programs, or lower %s.")
 	}
 	return nil, fault.New(fault.Runtime, "The image encoder failed on the CPU: %w.", err).Fix("Download its mmproj file again.")
 }

@@ -65,7 +65,7 @@ func Open(path string) (*File, error) {
 		return nil, fault.New(fault.Unsupported, "%s is not an image encoder.", name).Fix("Choose the file whose name starts with mmproj.")
 	case f.Projector != qwen && f.Projector != idefics3:
 		return nil, fault.New(fault.Unsupported, "%s has the projector %q, and Shale runs only %s and %s.", name, f.Projector, qwen, idefics3).
-			Fix("Choose a model of the Qwen3 family or SmolVLM, or use --vision off.")
+			Change("engine.vision", "Choose a model of the Qwen3 family or SmolVLM, or set %s to off.")
 	case !gelu || len(header.Paths) > 1:
 		return nil, fault.New(fault.Unsupported, "%s is split, or has another activation than GELU.", name).Fix(ownEncoder)
 	}

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"shale/engine/picture"
+	"shale/internal/options"
 )
 
 // The special tokens around a picture's rows.
@@ -19,8 +20,8 @@ const (
 
 // The range of a cap on one picture's tokens.
 const (
-	LeastTokens = 64 // Qwen was trained on no fewer, and a tile of SmolVLM has as many
-	MostTokens  = 4096
+	LeastTokens = options.LeastImageTokens // Qwen was trained on no fewer, and a tile of SmolVLM has as many
+	MostTokens  = options.MostImageTokens
 )
 
 // mostTiles is as far as idefics3 has tokens to number tiles.

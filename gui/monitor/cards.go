@@ -32,7 +32,7 @@ func (l *cardList) update(f Frame) {
 	held := make([]*engine.Device, len(cards))
 	var strays []string
 	for _, d := range f.devices() {
-		if i := engineCard(d, cards); i >= 0 && held[i] == nil {
+		if i := f.Machine.Index(d.Key); i >= 0 && held[i] == nil {
 			held[i] = &d
 			continue
 		}
@@ -187,7 +187,7 @@ func split(d engine.Device, used telemetry.Reading[int64]) []reading {
 	for _, bytes := range []int64{d.WeightBytes, d.KVBytes, d.ComputeBytes, d.CacheBytes} {
 		parts = append(parts, telemetry.Known(float64(bytes)))
 	}
-	rest := used.Value - heldBytes(d)
+	rest := used.Value - d.HeldBytes()
 	return append(parts, reading{Value: float64(rest), Known: used.Known && rest >= 0})
 }
 

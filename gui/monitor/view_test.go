@@ -31,10 +31,10 @@ func mode(generation, width int) telemetry.LinkMode {
 func busyFrame(n int) Frame {
 	f := Frame{Machine: telemetry.Snapshot{Time: noon()}, Stats: engine.Stats{
 		State: engine.Working,
-		Model: engine.Model{Device: engine.Device{
-			Name: "Card A", Backend: "Vulkan", PCI: "0000:01:00.0",
+		Model: engine.Info{Devices: []engine.Device{{
+			Name: "Card A", Backend: "Vulkan", Key: "0000:01:00.0",
 			WeightBytes: 4 * units.GiB, KVBytes: 2 * units.GiB, ComputeBytes: units.GiB, CacheBytes: 20 * units.GiB,
-		}},
+		}}},
 		Experts: engine.Experts{Slots: 4000, Filled: 3000, Hits: 90, Copied: 4, Computed: 6, Layers: 48, PerLayer: 512},
 		Active:  engine.Usage{ContextTokens: 262144, PromptTokens: 131072, CachedTokens: 1000, ReadTokens: 3000, ReadTime: time.Second},
 		History: []engine.Record{{Began: noon(), Client: "chat", Finish: engine.FinishCancelled, QueueTime: time.Second, Usage: engine.Usage{
@@ -120,14 +120,14 @@ func TestWhatThePageSays(t *testing.T) {
 		{"the engine's card is not listed", func(f *Frame) { f.Machine.Cards = f.Machine.Cards[1:] },
 			[]string{"1 Card B Load", "The model runs on Card A, which could not be matched", "20.0 GiB of expert cache"}},
 		{"no card", func(f *Frame) {
-			f.Machine.Cards, f.Stats = nil, engine.Stats{State: engine.Ready, Model: engine.Model{Placement: "It runs on the CPU."}}
+			f.Machine.Cards, f.Stats = nil, engine.Stats{State: engine.Ready, Model: engine.Info{Placement: "It runs on the CPU."}}
 		}, []string{"Power No graphics card PCIe No graphics card No graphics card was found", "expert cache. It runs on the CPU.", "Speed unknown No reply yet"}},
 		{"before the first sample", func(f *Frame) { *f = Frame{} },
 			[]string{"Power unknown PCIe unknown Looking for graphics cards…", "Expert cache No model is loaded."}},
 		{"a model on two cards", func(f *Frame) {
-			first := f.Stats.Model.Device
+			first := f.Stats.Model.Devices[0]
 			first.Layers = 30
-			f.Stats.Model.Devices = []engine.Device{first, {Name: "Card B", Backend: "Vulkan", FirstLayer: 30, Layers: 18, WeightBytes: 3 * units.GiB}}
+			f.Stats.Model.Devices = []engine.Device{first, {Key: "0000:02:00.0", Name: "Card B", Backend: "Vulkan", FirstLayer: 30, Layers: 18, WeightBytes: 3 * units.GiB}}
 		}, []string{"Card A Runs layers 0 to 29 · Vulkan", "Card B Runs layers 30 to 47 · Vulkan", "Weights 4.0 GiB", "Weights 3.0 GiB"}},
 		{"a request with pictures, restored in part", func(f *Frame) {
 			u := &f.Stats.History[0].Usage
@@ -178,30 +178,6 @@ func TestNothingLeavesItsBox(t *testing.T) {
 			if got, want := strings.Count(textOf(v.Content), "…"), 1+3*cards; got > want {
 				t.Errorf("%d cards at %v: got %d texts cut short, want %d at most: %q", cards, width, got, want, textOf(v.Content))
 			}
-		}
-	}
-}
-
-func TestEngineCard(t *testing.T) {
-	const radeon = "AMD Radeon RX 9070 XT"
-	cards := []telemetry.Card{
-		{PCI: "0000:0a:00.0", Name: "NVIDIA GeForce RTX 5070 Ti"}, {PCI: "0000:0b:00.0", Name: "Intel(R) Arc(TM) B580 Graphics"},
-		{PCI: "0000:0c:00.0", Name: radeon}, {PCI: "0000:0d:00.0", Name: radeon, BudgetUsedBytes: gib(1)}, {},
-	}
-	for _, tc := range []struct {
-		name   string
-		device engine.Device
-		want   int
-	}{
-		{"address before name", engine.Device{PCI: "0000:0C:00.0", Name: "Intel Arc B580 Graphics"}, 2},
-		{"name with a driver's additions", engine.Device{Name: "Intel(R) Arc(tm) B580 Graphics (BMG G21)"}, 1},
-		{"a similar name", engine.Device{Name: "NVIDIA GeForce RTX 5070"}, -1},
-		{"twins, told apart by this process's use", engine.Device{Name: radeon, WeightBytes: units.GiB}, 3},
-		{"twins that cannot be told apart", engine.Device{Name: radeon, WeightBytes: 9 * units.GiB}, -1},
-		{"the CPU", engine.Device{}, -1},
-	} {
-		if got := engineCard(tc.device, cards); got != tc.want {
-			t.Errorf("%s: got %d, want %d", tc.name, got, tc.want)
 		}
 	}
 }

@@ -178,11 +178,11 @@ func setOne(value reflect.Value, text string) error {
 			return errors.New("write true or false")
 		}
 		*v = on
-	case *string:
+	default: // text, or a choice
 		if strings.ContainsFunc(text, unicode.IsControl) {
 			return errors.New(`leave out tabs and line breaks; in the settings file, write each \ of a path as \\`)
 		}
-		*v = text
+		value.SetString(text)
 	}
 	return nil
 }

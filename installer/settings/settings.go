@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"shale/installer"
+	"shale/internal/options"
+	"shale/internal/units"
 )
 
 // Settings are the user's choices. Start from Default: apart from what that sets, a zero value leaves the choice to Shale.
@@ -13,42 +15,16 @@ type Settings struct {
 	MMProj string `json:"mmproj"` // Model's image encoder, if not the one that Shale finds
 	Pack   string `json:"pack"`   // cuda, rocm, sycl, vulkan or cpu
 
-	Engine      Engine      `json:"engine"`
-	API         API         `json:"api"`
-	PromptCache PromptCache `json:"prompt_cache"`
-	Downloads   Downloads   `json:"downloads"`
+	Engine      options.Engine `json:"engine"`
+	API         API            `json:"api"`
+	PromptCache PromptCache    `json:"prompt_cache"`
+	Downloads   Downloads      `json:"downloads"`
 
 	ModelFolders      []string `json:"model_folders"`       // searched for GGUF files, which are used in place
 	IdleUnloadMinutes int      `json:"idle_unload_minutes"` // 0 keeps the model loaded
 	StartAtLogin      bool     `json:"start_at_login"`
 	StayInTray        bool     `json:"stay_in_tray"` // closing the window does not quit
 	SystemPrompt      string   `json:"system_prompt"`
-}
-
-// Engine is engine.Options as it is stored, field for field.
-type Engine struct {
-	ContextTokens int    `json:"context"`
-	KV            string `json:"kv"`
-	Threads       int    `json:"threads"`
-	CPUOnly       bool   `json:"cpu_only"`
-	VRAMBytes     Size   `json:"vram"`
-	CacheBytes    Size   `json:"expert_cache"`
-	Drafts        string `json:"drafts"`
-	DraftModel    string `json:"draft_model"`
-
-	Cards        []string `json:"gpus"`
-	Split        []int    `json:"split"`
-	ReserveBytes Size     `json:"reserve"`
-	Headroom     Fraction `json:"headroom"`
-	FreeBytes    Size     `json:"free_vram"`
-	LowRAM       string   `json:"low_ram"`
-	KVInRAM      string   `json:"kv_in_ram"`
-
-	Parallel int `json:"parallel"`
-
-	Vision      string `json:"vision"`
-	VisionCard  string `json:"vision_gpu"`
-	ImageTokens int    `json:"image_tokens"`
 }
 
 // API says where the API listens and whom it answers.
@@ -62,15 +38,15 @@ type API struct {
 
 // PromptCache bounds the prompts that are kept for reuse.
 type PromptCache struct {
-	RAMBytes  Budget `json:"ram"`
-	DiskBytes Budget `json:"disk"`
+	RAMBytes  units.Budget `json:"ram"`
+	DiskBytes units.Budget `json:"disk"`
 }
 
 // Downloads says where models come from and go to.
 type Downloads struct {
-	Folder     string `json:"folder"`      // empty is "models" in the Shale home
-	HFEndpoint string `json:"hf_endpoint"` // a mirror of Hugging Face
-	SpeedCap   Size   `json:"speed_cap"`   // bytes a second; 0 is no cap
+	Folder     string     `json:"folder"`      // empty is "models" in the Shale home
+	HFEndpoint string     `json:"hf_endpoint"` // a mirror of Hugging Face
+	SpeedCap   units.Size `json:"speed_cap"`   // bytes a second; 0 is no cap
 }
 
 // DefaultPort is where the API listens unless told otherwise.
@@ -81,7 +57,7 @@ func Default() Settings { return Settings{API: API{Port: DefaultPort}, StayInTra
 
 // Clone returns a copy that shares no list with s.
 func (s Settings) Clone() Settings {
-	s.Engine.Cards, s.Engine.Split = slices.Clone(s.Engine.Cards), slices.Clone(s.Engine.Split)
+	s.Engine = s.Engine.Clone()
 	s.API.Hosts, s.API.Origins = slices.Clone(s.API.Hosts), slices.Clone(s.API.Origins)
 	s.ModelFolders = slices.Clone(s.ModelFolders)
 	return s

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -56,8 +57,8 @@ const sample = `{
 
 func TestSettingsAsNotepadSavesThem(t *testing.T) {
 	want := Default()
-	want.Model, want.API, want.PromptCache.DiskBytes = `C:\Users\测试 é\m.gguf`, API{Port: 9000, Key: "k", LAN: true}, Off
-	want.Engine = Engine{ContextTokens: 131072, Cards: []string{"0", "2"}, Split: []int{30, 18}, Headroom: 1.0 / 6, ReserveBytes: 1536 * units.MiB, LowRAM: "on"}
+	want.Model, want.API, want.PromptCache.DiskBytes = `C:\Users\测试 é\m.gguf`, API{Port: 9000, Key: "k", LAN: true}, units.Off
+	want.Engine = options.Engine{ContextTokens: 131072, Cards: []string{"0", "2"}, Split: []int{30, 18}, Headroom: 1.0 / 6, ReserveBytes: 1536 * units.MiB, LowRAM: "on"}
 	crlf := strings.ReplaceAll(sample, "\n", "\r\n")
 	little, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(crlf)
@@ -234,14 +235,14 @@ func TestEveryValueSurvivesTheFileAndItsText(t *testing.T) {
 		want := Default()
 		for _, f := range want.fields() {
 			switch v := f.value.Addr().Interface().(type) {
-			case *Size, *Budget:
+			case *units.Size, *units.Budget:
 				f.value.SetInt(rng.Int64N(1000) << (10 * rng.IntN(4)))
 			case *int:
 				*v = rng.IntN(60000)
 			case *bool:
 				*v = rng.IntN(2) == 0
-			case *Fraction:
-				*v = []Fraction{0, 1.0 / 6, 0.17, Fraction(rng.Float64())}[rng.IntN(4)]
+			case *units.Fraction:
+				*v = []units.Fraction{0, 1.0 / 6, 0.17, units.Fraction(rng.Float64())}[rng.IntN(4)]
 			case *string:
 				*v = fmt.Sprintf(`\测试 "é" <%d> `+"\ufffd", rng.Int())
 			case *[]string:
@@ -282,19 +283,19 @@ func TestDamageAnywhereIsReadOrHasALine(t *testing.T) {
 }
 
 func TestQuantities(t *testing.T) {
-	for text, want := range map[string]Size{
+	for text, want := range map[string]units.Size{
 		"12GiB": 12 * units.GiB, " 12 gb ": 12 * units.GiB, "7.5G": 15 * units.GiB / 2, "800MiB": 800 * units.MiB, "5 MB/s": 5 * units.MiB,
 		"12": 0, "GiB": 0, "-1GiB": 0, "7,5GB": 0, "NaNGB": 0, "1e30GB": 0, "12 gigs": 0,
 	} {
-		var got Size
+		var got units.Size
 		if err := got.Set(text); got != want || err == nil != (want != 0) {
 			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)
 		}
 	}
-	for text, want := range map[string]Fraction{
+	for text, want := range map[string]units.Fraction{
 		"1/6": 1.0 / 6, " 1 / 6 ": 1.0 / 6, "0.17": 0.17, "0,17": 0.17, "17 %": 0.17, "1": 0, "17": 0, "1/0": 0, "-0.1": 0, "NaN": 0, "1/2/3": 0,
 	} {
-		var got Fraction
+		var got units.Fraction
 		if err := got.Set(text); got != want || err == nil != (want != 0) {
 			t.Errorf("%q: got %v, %v; want %v", text, got, err, want)
 		}
@@ -340,7 +341,7 @@ func TestAModelKeepsItsChoicesHoweverItIsSpelt(t *testing.T) {
 		{file, "settings.json", true}, {file, ` "./settings.json"`, true}, {"starter", "Starter ", true},
 		{file, "other.gguf", false}, {"starter", "starter-vision", false}, {filepath.Dir(file), "", false},
 	} {
-		got := Settings{Model: c.stored, MMProj: "eyes", Engine: Engine{Split: []int{1, 2}}}.For(c.typed)
+		got := Settings{Model: c.stored, MMProj: "eyes", Engine: options.Engine{Split: []int{1, 2}}}.For(c.typed)
 		if (got.MMProj != "") != c.same || (got.Engine.Split != nil) != c.same || got.Model != c.typed {
 			t.Errorf("%+v: got %+v", c, got)
 		}

@@ -15,6 +15,7 @@ import (
 
 	"shale/installer/settings"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/internal/textfile"
 	"shale/internal/units"
 )
@@ -120,7 +121,7 @@ func Read(path string, base settings.Settings) (Import, error) {
 		return Import{}, fault.New(fault.NotFound, "%s names the model %s, which is not there.", path, native).Fix("Pick the GGUF file itself.")
 	}
 	r.Settings = base.Clone().For(model)
-	r.Settings.Engine, r.Settings.MMProj = settings.Engine{}, ""
+	r.Settings.Engine, r.Settings.MMProj = options.Engine{}, ""
 	r.cards()
 	r.memory()
 	r.vision()

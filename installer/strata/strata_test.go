@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"shale/installer/settings"
+	"shale/internal/options"
 	"shale/internal/units"
 )
 
@@ -34,7 +35,7 @@ func TestAWholeConfiguration(t *testing.T) {
 	want := settings.Default()
 	want.Model, want.MMProj, want.IdleUnloadMinutes = filepath.Join(dir, "models", "m.gguf"), filepath.Join(dir, "models", "mmproj.gguf"), 2
 	want.API = settings.API{Port: 8081, Key: "k", LAN: true, Hosts: []string{"pc.lan"}, Origins: []string{"https://a.example"}}
-	want.Engine = settings.Engine{
+	want.Engine = options.Engine{
 		ContextTokens: 131072, KV: "int8", Cards: []string{"0", "2"}, ReserveBytes: 2560 * units.MiB, LowRAM: "on", Parallel: 2,
 		Vision: "gpu", VisionCard: "2", ImageTokens: 1024,
 	}

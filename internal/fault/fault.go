@@ -3,8 +3,10 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Kind sorts faults by what the caller can do about them. A Kind is itself an error, so errors.Is(err, fault.Busy)
@@ -33,6 +35,8 @@ type Error struct {
 	Kind   Kind
 	Cause  string
 	Remedy string
+	// Setting is the key of the setting that the remedy says to change, if any. Remedy holds it as it is.
+	Setting string
 	// Button and Address, if set, are the caption and the web address of something that the remedy says to get.
 	Button, Address string
 	err             error
@@ -54,6 +58,12 @@ func (e *Error) Link(button, address string) *Error {
 func (e *Error) Fix(format string, args ...any) error {
 	e.Remedy = fmt.Sprintf(format, args...)
 	return e
+}
+
+// Change is Fix for a remedy that is to change a setting. Its key takes the place of the remedy's one %s.
+func (e *Error) Change(key, remedy string) error {
+	e.Setting = key
+	return e.Fix(remedy, key)
 }
 
 func (e *Error) Error() string {
@@ -78,4 +88,14 @@ func Explain(err error) (cause, remedy string) {
 		return e.Cause, e.Remedy
 	}
 	return err.Error(), ""
+}
+
+// ExplainWith is Explain for a front end that has its own names for settings, such as flags or the titles of fields.
+// name returns "" for a setting that it has no name for.
+func ExplainWith(err error, name func(key string) string) (cause, remedy string) {
+	cause, remedy = Explain(err)
+	if e, ok := errors.AsType[*Error](err); ok && e.Setting != "" {
+		remedy = strings.Replace(remedy, e.Setting, cmp.Or(name(e.Setting), e.Setting), 1)
+	}
+	return cause, remedy
 }

@@ -27,7 +27,7 @@ type Fake struct {
 
 // Loaded returns a fake with a model and a context of 8,192 tokens.
 func Loaded(g Generator) Fake {
-	return Fake{Generator: g, State: engine.Stats{State: engine.Ready, Model: engine.Model{ID: ModelID, ContextTokens: 8192}}}
+	return Fake{Generator: g, State: engine.Stats{State: engine.Ready, Model: engine.Info{ID: ModelID, ContextTokens: 8192}}}
 }
 
 // Generate calls the generator.

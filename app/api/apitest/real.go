@@ -9,6 +9,8 @@ import (
 	"shale/engine/chat/chattest"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
+	"shale/internal/options"
+	"shale/internal/units"
 	"shale/telemetry"
 )
 
@@ -16,12 +18,12 @@ import (
 type Real struct {
 	*engine.Engine
 	files   engine.Files
-	options engine.Options
+	options options.Engine
 }
 
 // Load loads a model until the test ends. With config.Script, the test decides what the model writes, and the template,
 // the parser and the prompt cache still do their work.
-func Load(t testing.TB, files engine.Files, config engine.Config, o engine.Options) *Real {
+func Load(t testing.TB, files engine.Files, config engine.Config, o options.Engine) *Real {
 	t.Helper()
 	files.ID, files.Runtime, o.CPUOnly = ModelID, enginetest.Runtime(t), true
 	config.FreeRAM = func() (int64, error) {
@@ -47,7 +49,7 @@ func (r *Real) Standby() (id string, contextTokens int) { return ModelID, r.opti
 
 // SetReserve loads the model again, although it has no card to free.
 func (r *Real) SetReserve(ctx context.Context, bytes int64) error {
-	return r.Engine.SetReserve(ctx, max(bytes, 0), 0)
+	return r.Engine.SetReserve(ctx, units.Size(max(bytes, 0)), 0)
 }
 
 // Telemetry knows nothing.
@@ -58,7 +60,7 @@ func (*Real) TelemetryHistory() []telemetry.Snapshot { return nil }
 
 // Tiny loads a generated model with the flagship's architecture, which asks for calls as Qwen does and takes pictures.
 // Left to itself, it writes noise until it is stopped.
-func Tiny(t testing.TB, config engine.Config, o engine.Options) *Real {
+func Tiny(t testing.TB, config engine.Config, o options.Engine) *Real {
 	t.Helper()
 	spec := synth.TinyQwen4Exp()
 	spec.Layers, spec.Template, spec.Pictures = 4, chattest.Tagged, true
@@ -67,6 +69,6 @@ func Tiny(t testing.TB, config engine.Config, o engine.Options) *Real {
 	if err := synth.WriteEncoder(t.Context(), files.Encoder, synth.TinyEncoder()); err != nil {
 		t.Fatal(err)
 	}
-	o.Threads, o.Drafts = 1, engine.DraftsOff // threads that wait for each other crawl on a busy machine
+	o.Threads, o.Drafts = 1, options.DraftsOff // threads that wait for each other crawl on a busy machine
 	return Load(t, files, config, o)
 }

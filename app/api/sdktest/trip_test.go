@@ -12,6 +12,7 @@ import (
 	"shale/engine"
 	"shale/engine/chat"
 	"shale/engine/enginetest"
+	"shale/internal/options"
 )
 
 const (
@@ -87,7 +88,7 @@ func TestToolRoundTripOnAScriptedModel(t *testing.T) {
 		_, results, _ := strings.Cut(prompt, "<tool_response>")
 		return fmt.Sprint("Read.\n</think>\n\n", strings.Contains(results, "17"), " and ", strings.Contains(results, "20"))
 	}
-	eachRoundTrip(t, apitest.Tiny(t, engine.Config{Script: script}, engine.Options{ContextTokens: 2048}), func(t *testing.T, trip roundTrip) {
+	eachRoundTrip(t, apitest.Tiny(t, engine.Config{Script: script}, options.Engine{ContextTokens: 2048}), func(t *testing.T, trip roundTrip) {
 		if !slices.Equal(trip.cities, []string{"Paris", "Orléans"}) || trip.answer != "true and true" {
 			t.Error("want both calls, and both results in the second prompt")
 		}
@@ -96,7 +97,7 @@ func TestToolRoundTripOnAScriptedModel(t *testing.T) {
 
 func TestToolRoundTripOnTheStarter(t *testing.T) {
 	enginetest.Long(t)
-	b := apitest.Load(t, engine.Files{Model: enginetest.Starter(t)}, engine.Config{}, engine.Options{ContextTokens: 2048})
+	b := apitest.Load(t, engine.Files{Model: enginetest.Starter(t)}, engine.Config{}, options.Engine{ContextTokens: 2048})
 	eachRoundTrip(t, b, func(t *testing.T, trip roundTrip) {
 		if !slices.Equal(trip.cities, []string{"Paris"}) || !strings.Contains(trip.answer, "17") {
 			t.Error("want one call for Paris, and its 17 degrees in the answer")

@@ -89,10 +89,10 @@ func answered() engine.Record {
 func working(cards ...telemetry.Card) *fake {
 	f := &fake{samples: []telemetry.Snapshot{{}, sample(cards...)}, stats: engine.Stats{
 		State: engine.Working, Queued: 2,
-		Model: engine.Model{
+		Model: engine.Info{
 			ID: "tiny", Path: "/home/someone/tiny.gguf", ContextTokens: 1000, KV: "f16", Placement: "On the card.",
 			Devices: []engine.Device{{
-				Name: "R9700", PCI: "0000:07:00.0", WeightBytes: 11, KVBytes: 22, ComputeBytes: 33, CacheBytes: 5 * units.MiB, Layers: 4,
+				Name: "R9700", Key: "0000:07:00.0", WeightBytes: 11, KVBytes: 22, ComputeBytes: 33, CacheBytes: 5 * units.MiB, Layers: 4,
 			}},
 		},
 		Experts: engine.Experts{Slots: 64, Hits: 6, Copied: 1, Computed: 1},

@@ -106,7 +106,7 @@ func newHardware(machine telemetry.Snapshot, s engine.Stats) hardware {
 	}
 	g := h.GPUs[0]
 	for _, d := range slices.Backward(s.Model.Devices) {
-		if used := machine.Find(d.PCI, d.Name); used >= 0 {
+		if used := machine.Index(d.Key); used >= 0 {
 			h.GPUs[used].Engine = &engineBytes{d.WeightBytes, d.KVBytes, d.ComputeBytes, d.CacheBytes, d.FirstLayer, d.Layers}
 			g = h.GPUs[used]
 		}

@@ -95,8 +95,7 @@ func TestMetricsBeforeAnythingIsKnown(t *testing.T) {
 
 func TestCardCounts(t *testing.T) {
 	hung := telemetry.Card{PCI: "0000:01:00.0", Name: "Hung", Problem: "It hangs."}
-	byName := working(idleCard(), busyCard())
-	byName.stats.Model.Devices[0].PCI = ""
+	second := working(idleCard(), busyCard())
 	for name, c := range map[string]struct {
 		source *fake
 		fields map[string]string
@@ -109,7 +108,7 @@ func TestCardCounts(t *testing.T) {
 			"hardware.gpus.0.problem": `"It hangs."`, "hardware.gpu_util": "96", "hardware.gpu_temp": "71",
 			"hardware.gpu_mem_used": "null", "hardware.gpu_pcie_bottleneck.card": "1",
 		}},
-		"matched by name": {byName, map[string]string{"hardware.gpus.0.engine": "null", "hardware.gpus.1.engine.kv": "22"}},
+		"matched by name": {second, map[string]string{"hardware.gpus.0.engine": "null", "hardware.gpus.1.engine.kv": "22"}},
 	} {
 		t.Run(name, func(t *testing.T) { wantFields(t, New(c.source, ""), "/metrics", c.fields) })
 	}
@@ -137,7 +136,7 @@ func TestSeveralSlotsOnSeveralCards(t *testing.T) {
 	f := working(idleCard(), busyCard())
 	s := &f.stats
 	s.Model.Parallel = 4
-	s.Model.Devices = append(s.Model.Devices, engine.Device{PCI: "0000:03:00.0", FirstLayer: 4, Layers: 2, CacheBytes: 2 << 20})
+	s.Model.Devices = append(s.Model.Devices, engine.Device{Key: "0000:03:00.0", FirstLayer: 4, Layers: 2, CacheBytes: 2 << 20})
 	second := s.Running[0]
 	second.Slot = 3
 	s.Running = append(s.Running, second, engine.Running{Slot: 1, Phase: engine.PhaseReading, Usage: engine.Usage{PromptTokens: 7}})

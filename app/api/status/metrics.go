@@ -126,7 +126,7 @@ func newEngineFacts(s engine.Stats, version string) engineFacts {
 		cacheBytes += device.CacheBytes
 	}
 	return engineFacts{
-		Model: set(s.Model.ID), MaxContext: set(s.Model.ContextTokens), Images: s.TakesPictures(), Version: set(version), KV: set(s.Model.KV),
+		Model: set(s.Model.ID), MaxContext: set(s.Model.ContextTokens), Images: s.TakesPictures(), Version: set(version), KV: set(string(s.Model.KV)),
 		ExpertSlots: set(s.Experts.Slots), ExpertCacheMiB: wholeMiB(set(cacheBytes)),
 		ExpertHitRate: when(routed, hitRate), State: s.Shown(), Placement: set(s.Model.Placement), Error: errorText(cmp.Or(s.Outage, s.Err)),
 	}

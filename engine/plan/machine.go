@@ -7,7 +7,8 @@ import (
 
 // Card is a graphics card that the runtime can use.
 type Card struct {
-	Key        string `json:"key"` // its PCI address, else its name
+	// Key is the one id of a card in plans, statistics and telemetry: its PCI address, or if the OS shows none, its name.
+	Key        string `json:"key"`
 	Name       string `json:"name"`
 	Vendor     string `json:"vendor"`  // "NVIDIA", "AMD", "Intel" or "other"
 	Backend    string `json:"backend"` // "CUDA", "Vulkan"; empty before a runtime is installed
@@ -62,42 +63,8 @@ type Machine struct {
 	// Commit is Windows' limit on allocations, which is RAM and page file together. VRAM counts against it, and a
 	// mapped file does not.
 	Commit Pool `json:"commit,omitzero"`
+	// PinnedBytes is what the models that are loaded already have pinned. All models share the driver's limit.
+	PinnedBytes int64 `json:"-"`
 	// PinLess halves what is pinned, after a crash that too much pinned memory may have caused.
 	PinLess bool `json:"pin_less,omitempty"`
-}
-
-// The values of Wishes.LowRAM and Wishes.KVInRAM that bind the planner. Any other leaves the choice to it.
-const (
-	On  = "on"
-	Off = "off"
-)
-
-// The places of the image encoder.
-const (
-	VisionOff = "off"
-	VisionCPU = "cpu"
-	VisionGPU = "gpu"
-)
-
-// Wishes are the user's choices. The zero value leaves all to the planner.
-type Wishes struct {
-	ContextTokens int
-	Int8KV        bool
-	Parallel      int   // requests that share the context, each with its own recurrent state; 0 means 1
-	CacheBytes    int64 // use the expert tier with this much cache on all cards together, even if the whole model would fit
-	Drafts        bool  // make room for draft tokens, unless that costs more than they gain
-
-	CPUOnly      bool
-	Cards        []string // by key or name, in the order of their layers
-	Split        []int    // the layers of each of Cards; taken as shares if they do not add up to the model's
-	ReserveBytes int64    // VRAM to leave free on each card
-	Headroom     float64  // the same as a share of each card's memory; the larger counts
-	FreeBytes    int64    // overrides each card's free memory
-	VRAMBytes    int64    // caps what Shale takes of each card, the driver's context included
-	LowRAM       string   // whether experts stay in their mapped file
-	KVInRAM      string
-
-	EncoderBytes int64  // the image encoder's weights; 0 without one
-	Vision       string // where it runs; empty leaves that to the planner
-	VisionCard   string // the card for VisionGPU, if not the model's first
 }

@@ -1,12 +1,10 @@
-package settings
+package units
 
 import (
 	"errors"
 	"math"
 	"strconv"
 	"strings"
-
-	"shale/internal/units"
 )
 
 // Size is an amount of bytes. Flags, dialogs and the file write it alike: "700MiB", "7.5 GB". Like the makers of cards,
@@ -21,12 +19,12 @@ func (s Size) String() string {
 	switch {
 	case s == 0:
 		return ""
-	case s%units.GiB == 0:
-		return strconv.FormatInt(int64(s/units.GiB), 10) + "GiB"
-	case s%units.MiB == 0:
-		return strconv.FormatInt(int64(s/units.MiB), 10) + "MiB"
-	case s%units.KiB == 0:
-		return strconv.FormatInt(int64(s/units.KiB), 10) + "KiB"
+	case s%GiB == 0:
+		return strconv.FormatInt(int64(s/GiB), 10) + "GiB"
+	case s%MiB == 0:
+		return strconv.FormatInt(int64(s/MiB), 10) + "MiB"
+	case s%KiB == 0:
+		return strconv.FormatInt(int64(s/KiB), 10) + "KiB"
 	}
 	return strconv.FormatInt(int64(s), 10) + "B"
 }
@@ -44,13 +42,13 @@ func (s *Size) Set(text string) error {
 	case "b":
 		unit = 1
 	case "k", "kb", "kib":
-		unit = units.KiB
+		unit = KiB
 	case "m", "mb", "mib":
-		unit = units.MiB
+		unit = MiB
 	case "g", "gb", "gib":
-		unit = units.GiB
+		unit = GiB
 	case "t", "tb", "tib":
-		unit = 1024 * units.GiB
+		unit = 1024 * GiB
 	}
 	value, err := strconv.ParseFloat(number, 64)
 	if bytes := math.Round(value * unit); err == nil && bytes >= 1 && bytes < 1<<50 {

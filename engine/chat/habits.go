@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"shale/engine/chat/format"
+	"shale/engine/chat/internal/pyjinja"
 	"shale/engine/jsontree"
 	"shale/internal/fault"
 )
@@ -95,7 +96,7 @@ func (t *Template) learnHabits() error {
 		h.listsOnly = true
 		h.listsOnly = t.shows(User)
 	}
-	if _, refused := errors.AsType[refusal](err); err != nil && !refused && !h.listsOnly {
+	if _, refused := errors.AsType[pyjinja.Refusal](err); err != nil && !refused && !h.listsOnly {
 		return err
 	}
 	h.firstSystem = t.shows(System, User)

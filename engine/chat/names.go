@@ -2,10 +2,7 @@ package chat
 
 import (
 	"cmp"
-	"slices"
 	"strings"
-
-	"github.com/ardanlabs/jinja"
 
 	"shale/engine/chat/format"
 	"shale/engine/jsontree"
@@ -44,30 +41,31 @@ func readArguments(o Options) (*jsontree.Value, Effort, error) {
 }
 
 // names returns a conversation as the variables of a template.
-func (t *Template) names(c conversation, h *hider) map[string]jinja.Value {
+func (t *Template) names(c conversation, h *hider) *jsontree.Value {
 	// With past thinking in place, each prompt begins with the one before.
-	names := map[string]jinja.Value{"preserve_thinking": jinja.NewBool(true)}
+	names := &jsontree.Value{Kind: jsontree.Object}
+	names.Set("preserve_thinking", boolValue(true))
 	if c.arguments != nil {
 		for i, key := range c.arguments.Keys {
-			// The client may not replace what Shale or the library defines.
-			if !slices.Contains([]string{"tools", "reasoning_effort", "namespace", "dict"}, key) {
-				names[key] = toJinja(c.arguments.Items[i], h.word)
+			// The client may not replace what Shale defines.
+			if key != "tools" && key != "reasoning_effort" {
+				names.Set(key, guarded(c.arguments.Items[i], h.word))
 			}
 		}
 	}
 	if c.effort != EffortDefault {
-		names["enable_thinking"] = jinja.NewBool(c.effort != EffortOff)
-		names["thinking"] = names["enable_thinking"] // Granite's and DeepSeek's word
+		names.Set("enable_thinking", boolValue(c.effort != EffortOff))
+		names.Set("thinking", names.Get("enable_thinking")) // Granite's and DeepSeek's word
 	}
 	if word := t.habits.effortWords[c.effort]; word != "" {
-		names["reasoning_effort"] = jinja.NewString(word)
+		names.Set("reasoning_effort", textValue(word))
 	}
 	if len(c.tools) > 0 {
-		tools := make([]jinja.Value, len(c.tools))
+		tools := make([]*jsontree.Value, len(c.tools))
 		for i, tool := range c.tools {
-			tools[i] = toJinja(tool.declaration(), h.word)
+			tools[i] = guarded(tool.declaration(), h.word)
 		}
-		names["tools"] = jinja.NewList(tools)
+		names.Set("tools", listValue(tools))
 	}
 	if c.turns == nil {
 		for i, m := range c.messages {
@@ -75,11 +73,11 @@ func (t *Template) names(c conversation, h *hider) map[string]jinja.Value {
 		}
 	}
 	w := turnWriter{habits: t.habits, hide: h, called: map[string]string{}}
-	turns := make([]jinja.Value, len(c.turns))
+	turns := make([]*jsontree.Value, len(c.turns))
 	for i, turn := range c.turns {
 		turns[i] = w.write(turn)
 	}
-	names["messages"] = jinja.NewList(turns)
+	names.Set("messages", listValue(turns))
 	return names
 }
 
@@ -90,37 +88,37 @@ type turnWriter struct {
 	called map[string]string // the tools' names by the ids of the calls so far
 }
 
-func (w turnWriter) write(t turn) jinja.Value {
+func (w turnWriter) write(t turn) *jsontree.Value {
 	out := dict("role", string(t.role))
-	fields, m := out.AsDict(), t.messages[0]
-	fields.Set("content", w.content(t))
+	m := t.messages[0]
+	out.Set("content", w.content(t))
 	if m.Role == Assistant && m.Thinking != "" {
-		fields.Set("reasoning_content", jinja.NewString(w.hide.text(m.Thinking)))
+		out.Set("reasoning_content", textValue(w.hide.text(m.Thinking)))
 	}
 	if m.Role == Assistant && len(m.Calls) > 0 && w.calls {
-		fields.Set("tool_calls", w.callList(m.Calls))
+		out.Set("tool_calls", w.callList(m.Calls))
 	}
 	if t.role == ToolResult {
-		fields.Set("tool_call_id", jinja.NewString(w.hide.word(m.CallID)))
-		fields.Set("name", jinja.NewString(w.called[m.CallID]))
+		out.Set("tool_call_id", textValue(w.hide.word(m.CallID)))
+		out.Set("name", textValue(w.called[m.CallID]))
 	}
 	return out
 }
 
-func (w turnWriter) callList(calls []Call) jinja.Value {
-	items := make([]jinja.Value, len(calls))
+func (w turnWriter) callList(calls []Call) *jsontree.Value {
+	items := make([]*jsontree.Value, len(calls))
 	for i, c := range calls {
 		w.called[c.ID] = w.hide.word(c.Name)
 		function := dict("name", w.called[c.ID])
-		function.AsDict().Set("arguments", toJinja(c.arguments(), w.hide.word))
+		function.Set("arguments", guarded(c.arguments(), w.hide.word))
 		items[i] = dict("type", "function")
-		items[i].AsDict().Set("id", jinja.NewString(w.hide.word(c.ID)))
-		items[i].AsDict().Set("function", function)
+		items[i].Set("id", textValue(w.hide.word(c.ID)))
+		items[i].Set("function", function)
 	}
-	return jinja.NewList(items)
+	return listValue(items)
 }
 
-func (w turnWriter) content(t turn) jinja.Value {
+func (w turnWriter) content(t turn) *jsontree.Value {
 	texts := []string{""} // with a picture between each two
 	for i, m := range t.messages {
 		own := w.texts(m)
@@ -134,20 +132,20 @@ func (w turnWriter) content(t turn) jinja.Value {
 		texts = []string{strings.Join(texts, w.picture)}
 	}
 	if len(texts) == 1 && !w.listsOnly {
-		return jinja.NewString(texts[0])
+		return textValue(texts[0])
 	}
-	var parts []jinja.Value
+	var parts []*jsontree.Value
 	for i, text := range texts {
 		if i > 0 {
 			parts = append(parts, dict("type", "image"))
 		}
 		if text != "" || len(texts) == 1 {
 			part := dict("type", "text")
-			part.AsDict().Set("text", jinja.NewString(text))
+			part.Set("text", textValue(text))
 			parts = append(parts, part)
 		}
 	}
-	return jinja.NewList(parts)
+	return listValue(parts)
 }
 
 // texts returns a message's guarded texts around its pictures, with the tags that the template would not write.

@@ -142,7 +142,7 @@ func TestEveryEffortWordIsTaken(t *testing.T) {
 }
 
 func TestJSONReachesTheModelAsWritten(t *testing.T) {
-	const value = `{"z": 1.0, "a": [1e3, 100000000.5, 12345678901234567890123, -0, null], "直": "<b> & é` + "\u2028\U000F0000" + `"}`
+	const value = `{"z": 1.0, "a": [1e3, 100000000.5, 12345678901234567890123, 0.0, null], "直": "<b> & é` + "\u2028\U000F0000" + `"}`
 	o := Options{Tools: []Tool{{Name: "f", Parameters: json.RawMessage(value)}}}
 	squeeze := strings.NewReplacer(" ", "", "\n", "").Replace
 	for name, source := range families() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"shale/engine/chat/internal/pyjinja"
 	"shale/engine/jsontree"
 	"shale/internal/units"
 )
@@ -46,8 +47,29 @@ func freeAfterLongText(result renderResult) {
 	}
 }
 
+// compiler keeps the last template that a renderer has compiled.
+type compiler struct {
+	source   string
+	compiled *pyjinja.Template
+}
+
+func (c *compiler) evaluate(job renderJob) (text string, err error) {
+	if c.compiled == nil || c.source != job.Source {
+		c.source = job.Source
+		c.compiled, err = pyjinja.Compile(job.Source)
+		if err != nil {
+			return "", err
+		}
+	}
+	text, err = c.compiled.Render(job.Names, job.Seam)
+	if len(text) > units.MiB+8*job.InputBytes {
+		return "", errors.New("it writes far more text than the conversation holds")
+	}
+	return text, err
+}
+
 func newRenderResult(text string, err error) renderResult {
-	if words, ok := errors.AsType[refusal](err); ok {
+	if words, ok := errors.AsType[pyjinja.Refusal](err); ok {
 		return renderResult{Failure: fmt.Sprintf("%.1000s", words), Refused: true}
 	}
 	if err != nil {

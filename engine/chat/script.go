@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
-	"github.com/ardanlabs/jinja"
-
+	"shale/engine/chat/internal/pyjinja"
 	"shale/engine/jsontree"
 	"shale/internal/units"
 )
@@ -19,38 +19,37 @@ type script struct {
 	bos, eos string
 }
 
-// refusal is the message of a template's own raise_exception.
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
-
 func newScript(source string, v Vocabulary) (*script, error) {
 	if len(source) > maxSourceBytes {
 		return nil, fmt.Errorf("it is larger than %s", units.Bytes(maxSourceBytes))
+	}
+	if !strings.Contains(source, "preserve_thinking") {
+		// Qwen's older templates drop past thinking once the user speaks again, which changes the prompt far from its end.
+		const recentTurn = "loop.index0 > ns.last_query_index"
+		source = strings.ReplaceAll(source, "if "+recentTurn, "if preserve_thinking or "+recentTurn)
 	}
 	return &script{source: source, bos: v.BOS, eos: v.EOS}, nil
 }
 
 // run renders a conversation, given as the names that the template reads. Their texts may hold the seam.
-func (s *script) run(ctx context.Context, given map[string]jinja.Value, seam string) (string, error) {
-	names := jinja.NewDict()
-	names.AsDict().Set("tools", jinja.None())
-	names.AsDict().Set("documents", jinja.None())
-	for name, value := range given {
-		names.AsDict().Set(name, value)
+func (s *script) run(ctx context.Context, names *jsontree.Value, seam string) (string, error) {
+	for _, name := range []string{"tools", "documents"} {
+		if names.Get(name) == nil {
+			names.Set(name, &jsontree.Value{Kind: jsontree.Null, Text: "null"})
+		}
 	}
-	names.AsDict().Set("add_generation_prompt", jinja.NewBool(true))
-	names.AsDict().Set("bos_token", jinja.NewString(s.bos))
-	names.AsDict().Set("eos_token", jinja.NewString(s.eos))
+	names.Set("add_generation_prompt", boolValue(true))
+	names.Set("bos_token", textValue(s.bos))
+	names.Set("eos_token", textValue(s.eos))
 
-	job := renderJob{Source: s.source, Names: fromJinja(names), Seam: seam}
+	job := renderJob{Source: s.source, Names: names, Seam: seam}
 	job.InputBytes = len(s.source) + weigh(job.Names)
 	result, err := runRenderJob(ctx, job)
 	switch {
 	case err != nil:
 		return "", err
 	case result.Refused:
-		return "", refusal(result.Failure)
+		return "", pyjinja.Refusal(result.Failure)
 	case result.Failure != "":
 		return "", errors.New(result.Failure)
 	}

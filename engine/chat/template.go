@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"shale/engine/chat/internal/pyjinja"
 	"shale/internal/fault"
 )
 
@@ -116,7 +117,7 @@ func (t *Template) render(ctx context.Context, c conversation) (text, seam strin
 		names = t.names(c, h)
 	}
 	text, err = t.script.run(ctx, names, h.seam)
-	if r, ok := errors.AsType[refusal](err); ok {
+	if r, ok := errors.AsType[pyjinja.Refusal](err); ok {
 		return "", "", fault.New(fault.Invalid, "The model's chat template refuses this conversation: %s.",
 			strings.TrimRight(strings.ReplaceAll(string(r), h.seam, ""), ". \n")).Fix("Change the messages to suit it.")
 	}

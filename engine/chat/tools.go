@@ -109,10 +109,6 @@ func isTagName(name string) bool {
 		!strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || strings.ContainsRune(`<>"\`, r) })
 }
 
-func textValue(text string) *jsontree.Value {
-	return &jsontree.Value{Kind: jsontree.String, Text: text}
-}
-
 func (t tool) declaration() *jsontree.Value {
 	function := &jsontree.Value{
 		Kind: jsontree.Object, Keys: []string{"name", "description", "parameters"},

@@ -47,6 +47,16 @@ func (v *Value) Get(key string) *Value {
 	return nil
 }
 
+// Set adds a member to an object, or replaces its value.
+func (v *Value) Set(key string, item *Value) {
+	if i := slices.Index(v.Keys, key); i >= 0 {
+		v.Items[i] = item
+		return
+	}
+	v.Keys = append(v.Keys, key)
+	v.Items = append(v.Items, item)
+}
+
 // List returns an array's items, or nil.
 func (v *Value) List() []*Value {
 	if v.Is(Array) {

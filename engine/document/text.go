@@ -1,0 +1,45 @@
+package document
+
+import (
+	"bytes"
+	"strings"
+
+	"shale/internal/fault"
+	"shale/internal/textfile"
+)
+
+// readText refuses another encoding, since a guess would change its letters without a word.
+func readText(name string, data []byte) (string, error) {
+	if err := refuseOtherFormat(name, data); err != nil {
+		return "", err
+	}
+	decoded, err := textfile.DecodeStrict(data)
+	switch {
+	case bytes.ContainsRune(decoded, 0), err != nil && bytes.ContainsRune(data, 0):
+		return "", fault.New(fault.Unsupported, "%s holds zero bytes, so it is not text in UTF-8, or in UTF-16 with a byte order mark.", name).
+			Fix("If it is text, open it in an editor and save it as UTF-8.")
+	case len(decoded) > 2*MaxTextBytes: // even if all of it is line endings
+		return "", tooMuchText(name)
+	case err != nil:
+		return "", fault.New(fault.Unsupported, "%s is not UTF-8 text: line %d is in another encoding, such as Windows' ANSI, or is cut off.",
+			name, 1+bytes.Count(decoded, []byte("\n"))).Fix("Open it in an editor and save it as UTF-8.")
+	}
+	text := strings.TrimRight(textfile.Decode(decoded), "\n")
+	switch {
+	case len(text) > MaxTextBytes:
+		return "", tooMuchText(name)
+	case strings.TrimSpace(text) == "":
+		return "", fault.New(fault.Invalid, "%s is empty.", name).Fix("Save or download it again.")
+	}
+	return text, nil
+}
+
+// refuseOtherFormat names the containers that office programs save.
+func refuseOtherFormat(name string, data []byte) error {
+	const zip, compound = "PK\x03\x04", "\xd0\xcf\x11\xe0"
+	if bytes.HasPrefix(data, []byte(zip)) || bytes.HasPrefix(data, []byte(compound)) {
+		return fault.New(fault.Unsupported, "%s is an office document or an archive, which Shale cannot read.", name).
+			Fix("Save it as a PDF or as plain text, or unpack it.")
+	}
+	return nil
+}

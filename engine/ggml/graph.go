@@ -81,6 +81,16 @@ func (h *Heap) take(bytes int) unsafe.Pointer {
 // Tensor returns a zero tensor. As a node, it does nothing.
 func (h *Heap) Tensor() *Tensor { return (*Tensor)(h.take(int(unsafe.Sizeof(Tensor{})))) }
 
+// Download returns a copy in host memory of a matrix without gaps that no queued work writes.
+func (h *Heap) Download(from *Tensor) *Tensor {
+	t := h.Tensor().Define(from.Type, from.Shape[0], from.Shape[1], 1)
+	t.data = uintptr(h.take(int(t.Bytes())))
+	t.buffer = h.blocks[len(h.blocks)-1].ptr
+	// void ggml_backend_tensor_get(const struct ggml_tensor *, void * data, size_t offset, size_t size)
+	h.lib.fn.read.call(from.handle(), t.data, 0, uintptr(t.Bytes()))
+	return t
+}
+
 // Graph returns an empty graph.
 func (h *Heap) Graph(capacity int) *Graph {
 	g := (*Graph)(h.take(int(unsafe.Sizeof(Graph{}))))

@@ -42,12 +42,12 @@ func (f function) call(args ...uintptr) uintptr {
 }
 
 type functions struct {
-	opName, gluName, clock                                   function
+	opName, gluName, unaryName, clock                        function
 	devCount, devGet, devProps, devMemory, devInit           function
 	devReg, regName, regProc, devBuft, devHost               function
 	cpuBuft, buftAlloc, buftAllocSize                        function
 	bufferFree, bufferBase, bufferSize, bufferType, setUsage function
-	free, synchronize, compute, memset, write                function
+	free, synchronize, compute, memset, write, read          function
 	set, set2D, get, get2D, copy                             function
 	eventNew, eventFree, eventRecord, eventWait, eventSync   function
 }
@@ -73,6 +73,7 @@ func (f *functions) symbols() map[string]*function {
 		"ggml_backend_event_new": &f.eventNew, "ggml_backend_event_free": &f.eventFree,
 		"ggml_backend_event_record": &f.eventRecord, "ggml_backend_event_wait": &f.eventWait,
 		"ggml_backend_event_synchronize": &f.eventSync, "ggml_backend_tensor_set": &f.write,
+		"ggml_backend_tensor_get": &f.read, "ggml_unary_op_name": &f.unaryName,
 	}
 }
 

@@ -7,32 +7,6 @@ import (
 	"shale/engine/gguf"
 )
 
-// Op mirrors enum ggml_op. Its values change between releases, so Ops holds them as the library names them.
-type Op int32
-
-// Ops are the operations that the tier recognises or builds. The zero Op does nothing.
-type Ops struct {
-	MulMat, MulMatID, GetRows, SetRows, GLU, View, Reshape, Copy, Concat Op
-	SwiGLU                                                               int32 // Params[0] of a GLU node
-}
-
-func (l *Library) lookUpOps() Ops {
-	// const char * ggml_op_name(enum ggml_op); const char * ggml_glu_op_name(enum ggml_glu_op)
-	// Neither checks its argument; the version check has made sure that every name is there.
-	find := func(nameOf function, name string) int32 {
-		var id int32
-		for goString(nameOf.call(uintptr(id))) != name {
-			id++
-		}
-		return id
-	}
-	op := func(name string) Op { return Op(find(l.fn.opName, name)) }
-	return Ops{
-		MulMat: op("MUL_MAT"), MulMatID: op("MUL_MAT_ID"), GetRows: op("GET_ROWS"), SetRows: op("SET_ROWS"), GLU: op("GLU"),
-		View: op("VIEW"), Reshape: op("RESHAPE"), Copy: op("CPY"), Concat: op("CONCAT"), SwiGLU: find(l.fn.gluName, "SWIGLU"),
-	}
-}
-
 // Tensor mirrors struct ggml_tensor. Tensors live in native memory: llama.cpp's, or a Heap's.
 type Tensor struct {
 	Type     gguf.Type

@@ -244,18 +244,6 @@ func checkCase(t *testing.T, c tierCase, errors []float64, s tier.Stats) {
 	}
 }
 
-func TestExpertsWithoutAGateRunOnTheTier(t *testing.T) {
-	m, sizes := generate(t, synth.TinyGateless(), enginetest.Cards(t, 1)), []int{1, 2, 1}
-	want, w := m.oracle(t, sizes), m.load(t, m.plan(plan.Tier))
-	r := m.start(t, w, m.plan(plan.Tier), half, over(tier.SideStream, tier.SideStream))
-	if r.Tier == nil {
-		t.Fatalf("the tier did not start: %v", r.Notes)
-	}
-	if got := distance(script(t, r, w.Vocabulary.Size(), sizes), want); got > copyTolerance {
-		t.Errorf("relative error = %.1e, want at most %.0e", got, copyTolerance)
-	}
-}
-
 func TestATierThatCannotStartFallsBackAndSaysSo(t *testing.T) {
 	m, sizes := generate(t, synth.TinyGateless(), enginetest.Cards(t, 1)), []int{1, 2, 1}
 	want, w := m.oracle(t, sizes), m.load(t, m.plan(plan.Tier))

@@ -51,6 +51,8 @@ func (s Spec) metadata() gguf.Metadata {
 		s.nemotronMetadata(k)
 	case step35:
 		s.stepMetadata(k)
+	case llama4:
+		s.llama4Metadata(k)
 	}
 	s.setTokenizer(&m)
 	return m

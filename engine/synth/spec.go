@@ -58,6 +58,7 @@ const (
 	deepSeek4 family = "deepseek4"
 	nemotron  family = "nemotron_h_moe"
 	step35    family = "step35"
+	llama4    family = "llama4"
 )
 
 func (f family) isQwen() bool { return f == qwen4Exp || f == qwen35MoE || f == qwen3Next }

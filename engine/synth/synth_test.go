@@ -25,7 +25,7 @@ const (
 func tinies() []Spec {
 	return []Spec{
 		TinyQwen4Exp(), TinyQwen35MoE(), TinyDense(), TinyGateless(),
-		TinyGPTOSS(), TinyGemma4(), TinyDeepSeek3(), TinyDeepSeek4(), TinyNemotron(), TinyStep35(),
+		TinyGPTOSS(), TinyGemma4(), TinyDeepSeek3(), TinyDeepSeek4(), TinyNemotron(), TinyStep35(), TinyLlama4(),
 	}
 }
 

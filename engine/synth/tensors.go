@@ -84,6 +84,8 @@ func (n *network) layer(layer int) {
 		n.nemotronLayer(layer)
 	case step35:
 		n.stepLayer(layer)
+	case llama4:
+		n.llama4Layer(layer)
 	}
 }
 

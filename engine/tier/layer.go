@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"shale/engine/ggml"
+	"shale/engine/kernel"
 	"shale/engine/tier/graph"
 	"shale/engine/tier/policy"
 )
@@ -13,13 +14,14 @@ import (
 // layer is one layer's routed experts in host memory.
 type layer struct {
 	index                int
-	experts, used, width int           // width is that of the experts' input and output
-	planes               []plane       // the weights of its chain's products, in the order of their class
-	down                 *ggml.Tensor  // the weights of the last
-	expert               *graph.Expert // nil if the CPU cannot compute it
-	router               *ggml.Tensor  // its weights on the card, or nil if they were not found
-	pinned               bool          // the card can copy all planes without the CPU's help
-	mapped               bool          // they lie in their file's mapping, and may have to be read from the disk
+	experts, used, width int                // width is that of the experts' input and output
+	planes               []plane            // the weights of its chain's products, in the order of their class
+	down                 *ggml.Tensor       // the weights of the last
+	expert               *graph.Expert      // nil if the CPU cannot compute it
+	activation           *kernel.Activation // the expert's; nil if our kernels lack it
+	router               *graph.Router      // nil if it was not found
+	pinned               bool               // the card can copy all planes without the CPU's help
+	mapped               bool               // they lie in their file's mapping, and may have to be read from the disk
 	class                int
 	expertBytes          int64
 	bank                 *bank             // nil while its memory is lent to the compute buffer

@@ -31,6 +31,7 @@ func (t *Tier) prefetch(c *cut, v *transfer.Views) error {
 		t.await(v.HostScores, t.decode.scored)
 		live := t.liveRows(c)
 		guess.Scores = ggml.View[float32](v.HostScores)[live.First*next.experts:][:live.Count*next.experts]
+		next.router.Score(guess.Scores)
 		guess.Ranks = t.tuning.guessRanks(next, live.Count)
 	}
 	expertsStart := max(t.decode.launched, t.decode.linkFreeAt)

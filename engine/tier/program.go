@@ -40,7 +40,7 @@ type ownNodes struct {
 
 	down    *ggml.Tensor   // the down product, writing to the staging memory, where the CPU's rows join it
 	gather  *ggml.Tensor   // picks each route's row from there into the real down's memory
-	guess   *graph.Product // the next layer's router on this layer's input
+	guess   *graph.Product // the next layer's router on this layer's router's input
 	guesses bool
 
 	busy time.Duration // how long the card takes from the end of this layer's experts to the next router, on average
@@ -125,10 +125,10 @@ func (t *Tier) addOwnNodes(c *cut) {
 	c.own.gather.Define(gguf.F32, down.Shape[0], down.Shape[1]*down.Shape[2], 1).Alias(down, 0).Compute(ops.GetRows, t.staging.Rows, views.Picks)
 
 	next := t.after(l)
-	c.own.guesses = next != nil && next.router != nil && t.tuning.guessRanks(next, tokens) > 0 &&
-		c.SharesInput() && c.Input.Op == ops.Reshape && c.Input.Src[0].Shape[1] == int64(tokens)
+	x := t.reader.GuessInput(c.Chain)
+	c.own.guesses = next != nil && next.router.Takes(x) && t.tuning.guessRanks(next, tokens) > 0
 	if c.own.guesses {
-		c.own.guess.Set(ops, t.tuning.Forms, next.router, c.Input.Src[0], views.Scores)
+		c.own.guess.Set(ops, t.tuning.Forms, next.router.Weights, x, views.Scores)
 	}
 }
 

@@ -12,6 +12,7 @@ type Stats struct {
 	CacheBytes    int64 // what is lent to a prefill included
 	Slots, Filled int
 	Layers        int
+	KernelLayers  int   // whose experts the CPU computes with our kernels, not with ggml's
 	Experts       int   // in a layer
 	CPUShare      int64 // routes of prefills that the CPU computed
 	Loans         int64 // how often the cache has made room for a prefill's compute buffer
@@ -33,6 +34,7 @@ func (s Stats) Plus(o Stats) Stats {
 	s.Slots += o.Slots
 	s.Filled += o.Filled
 	s.Layers += o.Layers
+	s.KernelLayers += o.KernelLayers
 	s.CPUShare += o.CPUShare
 	s.Loans += o.Loans
 	s.LayersAhead += o.LayersAhead

@@ -15,6 +15,9 @@ func (t *Tier) Prepare(g *ggml.Graph) {
 		t.unknown = err
 		t.survey(nodes, chains)
 	}
+	for _, c := range chains {
+		t.reader.KeepGuessInput(c)
+	}
 	t.reader.Hoist(nodes, chains)
 }
 
@@ -51,8 +54,11 @@ func (t *Tier) newLayer(c graph.Chain) *layer {
 	down := c.Down().Src[0]
 	l := &layer{
 		index: len(t.layers), experts: int(down.Shape[2]), used: int(c.IDs.Shape[0]), width: int(down.Shape[1]),
-		down: down, expert: t.reader.Expert(c), router: t.reader.Router(c), mapped: t.proxy.Maps(down), pinned: true,
+		down: down, expert: t.reader.Expert(c, t.heap), router: t.reader.Router(c, t.heap), mapped: t.proxy.Maps(down), pinned: true,
 		nodes: map[int]*ownNodes{},
+	}
+	if l.expert != nil {
+		l.activation = kernelActivation(t.lib.Ops, l.expert)
 	}
 	for _, product := range c.Products {
 		weights := product.Src[0]

@@ -117,7 +117,7 @@ func (t *Tier) open(snapshots int) (err error) {
 	first := t.layers[0]
 	t.classes = classify(t.layers)
 	t.policy = policy.New(t.classes, first.experts, first.used)
-	t.stats = Stats{Layers: len(t.layers), Experts: first.experts}
+	t.stats = Stats{Layers: len(t.layers), KernelLayers: len(t.layersWhere((*layer).hasKernels)), Experts: first.experts}
 	t.launcher = transfer.NewLauncher(t.lib.Library, t.device, t.heap)
 	t.store = newStore(t.lib.Library, t.device, t.layers, t.classes)
 	t.decode.hitShare = 1

@@ -20,7 +20,8 @@ type Reader struct {
 }
 
 // Chain is a layer's routed experts: products that all take the same ids, with any nodes between them. Those nodes,
-// such as biases and activations, stay on the card and keep the real ids.
+// such as biases and activations, stay on the card and keep the real ids. No backend mistakes slots for those: CUDA and
+// Vulkan fuse a product with a bias or a scale by expert only if both have the same tensor of ids.
 type Chain struct {
 	First, Last int            // the positions of its first product and of the last, the down product
 	Products    []*ggml.Tensor // in order
@@ -68,23 +69,14 @@ func (r Reader) Chains(nodes []*ggml.Tensor) ([]Chain, error) {
 	return chains, nil
 }
 
-// Router follows a chain's ids back through sorting and scoring to the router's weights. It may return nil.
-func (r Reader) Router(c Chain) *ggml.Tensor {
-	const farthest = 8
-	n := c.IDs
-	for range farthest {
-		if n.Op == r.Ops.MulMat && strings.HasSuffix(n.Src[0].Name(), ".ffn_gate_inp.weight") {
-			return n.Src[0]
-		}
-		if n = n.Src[0]; n == nil {
-			break
-		}
-	}
-	return nil
-}
-
 // isWeights reports whether a tensor is one of the model's.
 func isWeights(t *ggml.Tensor) bool { return t.Op == 0 && strings.HasSuffix(t.Name(), ".weight") }
+
+// isTable reports whether a tensor is a bias or a scale of the model's, in floats.
+func isTable(t *ggml.Tensor) bool {
+	named := strings.HasSuffix(t.Name(), ".bias") || strings.HasSuffix(t.Name(), ".scale")
+	return named && t.Op == 0 && t.Type == gguf.F32 && t.Gapless() && t.Shape[2] == 1
+}
 
 // writesState reports whether a node writes to the KV cache or the recurrent state.
 func writesState(n *ggml.Tensor, ops ggml.Ops) bool {

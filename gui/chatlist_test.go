@@ -156,7 +156,7 @@ func TestSearchOpensTheMatchAndOnlyWhatIsInSightIsBuilt(t *testing.T) {
 		h.wantAbsent("Question 119?")
 		h.wantAbsent("Question 124?")
 		h.click("Jump to the end")
-		h.wantShown("println(249)")
+		h.wantShown("println ( 249 )")
 		h.control(fyne.KeyF)
 		h.say("zzz")
 		h.wantShown("No chat matches")

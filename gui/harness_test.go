@@ -12,6 +12,7 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/test"
+	"github.com/dlclark/regexp2/v2"
 
 	"shale/engine"
 	"shale/gui/look"
@@ -123,6 +124,7 @@ func withPC(t *testing.T, options Options, prepare func(*fakeBackend), f func(*h
 		backend.fakePC = newFakePC(t)
 		prepare(backend)
 		h := &harness{Window: New(ctx, app, backend, options), t: t, backend: backend, queue: make(chan func(), 1)}
+		defer regexp2.StopTimeoutClock() // which the colouring of code starts
 		defer h.workers.Wait()
 		defer cancel()
 		go h.watch(func(frame func()) { h.queue <- frame })

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"sort"
 	"strings"
+	"unicode"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
+
+	"shale/gui/bidi"
 )
 
 // maxLabelRunes is more than any line has room for.
@@ -34,6 +37,23 @@ func (s Style) TextSize() float32 { return cmp.Or(s.Size, SizeBody) }
 func (s Style) Measure(text string) fyne.Size {
 	s.ChooseFont(text)
 	return fyne.MeasureText(text, s.TextSize(), s.Font)
+}
+
+// Baseline is how far below the top of a line of text that lies, in whole pixels.
+func (s Style) Baseline() float32 {
+	_, baseline := fyne.CurrentApp().Driver().RenderedTextSize(" ", s.TextSize(), s.Font, nil)
+	return -whole(-baseline)
+}
+
+// Drawable drops what fonts would draw as a box: control characters other than the line break, and the marks that
+// follow many emoji and the digit of a keycap.
+func Drawable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' || r == '\ufe0f' || r == '\u20e3' || r == '\ufeff' {
+			return -1
+		}
+		return r
+	}, text)
 }
 
 // Apply styles a text object.
@@ -73,12 +93,12 @@ func (l *Label) SetColor(name fyne.ThemeColorName) {
 }
 
 func oneLine(text string) string {
-	runes := []rune(strings.Join(strings.Fields(text), " "))
+	runes := []rune(Drawable(strings.Join(strings.Fields(text), " ")))
 	return string(runes[:min(len(runes), maxLabelRunes)])
 }
 
 func (l *Label) fitted(width float32) string {
-	if width <= 0 || l.style.Measure(l.text).Width <= width {
+	if width <= 0 || l.style.Measure(bidi.Line(l.text)).Width <= width {
 		return l.text
 	}
 	runes := []rune(l.text)
@@ -100,12 +120,12 @@ type labelRenderer struct {
 	text  *canvas.Text
 }
 
-func (r labelRenderer) MinSize() fyne.Size { return r.label.style.Measure(r.label.text) }
+func (r labelRenderer) MinSize() fyne.Size { return r.label.style.Measure(bidi.Line(r.label.text)) }
 func (r labelRenderer) Layout(fyne.Size)   { r.Refresh() }
 
 func (r labelRenderer) Refresh() {
 	r.label.style.Apply(r.text)
-	r.text.Text = OnBaseline(r.label.fitted(r.label.Size().Width))
+	r.text.Text = OnBaseline(bidi.Line(r.label.fitted(r.label.Size().Width)))
 	r.text.Resize(r.label.Size())
 	r.text.Refresh()
 	canvas.Refresh(r.label)

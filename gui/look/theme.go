@@ -23,6 +23,12 @@ const (
 	Scrim       fyne.ThemeColorName = "shaleScrim"  // dims the window behind a sheet
 	Violet      fyne.ThemeColorName = "shaleViolet" // in charts
 	Orange      fyne.ThemeColorName = "shaleOrange" // in charts
+
+	CodeKeyword fyne.ThemeColorName = "shaleCodeKeyword"
+	CodeType    fyne.ThemeColorName = "shaleCodeType"
+	CodeName    fyne.ThemeColorName = "shaleCodeName"
+	CodeString  fyne.ThemeColorName = "shaleCodeString"
+	CodeNumber  fyne.ThemeColorName = "shaleCodeNumber"
 )
 
 // Text sizes.
@@ -96,6 +102,16 @@ func palette(name fyne.ThemeColorName) (light, dark uint32, ok bool) {
 		return 0x9257d6ff, 0xbf9bf7ff, true
 	case Orange:
 		return 0xdd6b14ff, 0xf79a4dff, true
+	case CodeKeyword:
+		return 0x8a2fb8ff, 0xd2a3ffff, true
+	case CodeType:
+		return 0x0a6c78ff, 0x6fd6e0ff, true
+	case CodeName:
+		return 0x1857b8ff, 0x86bcffff, true
+	case CodeString:
+		return 0x1d6f2fff, 0x93d68aff, true
+	case CodeNumber:
+		return 0xa8440aff, 0xffb074ff, true
 	case Busy:
 		return 0x1f6fdbff, 0x6aaeffff, true
 	}

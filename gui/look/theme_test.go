@@ -22,6 +22,11 @@ func TestTextMeetsWCAGContrast(t *testing.T) {
 		theme.ColorNameForeground:          grounds,
 		Muted:                              grounds,
 		theme.ColorNamePrimary:             {theme.ColorNameBackground, PrimaryTint},
+		CodeKeyword:                        {Inset},
+		CodeType:                           {Inset},
+		CodeName:                           {Inset},
+		CodeString:                         {Inset},
+		CodeNumber:                         {Inset},
 		theme.ColorNameWarning:             {Surface},
 		theme.ColorNameForegroundOnPrimary: {theme.ColorNamePrimary},
 	} {

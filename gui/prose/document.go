@@ -24,6 +24,8 @@ type document struct {
 	natural float32 // the unwrapped width, or 0 until it is asked for
 	growing bool    // it has been appended to
 
+	colourings map[int]*colouring // of the blocks of code that have been drawn
+
 	settledBytes, settledBlocks int
 	parsedBytes                 int
 	triedCut                    int // the last cut that was tested
@@ -31,7 +33,10 @@ type document struct {
 
 // replace parses the whole text at once, which also resolves links that are defined after their use.
 func (d *document) replace(text string) {
-	*d = document{parse: d.parse, style: d.style, width: d.width, source: []byte(text), blocks: d.parse(text), parsedBytes: len(text)}
+	*d = document{
+		parse: d.parse, style: d.style, width: d.width, source: []byte(text), blocks: d.parse(text), parsedBytes: len(text),
+		colourings: map[int]*colouring{},
+	}
 }
 
 func (d *document) append(text string) {

@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"unicode"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
@@ -13,6 +13,8 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"shale/gui/look"
 )
 
 // codeMarginSpace stands on either side of inline code: a narrow space that does not break, for the shading to reach into.
@@ -52,6 +54,7 @@ type cell struct {
 type span struct {
 	text                       string
 	bold, italic, mono, struck bool
+	math                       bool   // the text is a formula with its delimiters
 	link                       string // an http or https address, or empty
 }
 
@@ -64,7 +67,10 @@ func parsePlain(source string) []block {
 }
 
 func newMarkdownParser() parser.Parser {
-	return goldmark.New(goldmark.WithExtensions(extension.GFM)).Parser()
+	const priority = 150 // after code, before emphasis and links
+	return goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithParserOptions(
+		parser.WithInlineParsers(util.Prioritized(mathInlineParser{}, priority)),
+		parser.WithBlockParsers(util.Prioritized(mathBlockParser{}, priority)))).Parser()
 }
 
 func parseMarkdown(p parser.Parser, source string) []block {
@@ -93,6 +99,8 @@ func (f *flattener) children(parent ast.Node, in nesting) {
 			f.add(block{kind: code, language: printable(string(n.Language(f.source))), code: f.lines(n)}, in)
 		case *ast.CodeBlock:
 			f.add(block{kind: code, code: f.lines(n)}, in)
+		case *mathBlock:
+			f.add(block{spans: []span{{text: printable(strings.TrimSpace(f.lines(n))), math: true}}}, in)
 		case *ast.HTMLBlock:
 			f.add(block{spans: []span{{text: f.html(n)}}}, in)
 		case *ast.ThematicBreak:
@@ -162,22 +170,26 @@ func (f *flattener) inline(spans []span, parent ast.Node, outer span) []span {
 		switch n := node.(type) {
 		case *ast.Text:
 			s.text = f.text(n, s.mono)
+			spans, s.text = appendKeycaps(spans, s)
 		case *ast.CodeSpan:
 			s.mono = true
 			margin := span{text: codeMarginSpace}
 			spans = append(f.inline(append(spans, margin), n, s), margin)
+			continue
+		case *mathInline:
+			spans = append(spans, span{text: printable(n.source), math: true})
 			continue
 		case *ast.Emphasis:
 			s.bold, s.italic = s.bold || n.Level == 2, s.italic || n.Level == 1
 		case *extast.Strikethrough:
 			s.struck = true
 		case *ast.Link:
-			s.link = webAddress(unescape(n.Destination))
+			s.link = webAddress(unescapeAddress(n.Destination))
 		case *ast.AutoLink:
 			s.text, s.link = string(n.Label(f.source)), webAddress(string(n.URL(f.source)))
 		case *ast.Image:
 			// A picture is never fetched: its address could carry the conversation to a stranger.
-			s.text, s.link = "Image: ", webAddress(unescape(n.Destination))
+			s.text, s.link = "Image: ", webAddress(unescapeAddress(n.Destination))
 		case *ast.RawHTML:
 			s.text = rawHTML(string(n.Segments.Value(f.source)))
 		case *extast.TaskCheckBox:
@@ -211,18 +223,30 @@ func appendSpan(spans []span, s span) []span {
 
 // text keeps a single line break, which Markdown would join: models write poems and addresses that way.
 func (f *flattener) text(n *ast.Text, verbatim bool) string {
-	value := n.Segment.Value(f.source)
-	switch {
-	case verbatim:
-		return strings.ReplaceAll(string(value), "\n", " ")
-	case n.SoftLineBreak() || n.HardLineBreak():
-		return unescape(value) + "\n"
+	if verbatim {
+		return strings.ReplaceAll(string(n.Segment.Value(f.source)), "\n", " ")
 	}
-	return unescape(value)
+	text := unescapeText(f.source, n.Segment.Start, n.Segment.Stop)
+	if n.SoftLineBreak() || n.HardLineBreak() {
+		text += "\n"
+	}
+	return text
 }
 
-func unescape(value []byte) string {
-	return string(util.UnescapePunctuations(util.ResolveNumericReferences(util.ResolveEntityNames(value))))
+// appendKeycaps shades each digit that an emoji puts on a key, as code is shaded, since Fyne cannot join the two. It
+// returns the text after the last one.
+func appendKeycaps(spans []span, s span) (_ []span, rest string) {
+	for {
+		before, after, found := strings.Cut(s.text, "\u20e3")
+		before = strings.TrimSuffix(before, "\ufe0f")
+		if !found || before == "" || before[len(before)-1] >= utf8.RuneSelf {
+			return spans, s.text
+		}
+		s.text = before[:len(before)-1]
+		margin := span{text: codeMarginSpace}
+		spans = append(appendSpan(spans, s), margin, span{text: before[len(before)-1:], mono: true}, margin)
+		s.text = after
+	}
 }
 
 // rawHTML shows a tag as it was written, but for the line break that table cells need.
@@ -243,13 +267,5 @@ func webAddress(address string) string {
 	return u.String()
 }
 
-// printable widens tabs and drops what fonts would draw as a box: control characters other than the line break, and
-// the selector that follows many emoji.
-func printable(source string) string {
-	return strings.Map(func(r rune) rune {
-		if (unicode.IsControl(r) && r != '\n') || r == '\ufe0f' || r == '\ufeff' {
-			return -1
-		}
-		return r
-	}, strings.ReplaceAll(source, "\t", "    "))
-}
+// printable widens tabs, and drops what cannot be drawn.
+func printable(source string) string { return look.Drawable(strings.ReplaceAll(source, "\t", "    ")) }

@@ -106,10 +106,10 @@ func (s *Selection) highlights(marks []mark) (fills []mark) {
 		if !m.selectable || start == end {
 			continue
 		}
-		left, right := m.style.Measure(m.text[:start-m.offset]).Width, m.style.Measure(m.text[:end-m.offset]).Width
+		from, to := round(m.xAt(start-m.offset)), round(m.xAt(end-m.offset))
 		fills = append(fills, mark{
 			kind: fillMark, style: look.Style{Color: theme.ColorNameSelection},
-			at: m.at.AddXY(round(left), -1), size: fyne.NewSize(round(right)-round(left), round(m.size.Height)+2),
+			at: fyne.NewPos(min(from, to), m.at.Y-1), size: fyne.NewSize(max(from-to, to-from), round(m.size.Height)+2),
 		})
 	}
 	return fills
@@ -139,15 +139,16 @@ func (d *document) placeAt(at fyne.Position) place {
 		if !m.selectable || float64(across*lineWeight) > least {
 			continue
 		}
-		along := max(0, m.at.X-at.X, at.X-m.at.X-m.style.Measure(m.text).Width)
+		along := max(0, m.at.X-at.X, at.X-max(m.xAt(0), m.xAt(len(m.text))))
 		if distance := float64(across*lineWeight + along); distance < least {
 			nearest, least = m, distance
 		}
 	}
-	runes := []rune(nearest.text)
-	width := func(n int) float32 { return nearest.style.Measure(string(runes[:n])).Width }
-	n := sort.Search(len(runes), func(n int) bool { return nearest.at.X+(width(n)+width(n+1))/2 > at.X })
-	return place{block, nearest.offset + len(string(runes[:n]))}
+	gaps := nearest.gaps()
+	n := sort.Search(len(gaps)-1, func(n int) bool {
+		return (nearest.xAt(gaps[n])+nearest.xAt(gaps[n+1]))/2 > at.X != nearest.reversed
+	})
+	return place{block, nearest.offset + gaps[n]}
 }
 
 // around widens a place for as long as the letters on either side belong.

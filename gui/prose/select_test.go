@@ -31,7 +31,7 @@ func drag(v *View, from, to fyne.Position) {
 	v.pointer.Dragged(&fyne.DragEvent{PointEvent: fyne.PointEvent{AbsolutePosition: to}})
 }
 
-const selectable = "One **bold** and `code` word in a line that wraps.\nNext 直す line\n\n- first\n- second\n\n```go\nif a {\n\n  b()\n}\n```\n\n| x | y |\n|---|---|\n| 1 | 22 |"
+const selectable = "One **bold** and `code` word in a line that wraps.\nNext 直す line\n\n- first\n- second\n\n```go\nif a {\n\n  z()\n}\n```\n\n| x | y |\n|---|---|\n| 1 | 22 |"
 
 func TestDragSelects(t *testing.T) {
 	newBrowser(t)
@@ -40,7 +40,7 @@ func TestDragSelects(t *testing.T) {
 	for _, tc := range []struct{ from, to, want string }{
 		{"old", "wraps", "old and code word in a line that "},
 		{"す", "wraps", "wraps.\nNext 直"},
-		{"first", "b()", "first\n• second\n\nif a {\n\n  "},
+		{"first", "z", "first\n• second\n\nif a {\n\n  "},
 		{"}", "22", "}\n\nx\ty\n1\t"},
 	} {
 		drag(v, pointOf(t, v, tc.from), pointOf(t, v, tc.to))

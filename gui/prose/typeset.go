@@ -2,7 +2,6 @@ package prose
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"fyne.io/fyne/v2"
@@ -23,6 +22,8 @@ const (
 	codeHead    = 32
 	cellMarginX = 10
 	cellMarginY = 6
+
+	displayMargin = 5 // above and below a formula on a line of its own
 )
 
 type markKind int
@@ -30,6 +31,7 @@ type markKind int
 const (
 	textMark markKind = iota
 	fillMark
+	formulaMark
 	copyMark // the button of a code block
 	pointerMark
 )
@@ -45,6 +47,7 @@ type mark struct {
 	link   string
 	block  int // of a copy button, or of a text that is selectable
 
+	reversed   bool // a text that reads from the right
 	selectable bool
 	offset     int // of such a text in its block's
 }
@@ -54,6 +57,7 @@ type setBlock struct {
 	marks  []mark
 	bottom float32
 	text   string // as a selection copies it
+	start  int    // of the block's own text in that, after its bullet
 }
 
 // typesetter turns one block into marks, from y downwards and between left and right.
@@ -63,13 +67,16 @@ type typesetter struct {
 	marks          []mark
 	block          int
 	text           []byte
+	rightToLeft    bool // the block reads from the right
 }
 
 // typeset sets blocks[i] below top.
 func typeset(blocks []block, i int, style look.Style, width, top float32) setBlock {
 	b := blocks[i]
-	t := typesetter{style: style, right: width, y: top, block: i}
-	t.left = min(width/2, float32(b.lists*listIndent+b.quotes*quoteIndent))
+	t := typesetter{style: style, right: width, y: top, block: i, rightToLeft: b.readsFromTheRight()}
+	indent := min(width/2, float32(b.lists*listIndent+b.quotes*quoteIndent))
+	t.left = t.across(indent, width-indent, width)
+	t.right = t.left + width - indent
 	if i > 0 {
 		t.y += gap(blocks[i-1], b)
 	}
@@ -80,10 +87,9 @@ func typeset(blocks []block, i int, style look.Style, width, top float32) setBlo
 		t.style.Color = look.Muted
 	}
 	if b.marker != "" {
-		t.label(b.marker, t.style, max(0, t.left-8-t.style.Measure(b.marker).Width), t.y, lineHeight(t.style))
-		t.record()
-		t.text = append(t.text, ' ')
+		t.marker(b.marker, indent, width)
 	}
+	start := len(t.text)
 	switch b.kind {
 	case paragraph, plainLine:
 		t.paragraph(b.spans)
@@ -99,9 +105,38 @@ func typeset(blocks []block, i int, style look.Style, width, top float32) setBlo
 		t.y += 9
 	}
 	if b.quotes > 0 {
-		t.fill(look.Line, max(0, min(t.left-quoteIndent, float32((b.quotes-1)*quoteIndent))), top, 3, t.y-top, 0)
+		const barWidth = 3
+		x := max(0, min(indent-quoteIndent, float32((b.quotes-1)*quoteIndent)))
+		t.fill(look.Line, t.across(x, barWidth, width), top, barWidth, t.y-top, 0)
 	}
-	return setBlock{t.marks, t.y, string(t.text)}
+	return setBlock{t.marks, t.y, string(t.text), start}
+}
+
+func (b block) readsFromTheRight() bool {
+	if b.kind != table {
+		return readsFromTheRight(b.spans)
+	}
+	var head []span
+	for _, c := range b.rows[0] {
+		head = append(append(head, c.spans...), span{text: " "})
+	}
+	return readsFromTheRight(head)
+}
+
+// across returns where in a room something of a width goes that is x away from the side at which the block begins.
+func (t *typesetter) across(x, width, room float32) float32 {
+	if t.rightToLeft {
+		return room - x - width
+	}
+	return x
+}
+
+// marker puts a bullet or a number into the indent.
+func (t *typesetter) marker(marker string, indent, room float32) {
+	width := t.style.Measure(marker).Width
+	l := line{pieces: []piece{{span: span{text: marker}}}}
+	t.line(l, t.across(max(0, indent-8-width), width, room), width, t.y, extast.AlignNone, false)
+	t.text = append(t.text, ' ')
 }
 
 func gap(above, b block) float32 {
@@ -129,13 +164,6 @@ func (t *typesetter) label(text string, style look.Style, x, y, height float32) 
 	t.marks = append(t.marks, mark{at: fyne.NewPos(round(x), y+round((height-own)/2)), size: fyne.NewSize(0, own), style: style, text: text})
 }
 
-// record makes the last label a part of the block's text.
-func (t *typesetter) record() {
-	last := &t.marks[len(t.marks)-1]
-	last.selectable, last.block, last.offset = true, t.block, len(t.text)
-	t.text = append(t.text, last.text...)
-}
-
 // separate puts a separator before each part of the block's text but the first.
 func (t *typesetter) separate(part int, separator byte) {
 	if part > 0 {
@@ -144,36 +172,89 @@ func (t *typesetter) separate(part int, separator byte) {
 }
 
 func (t *typesetter) paragraph(spans []span) {
-	for _, l := range wrap(spans, t.style, t.right-t.left) {
-		t.line(l, t.left, t.y, true)
-		t.y += lineHeight(t.style)
+	for i, l := range wrap(spans, t.style, t.right-t.left) {
+		align := extast.AlignNone
+		if l.displayed() {
+			align = extast.AlignCenter
+		}
+		if above, _ := t.overhang(l); i == 0 { // the bullet stays on the first baseline
+			for k := range t.marks {
+				t.marks[k].at.Y += above
+			}
+		}
+		t.y += t.line(l, t.left, t.right-t.left, t.y, align, true)
 	}
 }
 
-func (t *typesetter) line(l line, left, y float32, shadeCode bool) {
-	height := lineHeight(t.style)
-	l.kern(t.style)
+// baseline is how far below the top of a line of text that lies.
+func (t *typesetter) baseline() float32 {
+	return round((lineHeight(t.style)-t.style.Measure(" ").Height)/2) + t.style.Baseline()
+}
+
+// overhang is how much more room than text a line's formulas take.
+func (t *typesetter) overhang(l line) (above, below float32) {
 	for _, p := range l.pieces {
+		if p.figure == nil {
+			continue
+		}
+		var margin float32
+		if p.figure.display {
+			margin = displayMargin
+		}
+		above = max(above, p.figure.ascent()+margin-t.baseline())
+		below = max(below, p.figure.descent()+margin-(lineHeight(t.style)-t.baseline()))
+	}
+	return above, below
+}
+
+// line sets a line within a room that begins at left, and returns its height.
+func (t *typesetter) line(l line, left, room, y float32, align extast.Alignment, shadeCode bool) float32 {
+	height := lineHeight(t.style)
+	above, below := t.overhang(l)
+	y += above
+	start := len(t.text)
+	t.text = append(t.text, l.text()...)
+	if l.broken {
+		t.text = append(t.text, '\n')
+	}
+	pieces := l.arrange(t.style, t.rightToLeft)
+	if last := len(pieces) - 1; t.rightToLeft && last >= 0 {
+		l.width = pieces[last].x + pieces[last].width
+	}
+	switch {
+	case align == extast.AlignCenter:
+		left += (room - l.width) / 2
+	case align == extast.AlignRight, t.rightToLeft:
+		left += room - l.width
+	}
+	for _, p := range pieces {
 		if p.mono && shadeCode {
 			t.fill(look.Inset, left+p.x-3, y+2, p.width+6, height-3, 4)
 		}
 	}
-	for _, p := range l.pieces {
-		style, x := p.style(t.style), left+p.x
-		if p.link != "" {
-			t.fill(theme.ColorNameSelection, x, y+height-3, p.width, 1, 0)
-		}
-		if p.struck {
-			t.fill(look.Muted, x, y+round(height/2), p.width, 1, 0)
-		}
-		t.label(p.text, style, x, y, height)
+	for _, p := range pieces {
+		t.piece(p, left+p.x, y, height)
 		last := &t.marks[len(t.marks)-1]
-		last.link, last.size.Width = p.link, p.width
-		t.record()
+		last.selectable, last.block, last.offset = true, t.block, start+p.offset
 	}
-	if l.broken {
-		t.text = append(t.text, '\n')
+	return above + height + below
+}
+
+// piece ends with the mark that holds the piece's text.
+func (t *typesetter) piece(p piece, x, y, height float32) {
+	if p.figure != nil {
+		t.figure(p, x, y+t.baseline())
+		return
 	}
+	if p.link != "" {
+		t.fill(theme.ColorNameSelection, x, y+height-3, p.width, 1, 0)
+	}
+	if p.struck {
+		t.fill(look.Muted, x, y+round(height/2), p.width, 1, 0)
+	}
+	t.label(p.text, p.style(t.style), x, y, height)
+	last := &t.marks[len(t.marks)-1]
+	last.link, last.size.Width, last.reversed = p.link, p.width, p.reversed
 }
 
 // code wraps long lines: a block that scrolled sideways would swallow the mouse wheel.
@@ -190,8 +271,7 @@ func (t *typesetter) code(b block, index int) {
 	for i, source := range strings.Split(printable(b.code), "\n") {
 		t.separate(i, '\n')
 		for _, l := range wrapCode(source, t.style, width-2*codeMargin) {
-			t.line(l, t.left+codeMargin, t.y, false)
-			t.y += lineHeight(t.style)
+			t.y += t.line(l, t.left+codeMargin, width-2*codeMargin, t.y, extast.AlignNone, false)
 		}
 	}
 	t.y += 10
@@ -205,68 +285,4 @@ func wrapCode(source string, style look.Style, width float32) []line {
 		return []line{{pieces: []piece{{span: s}}}}
 	}
 	return wrap([]span{s}, style, width)
-}
-
-func (t *typesetter) table(rows [][]cell) {
-	widths := t.columns(rows)
-	var total float32
-	for _, width := range widths {
-		total += width
-	}
-	for i, row := range rows {
-		t.separate(i, '\n')
-		back := len(t.marks)
-		if i == 0 {
-			t.fill(look.Inset, t.left, t.y, total, 0, 0)
-		}
-		height := t.row(row, widths)
-		if i == 0 {
-			t.marks[back].size.Height = height
-		}
-		t.y += height
-		t.fill(look.Line, t.left, t.y, total, 1, 0)
-		t.y++
-	}
-}
-
-func (t *typesetter) row(row []cell, widths []float32) (height float32) {
-	x := t.left
-	for i, c := range row {
-		t.separate(i, '\t')
-		room, y := widths[i]-2*cellMarginX, t.y+cellMarginY
-		for _, l := range wrap(c.spans, t.style, room) {
-			var shift float32
-			switch c.align {
-			case extast.AlignRight:
-				shift = room - l.width
-			case extast.AlignCenter:
-				shift = (room - l.width) / 2
-			default:
-			}
-			t.line(l, x+cellMarginX+shift, y, true)
-			y += lineHeight(t.style)
-		}
-		height = max(height, y+cellMarginY-t.y)
-		x += widths[i]
-	}
-	return height
-}
-
-// columns gives each column the width that it asks for, narrowest first, and shares what is left among the rest.
-func (t *typesetter) columns(rows [][]cell) []float32 {
-	widths := make([]float32, len(rows[0]))
-	order := make([]int, len(widths))
-	for i := range widths {
-		order[i] = i
-		for _, row := range rows {
-			widths[i] = max(widths[i], widest(wrap(row[i].spans, t.style, t.right))+2*cellMarginX)
-		}
-	}
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(widths[a], widths[b]) })
-	room := t.right - t.left
-	for done, i := range order {
-		widths[i] = min(widths[i], room/float32(len(order)-done))
-		room -= widths[i]
-	}
-	return widths
 }

@@ -43,7 +43,7 @@ func NewMarkdown(style look.Style) *View {
 }
 
 func newView(parse func(string) []block, style look.Style) *View {
-	v := &View{doc: document{parse: parse, style: style}, bottom: firstBand}
+	v := &View{doc: document{parse: parse, style: style, colourings: map[int]*colouring{}}, bottom: firstBand}
 	v.ExtendBaseWidget(v)
 	return v
 }
@@ -104,6 +104,7 @@ func (v *View) draw() {
 			marks = append(marks, p.selection.highlights(marks)...)
 		}
 	}
+	marks = v.doc.colour(marks)
 	if slices.Equal(marks, v.marks) {
 		return
 	}
@@ -125,7 +126,7 @@ func (v *View) object(m mark) fyne.CanvasObject {
 	var object fyne.CanvasObject
 	switch m.kind {
 	case textMark:
-		text := &canvas.Text{Text: look.OnBaseline(m.text)}
+		text := &canvas.Text{Text: look.OnBaseline(shown(m.text, m.reversed))}
 		m.style.Apply(text)
 		object = text
 		if m.link != "" {
@@ -133,6 +134,8 @@ func (v *View) object(m mark) fyne.CanvasObject {
 		}
 	case fillMark:
 		object = &canvas.Rectangle{FillColor: look.Color(m.style.Color), CornerRadius: m.radius}
+	case formulaMark:
+		object = newFormulaPicture(m)
 	case pointerMark:
 		object = v.pointer
 	case copyMark:

@@ -18,7 +18,7 @@ import (
 
 const sample = "# Title\n\nSome **bold**, *slanted* and `coded` text, 直す 简体 한글 🙂.\n\n" +
 	"1. one\n2. two\n   - inner\n\n```go\nfunc f() {\n\n# no heading\n\n}\n```\n\n" +
-	"| a | b |\n|---|--:|\n| 1 | 2<br>3 |\n\n> quoted\n\n---\n\nThe [end](https://example.com/).\n\n"
+	"| a | b |\n|---|--:|\n| 1 | 2<br>3 |\n\n> quoted $x^2$\n\n$$\n\\frac{a}{b}\n$$\n\nאחת **שתיים**.\n\n---\n\nThe [end](https://example.com/).\n\n"
 
 // browser is an app that notes the addresses that it is asked to open.
 type browser struct {
@@ -151,9 +151,10 @@ func TestStreamLooksLikeTheWhole(t *testing.T) {
 func TestRandomMarkdownIsShown(t *testing.T) {
 	newBrowser(t)
 	parts := []string{"\n", "\n\n", "```", "- ", "1. ", "> ", "# ", "|a|b|\n|-|-|\n", "|", "**", "`", "[", "](", ")", "![", "<", ">",
-		"\t", "    ", "word ", "简体", "🙂", "\r\n", "\x00", "\xff", "[r]: https://example.com\n", "[r]", "[x] ", "---"}
+		"\t", "    ", "word ", "简体", "🙂", "\r\n", "\x00", "\xff", "[r]: https://example.com\n", "[r]", "[x] ", "---",
+		"$", "$$", `\[`, `\]`, `\`, "x^2", "אחת ", "1\u20e3", "```go\n", `\begin{cases}`, `\end{cases}`}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 80 {
+	for range 150 {
 		v, width := NewMarkdown(look.Style{}), float32(1+random.IntN(500))
 		for range 25 {
 			v.Append(parts[random.IntN(len(parts))])
@@ -223,7 +224,7 @@ func TestOnlyWhatIsInSightIsDrawn(t *testing.T) {
 // BenchmarkStream reports the cost of a frame that adds one word, for a short reply and for a long one.
 func BenchmarkStream(b *testing.B) {
 	for _, shape := range []struct{ name, opening, part string }{
-		{"mixed", "", sample}, {"code", "```\n", "\ttotal += weights[i] * inputs[i] // the sum\n"}, {"paragraph", "", "and so on "},
+		{"mixed", "", sample}, {"code", "```go\n", "\ttotal += weights[i] * inputs[i] // the sum\n"}, {"paragraph", "", "and so on "},
 	} {
 		for _, kib := range []int{4, 16, 64} {
 			b.Run(fmt.Sprintf("%s/%dKiB", shape.name, kib), func(b *testing.B) {
@@ -240,5 +241,18 @@ func BenchmarkStream(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*len(words)), "µs/frame")
 			})
 		}
+	}
+}
+
+// BenchmarkColouredBlock shows the end of a block of code that is seen for the first time.
+func BenchmarkColouredBlock(b *testing.B) {
+	for _, kib := range []int{4, 16, 64} {
+		b.Run(fmt.Sprintf("%dKiB", kib), func(b *testing.B) {
+			newBrowser(b)
+			for b.Loop() {
+				v := markdown("```python\n"+strings.Repeat(program, kib<<10/len(program)), 700)
+				v.Clip(v.Size().Height-600, v.Size().Height)
+			}
+		})
 	}
 }

@@ -16,19 +16,6 @@ const (
 	maxWordRunes = 64
 )
 
-// piece is the part of a span that is on one line.
-type piece struct {
-	span
-	index    int // of the span
-	x, width float32
-}
-
-type line struct {
-	pieces []piece
-	width  float32 // without the spaces at the end
-	broken bool    // the text has a line break here
-}
-
 func (s span) style(base look.Style) look.Style {
 	base.Font.Bold = base.Font.Bold || s.bold
 	base.Font.Italic = base.Font.Italic || s.italic
@@ -57,9 +44,13 @@ type wrapper struct {
 // wrap returns at least one line.
 func wrap(spans []span, style look.Style, width float32) []line {
 	w := wrapper{style: style, width: width, lines: make([]line, 1)}
+	spans, figures := withFigures(spans, style, width)
 	var runes []rune
 	var owners []int // the span of each rune
 	for i, s := range spans {
+		if s.math {
+			s.text = "\ufffc" // one object, beside which a line may break
+		}
 		for _, r := range s.text {
 			runes, owners = append(runes, r), append(owners, i)
 		}
@@ -75,7 +66,8 @@ func wrap(spans []span, style look.Style, width float32) []line {
 			for to < end && to-from < maxWordRunes && owners[to] == owners[from] {
 				to++
 			}
-			word = append(word, w.measure(piece{span: spans[owners[from]], index: owners[from]}, string(runes[from:to])))
+			owner := owners[from]
+			word = append(word, w.measure(piece{span: spans[owner], index: owner, figure: figures[owner]}, string(runes[from:to])))
 			from = to
 		}
 		w.addWord(word)
@@ -87,16 +79,11 @@ func wrap(spans []span, style look.Style, width float32) []line {
 	return w.lines
 }
 
-// kern moves each piece to where the one before it really ends: a run is not quite as wide as the sum of its words.
-func (l line) kern(style look.Style) {
-	for i := 1; i < len(l.pieces); i++ {
-		before := &l.pieces[i-1]
-		before.width = before.style(style).Measure(before.text).Width
-		l.pieces[i].x = before.x + before.width
-	}
-}
-
 func (w *wrapper) measure(p piece, text string) piece {
+	if p.figure != nil {
+		p.width = p.figure.width()
+		return p
+	}
 	p.text = strings.TrimSuffix(text, "\n")
 	p.width = p.style(w.style).Measure(p.text).Width
 	return p
@@ -104,6 +91,9 @@ func (w *wrapper) measure(p piece, text string) piece {
 
 // ink is the width of a piece without the spaces at its end, which may hang past the margin.
 func (w *wrapper) ink(p piece) float32 {
+	if p.figure != nil {
+		return p.width
+	}
 	return p.style(w.style).Measure(strings.TrimRight(p.text, " ")).Width
 }
 
@@ -116,7 +106,10 @@ func (w *wrapper) addWord(word []piece) {
 		w.newLine()
 	}
 	for _, p := range word {
-		if w.x+w.ink(p) <= w.width {
+		if p.figure != nil && w.x > 0 && w.x+p.width > w.width {
+			w.newLine()
+		}
+		if p.figure != nil || w.x+w.ink(p) <= w.width {
 			w.add(p)
 			continue
 		}

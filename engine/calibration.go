@@ -13,6 +13,7 @@ import (
 	"shale/engine/tier"
 	"shale/engine/trial"
 	"shale/internal/options"
+	"shale/internal/record"
 	"shale/internal/units"
 )
 
@@ -24,7 +25,6 @@ const (
 
 // calibration is what the first load of a model measured on this PC. One that is damaged or old is measured again.
 type calibration struct {
-	Version  int           `json:"version"`
 	Measured time.Time     `json:"measured"`
 	Strategy plan.Strategy `json:"strategy"` // ExpertsOnCPU stands for whole layers
 	Reason   string        `json:"reason"`
@@ -48,7 +48,8 @@ func (l *loader) readCalibration() (c calibration, ok bool) {
 	if !l.calibrates() {
 		return c, false
 	}
-	ok = readStored(l.calibrationPath(), &c) && c.Version == calibrationVersion && time.Since(c.Measured).Abs() < calibrationAge &&
+	c, err := record.Read[calibration](l.calibrationPath(), calibrationVersion)
+	ok = err == nil && time.Since(c.Measured).Abs() < calibrationAge &&
 		slices.Contains([]plan.Strategy{plan.Tier, plan.LlamaCache, plan.ExpertsOnCPU}, c.Strategy) && len(c.Tunings) == len(l.plan.Parts) &&
 		!slices.ContainsFunc(c.Tunings, func(t tier.Tuning) bool { return !t.Sound(options.MostThreads) })
 	return c, ok
@@ -69,7 +70,7 @@ func (l *loader) calibrate(ctx context.Context, m *model, o *runner.Options) err
 	if err != nil {
 		return nil //nolint:nilerr // the real start falls back or fails, and says why
 	}
-	c := calibration{Version: calibrationVersion, Measured: time.Now(), Strategy: plan.Tier, Tunings: r.Tier.Tunings()}
+	c := calibration{Measured: time.Now(), Strategy: plan.Tier, Tunings: r.Tier.Tunings()}
 	// The other strategies need one card and pinned experts, and a cache that the user asked for is not put to the test.
 	if p := l.plan; len(p.Parts) > 1 || p.Mapped() || p.CacheBytes > 0 {
 		r.Close()
@@ -81,7 +82,7 @@ func (l *loader) calibrate(ctx context.Context, m *model, o *runner.Options) err
 		}
 		c.Strategy, c.Reason = speeds.Best()
 	}
-	if err := writeStored(l.calibrationPath(), calibrationVersion, c); err != nil {
+	if err := record.Write(l.calibrationPath(), calibrationVersion, c, 0o600); err != nil {
 		slog.Warn("the calibration was not saved", "error", err)
 	}
 	if l.apply(c, o); l.plan.CardExpertLayers == 0 {

@@ -2,13 +2,12 @@ package engine
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 
-	"shale/internal/atomicfile"
+	"shale/internal/record"
 )
 
 const profileVersion = 1
@@ -16,8 +15,7 @@ const profileVersion = 1
 // profile is how often a model's experts were routed to in earlier runs. It only decides what the cache starts with,
 // so one that is damaged, or of a later version, is passed over.
 type profile struct {
-	Version int      `json:"version"`
-	Routes  []uint32 `json:"routes"` // by layer*experts + expert
+	Routes []uint32 `json:"routes"` // by layer*experts + expert
 
 	path string // empty if there is nowhere to keep it
 }
@@ -33,37 +31,10 @@ func storedPath(dir, modelPath, prefix, setting string) string {
 	return filepath.Join(dir, fmt.Sprintf("%s%x.json", prefix, key[:8]))
 }
 
-// versioned is what every stored file has.
-type versioned struct {
-	Version int `json:"version"`
-}
-
-func readStored[T profile | calibration | versioned](path string, into *T) bool {
-	text, err := os.ReadFile(path)
-	return err == nil && json.Unmarshal(text, into) == nil
-}
-
-// writeStored leaves a file of a later version alone.
-func writeStored[T profile | calibration](path string, version int, value T) error {
-	var there versioned
-	if path == "" || readStored(path, &there) && there.Version > version {
-		return nil
-	}
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return atomicfile.Write(path, text, 0o600)
-}
-
 func readProfile(dir, modelPath string) profile {
-	p := profile{path: storedPath(dir, modelPath, "", "")}
-	if !readStored(p.path, &p) || p.Version != profileVersion {
-		return profile{path: p.path}
-	}
+	path := storedPath(dir, modelPath, "", "")
+	p, _ := record.Read[profile](path, profileVersion)
+	p.path = path
 	return p
 }
 
@@ -74,7 +45,10 @@ func (p profile) save(routes []uint32) error {
 			routes[i] += n / 2
 		}
 	}
-	return writeStored(p.path, profileVersion, profile{Version: profileVersion, Routes: routes})
+	if p.path == "" {
+		return nil
+	}
+	return record.Write(p.path, profileVersion, profile{Routes: routes}, 0o600)
 }
 
 // warm fills a new model's expert cache from its profile.

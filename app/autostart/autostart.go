@@ -3,21 +3,19 @@ package autostart
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
-	"shale/internal/atomicfile"
 	"shale/internal/fault"
+	"shale/internal/record"
 )
 
 const formatVersion = 1
 
-// record says that the entry was made, so that one that is gone was removed by the user.
-type record struct {
-	Version int    `json:"version"`
+// madeEntry says that the entry was made, so that one that is gone was removed by the user.
+type madeEntry struct {
 	Program string `json:"program"`
 }
 
@@ -53,11 +51,10 @@ func (e Entry) Follow(wanted bool) (on bool, err error) {
 
 func (e Entry) follow(wanted bool) (on bool, err error) {
 	path := filepath.Join(e.Home, "autostart.json")
-	var was record
-	data, err := os.ReadFile(path)
-	made := err == nil && json.Unmarshal(data, &was) == nil
+	was, err := record.Read[madeEntry](path, formatVersion)
+	made := err == nil
 	switch _, gone := os.Stat(was.Program); {
-	case was.Version > formatVersion:
+	case errors.Is(err, record.ErrNewer):
 		return wanted, nil
 	case !made && !wanted:
 		return false, nil
@@ -72,6 +69,5 @@ func (e Entry) follow(wanted bool) (on bool, err error) {
 	if err := write(e.name(), e.Program, e.arguments()); err != nil {
 		return false, err
 	}
-	data, _ = json.Marshal(record{formatVersion, e.Program}) // it holds nothing that JSON lacks
-	return true, atomicfile.Write(path, data, 0o600)
+	return true, record.Write(path, formatVersion, madeEntry{e.Program}, 0o600)
 }

@@ -3,7 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,8 +17,8 @@ import (
 
 	"shale/app/watch"
 	"shale/installer/agents"
-	"shale/internal/atomicfile"
 	"shale/internal/fault"
+	"shale/internal/record"
 )
 
 const (
@@ -26,9 +26,8 @@ const (
 	quitPatience  = 30 * time.Second
 )
 
-// record lets a later session end the Shale that this one started. The time tells it from a process that has its id later.
-type record struct {
-	Version   int   `json:"version"`
+// launched lets a later session end the Shale that this one started. The time tells it from a process that has its id later.
+type launched struct {
 	PID       int32 `json:"pid"`
 	CreatedMS int64 `json:"created_ms"`
 }
@@ -39,9 +38,8 @@ func (t *tools) recordPath(url string) string {
 
 func (t *tools) outputPath() string { return filepath.Join(t.home, watch.LogFolder, "started.log") }
 
-func (t *tools) readRecord(url string) (r record) {
-	data, _ := os.ReadFile(t.recordPath(url))
-	_ = json.Unmarshal(data, &r) // a missing or damaged one names no process
+func (t *tools) readRecord(url string) launched {
+	r, _ := record.Read[launched](t.recordPath(url), recordVersion) // a missing or damaged one names no process
 	return r
 }
 
@@ -49,7 +47,7 @@ func (t *tools) readRecord(url string) (r record) {
 func (t *tools) started(ctx context.Context, url string) *process.Process {
 	r := t.readRecord(url)
 	p, err := process.NewProcessWithContext(ctx, r.PID)
-	if r.Version != recordVersion || err != nil {
+	if r.PID == 0 || err != nil {
 		return nil
 	}
 	// Linux derives the time from that of the boot, which can be read a second apart.
@@ -67,7 +65,7 @@ func alive(ctx context.Context, p *process.Process) bool {
 
 // detach starts a Shale that outlives this process. The channel closes if it ends first.
 func (t *tools) detach(ctx context.Context, args []string, url string) (<-chan struct{}, error) {
-	if t.readRecord(url).Version > recordVersion {
+	if _, err := record.Read[launched](t.recordPath(url), recordVersion); errors.Is(err, record.ErrNewer) {
 		return nil, fault.New(fault.Unsupported, "%s is from a later version of Shale.", t.recordPath(url)).Fix("Update Shale, or delete that file.")
 	}
 	self, err := os.Executable()
@@ -90,15 +88,14 @@ func (t *tools) detach(ctx context.Context, args []string, url string) (<-chan s
 	if err != nil {
 		return nil, fault.New(fault.Runtime, "Shale cannot start its own process: %w.", err).Fix("Start it with `shale serve`.")
 	}
-	r := record{Version: recordVersion, PID: int32(cmd.Process.Pid)}
+	r := launched{PID: int32(cmd.Process.Pid)}
 	r.CreatedMS, _ = (&process.Process{Pid: r.PID}).CreateTimeWithContext(ctx) // without it, stop only unloads
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		_ = cmd.Wait() // its output says why it ended
 	}()
-	data, _ := json.Marshal(r) // it holds only numbers
-	return ended, atomicfile.Write(t.recordPath(url), data, 0o600)
+	return ended, record.Write(t.recordPath(url), recordVersion, r, 0o600)
 }
 
 // lastWords is the end of what the last started Shale has printed.

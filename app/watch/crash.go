@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"shale/internal/atomicfile"
+	"shale/internal/record"
 )
 
 const (
@@ -21,14 +21,13 @@ const (
 
 // Crash is the last fault. It is kept until the app next ends in good order.
 type Crash struct {
-	Version int       `json:"version"`
-	Time    time.Time `json:"time"`
-	Cause   string    `json:"cause"`
-	How     string    `json:"how"` // the exit status
-	Doing   string    `json:"doing"`
-	Slept   bool      `json:"slept"`
-	Step    Step      `json:"step"` // the path of the next start
-	Dump    string    `json:"dump"` // empty if it could not be written
+	Time  time.Time `json:"time"`
+	Cause string    `json:"cause"`
+	How   string    `json:"how"` // the exit status
+	Doing string    `json:"doing"`
+	Slept bool      `json:"slept"`
+	Step  Step      `json:"step"` // the path of the next start
+	Dump  string    `json:"dump"` // empty if it could not be written
 }
 
 // What says what happened, in whole sentences.
@@ -57,12 +56,9 @@ func recordPath(home string) string { return filepath.Join(home, CrashFolder, "l
 
 // Last returns the crash that no orderly end has followed. A record that is damaged or of a later version is none.
 func Last(home string) (c Crash, ok bool) {
-	data, err := os.ReadFile(recordPath(home))
-	if err != nil || json.Unmarshal(data, &c) != nil {
+	c, err := record.Read[Crash](recordPath(home), formatVersion)
+	if err != nil || c.Step < Usual || c.Step > CPU {
 		return Crash{}, false
-	}
-	if c.Version != formatVersion || c.Step < Usual || c.Step > CPU {
-		return Crash{Version: c.Version}, false
 	}
 	return c, true
 }
@@ -88,9 +84,8 @@ func (c *Crash) save(o Options, output string) error {
 	for _, old := range dumps[:max(len(dumps)-mostDumps, 0)] {
 		_ = os.Remove(filepath.Join(dir, old.Name())) // the next crash tries again
 	}
-	if last, _ := Last(o.Home); last.Version > formatVersion {
-		return err
+	if kept := record.Write(recordPath(o.Home), formatVersion, c, 0o600); !errors.Is(kept, record.ErrNewer) {
+		return errors.Join(err, kept)
 	}
-	record, _ := json.Marshal(c) // it holds nothing that JSON lacks
-	return errors.Join(err, atomicfile.Write(recordPath(o.Home), record, 0o600))
+	return err
 }

@@ -136,7 +136,7 @@ func (o *output) say(text string) {
 
 func (o *output) crash(end ending) Crash {
 	cause := fmt.Sprintf("%.200s", strings.Trim(cmp.Or(o.recentCause(), end.how), " ."))
-	return Crash{Version: formatVersion, Time: time.Now(), Cause: cause, How: end.how, Doing: o.state.Doing, Slept: o.state.Slept, Step: o.state.Safer}
+	return Crash{Time: time.Now(), Cause: cause, How: end.how, Doing: o.state.Doing, Slept: o.state.Slept, Step: o.state.Safer}
 }
 
 // text is the last of the log, and the stacks.

@@ -75,7 +75,7 @@ func TestDumpsAreBoundedAndALaterRecordStays(t *testing.T) {
 	home := t.TempDir()
 	const later = `{"version":2,"step":3}`
 	for i := range mostDumps + 2 {
-		c := Crash{Version: formatVersion, Time: time.Unix(int64(i), 0)}
+		c := Crash{Time: time.Unix(int64(i), 0)}
 		if err := c.save(Options{Home: home}, ""); err != nil {
 			t.Fatal(err)
 		}

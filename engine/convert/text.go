@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"shale/internal/fault"
+	"shale/internal/sniff"
 	"shale/internal/textfile"
 	"shale/internal/units"
 )
@@ -92,12 +93,12 @@ func parseJSON[T any](path string, data []byte, v *T) error {
 
 // placeholder recognises what a failed download leaves in a file's place.
 func placeholder(path string, start []byte) error {
-	switch start = bytes.TrimSpace(start); {
-	case len(start) == 0:
+	switch kind := sniff.Of(start); {
+	case len(bytes.TrimSpace(start)) == 0:
 		return fault.New(fault.Damaged, "%s is empty.", path).Fix(downloadAgain)
-	case bytes.HasPrefix(start, []byte("version https://git-lfs")):
+	case kind == sniff.LFSPointer:
 		return fault.New(fault.Damaged, "%s is a Git LFS pointer, not the file itself.", path).Fix("Run \"git lfs pull\" in its folder.")
-	case bytes.HasPrefix(start, []byte("<!")), bytes.HasPrefix(start, []byte("<html")):
+	case kind == sniff.WebPage:
 		return fault.New(fault.Damaged, "%s is a web page, not the file itself.", path).Fix(downloadAgain)
 	}
 	return nil

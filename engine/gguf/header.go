@@ -6,6 +6,7 @@ import (
 	"math/bits"
 
 	"shale/internal/fault"
+	"shale/internal/sniff"
 )
 
 const (
@@ -24,7 +25,7 @@ type header struct {
 // readHeader parses a file of the given size and checks that its weights are all there. path is for messages.
 func readHeader(file io.ReaderAt, size int64, path string) (header, error) {
 	c := &cursor{file: file, path: path, size: size}
-	if start := c.take(uint64(min(size, sniffBytes)), 1); c.err == nil {
+	if start := c.take(uint64(min(size, sniff.Bytes)), 1); c.err == nil {
 		c.fail(checkMagic(path, start))
 	}
 	c.at = len(magic)

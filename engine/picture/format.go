@@ -17,6 +17,7 @@ import (
 	"golang.org/x/image/webp"
 
 	"shale/internal/fault"
+	"shale/internal/sniff"
 	"shale/internal/units"
 )
 
@@ -30,20 +31,6 @@ type format struct {
 	exif       func(file []byte) []byte // nil if the format has none
 }
 
-// starts reports whether data begins with a pattern, in which ? is any byte.
-func starts(data []byte, patterns ...string) bool {
-next:
-	for _, pattern := range patterns {
-		for i := range len(pattern) {
-			if i >= len(data) || pattern[i] != '?' && pattern[i] != data[i] {
-				continue next
-			}
-		}
-		return true
-	}
-	return false
-}
-
 // identify goes by the bytes alone: names and media types are often wrong.
 func identify(name string, data []byte) (format, error) {
 	switch {
@@ -51,56 +38,23 @@ func identify(name string, data []byte) (format, error) {
 		return format{}, fault.New(fault.Damaged, "%s is empty.", name).Fix("Save or download it again.")
 	case len(data) > MaxBytes:
 		return format{}, tooManyBytes(name)
-	case starts(data, "\xff\xd8\xff"):
+	case sniff.Starts(data, "\xff\xd8\xff"):
 		return format{"JPEG", "image/jpeg", jpeg.DecodeConfig, jpeg.Decode, jpegExif}, nil
-	case starts(data, "\x89PNG"):
+	case sniff.Starts(data, "\x89PNG"):
 		return format{"PNG", "image/png", png.DecodeConfig, png.Decode, pngExif}, nil
-	case starts(data, "RIFF????WEBP"):
+	case sniff.Starts(data, "RIFF????WEBP"):
 		return format{"WebP", "image/webp", webp.DecodeConfig, decodeWebP, webpExif}, nil
-	case starts(data, "GIF8"):
+	case sniff.Starts(data, "GIF8"):
 		return format{"GIF", "image/gif", gif.DecodeConfig, decodeGIF, nil}, nil
-	case starts(data, "BM?????????????\x00"):
+	case sniff.Starts(data, "BM?????????????\x00"):
 		return format{"BMP", "image/bmp", bmp.DecodeConfig, bmp.Decode, nil}, nil
-	case starts(data, "II*\x00", "MM\x00*"):
+	case sniff.Starts(data, "II*\x00", "MM\x00*"):
 		return format{"TIFF", "image/tiff", tiff.DecodeConfig, tiff.Decode, func(file []byte) []byte { return file }}, nil
 	}
-	if other := otherFormat(data); other != "" {
+	if other := sniff.Of(data); other != sniff.Unknown {
 		return format{}, fault.New(fault.Unsupported, "%s is %s, which Shale cannot read.", name, other).Fix("Save it as %s.", Formats)
 	}
 	return format{}, fault.New(fault.Unsupported, "%s is not in a picture format that Shale knows.", name).Fix("Choose a %s file.", Formats)
-}
-
-// otherFormat names what people often take for a picture that any program reads.
-func otherFormat(data []byte) string {
-	head := data[:min(len(data), 1024)]
-	text := strings.ToLower(strings.ReplaceAll(string(head), "\x00", "")) // of UTF-16 too
-	box := starts(data, "????ftyp")
-	brands := text[:min(len(text), 48)]
-	switch {
-	case box && strings.Contains(brands, "avi"):
-		return "an AVIF file"
-	case box && (strings.Contains(brands, "hei") || strings.Contains(brands, "mif1") || strings.Contains(brands, "msf1")):
-		return "a HEIC file"
-	case box, starts(data, "\x1a\x45\xdf\xa3", "RIFF????AVI "):
-		return "a video"
-	case starts(data, "\xff\x0a", "????JXL "):
-		return "a JPEG XL file"
-	case starts(data, "????jP  ", "\xff\x4f\xff\x51"):
-		return "a JPEG 2000 file"
-	case starts(data, "8BPS"):
-		return "a Photoshop file"
-	case starts(data, "\x00\x00\x01\x00"):
-		return "an icon (ICO) file"
-	case starts(data, "II+\x00", "MM\x00+"):
-		return "a BigTIFF file"
-	case strings.Contains(text, "%pdf-"):
-		return "a PDF file"
-	case strings.Contains(text, "<!doctype html"), strings.Contains(text, "<html"):
-		return "a web page"
-	case strings.Contains(text, "<svg"):
-		return "an SVG file"
-	}
-	return ""
 }
 
 func tooManyBytes(name string) error {

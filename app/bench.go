@@ -105,7 +105,7 @@ func measure(ctx context.Context, o bench.Options, model string, spec synth.Spec
 	defer meter.Close()
 	o.Machine = meter.Machine
 	o.FreeRAM = freeRAM
-	o.Progress = steps(progress)
+	o.Progress = steps(progress).Report
 	if meter.MayHaveSeveralCards(ctx) {
 		pc := hardware.Find(ctx, o.Files.Runtime)
 		pc.PinFor(chooseBenchCard(pc, &o))

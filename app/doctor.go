@@ -17,8 +17,8 @@ import (
 func (s *service) Doctor(ctx context.Context, emit func(doctor.Check)) (doctor.Report, error) {
 	now := s.InEffect()
 	now.Model = cmp.Or(now.Model, starter)
-	runtime, err := s.store.PresentRuntime()
-	if err == nil && !s.store.RuntimeIsFixed() {
+	runtime, err := s.store.Runtimes.Present()
+	if err == nil && !s.store.Runtimes.IsFixed() {
 		err = s.checkSystem(runtime)
 	}
 	o := doctor.Options{PC: s.findCards(ctx, runtime), RuntimeErr: err, Model: displayID(now.Model)}

@@ -3,6 +3,8 @@ package app
 import (
 	"context"
 
+	packs "shale/installer/runtime"
+
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
@@ -20,9 +22,9 @@ func (s *service) CheckInstall(ctx context.Context, draft settings.Settings) err
 }
 
 func (s *service) checkInstall(ctx context.Context, d installer.Details, draft settings.Settings) error {
-	var pack installer.PackFit
-	if !s.store.RuntimeIsFixed() {
-		present, _ := s.store.PresentRuntime() // the setup reports a record that it cannot replace
+	var pack packs.PackFit
+	if !s.store.Runtimes.IsFixed() {
+		present, _ := s.store.Runtimes.Present() // the setup reports a record that it cannot replace
 		if err := s.checkSystem(present); err != nil {
 			return err
 		}

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"shale/installer"
+	"shale/installer/download"
+	packs "shale/installer/runtime"
+
 	"shale/installer/settings"
 	"shale/internal/fault"
 	"shale/internal/units"
@@ -17,7 +19,7 @@ import (
 
 // refusePacks fails the test if a pack is asked for.
 func refusePacks(t *testing.T, s *service) {
-	s.getPack = func(_ context.Context, backend string, _ []installer.CUDACard, _ installer.Progress) (string, error) {
+	s.getPack = func(_ context.Context, backend string, _ []packs.CUDACard, _ *download.Tracker) (string, error) {
 		t.Errorf("the %s pack was asked for", backend)
 		return "", errors.ErrUnsupported
 	}

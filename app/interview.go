@@ -48,7 +48,7 @@ func (v *interview) run(ctx context.Context) (got installed, err error) {
 	}
 	fmt.Fprintf(v.out, "The settings are in %s. Start Shale with `shale`, or without a window with `shale serve`.\n", v.s.SettingsPath())
 	got.Model = v.s.Stats().Model.Path
-	got.Runtime, err = v.s.store.PresentRuntime()
+	got.Runtime, err = v.s.store.Runtimes.Present()
 	return got, err
 }
 

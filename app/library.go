@@ -9,6 +9,7 @@ import (
 	"shale/engine"
 	"shale/engine/gguf"
 	"shale/installer"
+	"shale/installer/download"
 	"shale/installer/settings"
 )
 
@@ -47,22 +48,22 @@ func (s *service) models() *installer.Store {
 func (s *service) Models() []installer.Model { return s.models().Models() }
 
 // Transfer says how the download under way is doing. It is cheap enough to poll.
-func (s *service) Transfer() installer.Transfer { return s.store.Transfer() }
+func (s *service) Transfer() download.Transfer { return s.tracker.Load().Transfer() }
 
 // Pause holds the download under way, and with it the load.
-func (s *service) Pause() { s.store.Pause() }
+func (s *service) Pause() { s.tracker.Load().Pause() }
 
 // Resume continues a paused download.
-func (s *service) Resume() { s.store.Resume() }
+func (s *service) Resume() { s.tracker.Load().Resume() }
 
 // VerifyModel compares a model's files with their SHA-256, where that is known, and checks its header and its size.
-func (s *service) VerifyModel(ctx context.Context, id string, progress installer.Progress) error {
+func (s *service) VerifyModel(ctx context.Context, id string, progress *download.Tracker) error {
 	_, err := s.verify(ctx, id, progress)
 	return err
 }
 
 // verify returns how many files had a SHA-256 to compare with.
-func (s *service) verify(ctx context.Context, id string, progress installer.Progress) (int, error) {
+func (s *service) verify(ctx context.Context, id string, progress *download.Tracker) (int, error) {
 	id = cmp.Or(s.models().StoredID(id), id)
 	hashed, err := s.models().Verify(ctx, id, progress)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"shale/engine"
 	"shale/engine/convert"
 	"shale/installer"
+	"shale/installer/download"
 	"shale/installer/settings"
 )
 
@@ -89,26 +90,26 @@ func (s *service) Standby() (id string, contextTokens int) {
 
 // fetch brings a model and the runtime to the disk. The model goes first, so that a mistyped name fails at once.
 func fetch(ctx context.Context, store *installer.Store, ref string, progress func(engine.Progress)) (engine.Files, error) {
-	local, err := fetchModel(ctx, store, ref, progress)
+	local, err := fetchModel(ctx, store, ref, steps(progress))
 	if err != nil {
 		return engine.Files{}, err
 	}
-	runtime, err := store.Runtime(ctx, steps(progress))
+	runtime, err := store.Runtimes.Get(ctx, steps(progress))
 	return engine.Files{ID: displayID(local.ID), Runtime: runtime, Model: local.Path}, err
 }
 
-func fetchModel(ctx context.Context, store *installer.Store, ref string, progress func(engine.Progress)) (installer.Local, error) {
+func fetchModel(ctx context.Context, store *installer.Store, ref string, t *download.Tracker) (installer.Files, error) {
 	converter := installer.Converter{
 		Version: convert.Version, Check: convert.Check, Convert: convert.Convert,
 		HasEncoder: convert.HasEncoder, Encoder: convert.Encoder,
 	}
-	return store.Fetch(ctx, ref, converter, steps(progress))
+	return store.Install(ctx, ref, converter, t)
 }
 
-func steps(progress func(engine.Progress)) installer.Progress {
-	return func(step string, doneBytes, totalBytes int64) {
+func steps(progress func(engine.Progress)) *download.Tracker {
+	return download.NewTracker(func(step string, doneBytes, totalBytes int64) {
 		progress(engine.Progress{Step: step, DoneBytes: doneBytes, TotalBytes: totalBytes})
-	}
+	})
 }
 
 // displayID names a user's own file without its folders, which API clients have no business knowing.
@@ -118,4 +119,11 @@ func displayID(id string) string {
 		return id
 	}
 	return cmp.Or(ending.ReplaceAllString(filepath.Base(id), ""), id)
+}
+
+// track is steps for a download that the user can pause.
+func (s *service) track(progress func(engine.Progress)) *download.Tracker {
+	t := steps(progress)
+	s.tracker.Store(t)
+	return t
 }

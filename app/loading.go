@@ -20,7 +20,7 @@ type loading struct {
 	settings settings.Settings // in effect for it
 	stored   settings.Settings // when it began
 	chosen   runtimeChoice     // by a setup
-	model    installer.Local
+	model    installer.Files
 	runtime  string
 	notes    []string
 }
@@ -54,7 +54,7 @@ func (l *loading) fetch(ctx context.Context, progress func(engine.Progress)) (fi
 		}
 	}
 	// The model goes first, so that a mistyped name fails at once.
-	if l.model, err = fetchModel(ctx, s.models(), l.ref, progress); err != nil {
+	if l.model, err = fetchModel(ctx, s.models(), l.ref, s.track(progress)); err != nil {
 		return files, err
 	}
 	files = engine.Files{ID: displayID(l.model.ID), Model: l.model.Path}
@@ -142,10 +142,10 @@ func (l *loading) fetchRuntime(ctx context.Context, progress func(engine.Progres
 	switch pack := l.settings.Pack; {
 	case l.chosen.dir != "":
 		dir = l.chosen.dir
-	case pack != "" && pack != options.Auto && !s.store.RuntimeIsFixed():
+	case pack != "" && pack != options.Auto && !s.store.Runtimes.IsFixed():
 		dir, err = s.namedPack(ctx, l.settings, progress)
 	default:
-		dir, err = s.store.Runtime(ctx, steps(progress))
+		dir, err = s.store.Runtimes.Get(ctx, s.track(progress))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -165,7 +165,7 @@ func (l *loading) fetchEncoder(ctx context.Context, progress func(engine.Progres
 	case l.settings.MMProj != "":
 		return installer.TypedPath(l.settings.MMProj), nil
 	}
-	path, err := l.service.store.FetchEncoder(ctx, l.model, steps(progress))
+	path, err := l.service.store.InstallEncoder(ctx, l.model, l.service.track(progress))
 	return path, l.doWithout(ctx, "images", err)
 }
 
@@ -182,7 +182,7 @@ func (l *loading) fetchHead(ctx context.Context, progress func(engine.Progress))
 	if p, err := planFor(d, l.settings, s.survey(ctx, surveyLife)); err != nil || !p.Head.Exists() {
 		return "", nil //nolint:nilerr // the engine plans again, and reports what does not fit
 	}
-	path, err := s.store.FetchHead(ctx, l.model, steps(progress))
+	path, err := s.store.InstallHead(ctx, l.model, s.track(progress))
 	return path, l.doWithout(ctx, "a draft head", err)
 }
 

@@ -74,7 +74,7 @@ func (s mcpService) Plan(ctx context.Context, args []string) (model, plan string
 	var text strings.Builder
 	v := newInterview(s.service, f, strings.NewReader(""), &text)
 	err = v.prepare(ctx)
-	if runtime, _ := s.store.PresentRuntime(); runtime == "" { // a wrong SHALE_RUNTIME is reported by the load
+	if runtime, _ := s.store.Runtimes.Present(); runtime == "" { // a wrong SHALE_RUNTIME is reported by the load
 		text.WriteString("A runtime for this PC's cards is downloaded too.\n")
 	}
 	return v.draft.Model, text.String(), err
@@ -89,7 +89,7 @@ func (s mcpService) Launch(ctx context.Context, model string) (mcp.Launch, error
 	if err != nil {
 		return mcp.Launch{}, err
 	}
-	if runtime, err := s.store.PresentRuntime(); err != nil || runtime == "" || !d.Installed {
+	if runtime, err := s.store.Runtimes.Present(); err != nil || runtime == "" || !d.Installed {
 		return mcp.Launch{}, cmp.Or(err, fault.New(fault.NotFound, "%s or its runtime is not installed.", d.ID).Fix("Call install first."))
 	}
 	args := []string{"serve", "--port=" + strconv.Itoa(now.API.Port), "--model=" + d.ID}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	packs "shale/installer/runtime"
+
 	"shale/app/hardware"
 	"shale/engine"
 	"shale/engine/gguf"
@@ -32,12 +34,12 @@ func (s *service) Cards(ctx context.Context) ([]hardware.Card, error) {
 func (s *service) survey(ctx context.Context, age time.Duration) hardware.Survey {
 	s.surveying.Lock()
 	defer s.surveying.Unlock()
-	runtime, _ := s.store.PresentRuntime() // a wrong SHALE_RUNTIME is reported by the load
+	runtime, _ := s.store.Runtimes.Present() // a wrong SHALE_RUNTIME is reported by the load
 	if time.Since(s.surveyedAt) < age && s.surveyedWith == runtime {
 		return s.surveyed
 	}
 	found := s.look(ctx, runtime)
-	if runtime != "" && !s.store.RuntimeIsFixed() && hidesCards(installer.BackendOf(runtime), s.Settings().Pack, found) {
+	if runtime != "" && !s.store.Runtimes.IsFixed() && hidesCards(packs.BackendOf(runtime), s.Settings().Pack, found) {
 		found = s.look(ctx, "")
 	}
 	if ctx.Err() == nil {
@@ -100,7 +102,7 @@ func (s *service) Plan(ctx context.Context, draft settings.Settings) (plan.Plan,
 
 // planWithPack leaves the cards out if the draft asks for a pack that has none.
 func (s *service) planWithPack(d installer.Details, draft settings.Settings, pc hardware.Survey) (plan.Plan, error) {
-	draft.Engine.CPUOnly = draft.Engine.CPUOnly || draft.Pack == "cpu" && !s.store.RuntimeIsFixed()
+	draft.Engine.CPUOnly = draft.Engine.CPUOnly || draft.Pack == "cpu" && !s.store.Runtimes.IsFixed()
 	return planFor(d, draft, pc)
 }
 

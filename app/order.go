@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	packs "shale/installer/runtime"
+
 	"shale/app/hardware"
 	"shale/engine/bench"
 	"shale/engine/plan"
@@ -18,7 +20,7 @@ func (l *loading) putCardFirst(ctx context.Context) {
 	s.mu.Lock()
 	opened := s.runtime != ""
 	s.mu.Unlock()
-	if opened || l.settings.Engine.CPUOnly || installer.BackendOf(l.runtime) != "vulkan" || !s.meter.MayHaveSeveralCards(ctx) {
+	if opened || l.settings.Engine.CPUOnly || packs.BackendOf(l.runtime) != "vulkan" || !s.meter.MayHaveSeveralCards(ctx) {
 		return
 	}
 	pc := s.findCards(ctx, l.runtime)

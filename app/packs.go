@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	packs "shale/installer/runtime"
+
 	"shale/app/hardware"
 	"shale/engine"
 	"shale/installer"
@@ -26,8 +28,8 @@ type runtimeChoice struct {
 
 // choosePack takes the first pack that can be had and computes right on the cards that the model would use.
 func (s *service) choosePack(ctx context.Context, d installer.Details, draft settings.Settings, progress func(engine.Progress)) (runtimeChoice, error) {
-	if s.store.RuntimeIsFixed() {
-		dir, err := s.store.PresentRuntime()
+	if s.store.Runtimes.IsFixed() {
+		dir, err := s.store.Runtimes.Present()
 		if err != nil {
 			return runtimeChoice{}, err
 		}
@@ -39,7 +41,7 @@ func (s *service) choosePack(ctx context.Context, d installer.Details, draft set
 	var first error
 	for _, k := range s.packOrder(draft, before) {
 		var chosen runtimeChoice
-		dir, err := s.getPack(ctx, k.Backend, cudaCards(draft, before), steps(progress))
+		dir, err := s.getPack(ctx, k.Backend, cudaCards(draft, before), s.track(progress))
 		if err == nil {
 			chosen, err = s.testPack(ctx, dir, needsCard && k.Backend != "cpu", d, draft, progress)
 		}
@@ -51,7 +53,7 @@ func (s *service) choosePack(ctx context.Context, d installer.Details, draft set
 				notes = append(notes, fmt.Sprintf("Shale uses the %s runtime. %s", k.Backend, k.Reason))
 				chosen.notes = notes
 			}
-			return chosen, s.store.Select(dir)
+			return chosen, s.store.Runtimes.Select(dir)
 		}
 		why, _ := fault.Explain(err)
 		if errors.Is(err, fault.Unsupported) { // the PC lacks something, which the user can mend
@@ -73,7 +75,7 @@ func (s *service) packOrder(draft settings.Settings, pc hardware.Survey) []hardw
 		pc.Cards = nil
 	}
 	order := pc.Packs(keys...)
-	if order[0].Backend == "cuda" && s.store.FitOf("cuda", cudaCards(draft, pc)).Compiles {
+	if order[0].Backend == "cuda" && s.store.Runtimes.FitOf("cuda", cudaCards(draft, pc)).Compiles {
 		order[0], order[1] = order[1], order[0]
 		order[0].Reason = "Vulkan starts at once on this card, for which CUDA would first compile its kernels for minutes."
 	}
@@ -85,31 +87,31 @@ func (s *service) packOrder(draft settings.Settings, pc hardware.Survey) []hardw
 }
 
 // bestPack is the first of packOrder that could run on this PC.
-func (s *service) bestPack(draft settings.Settings, pc hardware.Survey) (hardware.Pack, installer.PackFit) {
+func (s *service) bestPack(draft settings.Settings, pc hardware.Survey) (hardware.Pack, packs.PackFit) {
 	order, cards := s.packOrder(draft, pc), cudaCards(draft, pc)
 	for _, k := range order {
-		if fit := s.store.FitOf(k.Backend, cards); fit.Err == nil {
+		if fit := s.store.Runtimes.FitOf(k.Backend, cards); fit.Err == nil {
 			return k, fit
 		}
 	}
-	return order[0], s.store.FitOf(order[0].Backend, cards)
+	return order[0], s.store.Runtimes.FitOf(order[0].Backend, cards)
 }
 
 // namedPack gets the pack that the settings name.
 func (s *service) namedPack(ctx context.Context, now settings.Settings, progress func(engine.Progress)) (dir string, err error) {
-	var cards []installer.CUDACard
+	var cards []packs.CUDACard
 	if now.Pack == "cuda" {
 		cards = cudaCards(now, s.findCards(ctx, ""))
 	}
-	return s.getPack(ctx, now.Pack, cards, steps(progress))
+	return s.getPack(ctx, now.Pack, cards, s.track(progress))
 }
 
 // cudaCards lists the NVIDIA cards that the draft names, or else those that the automatic choice may take.
-func cudaCards(draft settings.Settings, pc hardware.Survey) (cards []installer.CUDACard) {
+func cudaCards(draft settings.Settings, pc hardware.Survey) (cards []packs.CUDACard) {
 	keys, _ := pc.Resolve(draft.Engine.Cards) // a card that today's pack lacks may work with another
 	for _, c := range pc.Cards {
 		if c.Vendor == "NVIDIA" && (slices.Contains(keys, c.Key) || len(keys) == 0 && c.FencedBy == "") {
-			card := installer.CUDACard{Name: c.Name, Capability: c.Capability}
+			card := packs.CUDACard{Name: c.Name, Capability: c.Capability}
 			if c.Capability != 0 { // else the version is not NVIDIA's own, but Windows' or the kernel's
 				card.Driver = c.Driver
 			}

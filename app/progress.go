@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"shale/engine"
-	"shale/installer"
+	"shale/installer/download"
 	"shale/internal/units"
 )
 
@@ -60,7 +60,7 @@ const (
 type progressLine struct {
 	w        io.Writer
 	terminal bool
-	transfer func() installer.Transfer // may be nil
+	transfer func() download.Transfer // may be nil
 	step     string
 	shown    time.Time
 	width    int // of the text on a terminal's last line

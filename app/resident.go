@@ -13,10 +13,11 @@ import (
 	"sync"
 	"time"
 
+	packs "shale/installer/runtime"
+
 	"shale/app/watch"
 	"shale/engine"
 	"shale/gui/backend"
-	"shale/installer"
 	"shale/internal/fault"
 	"shale/internal/options"
 )
@@ -158,7 +159,7 @@ func (l *loading) beforeDrivers(ctx context.Context, progress func(engine.Progre
 	}
 	r.mu.Lock()
 	late := r.driverLate
-	r.driverLate, r.pack = false, installer.BackendOf(l.runtime)
+	r.driverLate, r.pack = false, packs.BackendOf(l.runtime)
 	r.mu.Unlock()
 	if late && !l.settings.Engine.CPUOnly {
 		l.awaitDriver(ctx, progress)
@@ -189,7 +190,7 @@ func (s *service) tell() {
 		onCards = false
 	}
 	if onCards && !r.slept { // a fresh process is all that a driver needs after sleep
-		now.Safer = r.step.After(r.pack, s.store.RuntimeIsFixed())
+		now.Safer = r.step.After(r.pack, s.store.Runtimes.IsFixed())
 	}
 	if !reflect.DeepEqual(now, r.told) {
 		r.told = now

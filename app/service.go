@@ -7,7 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"shale/installer/download"
+	packs "shale/installer/runtime"
 
 	"shale/app/api"
 	"shale/app/hardware"
@@ -33,6 +37,7 @@ type service struct {
 	resident *resident          // nil in a command that ends by itself
 	windowed bool               // someone can see a paused download and resume it
 
+	tracker  atomic.Pointer[download.Tracker] // of the latest download
 	meter    *hardware.Meter
 	listener listener
 	saved    chan struct{} // wakes follow
@@ -41,7 +46,7 @@ type service struct {
 	findCards   func(ctx context.Context, runtimeDir string) hardware.Survey
 	selfTest    func(ctx context.Context, runtimeDir string, keys []string) error
 	diskBytes   func() (free int64, err error)
-	getPack     func(ctx context.Context, backend string, cards []installer.CUDACard, p installer.Progress) (dir string, err error)
+	getPack     func(ctx context.Context, backend string, cards []packs.CUDACard, p *download.Tracker) (dir string, err error)
 	checkSystem func(runtimeDir string) error
 
 	surveying    sync.Mutex // guards the three fields below, and is held during a survey
@@ -64,10 +69,11 @@ func openService(flags overrides, warnings io.Writer) (*service, error) {
 	}
 	s := &service{
 		choices: openChoices(store.Dir(), flags), store: store, catalog: catalog,
-		findCards: hardware.Find, selfTest: hardware.SelfTest, diskBytes: store.FreeBytes, getPack: store.Pack,
+		findCards: hardware.Find, selfTest: hardware.SelfTest, diskBytes: store.FreeBytes, getPack: store.Runtimes.Pack,
 		checkSystem: ggml.CheckSystem,
 		saved:       make(chan struct{}, 1),
 	}
+	s.tracker.Store(download.NewTracker(nil))
 	s.listener.server = api.NewServer(s)
 	if err := s.SettingsErr(); err != nil {
 		report(warnings, err)

@@ -90,7 +90,7 @@ func (f setupFlags) run(cmd *cobra.Command) (got installed, err error) {
 	line := s.progressLine(stderr)
 	defer line.clear()
 	if f.archive != "" {
-		if got.Runtime, err = s.store.InstallRuntime(ctx, f.archive, steps(line.show)); err != nil {
+		if got.Runtime, err = s.store.Runtimes.InstallArchive(ctx, f.archive, steps(line.show)); err != nil {
 			return got, err
 		}
 		line.clear()
@@ -104,12 +104,12 @@ func (f setupFlags) run(cmd *cobra.Command) (got installed, err error) {
 // download gets the runtime, unless it is given, and the model, if one is named.
 func (s *service) download(ctx context.Context, runtime, model string, progress func(engine.Progress)) (got installed, err error) {
 	if got.Runtime = runtime; runtime == "" {
-		got.Runtime, err = s.store.Runtime(ctx, steps(progress))
+		got.Runtime, err = s.store.Runtimes.Get(ctx, s.track(progress))
 	}
 	if err != nil || model == "" {
 		return got, err
 	}
-	local, err := fetchModel(ctx, s.store, model, progress)
+	local, err := fetchModel(ctx, s.store, model, s.track(progress))
 	if err != nil {
 		return got, err
 	}

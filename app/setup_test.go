@@ -18,6 +18,9 @@ import (
 	"testing"
 	"time"
 
+	"shale/installer/download"
+	packs "shale/installer/runtime"
+
 	"github.com/spf13/pflag"
 
 	"shale/app/hardware"
@@ -183,7 +186,7 @@ func TestAPackThatFailsGivesWayToTheNext(t *testing.T) {
 		}
 		return pc
 	}
-	s.getPack = func(_ context.Context, backend string, _ []installer.CUDACard, _ installer.Progress) (string, error) {
+	s.getPack = func(_ context.Context, backend string, _ []packs.CUDACard, _ *download.Tracker) (string, error) {
 		if backend == "cuda" {
 			return "", fault.New(fault.Network, "There is no connection.").Fix("Connect.")
 		}

@@ -14,6 +14,7 @@ import (
 	"shale/engine"
 	"shale/gui/look"
 	"shale/installer"
+	"shale/installer/download"
 	"shale/internal/units"
 )
 
@@ -137,7 +138,7 @@ func (p *modelsPage) verify(id string) {
 	jobs.outcome.say("", "")
 	w.ask(func() func() {
 		defer stop()
-		err := w.backend.VerifyModel(ctx, id, func(_ string, done, total int64) { jobs.percent.Store(100 * done / max(1, total)) })
+		err := w.backend.VerifyModel(ctx, id, download.NewTracker(func(_ string, done, total int64) { jobs.percent.Store(100 * done / max(1, total)) }))
 		return func() {
 			jobs.stop = nil
 			jobs.verify.Set("Verify", nil)

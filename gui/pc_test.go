@@ -11,6 +11,7 @@ import (
 	"shale/engine/plan"
 	"shale/gui/backend"
 	"shale/installer"
+	"shale/installer/download"
 	"shale/installer/settings"
 	"shale/internal/fault"
 	"shale/internal/options"
@@ -29,7 +30,7 @@ type fakePC struct {
 	ramBytes int64
 	strata   []string
 	models   []installer.Model
-	transfer installer.Transfer
+	transfer download.Transfer
 	draft    settings.Settings // as last installed
 }
 
@@ -114,8 +115,8 @@ func (b *fakeBackend) ending(ctx context.Context) error {
 	}
 }
 
-func (b *fakeBackend) VerifyModel(ctx context.Context, _ string, progress installer.Progress) error {
-	progress("Verifying", 1, 2)
+func (b *fakeBackend) VerifyModel(ctx context.Context, _ string, progress *download.Tracker) error {
+	progress.Report("Verifying", 1, 2)
 	return b.ending(ctx)
 }
 
@@ -189,7 +190,7 @@ func (b *fakeBackend) Install(ctx context.Context, draft settings.Settings) erro
 	return b.ending(ctx)
 }
 
-func (b *fakeBackend) Transfer() (t installer.Transfer) {
+func (b *fakeBackend) Transfer() (t download.Transfer) {
 	b.locked(func() { t = b.transfer })
 	return t
 }

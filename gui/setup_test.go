@@ -11,7 +11,7 @@ import (
 
 	"shale/engine"
 	"shale/gui/backend"
-	"shale/installer"
+	"shale/installer/download"
 	"shale/internal/fault"
 	"shale/internal/options"
 	"shale/internal/units"
@@ -32,7 +32,7 @@ func littleRAM(b *fakeBackend) {
 	b.addFlagship(66, 76, 86)
 }
 
-func downloading(h *harness, transfer installer.Transfer) {
+func downloading(h *harness, transfer download.Transfer) {
 	transfer.Name = "starter"
 	h.backend.locked(func() { h.backend.transfer = transfer })
 	h.setStats(engine.Stats{State: engine.Loading, Progress: engine.Progress{Step: "Downloading starter", DoneBytes: 1 << 29, TotalBytes: 1 << 31}})
@@ -103,15 +103,15 @@ func TestADownloadIsPausedCancelledAndRepeated(t *testing.T) {
 	withPC(t, Options{}, noCard, func(h *harness) {
 		h.press(fyne.KeyReturn)
 		h.press(fyne.KeyReturn)
-		downloading(h, installer.Transfer{BytesPerSecond: 20 << 20, Left: 75 * time.Minute})
+		downloading(h, download.Transfer{BytesPerSecond: 20 << 20, Left: 75 * time.Minute})
 		h.wantShown("Downloading starter 25%", "512 MiB of 2.0 GiB", "20 MiB/s · 1 h 15 min left")
-		downloading(h, installer.Transfer{Waiting: "the server's rate limit", RetryIn: 200 * time.Second})
+		downloading(h, download.Transfer{Waiting: "the server's rate limit", RetryIn: 200 * time.Second})
 		h.wantShown("Waiting for the server's rate limit · next try in 3m20s")
 		h.click("Pause")
 		h.wantShown("Paused")
 		h.click("Resume")
 		h.wantAbsent("Paused")
-		downloading(h, installer.Transfer{Paused: true, Err: fault.New(fault.TooLarge, "The disk is full.").Fix("Make room.")})
+		downloading(h, download.Transfer{Paused: true, Err: fault.New(fault.TooLarge, "The disk is full.").Fix("Make room.")})
 		h.wantShown("The disk is full. Make room.")
 		h.click("Resume")
 		h.wantAbsent("The disk is full.")

@@ -13,7 +13,7 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
-	"shale/installer"
+	"shale/installer/download"
 	"shale/internal/units"
 )
 
@@ -135,7 +135,7 @@ func (v *installView) reach(step string) {
 	look.SetVisible(v.log, len(rows) > 0)
 }
 
-func pace(t installer.Transfer) string {
+func pace(t download.Transfer) string {
 	switch {
 	case t.Paused:
 		return "Paused"

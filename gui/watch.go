@@ -8,6 +8,7 @@ import (
 
 	"shale/engine"
 	"shale/installer"
+	"shale/installer/download"
 	"shale/installer/settings"
 )
 
@@ -20,7 +21,7 @@ const (
 // snapshot is the backend as one frame sees it.
 type snapshot struct {
 	engine.Stats
-	transfer installer.Transfer
+	transfer download.Transfer
 	apiURL   string
 	apiErr   error
 	answers  []func() // to run before this frame is drawn

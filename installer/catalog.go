@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"shale/installer/download"
 )
 
 // Catalog holds the models that Shale offers. Their files are pinned, so fetching one asks the hub for nothing else.
@@ -45,11 +47,11 @@ type catalogFamily struct {
 	Encoder      *companion `json:"encoder"`
 	Head         *companion `json:"head"`
 	Sizes        []struct {
-		ID      string  `json:"id"`
-		Variant string  `json:"variant"`
-		Quality float64 `json:"quality"`
-		Rank    int     `json:"rank"` // 1 is recommended first; 0 never
-		Files   []file  `json:"files"`
+		ID      string          `json:"id"`
+		Variant string          `json:"variant"`
+		Quality float64         `json:"quality"`
+		Rank    int             `json:"rank"` // 1 is recommended first; 0 never
+		Files   []download.File `json:"files"`
 		Outline
 	} `json:"sizes"`
 }
@@ -116,6 +118,6 @@ func (c Catalog) byID(id string) (entry, bool) {
 // byFile recognises a catalog model that another program has downloaded, by its shards' names and sizes.
 func (c Catalog) byFile(first string) (entry, bool) {
 	return c.find(func(e entry) bool {
-		return path.Base(e.Files[0].Path) == filepath.Base(first) && whole(filepath.Dir(first), e.Files)
+		return path.Base(e.Files[0].Path) == filepath.Base(first) && download.Whole(filepath.Dir(first), e.Files)
 	})
 }

@@ -2,17 +2,18 @@ package installer
 
 import (
 	"context"
-	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"shale/installer/download"
+	"shale/installer/internal/disk"
 	"shale/internal/fault"
 )
 
-// Converter turns a folder of safetensors into a GGUF file. With the zero Converter, Fetch refuses such models.
+// Converter turns a folder of safetensors into a GGUF file. With the zero Converter, Install refuses such models.
 type Converter struct {
 	// Version changes when the output does. A model that another version converted is converted again.
 	Version int
@@ -32,21 +33,23 @@ const (
 )
 
 // safetensorsOf picks the files that a conversion reads, config.json first.
-func safetensorsOf(files []file, where string) ([]file, error) {
-	weights := filter(files, func(f file) bool { return path.Ext(f.Path) == ".safetensors" && !strings.Contains(f.Path, "/") })
+func safetensorsOf(files []download.File, where string) ([]download.File, error) {
+	weights := filter(files, func(f download.File) bool {
+		return path.Ext(f.Path) == ".safetensors" && !strings.Contains(f.Path, "/")
+	})
 	// Some repositories hold the weights a second time, as consolidated.safetensors.
-	if usual := filter(weights, func(f file) bool { return strings.HasPrefix(f.Path, "model") }); len(usual) > 0 {
+	if usual := filter(weights, func(f download.File) bool { return strings.HasPrefix(f.Path, "model") }); len(usual) > 0 {
 		weights = usual
 	}
 	if len(weights) == 0 {
 		return nil, fault.New(fault.NotFound, "%s holds no GGUF or safetensors model.", where).
 			Fix("Choose a GGUF version of the model.")
 	}
-	var picked []file
+	var picked []download.File
 	for _, name := range []string{configName, "generation_config.json", "tokenizer.json", "tokenizer_config.json",
 		"special_tokens_map.json", "chat_template.jinja", "chat_template.json", "preprocessor_config.json",
 		"model.safetensors.index.json"} {
-		i := slices.IndexFunc(files, func(f file) bool { return f.Path == name })
+		i := slices.IndexFunc(files, func(f download.File) bool { return f.Path == name })
 		if i >= 0 {
 			picked = append(picked, files[i])
 		} else if name == configName || name == "tokenizer.json" {
@@ -63,43 +66,43 @@ func safetensorsOf(files []file, where string) ([]file, error) {
 
 // convert makes the GGUF for src. The caller holds the model's lock. A failure keeps the downloaded sources, and
 // any earlier conversion.
-func (s *Store) convert(ctx context.Context, src source, c Converter, p Progress) (Local, error) {
+func (s *Store) convert(ctx context.Context, src source, c Converter, t *download.Tracker) (Files, error) {
 	if c.Check == nil || c.Convert == nil {
-		return Local{}, fault.New(fault.Unsupported, "%s is a safetensors model, and there is no converter.", src.ID).
+		return Files{}, fault.New(fault.Unsupported, "%s is a safetensors model, and there is no converter.", src.ID).
 			Fix("Choose a GGUF version of the model.")
 	}
 	dir := s.modelDir(src)
 	work, downloads := filepath.Join(dir, workFolder), filepath.Join(dir, sourceFolder)
-	if err := emptyDir(work); err != nil {
-		return Local{}, err
+	if err := disk.EmptyDir(work); err != nil {
+		return Files{}, err
 	}
-	defer discard(work)
+	defer disk.Discard(work)
 
 	from := src.ID
 	var err error
 	if src.Repo != "" {
 		from = src.downloadDir(dir)
-		err = s.downloadSources(ctx, src, from, c, p)
-	} else if err = check(c, from); err == nil {
-		err = s.needSpace(dir, src.name(), totalBytes(src.Files))
+		err = s.downloadSources(ctx, src, from, c, t)
+	} else if err = checkConfig(c, from); err == nil {
+		err = s.client.NeedSpace(dir, src.name(), download.TotalBytes(src.Files))
 	}
 	if err != nil {
-		return Local{}, err
+		return Files{}, err
 	}
 
 	m := manifest{source: src, Converter: c.Version}
-	job := conversion{from: from, work: work, to: dir, meter: meter{to: p}}
+	job := conversion{from: from, work: work, to: dir, meter: download.Meter{To: t}}
 	if m.GGUF, err = job.write(ctx, c.Convert, src.name()+".gguf", "Converting "+src.ID); err != nil {
-		return Local{}, err
+		return Files{}, err
 	}
-	if config, _ := os.ReadFile(filepath.Join(from, configName)); c.HasEncoder != nil && c.HasEncoder(config) { // check has read it
+	if config, _ := os.ReadFile(filepath.Join(from, configName)); c.HasEncoder != nil && c.HasEncoder(config) { // checkConfig has read it
 		if m.MMProj, err = job.write(ctx, c.Encoder, "mmproj-"+src.name()+".gguf", "Converting the image encoder"); err != nil {
-			return Local{}, err
+			return Files{}, err
 		}
 	}
 	local, err := s.record(m)
 	if err == nil {
-		discard(downloads)
+		disk.Discard(downloads)
 	}
 	return local, err
 }
@@ -107,49 +110,41 @@ func (s *Store) convert(ctx context.Context, src source, c Converter, p Progress
 // conversion writes files in a work folder, and moves each to its place when it is whole.
 type conversion struct {
 	from, work, to string
-	meter          meter
+	meter          download.Meter
 }
 
-func (c *conversion) write(ctx context.Context, with func(context.Context, string, string, func(int64, int64)) error, name, step string) ([]file, error) {
-	f := file{Path: name}
-	c.meter.show(step, 0, 0)
-	err := with(ctx, c.from, f.in(c.work), func(done, total int64) { c.meter.show(step, done, total) })
+func (c *conversion) write(ctx context.Context, with func(context.Context, string, string, func(int64, int64)) error, name, step string) ([]download.File, error) {
+	f := download.File{Path: name}
+	c.meter.Show(step, 0, 0)
+	err := with(ctx, c.from, f.In(c.work), func(done, total int64) { c.meter.Show(step, done, total) })
 	if err == nil {
-		f.Bytes = sizeOf(f.in(c.work))
-		f.SHA256, err = hashFile(f.in(c.work), c.meter.counter(ctx, "Checking "+name, 0, f.Bytes)) // for Verify
+		f.Bytes = disk.SizeOf(f.In(c.work))
+		f.SHA256, err = download.HashFile(f.In(c.work), c.meter.Counter(ctx, "Checking "+name, 0, f.Bytes)) // for Verify
 	}
 	if err == nil {
-		err = publish(f.in(c.work), f.in(c.to))
+		err = disk.Publish(f.In(c.work), f.In(c.to))
 	}
-	return []file{f}, cancelledOr(ctx, err)
+	return []download.File{f}, disk.CancelledOr(ctx, err)
 }
 
-func (s *Store) downloadSources(ctx context.Context, src source, dir string, c Converter, p Progress) error {
-	d, err := s.hubDownload(src, dir, p)
+func (s *Store) downloadSources(ctx context.Context, src source, dir string, c Converter, t *download.Tracker) error {
+	d, err := s.hubDownload(src, dir, t)
 	if err != nil {
 		return err
 	}
-	defer s.valve.end()
-	if err := d.one(ctx, src.Files[0]); err != nil {
+	if err := d.One(ctx, src.Files[0]); err != nil {
 		return err
 	}
-	if err := check(c, dir); err != nil {
+	if err := checkConfig(c, dir); err != nil {
 		return err
 	}
-	return d.all(ctx, totalBytes(src.Files)) // the GGUF is about as large as its sources
+	return d.All(ctx, download.TotalBytes(src.Files)) // the GGUF is about as large as its sources
 }
 
-func check(c Converter, dir string) error {
+func checkConfig(c Converter, dir string) error {
 	config, err := os.ReadFile(filepath.Join(dir, configName))
 	if err != nil {
-		return readFault(err)
+		return disk.ReadFault(err)
 	}
 	return c.Check(config)
-}
-
-// discard removes what is no longer needed. Failing to costs disk space, and nothing else.
-func discard(path string) {
-	if err := os.RemoveAll(path); err != nil {
-		slog.Warn("cannot remove leftover files", "path", path, "error", err)
-	}
 }

@@ -1,8 +1,6 @@
 package installer
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,12 +16,15 @@ import (
 	"testing"
 	"time"
 
+	"shale/installer/download"
+	"shale/installer/internal/check"
+	"shale/installer/internal/disk"
 	"shale/internal/fault"
 )
 
 func oneFileHub(t *testing.T) (*fakeHub, []byte) {
 	t.Helper()
-	content := noise(1, 100_000)
+	content := check.Noise(1, 100_000)
 	return newHub(t, map[string][]byte{"m.gguf": content}), content
 }
 
@@ -78,7 +79,7 @@ func TestDownloadFromBadServers(t *testing.T) {
 			h, content := oneFileHub(t)
 			s := newStore(t, h)
 			if tc.name == "stalls" || tc.name == "sends no headers" {
-				s.stallAfter = 1500 * time.Millisecond
+				s.client.StallAfter = 1500 * time.Millisecond
 			}
 			h.misbehave = func(n int, w http.ResponseWriter, r *http.Request, c []byte) bool {
 				if n < len(tc.answers) {
@@ -86,14 +87,14 @@ func TestDownloadFromBadServers(t *testing.T) {
 				}
 				return n < len(tc.answers)
 			}
-			local, err := s.Fetch(t.Context(), testRepo, Converter{}, nil)
-			wantList(t, "requests", h.downloads(), tc.requests...)
+			local, err := s.Install(t.Context(), testRepo, Converter{}, nil)
+			check.WantList(t, "requests", h.downloads(), tc.requests...)
 			if tc.kind == "" {
-				must(t, err)
-				wantContent(t, local.Path, content)
+				check.Must(t, err)
+				check.WantContent(t, local.Path, content)
 				return
 			}
-			wantFault(t, err, tc.kind, tc.mentions)
+			check.WantFault(t, err, tc.kind, tc.mentions)
 			if len(s.installed()) > 0 {
 				t.Error("the model counts as installed")
 			}
@@ -107,7 +108,7 @@ func TestDownloadOutlastsManyDropsThatEachBringSomething(t *testing.T) {
 		sendPart(w, c, (n+1)*len(c)/(2*maxTries))
 		return true
 	}
-	wantContent(t, fetch(t, newStore(t, h), testRepo, Converter{}).Path, content)
+	check.WantContent(t, fetch(t, newStore(t, h), testRepo, Converter{}).Path, content)
 }
 
 // interrupt cancels a download of m.gguf once 40,000 bytes of it are on disk.
@@ -116,7 +117,7 @@ func interrupt(t *testing.T, s *Store, h *fakeHub) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	holdFirstDownload(s, h, cancel)
-	if _, err := s.Fetch(ctx, testRepo, Converter{}, nil); !errors.Is(err, context.Canceled) || isFault(err) {
+	if _, err := s.Install(ctx, testRepo, Converter{}, nil); !errors.Is(err, context.Canceled) || disk.IsFault(err) {
 		t.Fatalf("got %v, want plain context.Canceled", err)
 	}
 }
@@ -128,7 +129,7 @@ func holdFirstDownload(s *Store, h *fakeHub, then func()) {
 	h.misbehave = func(n int, w http.ResponseWriter, r *http.Request, c []byte) bool {
 		if n == 0 {
 			sendPart(w, c, 40_000)
-			for sizeOf(partPath(s)) < 40_000 && r.Context().Err() == nil {
+			for disk.SizeOf(partPath(s)) < 40_000 && r.Context().Err() == nil {
 				time.Sleep(time.Millisecond)
 			}
 			then()
@@ -156,11 +157,11 @@ func TestDownloadResumesOnlyTheSameFile(t *testing.T) {
 			h.mu.Lock()
 			h.commit = strings.Repeat("b", 40)
 			if tc.replaced {
-				h.files["m.gguf"] = noise(2, 100_000)
+				h.files["m.gguf"] = check.Noise(2, 100_000)
 			}
 			h.mu.Unlock()
-			wantContent(t, fetch(t, s, testRepo, Converter{}).Path, h.files["m.gguf"])
-			wantList(t, "requests", h.downloads(), "m.gguf", tc.second)
+			check.WantContent(t, fetch(t, s, testRepo, Converter{}).Path, h.files["m.gguf"])
+			check.WantList(t, "requests", h.downloads(), "m.gguf", tc.second)
 		})
 	}
 }
@@ -169,7 +170,7 @@ func TestDownloadResumesAfterAKill(t *testing.T) {
 	const childVariable = "SHALE_TEST_FETCHING_CHILD"
 	if os.Getenv(childVariable) != "" {
 		s, err := Open()
-		must(t, err)
+		check.Must(t, err)
 		fetch(t, s, testRepo, Converter{})
 		return
 	}
@@ -179,7 +180,7 @@ func TestDownloadResumesAfterAKill(t *testing.T) {
 	holdFirstDownload(s, h, func() { close(held) })
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), childVariable+"=1")
-	must(t, child.Start())
+	check.Must(t, child.Start())
 	select {
 	case <-held:
 	case <-time.After(time.Minute):
@@ -187,19 +188,19 @@ func TestDownloadResumesAfterAKill(t *testing.T) {
 	}
 
 	waited := false
-	local, err := s.Fetch(t.Context(), testRepo, Converter{}, func(step string, _, _ int64) {
+	local, err := s.Install(t.Context(), testRepo, Converter{}, download.NewTracker(func(step string, _, _ int64) {
 		if strings.HasPrefix(step, "Waiting") {
 			waited = true
-			must(t, child.Process.Kill())
+			check.Must(t, child.Process.Kill())
 			_ = child.Wait()
 		}
-	})
-	must(t, err)
+	}))
+	check.Must(t, err)
 	if !waited {
-		t.Error("Fetch did not wait for the other process")
+		t.Error("Install did not wait for the other process")
 	}
-	wantContent(t, local.Path, content)
-	wantList(t, "requests", h.downloads(), "m.gguf", "m.gguf bytes=40000-")
+	check.WantContent(t, local.Path, content)
+	check.WantList(t, "requests", h.downloads(), "m.gguf", "m.gguf bytes=40000-")
 }
 
 func TestConcurrentFetchesDownloadOnce(t *testing.T) {
@@ -208,25 +209,25 @@ func TestConcurrentFetchesDownloadOnce(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 4 {
 		wg.Go(func() {
-			if _, err := s.Fetch(t.Context(), testRepo, Converter{}, nil); err != nil {
+			if _, err := s.Install(t.Context(), testRepo, Converter{}, nil); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	wg.Wait()
-	wantList(t, "requests", h.downloads(), "m.gguf")
+	check.WantList(t, "requests", h.downloads(), "m.gguf")
 }
 
 func TestFreeSpaceCountsOnlyWhatIsMissing(t *testing.T) {
 	h, content := oneFileHub(t)
 	s := newStore(t, h)
 	interrupt(t, s, h)
-	s.freeBytes = func(string) (int64, error) { return 59_999, nil }
-	_, err := s.Fetch(t.Context(), testRepo, Converter{}, nil)
-	wantFault(t, err, fault.TooLarge, "59 KiB")
-	wantList(t, "requests", h.downloads(), "m.gguf")
-	s.freeBytes = func(string) (int64, error) { return 60_000, nil }
-	wantContent(t, fetch(t, s, testRepo, Converter{}).Path, content)
+	s.client.FreeBytes = func(string) (int64, error) { return 59_999, nil }
+	_, err := s.Install(t.Context(), testRepo, Converter{}, nil)
+	check.WantFault(t, err, fault.TooLarge, "59 KiB")
+	check.WantList(t, "requests", h.downloads(), "m.gguf")
+	s.client.FreeBytes = func(string) (int64, error) { return 60_000, nil }
+	check.WantContent(t, fetch(t, s, testRepo, Converter{}).Path, content)
 }
 
 func TestDiskFillsDuringDownload(t *testing.T) {
@@ -236,22 +237,22 @@ func TestDiskFillsDuringDownload(t *testing.T) {
 	h, _ := oneFileHub(t)
 	s := newStore(t, h)
 	interrupt(t, s, h)
-	must(t, os.Remove(partPath(s)))
-	must(t, os.Symlink("/dev/full", partPath(s)))
-	_, err := s.Fetch(t.Context(), testRepo, Converter{}, nil)
-	wantFault(t, err, fault.TooLarge, "disk is full")
-	wantList(t, "requests", h.downloads(), "m.gguf", "m.gguf")
+	check.Must(t, os.Remove(partPath(s)))
+	check.Must(t, os.Symlink("/dev/full", partPath(s)))
+	_, err := s.Install(t.Context(), testRepo, Converter{}, nil)
+	check.WantFault(t, err, fault.TooLarge, "disk is full")
+	check.WantList(t, "requests", h.downloads(), "m.gguf", "m.gguf")
 }
 
 func TestProgressRunsFromZeroToTheTotal(t *testing.T) {
-	h := newHub(t, map[string][]byte{"m-00001-of-00002.gguf": noise(1, 70_000), "m-00002-of-00002.gguf": noise(2, 30_000)})
+	h := newHub(t, map[string][]byte{"m-00001-of-00002.gguf": check.Noise(1, 70_000), "m-00002-of-00002.gguf": check.Noise(2, 30_000)})
 	var seen []int64
-	_, err := newStore(t, h).Fetch(t.Context(), testRepo, Converter{}, func(step string, done, total int64) {
+	_, err := newStore(t, h).Install(t.Context(), testRepo, Converter{}, download.NewTracker(func(step string, done, total int64) {
 		if strings.HasPrefix(step, "Downloading") && total == 100_000 {
 			seen = append(seen, done)
 		}
-	})
-	must(t, err)
+	}))
+	check.Must(t, err)
 	if len(seen) < 2 || seen[0] != 0 || seen[len(seen)-1] != 100_000 || !slices.IsSorted(seen) {
 		t.Errorf("progress = %v, want it to rise from 0 to 100000", seen)
 	}
@@ -260,41 +261,41 @@ func TestProgressRunsFromZeroToTheTotal(t *testing.T) {
 func TestUnreachableServerIsReportedWithoutRetries(t *testing.T) {
 	h, _ := oneFileHub(t)
 	s := newStore(t, h)
-	s.firstPause = time.Hour
+	s.client.FirstPause = time.Hour
 	h.Close()
-	_, err := s.Fetch(t.Context(), testRepo, Converter{}, nil)
-	wantFault(t, err, fault.Network, h.Listener.Addr().String())
+	_, err := s.Install(t.Context(), testRepo, Converter{}, nil)
+	check.WantFault(t, err, fault.Network, h.Listener.Addr().String())
 }
 
-// redirector is a transport with no network. It sends each request on to the next address of a list.
-type redirector struct {
-	next   []string
-	tokens []string
-}
-
-func (r *redirector) RoundTrip(req *http.Request) (*http.Response, error) {
-	r.tokens = append(r.tokens, req.Header.Get("Authorization"))
-	answer := "HTTP/1.1 200 OK\r\n\r\n"
-	if len(r.next) > 0 {
-		answer, r.next = "HTTP/1.1 302 Found\r\nLocation: "+r.next[0]+"\r\n\r\n", r.next[1:]
+func TestTooLittleDiskLeavesNothingToResume(t *testing.T) {
+	h, _ := oneFileHub(t)
+	s := newStore(t, h)
+	s.client.FreeBytes = func(string) (int64, error) { return 1000, nil }
+	_, err := s.Install(t.Context(), testRepo, Converter{}, nil)
+	if check.WantFault(t, err, fault.TooLarge, "disk space"); len(s.Models()) > 0 {
+		t.Errorf("the models are now %+v", s.Models())
 	}
-	return http.ReadResponse(bufio.NewReader(bytes.NewBufferString(answer)), req)
 }
 
-func TestTokenGoesOnlyToTheHub(t *testing.T) {
+func TestALookupDoesNotSitOutARateLimit(t *testing.T) {
+	h, _ := oneFileHub(t)
+	h.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("RateLimit", `"api";r=0;t=239`)
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	_, err := newStore(t, h).Describe(t.Context(), testRepo)
+	check.WantFault(t, err, fault.Network, "asks to wait 4m", "HF_TOKEN")
+}
+
+func TestAMirrorGetsNoToken(t *testing.T) {
 	var mirrorGot []string
 	mirror := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		mirrorGot = append(mirrorGot, r.Header.Get("Authorization"))
 	}))
 	t.Setenv("HF_TOKEN", "secret\n")
 	s := newStore(t, &fakeHub{Server: mirror})
-	_, err := s.Fetch(t.Context(), testRepo, Converter{}, nil)
+	_, err := s.Install(t.Context(), testRepo, Converter{}, nil)
 	mirror.Close()
-	wantFault(t, err, fault.Network, "did not answer like Hugging Face")
-	wantList(t, "tokens at the mirror", mirrorGot, "")
-
-	hops := &redirector{next: []string{"https://cdn.huggingface.co/", "http://huggingface.co/", "https://huggingface.co.invalid/"}}
-	s.client.Transport = hubToken{s.client.Transport.(hubToken).token, hops}
-	must(t, s.get(t.Context(), "https://huggingface.co/", "", func(*http.Response) error { return nil }))
-	wantList(t, "tokens by hop", hops.tokens, "Bearer secret", "", "", "")
+	check.WantFault(t, err, fault.Network, "did not answer like Hugging Face")
+	check.WantList(t, "tokens at the mirror", mirrorGot, "")
 }

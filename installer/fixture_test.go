@@ -3,13 +3,10 @@ package installer
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,10 +18,28 @@ import (
 	"testing"
 	"time"
 
+	"shale/installer/internal/check"
 	"shale/internal/fault"
 )
 
 const testRepo = "owner/Tiny"
+
+// What package download does, as far as it shows on the disk and on the wire.
+const (
+	maxTries    = 7
+	connections = 4
+	partSuffix  = ".part"
+)
+
+// hubFile is an entry of the hub's listing.
+type hubFile struct {
+	Type string `json:"type"`
+	Path string `json:"path"`
+	Size int64  `json:"size"`
+	LFS  struct {
+		OID string `json:"oid"`
+	} `json:"lfs"`
+}
 
 // fakeHub serves testRepo as Hugging Face does, three files to a page.
 type fakeHub struct {
@@ -68,7 +83,7 @@ func (h *fakeHub) tree(w http.ResponseWriter, r *http.Request) {
 	for _, name := range names {
 		f := hubFile{Type: "file", Path: name, Size: int64(len(h.files[name]))}
 		if !h.noHashes {
-			f.LFS.OID = digestOf(h.files[name])
+			f.LFS.OID = check.DigestOf(h.files[name])
 		}
 		page = append(page, f)
 	}
@@ -116,48 +131,10 @@ func newStore(t *testing.T, h *fakeHub) *Store {
 	t.Setenv("HF_ENDPOINT", h.URL+"/")
 	t.Setenv("SHALE_RUNTIME", "")
 	s, err := Open()
-	must(t, err)
-	s.firstPause, s.packs = time.Millisecond, nil
-	s.downloadTries = maxTries
+	check.Must(t, err)
+	s.client.FirstPause = time.Millisecond
+	s.client.Tries = maxTries
 	return s
-}
-
-func digestOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
-
-func noise(seed byte, n int) []byte {
-	content := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(content)
-	return content
-}
-
-// named returns files that each hold their own name.
-func named(names ...string) map[string][]byte {
-	files := map[string][]byte{}
-	for _, name := range names {
-		files[name] = []byte(name)
-	}
-	return files
-}
-
-func writeFiles(t *testing.T, dir string, files map[string][]byte) {
-	t.Helper()
-	for name, content := range files {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
-		must(t, os.WriteFile(filepath.Join(dir, name), content, 0o644))
-	}
-}
-
-// fileNames lists the names of all files under dir.
-func fileNames(t *testing.T, dir string) (names []string) {
-	t.Helper()
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(_ string, e fs.DirEntry, err error) error {
-		if err == nil && !e.IsDir() {
-			names = append(names, e.Name())
-		}
-		return err
-	}))
-	slices.Sort(names)
-	return names
 }
 
 // copier is a converter whose output is the weights as they are. It refuses a config.json that says "alien".
@@ -179,47 +156,9 @@ func copier(version int, runs *int) Converter {
 	}
 }
 
-func must(t *testing.T, err error) {
+func fetch(t *testing.T, s *Store, ref string, c Converter) Files {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func fetch(t *testing.T, s *Store, ref string, c Converter) Local {
-	t.Helper()
-	local, err := s.Fetch(t.Context(), ref, c, nil)
-	must(t, err)
+	local, err := s.Install(t.Context(), ref, c, nil)
+	check.Must(t, err)
 	return local
-}
-
-func wantContent(t *testing.T, path string, want []byte) {
-	t.Helper()
-	got, err := os.ReadFile(path)
-	must(t, err)
-	if !bytes.Equal(got, want) {
-		t.Errorf("%s holds %d bytes, %.60q; want %d, %.60q", path, len(got), got, len(want), want)
-	}
-}
-
-func wantList(t *testing.T, what string, got []string, want ...string) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Errorf("%s = %q, want %q", what, got, want)
-	}
-}
-
-func wantFault(t *testing.T, err error, kind fault.Kind, mentions ...string) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Fatalf("got error %v, want a fault of kind %s", err, kind)
-	}
-	if _, remedy := fault.Explain(err); remedy == "" {
-		t.Errorf("%q has no remedy", err)
-	}
-	for _, text := range mentions {
-		if !strings.Contains(err.Error(), text) {
-			t.Errorf("%q does not mention %q", err, text)
-		}
-	}
 }

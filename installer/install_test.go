@@ -8,16 +8,18 @@ import (
 	"strings"
 	"testing"
 
+	"shale/installer/download"
+	"shale/installer/internal/check"
 	"shale/internal/fault"
 )
 
 func ggufRepo() map[string][]byte {
-	return named("README.md", "mmproj-Q4_K_M.gguf", "mtp-Tiny-Q4_K_M.gguf", "Tiny-BF16.gguf", "Tiny é#1-Q8_0.gguf",
+	return check.Named("README.md", "mmproj-Q4_K_M.gguf", "mtp-Tiny-Q4_K_M.gguf", "Tiny-BF16.gguf", "Tiny é#1-Q8_0.gguf",
 		"UD-Q2_K_XL/Tiny-UD-Q2_K_XL.gguf", "Q4_K_M/Tiny-Q4_K_M-00001-of-00002.gguf", "Q4_K_M/Tiny-Q4_K_M-00002-of-00002.gguf")
 }
 
 func safetensorsRepo() map[string][]byte {
-	return named("config.json", "tokenizer.json", "model.safetensors", "consolidated.safetensors", "onnx/model.safetensors", "README.md")
+	return check.Named("config.json", "tokenizer.json", "model.safetensors", "consolidated.safetensors", "onnx/model.safetensors", "README.md")
 }
 
 func TestFetchGGUFRepository(t *testing.T) {
@@ -46,8 +48,8 @@ func TestFetchGGUFRepository(t *testing.T) {
 			if local.ID != tc.id {
 				t.Errorf("ID = %q, want %q", local.ID, tc.id)
 			}
-			wantList(t, "downloads", h.downloads(), tc.files...)
-			wantContent(t, local.Path, []byte(tc.files[0]))
+			check.WantList(t, "downloads", h.downloads(), tc.files...)
+			check.WantContent(t, local.Path, []byte(tc.files[0]))
 
 			before := h.requestCount()
 			for _, ref := range []string{tc.ref, local.ID, strings.ToLower(local.ID)} {
@@ -69,21 +71,21 @@ func TestFetchRefusals(t *testing.T) {
 		{"unknown repository", "owner/Other", ggufRepo(), fault.NotFound, "owner/Other"},
 		{"unknown quantisation", testRepo + ":Q5_K", ggufRepo(), fault.NotFound, "Q4_K_M (76 B), Q8_0 (19 B), BF16 (14 B), UD-Q2_K_XL (31 B)."},
 		{"a projector", "hf.co/owner/Tiny/blob/main/mmproj-Q4_K_M.gguf", ggufRepo(), fault.NotFound, "Q8_0"},
-		{"two models", testRepo, named("a-Q4_0.gguf", "b-Q4_0.gguf"), fault.Invalid, "a-Q4_0 (11 B), b-Q4_0 (11 B)"},
-		{"missing shard", testRepo, named("m-00001-of-00003.gguf", "m-00003-of-00003.gguf"), fault.NotFound, "m-00002-of-00003.gguf"},
-		{"no weights", testRepo, named("pytorch_model.bin", "config.json"), fault.NotFound, "no GGUF or safetensors"},
-		{"no tokenizer", testRepo, named("model.safetensors", "config.json"), fault.Unsupported, "tokenizer.json"},
+		{"two models", testRepo, check.Named("a-Q4_0.gguf", "b-Q4_0.gguf"), fault.Invalid, "a-Q4_0 (11 B), b-Q4_0 (11 B)"},
+		{"missing shard", testRepo, check.Named("m-00001-of-00003.gguf", "m-00003-of-00003.gguf"), fault.NotFound, "m-00002-of-00003.gguf"},
+		{"no weights", testRepo, check.Named("pytorch_model.bin", "config.json"), fault.NotFound, "no GGUF or safetensors"},
+		{"no tokenizer", testRepo, check.Named("model.safetensors", "config.json"), fault.Unsupported, "tokenizer.json"},
 		{"quantisation of safetensors", testRepo + ":Q8_0", safetensorsRepo(), fault.NotFound, "only safetensors"},
 		{"no converter", testRepo, safetensorsRepo(), fault.Unsupported, "no converter"},
-		{"name with dots", testRepo, named("../../m.gguf"), fault.Damaged, "cannot store"},
-		{"absolute name", testRepo, named("/m.gguf"), fault.Damaged, "cannot store"},
-		{"name with backslashes", testRepo, named(`a\..\..\m.gguf`), fault.Damaged, "cannot store"},
+		{"name with dots", testRepo, check.Named("../../m.gguf"), fault.Damaged, "cannot store"},
+		{"absolute name", testRepo, check.Named("/m.gguf"), fault.Damaged, "cannot store"},
+		{"name with backslashes", testRepo, check.Named(`a\..\..\m.gguf`), fault.Damaged, "cannot store"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			h := newHub(t, tc.files)
-			_, err := newStore(t, h).Fetch(t.Context(), tc.ref, Converter{}, nil)
-			wantFault(t, err, tc.kind, tc.mentions)
-			wantList(t, "downloads", h.downloads())
+			_, err := newStore(t, h).Install(t.Context(), tc.ref, Converter{}, nil)
+			check.WantFault(t, err, tc.kind, tc.mentions)
+			check.WantList(t, "downloads", h.downloads())
 		})
 	}
 }
@@ -93,9 +95,9 @@ func TestConversionHappensOnceAndDropsItsSources(t *testing.T) {
 	s := newStore(t, h)
 	runs := 0
 	local := fetch(t, s, testRepo, copier(1, &runs))
-	wantContent(t, local.Path, []byte("model.safetensors"))
-	wantList(t, "downloads", h.downloads(), "config.json", "tokenizer.json", "model.safetensors")
-	wantList(t, "kept files", fileNames(t, filepath.Dir(local.Path)), "Tiny.gguf", manifestName)
+	check.WantContent(t, local.Path, []byte("model.safetensors"))
+	check.WantList(t, "downloads", h.downloads(), "config.json", "tokenizer.json", "model.safetensors")
+	check.WantList(t, "kept files", check.FileNames(t, filepath.Dir(local.Path)), "Tiny.gguf", manifestName)
 
 	before := h.requestCount()
 	if again := fetch(t, s, testRepo, copier(1, &runs)); again != local || runs != 1 || h.requestCount() != before {
@@ -110,9 +112,9 @@ func TestUnknownArchitectureIsRefusedBeforeItsWeights(t *testing.T) {
 	files := safetensorsRepo()
 	files["config.json"] = []byte("alien")
 	h := newHub(t, files)
-	_, err := newStore(t, h).Fetch(t.Context(), testRepo, copier(1, new(int)), nil)
-	wantFault(t, err, fault.Unsupported, "alien")
-	wantList(t, "downloads", h.downloads(), "config.json")
+	_, err := newStore(t, h).Install(t.Context(), testRepo, copier(1, new(int)), nil)
+	check.WantFault(t, err, fault.Unsupported, "alien")
+	check.WantList(t, "downloads", h.downloads(), "config.json")
 }
 
 func TestFailedConversionKeepsItsSources(t *testing.T) {
@@ -122,22 +124,22 @@ func TestFailedConversionKeepsItsSources(t *testing.T) {
 	broken.Convert = func(_ context.Context, _, out string, _ func(int64, int64)) error {
 		return errors.Join(failure, os.WriteFile(out, []byte("half"), 0o644))
 	}
-	if _, err := s.Fetch(t.Context(), testRepo, broken, nil); !errors.Is(err, failure) || len(s.installed()) > 0 {
+	if _, err := s.Install(t.Context(), testRepo, broken, nil); !errors.Is(err, failure) || len(s.installed()) > 0 {
 		t.Fatalf("got %v with %d models installed, want the converter's error and none", err, len(s.installed()))
 	}
-	wantContent(t, fetch(t, s, testRepo, copier(1, new(int))).Path, []byte("model.safetensors"))
-	wantList(t, "downloads", h.downloads(), "config.json", "tokenizer.json", "model.safetensors")
+	check.WantContent(t, fetch(t, s, testRepo, copier(1, new(int))).Path, []byte("model.safetensors"))
+	check.WantList(t, "downloads", h.downloads(), "config.json", "tokenizer.json", "model.safetensors")
 }
 
 func TestConversionNeedsRoomForItsOutput(t *testing.T) {
 	files := safetensorsRepo()
-	files["model.safetensors"] = noise(1, 10_000)
+	files["model.safetensors"] = check.Noise(1, 10_000)
 	h := newHub(t, files)
 	s := newStore(t, h)
-	s.freeBytes = func(string) (int64, error) { return 15_000, nil }
-	_, err := s.Fetch(t.Context(), testRepo, copier(1, new(int)), nil)
-	wantFault(t, err, fault.TooLarge, "20 KiB")
-	wantList(t, "downloads", h.downloads())
+	s.client.FreeBytes = func(string) (int64, error) { return 15_000, nil }
+	_, err := s.Install(t.Context(), testRepo, copier(1, new(int)), nil)
+	check.WantFault(t, err, fault.TooLarge, "20 KiB")
+	check.WantList(t, "downloads", h.downloads())
 }
 
 func TestCatalogAndModelList(t *testing.T) {
@@ -145,7 +147,7 @@ func TestCatalogAndModelList(t *testing.T) {
 	s := newStore(t, h)
 	pinned := source{ID: "tiny", Repo: testRepo, Commit: h.commit}
 	for _, name := range []string{"config.json", "model.safetensors"} {
-		pinned.Files = append(pinned.Files, file{name, int64(len(name)), digestOf([]byte(name))})
+		pinned.Files = append(pinned.Files, download.File{name, int64(len(name)), check.DigestOf([]byte(name))})
 	}
 	s.Configure(Config{Catalog: Catalog{[]entry{{source: pinned, model: Model{ID: "tiny", Name: "Tiny", Description: "Small."}}}}})
 	c := copier(1, new(int))
@@ -171,22 +173,22 @@ func TestDamagedStore(t *testing.T) {
 	local := fetch(t, s, testRepo, Converter{})
 	dir := filepath.Dir(local.Path)
 
-	writeFiles(t, dir, map[string][]byte{manifestName: []byte(`{"version": 1, "gg`)})
+	check.WriteFiles(t, dir, map[string][]byte{manifestName: []byte(`{"version": 1, "gg`)})
 	fetch(t, s, testRepo, Converter{})
-	wantList(t, "downloads for a cut-off manifest", h.downloads()[2:])
+	check.WantList(t, "downloads for a cut-off manifest", h.downloads()[2:])
 
-	must(t, os.Truncate(local.Path, 3))
+	check.Must(t, os.Truncate(local.Path, 3))
 	if got := s.Models(); len(got) != 1 || got[0].Installed || !got[0].Partial || got[0].MissingBytes != 38 {
 		t.Errorf("Models = %+v, want the cut-off model as a partial one", got)
 	}
 	fetch(t, s, testRepo, Converter{})
-	wantList(t, "downloads for a cut-off shard", h.downloads()[2:], "Q4_K_M/Tiny-Q4_K_M-00001-of-00002.gguf")
+	check.WantList(t, "downloads for a cut-off shard", h.downloads()[2:], "Q4_K_M/Tiny-Q4_K_M-00001-of-00002.gguf")
 
 	newer := []byte(`{"version": 2}`)
-	writeFiles(t, dir, map[string][]byte{manifestName: newer})
-	_, err := s.Fetch(t.Context(), testRepo, Converter{}, nil)
-	wantFault(t, err, fault.Unsupported, "newer Shale")
-	wantContent(t, filepath.Join(dir, manifestName), newer)
+	check.WriteFiles(t, dir, map[string][]byte{manifestName: newer})
+	_, err := s.Install(t.Context(), testRepo, Converter{}, nil)
+	check.WantFault(t, err, fault.Unsupported, "newer Shale")
+	check.WantContent(t, filepath.Join(dir, manifestName), newer)
 }
 
 func TestWrongEndpointBlocksOnlyDownloads(t *testing.T) {
@@ -195,7 +197,7 @@ func TestWrongEndpointBlocksOnlyDownloads(t *testing.T) {
 	s.endpoint = "no address"
 	fetch(t, s, testRepo, Converter{})
 	for _, ref := range []string{testRepo + ":Q8_0", "owner/Other"} {
-		_, err := s.Fetch(t.Context(), ref, copier(1, new(int)), nil)
-		wantFault(t, err, fault.Invalid, "HF_ENDPOINT")
+		_, err := s.Install(t.Context(), ref, copier(1, new(int)), nil)
+		check.WantFault(t, err, fault.Invalid, "HF_ENDPOINT")
 	}
 }

@@ -2,7 +2,7 @@ package installer
 
 // Model is one entry in the list of models that a person can pick.
 type Model struct {
-	ID          string `json:"id"` // what Fetch takes
+	ID          string `json:"id"` // what Install takes
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Bytes       int64  `json:"bytes"` // size on disk if installed, else the size of the download
@@ -17,7 +17,7 @@ type Model struct {
 	EncoderBytes int64 `json:"encoder_bytes,omitempty"` // what images add to the download; 0 once that is there
 	MissingBytes int64 `json:"missing_bytes"`           // still to download, without the encoder
 
-	Partial bool   `json:"partial,omitempty"` // an unfinished download, which Fetch continues and Delete removes
+	Partial bool   `json:"partial,omitempty"` // an unfinished download, which Install continues and Delete removes
 	Own     bool   `json:"own,omitempty"`     // the user's own file, which Shale never deletes
 	Path    string `json:"path,omitempty"`    // the GGUF file, if installed
 }

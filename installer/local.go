@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 
+	"shale/installer/download"
+	"shale/installer/hub"
+	"shale/installer/internal/disk"
 	"shale/internal/fault"
 )
 
@@ -17,7 +19,7 @@ func (s *Store) locatePath(at string) (location, error) {
 	info, err := os.Stat(at)
 	switch {
 	case errors.Is(err, os.ErrPermission):
-		return location{}, readFault(err)
+		return location{}, disk.ReadFault(err)
 	case err != nil:
 		// A conversion outlives the folder that it was made from.
 		for _, m := range s.installed() {
@@ -34,78 +36,58 @@ func (s *Store) locatePath(at string) (location, error) {
 		return locateFolder(filepath.Dir(at), false)
 	}
 	dir := filepath.Dir(at)
-	var v variant
-	_, shards := shardsOf(info.Name())
+	var v hub.Variant
+	_, shards := hub.ShardsOf(info.Name())
 	for _, name := range shards {
-		if exists(filepath.Join(dir, name)) {
-			v.files = append(v.files, file{Path: name})
+		if disk.Exists(filepath.Join(dir, name)) {
+			v.Files = append(v.Files, download.File{Path: name})
 		}
 	}
 	return inPlace(dir, v)
 }
 
-func inPlace(dir string, v variant) (location, error) {
-	if err := v.checkShards(dir); err != nil {
+func inPlace(dir string, v hub.Variant) (location, error) {
+	if err := v.CheckShards(dir); err != nil {
 		return location{}, err
 	}
-	first := filepath.Join(dir, filepath.FromSlash(v.files[0].Path))
-	return location{own: Local{first, first, encoderBeside(first)}}, nil
+	first := filepath.Join(dir, filepath.FromSlash(v.Files[0].Path))
+	return location{own: Files{first, first, encoderBeside(first)}}, nil
 }
 
 func locateFolder(dir string, preferGGUF bool) (location, error) {
-	files, subfolders, err := listFolder(dir, "")
+	files, subfolders, err := download.ListFolder(dir, "")
 	if err != nil {
-		return location{}, readFault(err)
+		return location{}, disk.ReadFault(err)
 	}
 	sources, notSafetensors := safetensorsOf(files, dir)
-	all := variantsOf(files)
+	all := hub.VariantsOf(files)
 	if len(all) == 0 && notSafetensors != nil {
 		// A copy of a repository has a folder for each quantisation.
 		for _, sub := range subfolders {
-			more, _, _ := listFolder(dir, sub) // one that cannot be read holds no usable model
+			more, _, _ := download.ListFolder(dir, sub) // one that cannot be read holds no usable model
 			files = append(files, more...)
 		}
-		all = variantsOf(files)
+		all = hub.VariantsOf(files)
 	}
 	switch {
 	case preferGGUF && len(all) == 1:
 		return inPlace(dir, all[0])
 	case preferGGUF && len(all) > 1:
 		return location{}, fault.New(fault.Invalid, "%s holds several models.", dir).
-			Fix("Give the path of one: %s.", choices(all, func(v variant) string { return v.files[0].Path }))
+			Fix("Give the path of one: %s.", hub.Choices(all, func(v hub.Variant) string { return v.Files[0].Path }))
 	case notSafetensors != nil:
 		return location{}, notSafetensors
 	}
 	return location{source: source{ID: dir, Commit: fingerprint(dir, sources), Files: sources}}, nil
 }
 
-// listFolder lists dir/sub with paths relative to dir. It follows links, of which Hugging Face's own cache is made.
-func listFolder(dir, sub string) (files []file, subfolders []string, err error) {
-	entries, err := os.ReadDir(filepath.Join(dir, sub))
-	for _, e := range entries {
-		switch info, err := os.Stat(filepath.Join(dir, sub, e.Name())); {
-		case err != nil:
-		case info.IsDir():
-			subfolders = append(subfolders, e.Name())
-		case info.Mode().IsRegular():
-			files = append(files, file{Path: path.Join(sub, e.Name()), Bytes: info.Size()})
-		}
-	}
-	return files, subfolders, err
-}
-
 // fingerprint changes when one of the files does, and costs no reading.
-func fingerprint(dir string, files []file) string {
+func fingerprint(dir string, files []download.File) string {
 	digest := sha256.New()
 	for _, f := range files {
-		if info, err := os.Stat(f.in(dir)); err == nil {
+		if info, err := os.Stat(f.In(dir)); err == nil {
 			fmt.Fprintln(digest, f.Path, info.Size(), info.ModTime().UnixNano())
 		}
 	}
 	return hex.EncodeToString(digest.Sum(nil))
-}
-
-func readFault(err error) error {
-	return fault.New(fault.NotFound, "Shale cannot read a file that it needs (%w).", err).
-		Fix("Check the path and its permissions.")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"shale/installer/internal/check"
 	"shale/internal/fault"
 )
 
@@ -16,7 +17,7 @@ import (
 func userFolder(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	writeFiles(t, dir, named("My Models/é 测试.gguf", "My Models/mmproj-F16.gguf", "blob", "empty/readme.txt",
+	check.WriteFiles(t, dir, check.Named("My Models/é 测试.gguf", "My Models/mmproj-F16.gguf", "blob", "empty/readme.txt",
 		"split/m-00001-of-00002.gguf", "split/m-00002-of-00002.gguf", "short/m-00001-of-00002.gguf",
 		"clone/Q8_0/m-Q8_0.gguf", "two/a.gguf", "two/b.GGUF"))
 	t.Chdir(dir)
@@ -47,11 +48,11 @@ func TestFetchUsesFilesInPlace(t *testing.T) {
 			continue // only a Unix terminal escapes spaces
 		}
 		want = filepath.Join(dir, want)
-		if got, err := s.Fetch(t.Context(), ref, Converter{}, nil); got.ID != want || got.Path != want {
-			t.Errorf("Fetch(%q) = %v, %v; want %s", ref, got, err, want)
+		if got, err := s.Install(t.Context(), ref, Converter{}, nil); got.ID != want || got.Path != want {
+			t.Errorf("Install(%q) = %v, %v; want %s", ref, got, err, want)
 		}
 	}
-	wantList(t, "files in the store", fileNames(t, s.Dir()))
+	check.WantList(t, "files in the store", check.FileNames(t, s.Dir()))
 }
 
 func TestMistypedPathsNeverReachTheHub(t *testing.T) {
@@ -85,8 +86,8 @@ func TestMistypedPathsNeverReachTheHub(t *testing.T) {
 		{"https://huggingface.co/datasets/owner/Tiny", fault.Invalid, "not the address"},
 	} {
 		t.Run(tc.ref[:min(len(tc.ref), 40)], func(t *testing.T) {
-			_, err := s.Fetch(t.Context(), tc.ref, Converter{}, nil)
-			wantFault(t, err, tc.kind, tc.mentions)
+			_, err := s.Install(t.Context(), tc.ref, Converter{}, nil)
+			check.WantFault(t, err, tc.kind, tc.mentions)
 		})
 	}
 	if h.requestCount() > 0 {
@@ -97,8 +98,8 @@ func TestMistypedPathsNeverReachTheHub(t *testing.T) {
 func TestSafetensorsFolderIsConvertedIntoTheStore(t *testing.T) {
 	s := newStore(t, newHub(t, nil))
 	dir := filepath.Join(t.TempDir(), "my model")
-	writeFiles(t, dir, safetensorsRepo())
-	before := fileNames(t, dir)
+	check.WriteFiles(t, dir, safetensorsRepo())
+	before := check.FileNames(t, dir)
 	runs := 0
 	c := copier(1, &runs)
 
@@ -109,12 +110,12 @@ func TestSafetensorsFolderIsConvertedIntoTheStore(t *testing.T) {
 	if !strings.HasPrefix(local.Path, s.Dir()) || local.ID != dir {
 		t.Errorf("got %v, want the folder as ID and a file in the store", local)
 	}
-	wantList(t, "the user's files", fileNames(t, dir), before...)
+	check.WantList(t, "the user's files", check.FileNames(t, dir), before...)
 
-	writeFiles(t, dir, map[string][]byte{"model.safetensors": []byte("tuned")})
-	wantContent(t, fetch(t, s, dir, c).Path, []byte("tuned"))
-	must(t, os.RemoveAll(dir))
-	wantContent(t, fetch(t, s, s.Models()[0].ID, c).Path, []byte("tuned"))
+	check.WriteFiles(t, dir, map[string][]byte{"model.safetensors": []byte("tuned")})
+	check.WantContent(t, fetch(t, s, dir, c).Path, []byte("tuned"))
+	check.Must(t, os.RemoveAll(dir))
+	check.WantContent(t, fetch(t, s, s.Models()[0].ID, c).Path, []byte("tuned"))
 }
 
 func TestHomeDir(t *testing.T) {
@@ -127,7 +128,7 @@ func TestHomeDir(t *testing.T) {
 		{"Linux", "linux", map[string]string{"HOME": "/home/u"}, "/home/u/.local/share/shale"},
 		{"XDG", "linux", map[string]string{"HOME": "/home/u", "XDG_DATA_HOME": "/data"}, "/data/shale"},
 		{"relative XDG", "linux", map[string]string{"HOME": "/home/u", "XDG_DATA_HOME": "data"}, "/home/u/.local/share/shale"},
-		{"Windows", "windows", map[string]string{"APPDATA": "/Roaming", "LOCALAPPDATA": "/Local", "HOME": "/h"}, "/Local/Shale"},
+		{"Windows", "windows", map[string]string{"APPDATA": "/Roaming", "LOCALAPPDATA": "/Files", "HOME": "/h"}, "/Files/Shale"},
 		{"no home", "linux", nil, ""},
 	} {
 		if runtime.GOOS == "windows" && tc.goos != "windows" {

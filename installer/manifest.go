@@ -8,38 +8,20 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"shale/installer/download"
+	"shale/installer/hub"
+	"shale/installer/internal/disk"
 )
-
-// file is a file in a repository, a release or a folder.
-type file struct {
-	Path   string `json:"path"` // with forward slashes
-	Bytes  int64  `json:"bytes"`
-	SHA256 string `json:"sha256,omitempty"` // empty if unknown
-}
-
-// in returns where the file is kept in dir. The folders of its path are dropped.
-func (f file) in(dir string) string { return filepath.Join(dir, path.Base(f.Path)) }
-
-func totalBytes(files []file) (n int64) {
-	for _, f := range files {
-		n += f.Bytes
-	}
-	return n
-}
-
-// whole reports whether dir holds all the files at their sizes.
-func whole(dir string, files []file) bool {
-	return len(files) > 0 && !slices.ContainsFunc(files, func(f file) bool { return sizeOf(f.in(dir)) != f.Bytes })
-}
 
 // source is what a model is made from: files of a repository, or of a folder of the user's.
 type source struct {
-	ID       string `json:"id"`             // for a folder, its path
-	Repo     string `json:"repo,omitempty"` // empty for a folder
-	Revision string `json:"revision,omitempty"`
-	Commit   string `json:"commit,omitempty"`  // for a folder, a digest of its files' sizes and times
-	Variant  string `json:"variant,omitempty"` // which of a repository's GGUF models
-	Files    []file `json:"files"`
+	ID       string          `json:"id"`             // for a folder, its path
+	Repo     string          `json:"repo,omitempty"` // empty for a folder
+	Revision string          `json:"revision,omitempty"`
+	Commit   string          `json:"commit,omitempty"`  // for a folder, a digest of its files' sizes and times
+	Variant  string          `json:"variant,omitempty"` // which of a repository's GGUF models
+	Files    []download.File `json:"files"`
 
 	Architecture string     `json:"architecture,omitempty"` // as the hub names it
 	Encoder      *companion `json:"encoder,omitempty"`
@@ -57,25 +39,24 @@ func (src source) origin() string {
 	if src.Repo == "" {
 		return "Converted from " + src.ID + "."
 	}
-	return "From " + hubHost + "/" + src.Repo + "."
+	return "From " + download.HubHost + "/" + src.Repo + "."
 }
 
 func (src source) needsConversion() bool {
-	return !slices.ContainsFunc(src.Files, func(f file) bool { return isGGUF(f.Path) })
+	return !slices.ContainsFunc(src.Files, func(f download.File) bool { return hub.IsGGUF(f.Path) })
 }
 
 // manifest describes an installed model.
 type manifest struct {
-	Version int `json:"version"`
 	source
-	Converter int    `json:"converter,omitempty"` // the Converter.Version that wrote the GGUF
-	GGUF      []file `json:"gguf"`                // the first is the one to load
-	MMProj    []file `json:"mmproj,omitempty"`    // an image encoder that the conversion wrote
+	Converter int             `json:"converter,omitempty"` // the Converter.Version that wrote the GGUF
+	GGUF      []download.File `json:"gguf"`                // the first is the one to load
+	MMProj    []download.File `json:"mmproj,omitempty"`    // an image encoder that the conversion wrote
 }
 
-func (m manifest) files() []file { return slices.Concat(m.GGUF, m.MMProj) }
+func (m manifest) files() []download.File { return slices.Concat(m.GGUF, m.MMProj) }
 
-func (m manifest) whole(dir string) bool { return len(m.GGUF) > 0 && whole(dir, m.files()) }
+func (m manifest) whole(dir string) bool { return len(m.GGUF) > 0 && download.Whole(dir, m.files()) }
 
 // What a model's folder holds beside its files.
 const (
@@ -98,19 +79,19 @@ func (src source) downloadDir(dir string) string {
 // announce says in a model's folder what it is going to hold. The caller holds the model's lock.
 func (s *Store) announce(src source) error {
 	dir := s.modelDir(src)
-	if exists(filepath.Join(dir, manifestName)) {
+	if disk.Exists(filepath.Join(dir, manifestName)) {
 		return nil
 	}
-	if _, _, err := readRecord[manifest](filepath.Join(dir, sourceName)); err != nil {
+	if _, _, err := disk.ReadRecord[manifest](filepath.Join(dir, sourceName)); err != nil {
 		return err
 	}
-	return writeRecord(filepath.Join(dir, sourceName), manifest{Version: formatVersion, source: src})
+	return disk.WriteRecord(filepath.Join(dir, sourceName), manifest{source: src})
 }
 
 // sourceIn says which model a folder of the store is for.
 func (s *Store) sourceIn(dir string) (source, bool) {
 	for _, name := range []string{manifestName, sourceName} {
-		if m, ok, _ := readRecord[manifest](filepath.Join(dir, name)); ok && len(m.Files) > 0 && s.modelDir(m.source) == dir {
+		if m, ok, _ := disk.ReadRecord[manifest](filepath.Join(dir, name)); ok && len(m.Files) > 0 && s.modelDir(m.source) == dir {
 			return m.source, true
 		}
 	}
@@ -133,15 +114,15 @@ func (s *Store) modelDir(src source) string {
 	digest := sha256.Sum256([]byte(key))
 	name = fmt.Sprintf("%s-%x", name, digest[:6])
 	roots := s.modelRoots()
-	i := slices.IndexFunc(roots, func(root string) bool { return exists(filepath.Join(root, name)) })
+	i := slices.IndexFunc(roots, func(root string) bool { return disk.Exists(filepath.Join(root, name)) })
 	return filepath.Join(roots[max(i, 0)], name)
 }
 
-func (s *Store) local(m manifest) Local {
+func (s *Store) local(m manifest) Files {
 	dir := s.modelDir(m.source)
-	local := Local{m.ID, m.GGUF[0].in(dir), m.Encoder.in(filepath.Join(dir, encoderFolder))}
+	local := Files{m.ID, m.GGUF[0].In(dir), m.Encoder.In(filepath.Join(dir, encoderFolder))}
 	if len(m.MMProj) > 0 {
-		local.Encoder = m.MMProj[0].in(dir)
+		local.Encoder = m.MMProj[0].In(dir)
 	}
 	return local
 }
@@ -150,7 +131,7 @@ func (s *Store) local(m manifest) Local {
 func (s *Store) installed() []manifest {
 	var all []manifest
 	for _, dir := range s.modelDirs() {
-		m, ok, _ := readRecord[manifest](filepath.Join(dir, manifestName))
+		m, ok, _ := disk.ReadRecord[manifest](filepath.Join(dir, manifestName))
 		if ok && s.modelDir(m.source) == dir && m.whole(dir) {
 			all = append(all, m)
 		}
@@ -159,11 +140,11 @@ func (s *Store) installed() []manifest {
 }
 
 // current returns the installed model for src, if it was made from the same files by the same converter.
-func (s *Store) current(src source, c Converter) (Local, bool, error) {
+func (s *Store) current(src source, c Converter) (Files, bool, error) {
 	dir := s.modelDir(src)
-	m, ok, err := readRecord[manifest](filepath.Join(dir, manifestName))
+	m, ok, err := disk.ReadRecord[manifest](filepath.Join(dir, manifestName))
 	if !ok || m.Commit != src.Commit || m.needsConversion() && m.Converter != c.Version || !m.whole(dir) {
-		return Local{}, false, err
+		return Files{}, false, err
 	}
 	return s.local(m), true, nil
 }

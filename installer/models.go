@@ -6,6 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"shale/installer/download"
+	"shale/installer/hub"
+	"shale/installer/internal/disk"
 )
 
 // Details are what is known of a model before anything is downloaded.
@@ -34,12 +38,12 @@ func (s *Store) Details() (all []Details) {
 		all = append(all, s.describe(src, twins))
 	}
 	for _, first := range s.ownFiles() {
-		all = append(all, s.describeOwn(Local{first, first, encoderBeside(first)}, twins))
+		all = append(all, s.describeOwn(Files{first, first, encoderBeside(first)}, twins))
 	}
 	return all
 }
 
-// Describe says what Fetch would get. It asks the hub only about a name that is new to the store.
+// Describe says what Install would get. It asks the hub only about a name that is new to the store.
 func (s *Store) Describe(ctx context.Context, ref string) (Details, error) {
 	at, err := s.locate(ctx, ref, nil)
 	switch {
@@ -74,14 +78,14 @@ func (s *Store) describe(src source, twins map[string]string) Details {
 		d.Model, d.Outline = e.model, e.outline
 	}
 	dir := s.modelDir(src)
-	m, ok, _ := readRecord[manifest](filepath.Join(dir, manifestName))
+	m, ok, _ := disk.ReadRecord[manifest](filepath.Join(dir, manifestName))
 	if ok && m.whole(dir) {
 		local := s.local(m)
-		d.Installed, d.Path, d.Encoder, d.Bytes = true, local.Path, local.Encoder, totalBytes(m.files())
+		d.Installed, d.Path, d.Encoder, d.Bytes = true, local.Path, local.Encoder, download.TotalBytes(m.files())
 	} else {
-		d.Bytes, d.Partial = totalBytes(src.Files), isModelDir(dir)
+		d.Bytes, d.Partial = download.TotalBytes(src.Files), isModelDir(dir)
 		if src.Repo != "" {
-			d.MissingBytes = missingBytes(src.downloadDir(dir), unshared(src.Files, twins))
+			d.MissingBytes = download.MissingBytes(src.downloadDir(dir), download.Unshared(src.Files, twins))
 		}
 		if d.DiskBytes = d.MissingBytes; src.needsConversion() {
 			d.DiskBytes += d.Bytes
@@ -91,13 +95,13 @@ func (s *Store) describe(src source, twins map[string]string) Details {
 	return d
 }
 
-func (s *Store) describeOwn(local Local, twins map[string]string) Details {
-	stem, shards := shardsOf(filepath.Base(local.Path))
+func (s *Store) describeOwn(local Files, twins map[string]string) Details {
+	stem, shards := hub.ShardsOf(filepath.Base(local.Path))
 	d := Details{Encoder: local.Encoder, Model: Model{
 		ID: local.ID, Name: stem, Description: "Your own file, in " + filepath.Dir(local.Path) + ".", Installed: true, Own: true, Path: local.Path,
 	}}
 	for _, name := range shards {
-		d.Bytes += max(sizeOf(filepath.Join(filepath.Dir(local.Path), name)), 0)
+		d.Bytes += max(disk.SizeOf(filepath.Join(filepath.Dir(local.Path), name)), 0)
 	}
 	e, ok := s.config().Catalog.byFile(local.Path)
 	if ok {
@@ -108,22 +112,22 @@ func (s *Store) describeOwn(local Local, twins map[string]string) Details {
 }
 
 func (d *Details) addCompanions(src source, dir string, twins map[string]string) {
-	d.Head, d.Outline.HeadBytes = src.Head.in(filepath.Join(dir, headFolder)), src.Head.bytes()
+	d.Head, d.Outline.HeadBytes = src.Head.In(filepath.Join(dir, headFolder)), src.Head.bytes()
 	if d.Encoder == "" {
-		d.Encoder = src.Encoder.in(filepath.Join(dir, encoderFolder))
+		d.Encoder = src.Encoder.In(filepath.Join(dir, encoderFolder))
 	}
 	if d.Encoder != "" {
-		d.Outline.EncoderBytes = sizeOf(d.Encoder)
+		d.Outline.EncoderBytes = disk.SizeOf(d.Encoder)
 	} else if src.Encoder != nil {
 		d.Outline.EncoderBytes = src.Encoder.bytes()
-		d.EncoderBytes = missingBytes(filepath.Join(dir, encoderFolder), unshared(src.Encoder.Files, twins))
+		d.EncoderBytes = download.MissingBytes(filepath.Join(dir, encoderFolder), download.Unshared(src.Encoder.Files, twins))
 	}
 	d.Images = d.Outline.EncoderBytes > 0
 }
 
 // guess outlines a model from its size. In the mixtures that are published, nine tenths of the weights or more are experts.
 func (src source) guess() Outline {
-	o := Outline{Architecture: src.Architecture, OtherBytes: totalBytes(src.Files), Guessed: true}
+	o := Outline{Architecture: src.Architecture, OtherBytes: download.TotalBytes(src.Files), Guessed: true}
 	if strings.Contains(src.Architecture, "moe") {
 		o.ExpertBytes = o.OtherBytes / 10 * 9
 		o.OtherBytes -= o.ExpertBytes
@@ -140,18 +144,18 @@ const (
 func (s *Store) ownFiles() (found []string) {
 	seen := map[string]bool{}
 	for _, dir := range s.modelDirs() {
-		seen[resolved(dir)] = true
+		seen[disk.Resolved(dir)] = true
 	}
 	var search func(dir string, depth int)
 	search = func(dir string, depth int) {
-		if depth == deepestSearch || len(seen) > mostSearched || seen[resolved(dir)] {
+		if depth == deepestSearch || len(seen) > mostSearched || seen[disk.Resolved(dir)] {
 			return
 		}
-		seen[resolved(dir)] = true
-		files, subfolders, _ := listFolder(dir, "") // a disk that is unplugged has no models
-		for _, v := range variantsOf(files) {
-			if v.checkShards(dir) == nil {
-				found = append(found, v.files[0].in(dir))
+		seen[disk.Resolved(dir)] = true
+		files, subfolders, _ := download.ListFolder(dir, "") // a disk that is unplugged has no models
+		for _, v := range hub.VariantsOf(files) {
+			if v.CheckShards(dir) == nil {
+				found = append(found, v.Files[0].In(dir))
 			}
 		}
 		for _, sub := range subfolders {
@@ -163,25 +167,18 @@ func (s *Store) ownFiles() (found []string) {
 	for _, root := range s.modelRoots() {
 		search(root, 0)
 	}
-	if own := s.config().Chosen; filepath.IsAbs(own) && isGGUF(own) && sizeOf(own) >= 0 && !slices.Contains(found, own) {
+	if own := s.config().Chosen; filepath.IsAbs(own) && hub.IsGGUF(own) && disk.SizeOf(own) >= 0 && !slices.Contains(found, own) {
 		found = append(found, own)
 	}
 	return found
-}
-
-func resolved(dir string) string {
-	if target, err := filepath.EvalSymlinks(dir); err == nil {
-		return target
-	}
-	return dir
 }
 
 // modelRoots lists the folders that can hold the store's models. New ones go to the first.
 func (s *Store) modelRoots() (roots []string) {
 	c := s.config()
 	for _, dir := range append([]string{c.Folder, filepath.Join(s.dir, "models")}, c.Folders...) {
-		if dir = tidy(dir); dir != "" && !slices.Contains(roots, absolute(dir)) {
-			roots = append(roots, absolute(dir))
+		if dir = disk.Tidy(dir); dir != "" && !slices.Contains(roots, disk.Absolute(dir)) {
+			roots = append(roots, disk.Absolute(dir))
 		}
 	}
 	return roots
@@ -201,8 +198,12 @@ func (s *Store) modelDirs() (dirs []string) {
 }
 
 func isModelDir(dir string) bool {
-	return slices.ContainsFunc([]string{manifestName, sourceName, downloadRecordName}, func(record string) bool { return exists(filepath.Join(dir, record)) })
+	return slices.ContainsFunc([]string{manifestName, sourceName, download.RecordName}, func(record string) bool { return disk.Exists(filepath.Join(dir, record)) })
 }
 
 // FreeBytes is the room on the disk that downloads go to.
-func (s *Store) FreeBytes() (int64, error) { return s.freeBytes(s.modelRoots()[0]) }
+func (s *Store) FreeBytes() (int64, error) { return s.client.FreeBytes(s.modelRoots()[0]) }
+
+func filter[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(v T) bool { return !keep(v) })
+}

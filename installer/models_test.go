@@ -4,23 +4,25 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
+	"shale/installer/download"
+	"shale/installer/internal/check"
+	"shale/installer/internal/disk"
 	"shale/internal/fault"
 )
 
 // sizesStore has a catalog of two sizes, a and b, which share their second shard, their encoder and their head.
 func sizesStore(t *testing.T) (*Store, *fakeHub) {
 	t.Helper()
-	table := noise(9, leastSharedBytes)
+	table := check.Noise(9, leastSharedBytes)
 	h := newHub(t, map[string][]byte{
-		"a-00001-of-00002.gguf": noise(1, 100), "a-00002-of-00002.gguf": table, "mmproj.gguf": noise(3, leastSharedBytes),
-		"b-00001-of-00002.gguf": noise(2, 100), "b-00002-of-00002.gguf": table, "mtp-a.gguf": noise(4, 10),
+		"a-00001-of-00002.gguf": check.Noise(1, 100), "a-00002-of-00002.gguf": table, "mmproj.gguf": check.Noise(3, leastSharedBytes),
+		"b-00001-of-00002.gguf": check.Noise(2, 100), "b-00002-of-00002.gguf": table, "mtp-a.gguf": check.Noise(4, 10),
 	})
-	pins := func(names ...string) (files []file) {
+	pins := func(names ...string) (files []download.File) {
 		for _, name := range names {
-			files = append(files, file{name, int64(len(h.files[name])), digestOf(h.files[name])})
+			files = append(files, download.File{name, int64(len(h.files[name])), check.DigestOf(h.files[name])})
 		}
 		return files
 	}
@@ -36,7 +38,7 @@ func sizesStore(t *testing.T) (*Store, *fakeHub) {
 	return s, h
 }
 
-func secondShard(l Local) string {
+func secondShard(l Files) string {
 	return filepath.Join(filepath.Dir(l.Path), l.ID+"-00002-of-00002.gguf")
 }
 
@@ -44,23 +46,23 @@ func TestASharedShardIsDownloadedOnceAndOutlivesEitherModel(t *testing.T) {
 	for _, links := range []bool{true, false} {
 		s, h := sizesStore(t)
 		if !links {
-			s.link = func(string, string) error { return errors.ErrUnsupported }
+			s.client.Link = func(string, string) error { return errors.ErrUnsupported }
 		}
-		var b Local
+		var b Files
 		for _, id := range []string{"a", "b"} {
 			if got := s.Models()[1]; id == "b" && (got.MissingBytes != 100 || got.EncoderBytes != 0 || !got.Images) {
 				t.Errorf("b = %+v, want only its first shard missing", got)
 			}
 			b = fetch(t, s, id, Converter{})
-			_, err := s.FetchEncoder(t.Context(), b, nil)
-			must(t, err)
+			_, err := s.InstallEncoder(t.Context(), b, nil)
+			check.Must(t, err)
 		}
-		wantList(t, "downloads", h.downloads(), "a-00001-of-00002.gguf", "a-00002-of-00002.gguf", "mmproj.gguf", "b-00001-of-00002.gguf")
+		check.WantList(t, "downloads", h.downloads(), "a-00001-of-00002.gguf", "a-00002-of-00002.gguf", "mmproj.gguf", "b-00001-of-00002.gguf")
 		ofA, _ := os.Stat(secondShard(fetch(t, s, "a", Converter{})))
 		if ofB, _ := os.Stat(secondShard(b)); os.SameFile(ofA, ofB) != links {
 			t.Errorf("the shard is one file: %v, want %v", !links, links)
 		}
-		must(t, s.Delete("a"))
+		check.Must(t, s.Delete("a"))
 		if hashed, err := s.Verify(t.Context(), "b", nil); err != nil || hashed != 3 || s.Models()[0].Installed || s.Models()[0].Partial {
 			t.Errorf("after deleting a: %d files of b are sound, %v, and a is %+v", hashed, err, s.Models()[0])
 		}
@@ -70,32 +72,32 @@ func TestASharedShardIsDownloadedOnceAndOutlivesEitherModel(t *testing.T) {
 func TestVerifyFindsAChangedByteAndFetchMendsIt(t *testing.T) {
 	s, h := sizesStore(t)
 	a, b := fetch(t, s, "a", Converter{}), fetch(t, s, "b", Converter{})
-	must(t, os.WriteFile(secondShard(a), noise(8, leastSharedBytes), 0o644)) // and so b's too
+	check.Must(t, os.WriteFile(secondShard(a), check.Noise(8, leastSharedBytes), 0o644)) // and so b's too
 	_, err := s.Verify(t.Context(), "b", nil)
-	wantFault(t, err, fault.Damaged, "b-00002-of-00002.gguf")
+	check.WantFault(t, err, fault.Damaged, "b-00002-of-00002.gguf")
 	fetch(t, s, "b", Converter{})
-	wantContent(t, secondShard(b), h.files["b-00002-of-00002.gguf"])
-	wantList(t, "further downloads", h.downloads()[3:], "b-00002-of-00002.gguf")
+	check.WantContent(t, secondShard(b), h.files["b-00002-of-00002.gguf"])
+	check.WantList(t, "further downloads", h.downloads()[3:], "b-00002-of-00002.gguf")
 }
 
 func TestDeleteSparesWhatIsTheUsers(t *testing.T) {
 	s, _ := sizesStore(t)
 	dir := filepath.Dir(fetch(t, s, "a", Converter{}).Path)
-	writeFiles(t, dir, named("mine.gguf"))
-	must(t, s.Delete("A"))
-	wantList(t, "files left", fileNames(t, dir), "mine.gguf")
-	wantFault(t, s.Delete(filepath.Join(dir, "mine.gguf")), fault.Invalid, "your own file")
-	wantFault(t, s.Delete("b"), fault.NotFound, "shale models")
+	check.WriteFiles(t, dir, check.Named("mine.gguf"))
+	check.Must(t, s.Delete("A"))
+	check.WantList(t, "files left", check.FileNames(t, dir), "mine.gguf")
+	check.WantFault(t, s.Delete(filepath.Join(dir, "mine.gguf")), fault.Invalid, "your own file")
+	check.WantFault(t, s.Delete("b"), fault.NotFound, "shale models")
 	if got := s.Models(); got[0].Partial || len(got) != 3 || !got[2].Own {
 		t.Errorf("Models = %+v, want a gone and the user's file listed", got)
 	}
 
 	sources := t.TempDir()
-	writeFiles(t, sources, safetensorsRepo())
-	before := fileNames(t, sources)
+	check.WriteFiles(t, sources, safetensorsRepo())
+	before := check.FileNames(t, sources)
 	converted := fetch(t, s, sources, copier(1, new(int)))
-	must(t, s.Delete(sources))
-	if wantList(t, "the user's files", fileNames(t, sources), before...); exists(converted.Path) {
+	check.Must(t, s.Delete(sources))
+	if check.WantList(t, "the user's files", check.FileNames(t, sources), before...); disk.Exists(converted.Path) {
 		t.Error("the conversion is still there")
 	}
 }
@@ -108,8 +110,8 @@ func TestAPartialDownloadIsListedAndDeleted(t *testing.T) {
 	if len(got) != 1 || !got[0].Partial || got[0].MissingBytes != 60_000 {
 		t.Fatalf("Models = %+v, want one with 60,000 bytes to go", got)
 	}
-	must(t, s.Delete(got[0].ID))
-	if exists(filepath.Dir(partPath(s))) || len(s.Models()) > 0 {
+	check.Must(t, s.Delete(got[0].ID))
+	if disk.Exists(filepath.Dir(partPath(s))) || len(s.Models()) > 0 {
 		t.Error("the download is still there")
 	}
 }
@@ -118,8 +120,8 @@ func TestFoldersAreSearchedAndDownloadsStayWhereTheyAre(t *testing.T) {
 	s, h := sizesStore(t)
 	a := fetch(t, s, "a", Converter{})
 	other, mine := t.TempDir(), t.TempDir()
-	writeFiles(t, mine, named("x/deep/m.gguf", "x/deep/mmproj-F16.gguf", "short-00001-of-00002.gguf", ".trash/old.gguf"))
-	writeFiles(t, mine, map[string][]byte{"b-00001-of-00002.gguf": h.files["b-00001-of-00002.gguf"], "b-00002-of-00002.gguf": h.files["b-00002-of-00002.gguf"]})
+	check.WriteFiles(t, mine, check.Named("x/deep/m.gguf", "x/deep/mmproj-F16.gguf", "short-00001-of-00002.gguf", ".trash/old.gguf"))
+	check.WriteFiles(t, mine, map[string][]byte{"b-00001-of-00002.gguf": h.files["b-00001-of-00002.gguf"], "b-00002-of-00002.gguf": h.files["b-00002-of-00002.gguf"]})
 	s.Configure(Config{Catalog: s.config().Catalog, Folder: other, Folders: []string{mine, mine + "/x", mine + "/unplugged"}})
 	if b := fetch(t, s, "b", Converter{}); filepath.Dir(filepath.Dir(b.Path)) != other || fetch(t, s, "a", Converter{}) != a {
 		t.Errorf("b is in %s; want it in %s, and a where it was", b.Path, other)
@@ -129,13 +131,13 @@ func TestFoldersAreSearchedAndDownloadsStayWhereTheyAre(t *testing.T) {
 	if len(got) != 4 || got[2].ID != known || got[2].Licence != "MIT" || got[3].Name != "m" || !got[3].Images {
 		t.Fatalf("Models = %+v, want the catalog, the user's copy of b, and m with images", got)
 	}
-	head, err := s.FetchHead(t.Context(), fetch(t, s, known, Converter{}), nil)
-	must(t, err)
-	wantContent(t, head, h.files["mtp-a.gguf"])
-	must(t, os.WriteFile(known, noise(7, 100), 0o644))
+	head, err := s.InstallHead(t.Context(), fetch(t, s, known, Converter{}), nil)
+	check.Must(t, err)
+	check.WantContent(t, head, h.files["mtp-a.gguf"])
+	check.Must(t, os.WriteFile(known, check.Noise(7, 100), 0o644))
 	_, err = s.Verify(t.Context(), known, nil)
-	wantFault(t, err, fault.Damaged, "Not as published")
-	wantContent(t, known, noise(7, 100))
+	check.WantFault(t, err, fault.Damaged, "Not as published")
+	check.WantContent(t, known, check.Noise(7, 100))
 }
 
 func TestTheEncoderBesideAModel(t *testing.T) {
@@ -152,7 +154,7 @@ func TestTheEncoderBesideAModel(t *testing.T) {
 		{[]string{"other/A.gguf", "mmproj-F16.gguf"}, ""},
 	} {
 		dir := t.TempDir()
-		writeFiles(t, dir, named(tc.files...))
+		check.WriteFiles(t, dir, check.Named(tc.files...))
 		if got := encoderBeside(filepath.Join(dir, tc.files[0])); got != filepath.Join(dir, tc.want) && got+tc.want != "" {
 			t.Errorf("%q: got %q, want %q", tc.files, got, tc.want)
 		}
@@ -166,10 +168,10 @@ func TestTheEncoderOfARepositoryComesOnRequest(t *testing.T) {
 	if err != nil || !d.Images || d.MissingBytes != 19 || d.Partial || len(h.downloads()) > 0 {
 		t.Fatalf("got %+v, %v after %q; want its sizes, with no download", d, err, h.downloads())
 	}
-	encoder, err := s.FetchEncoder(t.Context(), fetch(t, s, d.ID, Converter{}), nil)
-	must(t, err)
+	encoder, err := s.InstallEncoder(t.Context(), fetch(t, s, d.ID, Converter{}), nil)
+	check.Must(t, err)
 	h.Close()
-	wantContent(t, encoder, []byte("mmproj-Q4_K_M.gguf"))
+	check.WantContent(t, encoder, []byte("mmproj-Q4_K_M.gguf"))
 	if got := fetch(t, s, d.ID, Converter{}).Encoder; got != encoder {
 		t.Errorf("offline, the encoder is %q, want %q", got, encoder)
 	}
@@ -190,69 +192,24 @@ func TestTheMirrorOfTheSettings(t *testing.T) {
 	s := newStore(t, h)
 	s.endpoint = ""
 	s.Configure(Config{Endpoint: h.URL + "/"})
-	wantContent(t, fetch(t, s, testRepo, Converter{}).Path, content)
-}
-
-func TestAPackOfSeveralArchivesWithListedDigests(t *testing.T) {
-	libraries, vendors := zipOf(t, "llama.dll", "ggml.dll", "ggml-sycl.dll"), zipOf(t, "sycl8.dll", "kernels.spv")
-	list := []byte(`{"sources": {"ggml-org/llama.cpp": {"assets": {"a.zip": {"sha256": "` + digestOf(libraries) + `"}}}}}`)
-	s, h := packStore(t, "windows/amd64", "a.zip", libraries)
-	h.files["b.zip"], h.files["list"] = vendors, list
-	s.packs[0].backend, s.packs[0].archives = "sycl", []file{{Path: "a.zip"}, {"b.zip", 0, digestOf(vendors)}}
-	s.digests = digestList{s.packs[0].baseURL + "/list", digestOf([]byte("another list"))}
-	_, err := s.Pack(t.Context(), "sycl", nil, nil)
-	wantFault(t, err, fault.Damaged, "not the pinned one")
-	s.digests.sha256 = digestOf(list)
-	dir, err := s.Pack(t.Context(), "sycl", nil, nil)
-	must(t, err)
-	wantList(t, "files", fileNames(t, dir), "ggml-sycl.dll", "ggml.dll", "kernels.spv", "llama.dll", packRecordName, "sycl8.dll")
-	if present, _ := s.PresentRuntime(); present != "" {
-		t.Errorf("%s is in use before it was selected", present)
-	}
-	if must(t, s.Select(dir)); runtimeOf(t, s) != dir {
-		t.Errorf("the selected pack is not in use")
-	}
-}
-
-func TestAShippedPackNeedsNoDownload(t *testing.T) {
-	for _, folder := range []string{"bin/runtime", "lib/shale/runtime"} {
-		s, h := linuxPackStore(t)
-		root := t.TempDir()
-		s.programDir = filepath.Join(root, "bin")
-		writeFiles(t, filepath.Join(root, folder), named("libllama.so", "libggml.so", "libggml-vulkan.so"))
-		dir, err := s.Pack(t.Context(), "vulkan", nil, nil)
-		must(t, errors.Join(err, s.Select(dir)))
-		if want := filepath.Join(root, folder); dir != want || runtimeOf(t, s) != want || h.requestCount() > 0 {
-			t.Errorf("got %s after %d requests, want %s after none", dir, h.requestCount(), want)
-		}
-	}
-}
-
-func TestEveryDesktopHasEveryPack(t *testing.T) {
-	for _, platform := range []string{"linux/amd64", "windows/amd64"} {
-		for _, backend := range []string{"cuda", "rocm", "sycl", "vulkan", "cpu"} {
-			if !slices.ContainsFunc(packs(), func(k pack) bool { return k.platform == platform && k.backend == backend && k.baseURL != "" }) {
-				t.Errorf("there is no %s pack for %s", backend, platform)
-			}
-		}
-	}
+	check.WantContent(t, fetch(t, s, testRepo, Converter{}).Path, content)
 }
 
 func TestAModelIsDeletedByAnyNameThatMeansOnlyIt(t *testing.T) {
-	s := newStore(t, newHub(t, named("m-Q4_K_M.gguf", "m-Q8_0.gguf")))
+	s := newStore(t, newHub(t, check.Named("m-Q4_K_M.gguf", "m-Q8_0.gguf")))
 	four, eight := fetch(t, s, testRepo+":Q4_K_M", Converter{}), fetch(t, s, testRepo+":Q8_0", Converter{})
-	wantFault(t, s.Delete(testRepo), fault.NotFound, "shale models")
-	must(t, s.Delete("https://huggingface.co/owner/Tiny/blob/main/m-Q8_0.gguf"))
-	if !exists(four.Path) || exists(eight.Path) {
+	check.WantFault(t, s.Delete(testRepo), fault.NotFound, "shale models")
+	check.Must(t, s.Delete("https://huggingface.co/owner/Tiny/blob/main/m-Q8_0.gguf"))
+	if !disk.Exists(four.Path) || disk.Exists(eight.Path) {
 		t.Fatalf("left %+v, want only Q4_K_M", s.Models())
 	}
-	must(t, s.Delete("Owner/tiny"))
+	check.Must(t, s.Delete("Owner/tiny"))
 
 	sources := t.TempDir()
-	writeFiles(t, sources, safetensorsRepo())
+	check.WriteFiles(t, sources, safetensorsRepo())
 	t.Chdir(filepath.Dir(sources))
 	fetch(t, s, filepath.Base(sources), copier(1, new(int)))
-	must(t, s.Delete(filepath.Base(sources)))
+	check.Must(t, s.Delete(filepath.Base(sources)))
 	if left, err := os.ReadDir(s.modelRoots()[0]); len(left) > 0 || err != nil {
 		t.Errorf("left %v, %v; want nothing, not even a lock", left, err)
 	}

@@ -1,11 +1,9 @@
 package installer
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,15 +14,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"shale/installer/download"
+	"shale/installer/internal/check"
 	"shale/internal/fault"
 )
 
 // inPieces makes the file of oneFileHub five pieces, and saves its gaps at every look.
 func inPieces(s *Store) *Store {
-	s.pieceBytes, s.saveEvery = 20_000, 0
+	s.client.PieceBytes, s.client.SaveEvery = 20_000, 0
 	return s
 }
 
@@ -66,10 +65,10 @@ func TestPiecesComeOverSeveralConnectionsAtOnce(t *testing.T) {
 		return false
 	}
 	local := fetch(t, inPieces(newStore(t, h)), testRepo, Converter{})
-	wantContent(t, local.Path, content)
-	wantList(t, "requests", slices.Sorted(slices.Values(h.downloads())),
+	check.WantContent(t, local.Path, content)
+	check.WantList(t, "requests", slices.Sorted(slices.Values(h.downloads())),
 		"m.gguf bytes=0-19999", "m.gguf bytes=20000-39999", "m.gguf bytes=40000-59999", "m.gguf bytes=60000-79999", "m.gguf bytes=80000-")
-	wantList(t, "files", fileNames(t, filepath.Dir(local.Path)), downloadRecordName, "m.gguf", manifestName)
+	check.WantList(t, "files", check.FileNames(t, filepath.Dir(local.Path)), download.RecordName, "m.gguf", manifestName)
 }
 
 func TestPiecesFromBadServers(t *testing.T) {
@@ -125,22 +124,22 @@ func TestPiecesFromBadServers(t *testing.T) {
 			h, content := oneFileHub(t)
 			s := inPieces(newStore(t, h))
 			if tc.name == "one stalls" {
-				s.stallAfter = time.Second
+				s.client.StallAfter = time.Second
 			}
 			h.misbehave = func(_ int, w http.ResponseWriter, r *http.Request, c []byte) bool {
 				from, to := rangeOf(r, c)
 				return tc.answer(w, r, c, from, to)
 			}
-			local, err := s.Fetch(t.Context(), testRepo, Converter{}, nil)
+			local, err := s.Install(t.Context(), testRepo, Converter{}, nil)
 			if got := h.downloads(); len(got) > tc.most {
 				t.Errorf("requests = %q, want at most %d", got, tc.most)
 			}
 			if tc.kind != "" {
-				wantFault(t, err, tc.kind)
+				check.WantFault(t, err, tc.kind)
 				return
 			}
-			must(t, err)
-			wantContent(t, local.Path, content)
+			check.Must(t, err)
+			check.WantContent(t, local.Path, content)
 		})
 	}
 }
@@ -164,7 +163,7 @@ func holdPieces(h *fakeHub) (release func()) {
 
 func wantOnlyTheGapsAsked(t *testing.T, h *fakeHub) {
 	t.Helper()
-	wantList(t, "later requests", slices.Sorted(slices.Values(h.downloads()[connections:])),
+	check.WantList(t, "later requests", slices.Sorted(slices.Values(h.downloads()[connections:])),
 		"m.gguf bytes=25000-39999", "m.gguf bytes=45000-59999", "m.gguf bytes=5000-19999", "m.gguf bytes=65000-79999", "m.gguf bytes=80000-")
 }
 
@@ -172,7 +171,7 @@ func TestPiecesResumeAfterAKill(t *testing.T) {
 	const childVariable = "SHALE_TEST_FETCHING_CHILD"
 	if os.Getenv(childVariable) != "" {
 		s, err := Open()
-		must(t, err)
+		check.Must(t, err)
 		fetch(t, inPieces(s), testRepo, Converter{})
 		return
 	}
@@ -181,34 +180,23 @@ func TestPiecesResumeAfterAKill(t *testing.T) {
 	release := holdPieces(h)
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), childVariable+"=1")
-	must(t, child.Start())
+	check.Must(t, child.Start())
 	eventually(t, "the list shows the partial download", func() bool {
 		got := s.Models()
 		return len(got) == 1 && got[0].Partial && got[0].MissingBytes == 80_000
 	})
-	wantFault(t, s.Delete(testRepo+":m"), fault.Busy, "being downloaded")
-	must(t, child.Process.Kill())
+	check.WantFault(t, s.Delete(testRepo+":m"), fault.Busy, "being downloaded")
+	check.Must(t, child.Process.Kill())
 	_ = child.Wait()
 	release()
-	wantContent(t, fetch(t, s, testRepo, Converter{}).Path, content)
+	check.WantContent(t, fetch(t, s, testRepo, Converter{}).Path, content)
 	wantOnlyTheGapsAsked(t, h)
 }
 
-func TestARecordOfGapsThatCannotBeRightIsNotBelieved(t *testing.T) {
-	for _, record := range []string{`{"version": 1, "gaps": [{"from": 90, "to": 100}]}`, `{"version": 1, "gaps": [{"from": 5, "to": 2}]}`,
-		`{"version": 1, "gaps": [{"from": 0, "to": 101}]}`, `{"version": 1, "gaps": [{"from": -1, "to": 100}]}`, `{"vers`} {
-		dir := t.TempDir()
-		writeFiles(t, dir, map[string][]byte{"m" + partSuffix: make([]byte, 50), "m" + gapsSuffix: []byte(record)})
-		if got := missingBytes(dir, []file{{Path: "m", Bytes: 100}}); got != 100 {
-			t.Errorf("%s: %d bytes are missing, want all 100", record, got)
-		}
-	}
-}
-
-func fetchMeanwhile(ctx context.Context, s *Store, p Progress) <-chan error {
+func fetchMeanwhile(ctx context.Context, s *Store, tracker *download.Tracker) <-chan error {
 	ended := make(chan error, 1)
 	go func() {
-		_, err := s.Fetch(ctx, testRepo, Converter{}, p)
+		_, err := s.Install(ctx, testRepo, Converter{}, tracker)
 		ended <- err
 	}()
 	return ended
@@ -219,20 +207,21 @@ func TestPauseAndResume(t *testing.T) {
 	s := inPieces(newStore(t, h))
 	release := holdPieces(h)
 	var paused atomic.Bool
-	ended := fetchMeanwhile(t.Context(), s, func(step string, _, _ int64) { paused.Store(strings.HasPrefix(step, "Paused")) })
-	eventually(t, "20,000 bytes have come", func() bool { return s.Transfer().DoneBytes == 20_000 })
-	s.Pause()
+	tracker := download.NewTracker(func(step string, _, _ int64) { paused.Store(strings.HasPrefix(step, "Paused")) })
+	ended := fetchMeanwhile(t.Context(), s, tracker)
+	eventually(t, "20,000 bytes have come", func() bool { return tracker.Transfer().DoneBytes == 20_000 })
+	tracker.Pause()
 	eventually(t, "it has paused", paused.Load)
-	if got := s.Transfer(); !got.Paused || got.Err != nil || got.TotalBytes != 100_000 || len(h.downloads()) != connections {
+	if got := tracker.Transfer(); !got.Paused || got.Err != nil || got.TotalBytes != 100_000 || len(h.downloads()) != connections {
 		t.Errorf("paused: %+v after %q", got, h.downloads())
 	}
 	release()
-	s.Resume()
-	must(t, <-ended)
-	wantContent(t, fetch(t, s, testRepo, Converter{}).Path, content)
+	tracker.Resume()
+	check.Must(t, <-ended)
+	check.WantContent(t, fetch(t, s, testRepo, Converter{}).Path, content)
 	wantOnlyTheGapsAsked(t, h)
-	if s.Pause(); s.Transfer() != (Transfer{}) {
-		t.Errorf("with no download: %+v, want nothing", s.Transfer())
+	if tracker.Pause(); tracker.Transfer() != (download.Transfer{}) {
+		t.Errorf("with no download: %+v, want nothing", tracker.Transfer())
 	}
 }
 
@@ -243,47 +232,24 @@ func TestAFullDiskPausesUntilThereIsRoom(t *testing.T) {
 	h, _ := oneFileHub(t)
 	s := newStore(t, h)
 	interrupt(t, s, h)
-	must(t, os.Remove(partPath(s)))
-	must(t, os.Symlink("/dev/full", partPath(s)))
+	check.Must(t, os.Remove(partPath(s)))
+	check.Must(t, os.Symlink("/dev/full", partPath(s)))
+	tracker := download.NewTracker(nil)
 	var looks atomic.Int32
-	s.freeBytes = func(string) (int64, error) {
-		if s.Transfer().Paused && looks.Add(1) != 3 { // room appears once, at the third look
+	s.client.FreeBytes = func(string) (int64, error) {
+		if tracker.Transfer().Paused && looks.Add(1) != 3 { // room appears once, at the third look
 			return 0, nil
 		}
 		return 1 << 30, nil
 	}
 	s.Configure(Config{WaitForSpace: true})
 	ctx, cancel := context.WithCancel(t.Context())
-	ended := fetchMeanwhile(ctx, s, nil)
+	ended := fetchMeanwhile(ctx, s, tracker)
 	eventually(t, "it has tried again by itself and paused again", func() bool { return looks.Load() > 4 })
-	wantFault(t, s.Transfer().Err, fault.TooLarge, "disk is full")
+	check.WantFault(t, tracker.Transfer().Err, fault.TooLarge, "disk is full")
 	cancel()
 	if err := <-ended; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want context.Canceled", err)
 	}
-	wantList(t, "requests", h.downloads(), "m.gguf", "m.gguf", "m.gguf")
-}
-
-func TestTheCapSetsTheSpeedAndTheTimeLeft(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const size, perSecond = 100 * blockBytes, 2 * blockBytes
-		s := &Store{valve: newValve()}
-		s.Configure(Config{BytesPerSecond: perSecond})
-		var done int64
-		var halfway Transfer
-		out := writerFunc(func(p []byte) (int, error) {
-			done += int64(len(p))
-			if s.valve.note("m", done, size, time.Now()); done == size/2 {
-				halfway = s.Transfer()
-				s.Configure(Config{})
-			}
-			return len(p), nil
-		})
-		began := time.Now()
-		answer := &http.Response{StatusCode: http.StatusOK, ContentLength: size, Body: io.NopCloser(bytes.NewReader(make([]byte, size)))}
-		must(t, s.copyRange(t.Context(), out, answer, gap{0, size}, size))
-		if took := time.Since(began); took != 24*time.Second || halfway.BytesPerSecond != perSecond || halfway.Left != 26*time.Second {
-			t.Errorf("took %v, and halfway %+v; want 24 s for the capped half, at the cap with 26 s left", took, halfway)
-		}
-	})
+	check.WantList(t, "requests", h.downloads(), "m.gguf", "m.gguf", "m.gguf")
 }

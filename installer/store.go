@@ -10,27 +10,18 @@ package installer
 
 import (
 	"cmp"
-	"net/http"
 	"os"
 	"path/filepath"
-	"runtime"
+	goruntime "runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"time"
 
+	"shale/installer/download"
+	"shale/installer/hub"
+	"shale/installer/internal/disk"
+	"shale/installer/runtime"
 	"shale/internal/fault"
 )
-
-// Progress reports a step, such as "Downloading starter", and how far it is. totalBytes is 0 for a step with no
-// size. It is called on the goroutine that does the work, and must not block. A nil Progress reports nothing.
-type Progress func(step string, doneBytes, totalBytes int64)
-
-func (p Progress) report(step string, doneBytes, totalBytes int64) {
-	if p != nil {
-		p(step, doneBytes, totalBytes)
-	}
-}
 
 // Config is what the user's settings and the build say to a store.
 type Config struct {
@@ -45,25 +36,14 @@ type Config struct {
 
 // Store is the Shale home. Several goroutines and processes may use one home at the same time.
 type Store struct {
+	// Runtimes are the packs of llama.cpp.
+	Runtimes *runtime.Store
+
 	dir        string
 	endpoint   string // HF_ENDPOINT
-	runtimeDir string // SHALE_RUNTIME
-	programDir string // where a pack may have been shipped
-	platform   string // "linux/amd64"
-	packs      []pack
-	digests    digestList
+	client     *download.Client
 	configured atomic.Pointer[Config]
-	valve      *valve
-
-	client        *http.Client
-	stallAfter    time.Duration // how long a connection may be silent
-	firstPause    time.Duration // before the first retry; doubles with each further one
-	downloadTries int
-	saveEvery     time.Duration // how much of a download a kill can cost
-	pieceBytes    int64         // what one request of several gets
-	freeBytes     func(dir string) (int64, error)
-	glibc         func() version
-	link          func(from, to string) error
+	jobs       jobList
 }
 
 // Open returns the store in SHALE_HOME, or else in the user's data folder, and creates that folder. It also reads
@@ -74,58 +54,48 @@ func Open() (*Store, error) {
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, diskFault(err)
+		return nil, disk.Fault(err)
 	}
-	s := &Store{
-		dir:           dir,
-		endpoint:      setting("HF_ENDPOINT"),
-		runtimeDir:    setting("SHALE_RUNTIME"),
-		platform:      runtime.GOOS + "/" + runtime.GOARCH,
-		packs:         packs(),
-		digests:       releaseDigests(),
-		valve:         newValve(),
-		client:        newClient(setting("HF_TOKEN")),
-		stallAfter:    30 * time.Second,
-		firstPause:    time.Second,
-		downloadTries: downloadTries,
-		saveEvery:     2 * time.Second,
-		pieceBytes:    64 << 20,
-		freeBytes:     freeBytes,
-		link:          os.Link,
-		glibc:         sync.OnceValue(systemGlibc),
-	}
-	if program, err := os.Executable(); err == nil {
-		s.programDir = filepath.Dir(resolved(program))
-	}
+	s := &Store{dir: dir, endpoint: setting("HF_ENDPOINT"), client: download.NewClient(setting("HF_TOKEN"))}
+	s.Runtimes = runtime.Open(filepath.Join(dir, "runtimes"), setting("SHALE_RUNTIME"), s.client)
 	s.Configure(Config{})
 	return s, nil
 }
 
-// Configure may be called at any time. A new speed cap also holds for the download under way.
+// Configure may be called at any time. A new speed cap also holds for the downloads under way.
 func (s *Store) Configure(c Config) {
 	s.configured.Store(&c)
-	s.valve.limit(c.BytesPerSecond)
+	s.client.Configure(c.BytesPerSecond, c.WaitForSpace)
 }
 
 func (s *Store) config() *Config { return s.configured.Load() }
 
-func (s *Store) hubURL() string {
-	return strings.TrimRight(cmp.Or(s.endpoint, s.config().Endpoint, "https://"+hubHost), "/")
+func (s *Store) hub() hub.Server {
+	address := cmp.Or(s.endpoint, s.config().Endpoint, "https://"+download.HubHost)
+	return hub.Server{URL: strings.TrimRight(address, "/"), Client: s.client}
 }
 
+// NeedSpace refuses to install something of that size in the Shale home if it would fill the disk.
+func (s *Store) NeedSpace(name string, bytes int64) error {
+	return s.client.NeedSpace(s.dir, name, bytes)
+}
+
+// TypedPath makes a path as people type, paste or drop it an absolute one.
+func TypedPath(text string) string { return disk.Absolute(disk.Tidy(text)) }
+
 // Home returns where the Shale home is, or will be.
-func Home() (string, error) { return homeDir(runtime.GOOS, setting) }
+func Home() (string, error) { return homeDir(goruntime.GOOS, setting) }
 
 // Dir returns the absolute path of the Shale home, where settings and logs belong too.
 func (s *Store) Dir() string { return s.dir }
 
 // setting reads an environment variable. Windows' `set X="..."` keeps the quotes in the value.
-func setting(name string) string { return tidy(os.Getenv(name)) }
+func setting(name string) string { return disk.Tidy(os.Getenv(name)) }
 
 // homeDir avoids cache folders, which the OS may empty, and Windows' roaming profile, which it copies to a server.
 func homeDir(goos string, getenv func(string) string) (string, error) {
 	if dir := getenv("SHALE_HOME"); dir != "" {
-		return absolute(dir), nil
+		return disk.Absolute(dir), nil
 	}
 	switch local, xdg, user := getenv("LOCALAPPDATA"), getenv("XDG_DATA_HOME"), getenv("HOME"); {
 	case goos == "windows":

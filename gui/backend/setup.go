@@ -5,6 +5,7 @@ import (
 
 	"shale/engine/plan"
 	"shale/installer"
+	"shale/installer/download"
 	"shale/installer/settings"
 )
 
@@ -44,7 +45,7 @@ type Setup interface {
 	// Install downloads, tests, stores and loads. It is a Load: Stats has its progress, and Unload cancels it.
 	Install(ctx context.Context, draft settings.Settings) error
 	// Transfer is the download under way. It is cheap enough to poll.
-	Transfer() installer.Transfer
+	Transfer() download.Transfer
 	Pause()
 	Resume()
 }
@@ -60,7 +61,7 @@ type Card struct {
 type Library interface {
 	// Models lists the models on offer. It reads the disk.
 	Models() []installer.Model
-	VerifyModel(ctx context.Context, id string, progress installer.Progress) error
+	VerifyModel(ctx context.Context, id string, progress *download.Tracker) error
 	// DeleteModel unloads the model first, if it is in use.
 	DeleteModel(ctx context.Context, id string) error
 }

@@ -1,4 +1,5 @@
-package installer
+// Package download brings files from a server to the disk: in pieces, resumed after any failure, and checked.
+package download
 
 import (
 	"context"
@@ -9,23 +10,109 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
+	"shale/installer/internal/disk"
 	"shale/internal/fault"
+	"shale/internal/units"
 )
 
-var errStalled = errors.New("the connection went silent")
+// HubHost is the only server that gets the user's token.
+const HubHost = "huggingface.co"
 
-func newClient(token string) *http.Client {
-	return &http.Client{Transport: hubToken{token, &http.Transport{
+// Client makes the requests of all downloads, under one speed cap. It is safe for concurrent use. Only tests change
+// its fields.
+type Client struct {
+	HTTP       *http.Client
+	StallAfter time.Duration // how long a connection may be silent
+	FirstPause time.Duration // before the first retry; doubles with each further one
+	Tries      int           // of a download that has begun to arrive
+	SaveEvery  time.Duration // how much of a download a kill can cost
+	PieceBytes int64         // what one request of several gets
+	FreeBytes  func(dir string) (int64, error)
+	Link       func(from, to string) error
+
+	limiter      *rate.Limiter
+	waitForSpace atomic.Bool
+}
+
+// NewClient takes the user's token for Hugging Face, which may be empty.
+func NewClient(token string) *Client {
+	transport := &http.Transport{
 		Proxy:               newProxy(),
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 10 * time.Second,
 		IdleConnTimeout:     30 * time.Second,
 		MaxIdleConnsPerHost: connections,
 		DisableCompression:  true, // ranges count the file's own bytes
-	}}}
+	}
+	return &Client{
+		HTTP:       &http.Client{Transport: hubToken{token, transport}},
+		StallAfter: 30 * time.Second,
+		FirstPause: time.Second,
+		Tries:      downloadTries,
+		SaveEvery:  2 * time.Second,
+		PieceBytes: 64 << 20,
+		FreeBytes:  disk.FreeBytes,
+		Link:       os.Link,
+		limiter:    rate.NewLimiter(rate.Inf, blockBytes),
+	}
 }
+
+// Configure sets the cap on all downloads together, where 0 is none, and whether a full disk pauses a download instead
+// of ending it. Both hold for the downloads under way too.
+func (c *Client) Configure(bytesPerSecond int64, waitForSpace bool) {
+	limit := rate.Inf
+	if bytesPerSecond > 0 {
+		limit = rate.Limit(bytesPerSecond)
+	}
+	c.limiter.SetLimit(limit)
+	c.waitForSpace.Store(waitForSpace)
+}
+
+// pace waits until the cap allows n more bytes.
+func (c *Client) pace(ctx context.Context, n int) error {
+	if c.limiter.WaitN(ctx, n) != nil { // also if the wait would outlast ctx
+		<-ctx.Done()
+	}
+	return ctx.Err()
+}
+
+// NeedSpace refuses work that would fill the disk. A disk that does not tell its free space gets the benefit of the doubt.
+func (c *Client) NeedSpace(dir, name string, needBytes int64) error {
+	free, err := c.FreeBytes(dir)
+	if err != nil || free >= needBytes {
+		return nil
+	}
+	return fault.New(fault.TooLarge, "Installing %s needs %s of disk space, but %s is free in %s.",
+		name, units.Bytes(needBytes), units.Bytes(free), filepath.Dir(dir)).
+		Fix("Free some space, or choose a download folder on a larger disk (downloads.folder in the settings, or SHALE_HOME).")
+}
+
+// Ask makes a small request that someone waits for, and repeats it for a short while if it fails.
+func (c *Client) Ask(ctx context.Context, address string, read func(*http.Response) error) error {
+	return c.retry(ctx, lookup{}, func() (bool, error) { return false, c.get(ctx, address, "", read) })
+}
+
+// AskSize asks the server how large a file is.
+func (c *Client) AskSize(ctx context.Context, address string) (sizeBytes int64, err error) {
+	err = c.retry(ctx, lookup{}, func() (bool, error) {
+		return false, c.get(ctx, address, "bytes=0-0", func(resp *http.Response) (err error) {
+			if _, sizeBytes, err = extent(resp); err == nil && (sizeBytes <= 0 || sizeBytes > 1<<40) {
+				return errors.New("the server does not say how large the file is")
+			}
+			return err
+		})
+	})
+	return sizeBytes, err
+}
+
+var errStalled = errors.New("the connection went silent")
 
 // hubToken adds the token hop by hop, so that neither a mirror nor the target of a redirect sees it.
 type hubToken struct {
@@ -34,7 +121,7 @@ type hubToken struct {
 }
 
 func (t hubToken) RoundTrip(req *http.Request) (*http.Response, error) {
-	if t.token != "" && req.URL.Scheme == "https" && req.URL.Host == hubHost {
+	if t.token != "" && req.URL.Scheme == "https" && req.URL.Host == HubHost {
 		req = req.Clone(req.Context())
 		req.Header.Set("Authorization", "Bearer "+t.token)
 	}
@@ -48,8 +135,8 @@ func (e statusError) Error() string {
 	return fmt.Sprintf("the server answered %d %s", int(e), http.StatusText(int(e)))
 }
 
-// refused reports whether err is an answer that asking again would not change.
-func refused(err error) bool {
+// Refused reports whether err is an answer that asking again would not change.
+func Refused(err error) bool {
 	status, ok := errors.AsType[statusError](err)
 	return ok && status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout
 }
@@ -64,10 +151,10 @@ func unreachable(err error) bool {
 }
 
 // get requests address in the given range, if any, and hands the answer to read. It gives up on a silent connection.
-func (s *Store) get(ctx context.Context, address, byteRange string, read func(*http.Response) error) error {
+func (c *Client) get(ctx context.Context, address, byteRange string, read func(*http.Response) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(s.stallAfter, func() { cancel(errStalled) })
+	watchdog := time.AfterFunc(c.StallAfter, func() { cancel(errStalled) })
 	defer watchdog.Stop()
 
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -78,7 +165,7 @@ func (s *Store) get(ctx context.Context, address, byteRange string, read func(*h
 	if byteRange != "" {
 		req.Header.Set("Range", byteRange)
 	}
-	resp, err := s.client.Do(req)
+	resp, err := c.HTTP.Do(req)
 	if err != nil {
 		return err
 	}
@@ -86,7 +173,7 @@ func (s *Store) get(ctx context.Context, address, byteRange string, read func(*h
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
 		return answerError(resp)
 	}
-	resp.Body = watchedBody{resp.Body, watchdog, s.stallAfter}
+	resp.Body = watchedBody{resp.Body, watchdog, c.StallAfter}
 	return read(resp)
 }
 
@@ -103,9 +190,9 @@ func (b watchedBody) Read(p []byte) (int, error) {
 	return b.ReadCloser.Read(p)
 }
 
-// networkFault explains why retry gave up on address. Faults, cancellation and nil pass through.
-func networkFault(ctx context.Context, err error, what, address, remedy string) error {
-	if err == nil || isFault(err) || ctx.Err() != nil {
+// NetworkFault explains why retry gave up on address. Faults, cancellation and nil pass through.
+func NetworkFault(ctx context.Context, err error, what, address, remedy string) error {
+	if err == nil || disk.IsFault(err) || ctx.Err() != nil {
 		return err
 	}
 	if e, ok := errors.AsType[*url.Error](err); ok {

@@ -1,15 +1,16 @@
-package installer
+package download
 
 import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"hash"
 	"io"
 	"os"
 	"slices"
 	"sync"
+
+	"shale/installer/internal/disk"
 )
 
 // A file is NAME.part until it is whole and checked. One that is written in order says by its size how far it has come;
@@ -26,8 +27,7 @@ type gap struct {
 }
 
 type gapsRecord struct {
-	Version int   `json:"version"`
-	Gaps    []gap `json:"gaps"`
+	Gaps []gap `json:"gaps"`
 }
 
 // part is a file that is being downloaded. Several goroutines may call write and next; one calls the rest.
@@ -45,11 +45,11 @@ type part struct {
 
 // gapsOf says what is missing of a file that is to become final.
 func gapsOf(final string, sizeBytes int64) (gaps []gap, recorded bool) {
-	have := max(sizeOf(final+partSuffix), 0)
-	if !exists(final + gapsSuffix) {
+	have := max(disk.SizeOf(final+partSuffix), 0)
+	if !disk.Exists(final + gapsSuffix) {
 		return []gap{{min(have, sizeBytes), sizeBytes}}, false
 	}
-	record, ok, _ := readRecord[gapsRecord](final + gapsSuffix)
+	record, ok, _ := disk.ReadRecord[gapsRecord](final + gapsSuffix)
 	var end, written int64
 	for _, g := range append(slices.Clone(record.Gaps), gap{sizeBytes, sizeBytes}) {
 		if ok = ok && end <= g.From && g.From <= g.To; g.From > end {
@@ -70,11 +70,11 @@ func gapBytes(gaps []gap) (n int64) {
 	return n
 }
 
-// missingBytes is how much of the files is still to be downloaded into dir.
-func missingBytes(dir string, files []file) (n int64) {
+// MissingBytes is how much of the files is still to be downloaded into dir.
+func MissingBytes(dir string, files []File) (n int64) {
 	for _, f := range files {
-		if sizeOf(f.in(dir)) != f.Bytes {
-			gaps, _ := gapsOf(f.in(dir), f.Bytes)
+		if disk.SizeOf(f.In(dir)) != f.Bytes {
+			gaps, _ := gapsOf(f.In(dir), f.Bytes)
 			n += gapBytes(gaps)
 		}
 	}
@@ -86,26 +86,18 @@ func openPart(final string, sizeBytes int64) (*part, error) {
 	p.gaps, p.recorded = gapsOf(final, sizeBytes)
 	var err error
 	p.file, err = os.OpenFile(final+partSuffix, os.O_CREATE|os.O_RDWR, 0o644)
-	return p, diskFault(err)
+	return p, disk.Fault(err)
 }
 
-func removePart(final string) error {
-	return removeFiles(final+partSuffix, final+gapsSuffix)
-}
-
-func removeFiles(paths ...string) error {
-	for _, path := range paths {
-		if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return diskFault(err)
-		}
-	}
-	return nil
+// RemovePart removes what an unfinished download of a file has left.
+func RemovePart(final string) error {
+	return disk.RemoveFiles(final+partSuffix, final+gapsSuffix)
 }
 
 func (p *part) open() []gap {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return filter(p.gaps, func(g gap) bool { return g.From < g.To })
+	return slices.DeleteFunc(slices.Clone(p.gaps), func(g gap) bool { return g.From >= g.To })
 }
 
 // divide cuts the gaps into pieces, or with pieceBytes 0 joins them into one that runs to the end. It returns their number.
@@ -139,9 +131,9 @@ func (p *part) save() error {
 		}
 	}
 	if err := p.file.Sync(); err != nil {
-		return diskFault(err)
+		return disk.Fault(err)
 	}
-	return writeRecord(p.gapsPath, gapsRecord{formatVersion, gaps})
+	return disk.WriteRecord(p.gapsPath, gapsRecord{gaps})
 }
 
 // next returns what piece i still lacks.
@@ -157,7 +149,7 @@ func (p *part) write(i int, data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.gaps[i].From += int64(n)
-	return n, diskFault(err)
+	return n, disk.Fault(err)
 }
 
 // catchUp hashes up to mostBytes of what has arrived in order, while it is still in the OS's cache, and reports
@@ -171,10 +163,15 @@ func (p *part) catchUp(ctx context.Context, mostBytes int64) (more bool, err err
 	if p.hashed += n; ctx.Err() != nil {
 		return false, ctx.Err()
 	}
-	return p.hashed < ready, diskFault(err)
+	return p.hashed < ready, disk.Fault(err)
 }
 
 // matches reports whether a part that is whole and hashed has the published contents.
-func (p *part) matches(f file) bool {
-	return sizeOf(p.file.Name()) == f.Bytes && (f.SHA256 == "" || hex.EncodeToString(p.digest.Sum(nil)) == f.SHA256)
+func (p *part) matches(f File) bool {
+	return disk.SizeOf(p.file.Name()) == f.Bytes && (f.SHA256 == "" || hex.EncodeToString(p.digest.Sum(nil)) == f.SHA256)
+}
+
+// Unshared returns the files that no other model has.
+func Unshared(files []File, twins map[string]string) []File {
+	return slices.DeleteFunc(slices.Clone(files), func(f File) bool { return disk.SizeOf(twins[f.SHA256]) == f.Bytes })
 }

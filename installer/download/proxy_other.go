@@ -1,6 +1,6 @@
 //go:build !windows
 
-package installer
+package download
 
 import (
 	"net/http"

@@ -1,4 +1,4 @@
-package installer
+package download
 
 import (
 	"net/http"

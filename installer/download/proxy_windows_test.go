@@ -1,9 +1,11 @@
-package installer
+package download
 
 import (
 	"net/http"
 	"os"
 	"testing"
+
+	"shale/installer/internal/check"
 
 	"golang.org/x/sys/windows/registry"
 )
@@ -17,21 +19,21 @@ func TestDownloadsTakeWindowsProxy(t *testing.T) {
 	}
 	const path = `Software\Microsoft\Windows\CurrentVersion\Internet Settings`
 	key, _, err := registry.CreateKey(registry.CURRENT_USER, path+`\Connections`, registry.ALL_ACCESS)
-	must(t, err)
+	check.Must(t, err)
 	defer key.Close()
 	text := func(s string) []byte { return append([]byte{byte(len(s)), 0, 0, 0}, s...) }
 	const version, useProxy = 0x46, 3
 	record := append([]byte{version, 0, 0, 0, 1, 0, 0, 0, useProxy, 0, 0, 0}, text("127.0.0.1:7890")...)
 	record = append(append(record, text("*.inside.invalid;<local>")...), text("")...)
-	must(t, key.SetBinaryValue("DefaultConnectionSettings", record))
-	defer func() { must(t, key.DeleteValue("DefaultConnectionSettings")) }()
+	check.Must(t, key.SetBinaryValue("DefaultConnectionSettings", record))
+	defer func() { check.Must(t, key.DeleteValue("DefaultConnectionSettings")) }()
 
-	proxyOf := newClient("").Transport.(hubToken).next.(*http.Transport).Proxy
+	proxyOf := NewClient("").HTTP.Transport.(hubToken).next.(*http.Transport).Proxy
 	for address, want := range map[string]string{"https://hub.invalid/": "127.0.0.1:7890", "https://mirror.inside.invalid/": "", "http://127.0.0.1:80/": ""} {
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
-		must(t, err)
+		check.Must(t, err)
 		proxy, err := proxyOf(req)
-		must(t, err)
+		check.Must(t, err)
 		if (proxy == nil) != (want == "") || proxy != nil && proxy.Host != want {
 			t.Errorf("%s goes through %v, want %q", address, proxy, want)
 		}

@@ -1,4 +1,4 @@
-package installer
+package download
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"shale/installer/internal/disk"
 	"shale/internal/fault"
 )
 
@@ -27,8 +28,8 @@ var (
 )
 
 // fill completes f's part and reports whether it has the right contents. With pieceBytes 0 it uses one connection.
-func (d *download) fill(ctx context.Context, f file, pieceBytes int64) (sound bool, err error) {
-	p, err := openPart(f.in(d.dir), f.Bytes)
+func (d *Download) fill(ctx context.Context, f File, pieceBytes int64) (sound bool, err error) {
+	p, err := openPart(f.In(d.Dir), f.Bytes)
 	if err != nil {
 		return false, err
 	}
@@ -43,11 +44,11 @@ func (d *download) fill(ctx context.Context, f file, pieceBytes int64) (sound bo
 			pieceBytes, err = 0, nil
 		case errors.Is(err, errPaused):
 			err = d.wait(ctx, nil, 0)
-		case errors.Is(err, fault.TooLarge) && d.store.config().WaitForSpace:
+		case errors.Is(err, fault.TooLarge) && d.client.waitForSpace.Load():
 			err = d.wait(ctx, err, gapBytes(p.open()))
 		}
 		if err != nil {
-			return false, cancelledOr(ctx, err)
+			return false, disk.CancelledOr(ctx, err)
 		}
 	}
 	for more := true; more; {
@@ -55,19 +56,19 @@ func (d *download) fill(ctx context.Context, f file, pieceBytes int64) (sound bo
 			return false, err
 		}
 		if more {
-			d.meter.show("Checking "+d.name, p.hashed, f.Bytes)
+			d.meter.Show("Checking "+d.Name, p.hashed, f.Bytes)
 		}
 	}
 	return p.matches(f), nil
 }
 
 // pull fills the part's gaps. Meanwhile its own goroutine hashes, saves and reports.
-func (d *download) pull(ctx context.Context, f file, p *part, pieceBytes int64) error {
+func (d *Download) pull(ctx context.Context, f File, p *part, pieceBytes int64) error {
 	pieces, err := p.divide(pieceBytes)
 	if err != nil {
 		return err
 	}
-	d.store.valve.skip()
+	d.tracker.skip()
 	d.show(f, p)
 	running, stop := context.WithCancel(ctx)
 	defer stop()
@@ -93,10 +94,10 @@ func (d *download) pull(ctx context.Context, f file, p *part, pieceBytes int64) 
 		} else if len(ended) > 0 {
 			return <-ended
 		}
-		if err == nil && time.Since(saved) >= d.store.saveEvery {
+		if err == nil && time.Since(saved) >= d.client.SaveEvery {
 			err, saved = p.save(), time.Now()
 		}
-		if d.show(f, p); err == nil && d.store.Transfer().Paused {
+		if d.show(f, p); err == nil && d.tracker.Transfer().Paused {
 			err = errPaused
 		}
 	}
@@ -105,57 +106,57 @@ func (d *download) pull(ctx context.Context, f file, p *part, pieceBytes int64) 
 	return err
 }
 
-func (d *download) show(f file, p *part) {
-	done, total := d.doneBytes+f.Bytes-gapBytes(p.open()), totalBytes(d.files)
-	d.store.valve.note(d.name, done, total, time.Now())
-	d.meter.show("Downloading "+d.name, done, total)
+func (d *Download) show(f File, p *part) {
+	done, total := d.doneBytes+f.Bytes-gapBytes(p.open()), TotalBytes(d.Files)
+	d.tracker.note(d.Name, done, total, time.Now())
+	d.meter.Show("Downloading "+d.Name, done, total)
 }
 
 // wait returns on Resume or, if a full disk is why, once the disk has room for needBytes.
-func (d *download) wait(ctx context.Context, why error, needBytes int64) error {
+func (d *Download) wait(ctx context.Context, why error, needBytes int64) error {
 	if why != nil {
-		d.store.valve.pause(true, why)
+		d.tracker.pause(true, why)
 	}
-	t := d.store.Transfer()
-	d.meter.show("Paused "+d.name, t.DoneBytes, t.TotalBytes)
+	t := d.tracker.Transfer()
+	d.meter.Show("Paused "+d.Name, t.DoneBytes, t.TotalBytes)
 	// A quota leaves the disk looking empty: only room that appears counts.
-	wasShort := why != nil && d.store.needSpace(d.dir, d.name, needBytes) != nil
-	for d.store.Transfer().Paused {
+	wasShort := why != nil && d.client.NeedSpace(d.Dir, d.Name, needBytes) != nil
+	for d.tracker.Transfer().Paused {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(tickEvery):
 		}
-		if wasShort && d.store.needSpace(d.dir, d.name, needBytes) == nil {
-			d.store.Resume()
+		if wasShort && d.client.NeedSpace(d.Dir, d.Name, needBytes) == nil {
+			d.tracker.Resume()
 		}
 	}
 	return nil
 }
 
 // piece fills one gap, over as many connections in a row as it takes.
-func (d *download) piece(ctx context.Context, f file, p *part, i int, parallel bool) error {
-	address := d.baseURL + "/" + escapePath(f.Path)
-	out := writerFunc(func(data []byte) (int, error) {
+func (d *Download) piece(ctx context.Context, f File, p *part, i int, parallel bool) error {
+	address := d.BaseURL + "/" + escapePath(f.Path)
+	out := disk.WriterFunc(func(data []byte) (int, error) {
 		if len(data) > 0 {
 			d.line.arrived.Store(true)
 		}
 		return p.write(i, data)
 	})
-	err := d.store.retry(ctx, d.line, func() (bool, error) {
+	err := d.client.retry(ctx, d.line, func() (bool, error) {
 		want := p.next(i)
-		err := d.store.get(ctx, address, want.header(f.Bytes), func(resp *http.Response) error {
+		err := d.client.get(ctx, address, want.header(f.Bytes), func(resp *http.Response) error {
 			if parallel && want.From > 0 && resp.StatusCode == http.StatusOK && (resp.ContentLength < 0 || resp.ContentLength == f.Bytes) {
 				return errNoRanges
 			}
-			return d.store.copyRange(ctx, out, resp, want, f.Bytes)
+			return d.client.copyRange(ctx, out, resp, want, f.Bytes)
 		})
 		return p.next(i).From > want.From, err
 	})
 	if errors.Is(err, errNoRanges) {
 		return err
 	}
-	return networkFault(ctx, err, path.Base(f.Path), address, d.remedyFor(err))
+	return NetworkFault(ctx, err, path.Base(f.Path), address, d.remedyFor(err))
 }
 
 // header is the value of Range that asks for the gap of a file.
@@ -183,7 +184,7 @@ func extent(resp *http.Response) (first, sizeBytes int64, err error) {
 }
 
 // copyRange writes the wanted part of a file of sizeBytes. A server may ignore the range, or start before it.
-func (s *Store) copyRange(ctx context.Context, out io.Writer, resp *http.Response, want gap, sizeBytes int64) error {
+func (c *Client) copyRange(ctx context.Context, out io.Writer, resp *http.Response, want gap, sizeBytes int64) error {
 	at, size, err := extent(resp)
 	switch {
 	case err != nil:
@@ -205,7 +206,7 @@ func (s *Store) copyRange(ctx context.Context, out io.Writer, resp *http.Respons
 			}
 			return readErr
 		}
-		if err := s.valve.pace(ctx, n); err != nil {
+		if err := c.pace(ctx, n); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package installer
+package download
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shale/internal/fault"
+	"shale/installer/internal/disk"
 )
 
 // How many requests in a row may bring nothing new. The pauses between them double up to 32 seconds.
@@ -47,7 +47,8 @@ func (lookup) pausing(error, time.Duration) {}
 
 // line is the patience of all pieces of a download.
 type line struct {
-	store   *Store
+	tracker *Tracker
+	tries   int
 	arrived atomic.Bool // some bytes have
 }
 
@@ -56,7 +57,7 @@ func (l *line) allows(err error, n int, wait time.Duration) bool {
 	case wait > longestDownloadWait:
 		return false
 	case l.arrived.Load() || rateLimited(err):
-		return n < l.store.downloadTries
+		return n < l.tries
 	case unreachable(err):
 		return n < offlineTries
 	}
@@ -68,11 +69,11 @@ func (l *line) pausing(err error, length time.Duration) {
 	if rateLimited(err) {
 		why = "the server's rate limit"
 	}
-	l.store.valve.hold(why, time.Now().Add(length))
+	l.tracker.hold(why, time.Now().Add(length))
 }
 
 // retry repeats try until it succeeds, returns a fault, is refused or has used up the patience without advancing.
-func (s *Store) retry(ctx context.Context, p patience, try func() (advanced bool, err error)) error {
+func (c *Client) retry(ctx context.Context, p patience, try func() (advanced bool, err error)) error {
 	for failures := 1; ; failures++ {
 		advanced, err := try()
 		if err == nil {
@@ -85,10 +86,10 @@ func (s *Store) retry(ctx context.Context, p patience, try func() (advanced bool
 			failures = 1
 		}
 		asked, _ := errors.AsType[askedToWait](err)
-		if isFault(err) || refused(err) || errors.Is(err, errNoRanges) || !p.allows(err, failures, asked.wait) {
+		if disk.IsFault(err) || Refused(err) || errors.Is(err, errNoRanges) || !p.allows(err, failures, asked.wait) {
 			return err
 		}
-		pause := max(s.firstPause<<min(failures-1, mostDoublings), asked.wait)
+		pause := max(c.FirstPause<<min(failures-1, mostDoublings), asked.wait)
 		p.pausing(err, pause)
 		select {
 		case <-time.After(pause):
@@ -141,9 +142,4 @@ func answerError(resp *http.Response) error {
 		return askedToWait{statusError(resp.StatusCode), wait}
 	}
 	return statusError(resp.StatusCode)
-}
-
-func isFault(err error) bool {
-	_, ok := errors.AsType[*fault.Error](err)
-	return ok
 }

@@ -1,4 +1,4 @@
-package installer
+package download
 
 import (
 	"bytes"
@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"shale/installer/internal/check"
 	"shale/internal/fault"
 )
 
@@ -45,9 +46,8 @@ type longLine struct {
 
 // download runs under the store's real pauses. It returns how long it took, and the reasons for waiting that it showed.
 func (l longLine) download(t *testing.T) (took time.Duration, waits map[string]bool, err error) {
-	t.Setenv("SHALE_HOME", t.TempDir())
 	const pieces, pieceBytes = 1250, 64
-	content := noise(1, pieces*pieceBytes)
+	content := check.Noise(1, pieces*pieceBytes)
 	waits = map[string]bool{}
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
@@ -64,10 +64,9 @@ func (l longLine) download(t *testing.T) (took time.Duration, waits map[string]b
 		})}
 		go func() { _ = server.Serve(listener) }()
 		defer server.Close()
-		s, openErr := Open()
-		must(t, openErr)
-		s.pieceBytes, s.saveEvery = pieceBytes, time.Hour
-		s.client.Transport = &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
+		s, tracker := NewClient(""), NewTracker(nil)
+		s.PieceBytes, s.SaveEvery = pieceBytes, time.Hour
+		s.HTTP.Transport = &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
 			mu.Lock()
 			down := l.down != nil && l.down(time.Since(start))
 			mu.Unlock()
@@ -78,23 +77,23 @@ func (l longLine) download(t *testing.T) (took time.Duration, waits map[string]b
 			listener.conns <- far
 			return near, nil
 		}}
-		d := s.newDownload(download{
-			name: "m", dir: filepath.Join(s.dir, "m"), baseURL: "http://hub.invalid", remedy: "Try again.",
-			files: []file{{"m.gguf", int64(len(content)), digestOf(content)}},
-		})
-		must(t, d.prepare())
+		d, prepareErr := s.Prepare(Source{
+			Name: "m", Dir: t.TempDir(), BaseURL: "http://hub.invalid", Remedy: "Try again.",
+			Files: []File{{"m.gguf", int64(len(content)), check.DigestOf(content)}},
+		}, tracker)
+		check.Must(t, prepareErr)
 		ended := make(chan error)
-		go func() { ended <- d.all(t.Context(), 0) }()
+		go func() { ended <- d.All(t.Context(), 0) }()
 		for running := true; running; {
 			select {
 			case err = <-ended:
 				running = false
 			case <-time.After(time.Second):
-				waits[s.Transfer().Waiting] = true
+				waits[tracker.Transfer().Waiting] = true
 			}
 		}
 		if took = time.Since(start); err == nil {
-			wantContent(t, filepath.Join(d.dir, "m.gguf"), content)
+			check.WantContent(t, filepath.Join(d.Dir, "m.gguf"), content)
 		}
 		time.Sleep(time.Minute) // for the handlers of cancelled requests
 	})
@@ -128,7 +127,7 @@ func TestADownloadGivesUpInTheEnd(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			took, _, err := c.line.download(t)
-			if wantFault(t, err, fault.Network, c.says); took < c.least || took > c.most {
+			if check.WantFault(t, err, fault.Network, c.says); took < c.least || took > c.most {
 				t.Errorf("it gave up after %v, want %v to %v", took, c.least, c.most)
 			}
 		})
@@ -167,14 +166,4 @@ func TestALongDownloadOutlastsARateLimit(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestALookupDoesNotSitOutARateLimit(t *testing.T) {
-	h, _ := oneFileHub(t)
-	h.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("RateLimit", `"api";r=0;t=239`)
-		w.WriteHeader(http.StatusTooManyRequests)
-	})
-	_, err := newStore(t, h).Describe(t.Context(), testRepo)
-	wantFault(t, err, fault.Network, "asks to wait 4m", "HF_TOKEN")
 }

@@ -1,4 +1,5 @@
-package installer
+// Package hub knows Hugging Face: the names and addresses of models, how repositories name their GGUF files, and its API.
+package hub
 
 import (
 	"cmp"
@@ -6,19 +7,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"regexp"
-	"strings"
 
+	"shale/installer/download"
+	"shale/installer/internal/disk"
 	"shale/internal/fault"
 )
 
 const (
 	hubRemedy   = "Check the connection and try again; a download continues where it stopped. HF_ENDPOINT selects a mirror."
-	gatedRemedy = "If the model is private or gated, accept its terms on " + hubHost + " and set HF_TOKEN."
+	gatedRemedy = "If the model is private or gated, accept its terms on " + download.HubHost + " and set HF_TOKEN."
 
 	maxAnswerBytes = 32 << 20
 	maxPages       = 50 // of 1,000 files each
@@ -30,58 +30,45 @@ var (
 	nextPage = regexp.MustCompile(`<[^>?]*\?([^>]*)>;\s*rel="next"`)
 )
 
-// resolve asks the hub which files r stands for.
-func (s *Store) resolve(ctx context.Context, r hubRef) (source, error) {
-	src, files, err := s.list(ctx, r)
-	if err != nil {
-		return source{}, err
-	}
-	if all := variantsOf(files); len(all) > 0 {
-		v, err := choose(all, r)
-		if err != nil {
-			return source{}, err
-		}
-		src.Variant, src.Files = v.label, v.files
-		if f, ok := encoderAmong(files, v.stem, true); ok && f.storable() {
-			src.Encoder = &companion{src.Repo, src.Commit, []file{f}}
-		}
-	} else if src.Files, err = safetensorsOf(files, r.repo); err != nil {
-		return source{}, err
-	} else if r.namesGGUF() {
-		return source{}, fault.New(fault.NotFound, "%s has no GGUF files to choose from, only safetensors.", r.repo).
-			Fix("Name it as %s, and Shale converts it.", r.id(""))
-	}
-	src.ID = r.id(src.Variant)
-	for _, f := range src.Files {
-		if !f.storable() {
-			return source{}, fault.New(fault.Damaged, "%s lists a file that Shale cannot store: %q.", r.repo, f.Path).
-				Fix("Choose another repository, or check HF_ENDPOINT.")
-		}
-	}
-	return src, nil
-}
+// NamesGGUF reports whether the name asks for one of several GGUF models.
+func (r Ref) NamesGGUF() bool { return r.Variant != "" || IsGGUF(r.Path) }
 
-func (f file) storable() bool { return safeName(f.Path) && f.Bytes >= 0 && f.Bytes <= 1<<50 }
-
-func (r hubRef) namesGGUF() bool { return r.variant != "" || isGGUF(r.path) }
-
-// safeName reports whether a name from a server or an archive stays inside a folder, on every OS.
-func safeName(name string) bool {
-	return fs.ValidPath(name) && filepath.IsLocal(name) && !strings.ContainsAny(name, "\\:\x00")
-}
-
-func choose(all []variant, r hubRef) (variant, error) {
-	label := func(v variant) string { return v.label }
-	switch found := matching(all, r); len(found) {
+// Choose returns the one variant that a name means.
+func Choose(all []Variant, r Ref) (Variant, error) {
+	label := func(v Variant) string { return v.Label }
+	switch found := Matching(all, r); len(found) {
 	case 0:
-		return variant{}, fault.New(fault.NotFound, "%s has no model %q.", r.repo, cmp.Or(r.variant, r.path)).
-			Fix("Name it as %s, with one of: %s.", r.id("CHOICE"), choices(all, label))
+		return Variant{}, fault.New(fault.NotFound, "%s has no model %q.", r.Repo, cmp.Or(r.Variant, r.Path)).
+			Fix("Name it as %s, with one of: %s.", r.ID("CHOICE"), Choices(all, label))
 	case 1:
-		return found[0], found[0].checkShards(r.repo)
+		return found[0], found[0].CheckShards(r.Repo)
 	default:
-		return variant{}, fault.New(fault.Invalid, "%s holds several models.", r.repo).
-			Fix("Name it as %s, with one of: %s.", r.id("CHOICE"), choices(all, label))
+		return Variant{}, fault.New(fault.Invalid, "%s holds several models.", r.Repo).
+			Fix("Name it as %s, with one of: %s.", r.ID("CHOICE"), Choices(all, label))
 	}
+}
+
+// Storable reports whether a file that a server lists can be kept in a folder.
+func Storable(f download.File) bool { return disk.SafeName(f.Path) && f.Bytes >= 0 && f.Bytes <= 1<<50 }
+
+// Server is Hugging Face, or a mirror of it.
+type Server struct {
+	URL    string // without a last slash
+	Client *download.Client
+}
+
+// Repository is a repository at one commit.
+type Repository struct {
+	Commit       string
+	Architecture string // of its GGUF files, if the hub knows it
+	Files        []download.File
+}
+
+// Source returns the address and the remedies for a download from a commit of a repository.
+func (s Server) Source(repo, commit string) (download.Source, error) {
+	return download.Source{
+		BaseURL: fmt.Sprintf("%s/%s/resolve/%s", s.URL, repo, commit), Commit: commit, Remedy: hubRemedy, DeniedRemedy: gatedRemedy,
+	}, s.checkEndpoint()
 }
 
 // hubFile is an entry of the hub's tree listing.
@@ -94,12 +81,13 @@ type hubFile struct {
 	} `json:"lfs"`
 }
 
-// list returns the repository at the commit that r's revision stands at, and all its files.
-func (s *Store) list(ctx context.Context, r hubRef) (src source, files []file, err error) {
-	api := "/api/models/" + r.repo
+// List returns the repository at the commit that r's revision stands at, and all its files.
+func (s Server) List(ctx context.Context, r Ref) (Repository, error) {
+	var files []download.File
+	api := "/api/models/" + r.Repo
 	infoPath := api
-	if r.revision != "" {
-		infoPath += "/revision/" + url.PathEscape(r.revision)
+	if r.Revision != "" {
+		infoPath += "/revision/" + url.PathEscape(r.Revision)
 	}
 	info, _, err := ask[struct {
 		SHA  string `json:"sha"`
@@ -108,75 +96,61 @@ func (s *Store) list(ctx context.Context, r hubRef) (src source, files []file, e
 		} `json:"gguf"`
 	}](ctx, s, r, infoPath)
 	if err != nil {
-		return src, nil, err
+		return Repository{}, err
 	}
 	if !commitID.MatchString(info.SHA) {
-		return src, nil, fault.New(fault.Network, "The server named no revision for %s.", r.repo).Fix("Check HF_ENDPOINT.")
+		return Repository{}, fault.New(fault.Network, "The server named no revision for %s.", r.Repo).Fix("Check HF_ENDPOINT.")
 	}
 	query := "recursive=true"
 	for range maxPages {
 		page, next, err := ask[[]hubFile](ctx, s, r, api+"/tree/"+info.SHA+"?"+query)
 		if err != nil {
-			return src, nil, err
+			return Repository{}, err
 		}
 		for _, f := range page {
 			if f.Type == "file" {
 				// The hub masks the digests of a gated repository with asterisks.
-				files = append(files, file{f.Path, f.Size, sha256ID.FindString(f.LFS.OID)})
+				files = append(files, download.File{Path: f.Path, Bytes: f.Size, SHA256: sha256ID.FindString(f.LFS.OID)})
 			}
 		}
 		if query = next; query == "" {
-			return source{Repo: r.repo, Revision: r.revision, Commit: info.SHA, Architecture: info.GGUF.Architecture}, files, nil
+			return Repository{Commit: info.SHA, Architecture: info.GGUF.Architecture, Files: files}, nil
 		}
 	}
-	return src, nil, fault.New(fault.Unsupported, "%s has too many files to list.", r.repo).
+	return Repository{}, fault.New(fault.Unsupported, "%s has too many files to list.", r.Repo).
 		Fix("Download the GGUF file yourself and give its path.")
 }
 
 // ask decodes one answer of the hub's API. Of the link to the next page it returns only the query, since a mirror
 // passes on links to the hub itself.
-func ask[T any](ctx context.Context, s *Store, r hubRef, apiPath string) (answer T, nextQuery string, err error) {
+func ask[T any](ctx context.Context, s Server, r Ref, apiPath string) (answer T, nextQuery string, err error) {
 	if err := s.checkEndpoint(); err != nil {
 		return answer, "", err
 	}
-	err = s.retry(ctx, lookup{}, func() (bool, error) {
-		return false, s.get(ctx, s.hubURL()+apiPath, "", func(resp *http.Response) error {
-			if m := nextPage.FindStringSubmatch(resp.Header.Get("Link")); m != nil {
-				nextQuery = m[1]
-			}
-			data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
-			if err == nil && json.Unmarshal(data, &answer) != nil {
-				return fault.New(fault.Network, "%s did not answer like Hugging Face.", resp.Request.URL.Host).
-					Fix("Check HF_ENDPOINT, and whether your network wants you to sign in.")
-			}
-			return err
-		})
+	err = s.Client.Ask(ctx, s.URL+apiPath, func(resp *http.Response) error {
+		if m := nextPage.FindStringSubmatch(resp.Header.Get("Link")); m != nil {
+			nextQuery = m[1]
+		}
+		data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
+		if err == nil && json.Unmarshal(data, &answer) != nil {
+			return fault.New(fault.Network, "%s did not answer like Hugging Face.", resp.Request.URL.Host).
+				Fix("Check HF_ENDPOINT, and whether your network wants you to sign in.")
+		}
+		return err
 	})
-	if refused(err) {
+	if download.Refused(err) {
 		// The hub gives the same answer for a repository that is private and one that does not exist.
-		return answer, "", fault.New(fault.NotFound, "Hugging Face has no public model %s (%w).", r.id(""), err).
+		return answer, "", fault.New(fault.NotFound, "Hugging Face has no public model %s (%w).", r.ID(""), err).
 			Fix("Check the spelling. %s", gatedRemedy)
 	}
-	return answer, nextQuery, networkFault(ctx, err, "the file list of "+r.repo, s.hubURL(), hubRemedy)
+	return answer, nextQuery, download.NetworkFault(ctx, err, "the file list of "+r.Repo, s.URL, hubRemedy)
 }
 
 // checkEndpoint is called only before a request, so that a wrong HF_ENDPOINT does not block installed models.
-func (s *Store) checkEndpoint() error {
-	if u, err := url.Parse(s.hubURL()); err != nil || u.Host == "" || !webAddress.MatchString(s.hubURL()) {
-		return fault.New(fault.Invalid, "HF_ENDPOINT is %q, which is not a web address.", s.hubURL()).
+func (s Server) checkEndpoint() error {
+	if u, err := url.Parse(s.URL); err != nil || u.Host == "" || !webAddress.MatchString(s.URL) {
+		return fault.New(fault.Invalid, "HF_ENDPOINT is %q, which is not a web address.", s.URL).
 			Fix("Set it to one that starts with https://, or unset it.")
 	}
 	return nil
-}
-
-// hubDownload prepares dir to receive the files of src.
-func (s *Store) hubDownload(src source, dir string, p Progress) (*download, error) {
-	if err := s.checkEndpoint(); err != nil {
-		return nil, err
-	}
-	d := s.newDownload(download{
-		name: src.ID, dir: dir, commit: src.Commit, files: src.Files, remedy: hubRemedy, meter: meter{to: p},
-		baseURL: fmt.Sprintf("%s/%s/resolve/%s", s.hubURL(), src.Repo, src.Commit),
-	})
-	return d, d.prepare()
 }

@@ -1,4 +1,4 @@
-package installer
+package hub
 
 import (
 	"math/rand/v2"
@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"shale/installer/download"
+	"shale/installer/internal/disk"
 )
 
 func TestDefaultVariant(t *testing.T) {
@@ -24,12 +27,12 @@ func TestDefaultVariant(t *testing.T) {
 		{"m-Q4_0-imatrix.gguf m-Q8_0-imatrix.gguf", "Q4_0"},
 		{"m-Q4_0.gguf m-Q4_0-00001-of-00002.gguf m-Q4_0-00002-of-00002.gguf", "m-Q4_0.gguf"},
 	} {
-		var files []file
+		var files []download.File
 		for name := range strings.FieldsSeq(tc.files) {
-			files = append(files, file{Path: name})
+			files = append(files, download.File{Path: name})
 		}
-		if got, err := choose(variantsOf(files), hubRef{}); got.label != tc.want {
-			t.Errorf("%s: got %q, %v; want %q", tc.files, got.label, err, tc.want)
+		if got, err := Choose(VariantsOf(files), Ref{}); got.Label != tc.want {
+			t.Errorf("%s: got %q, %v; want %q", tc.files, got.Label, err, tc.want)
 		}
 	}
 }
@@ -45,16 +48,16 @@ func randomText(rng *rand.Rand, pieces ...string) string {
 func TestEveryListedChoiceSelectsItsOwnVariant(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
-		var files []file
+		var files []download.File
 		for range 6 {
 			name := "m" + randomText(rng, "-Q4_0", "-UD-Q4_0", "-F16", "/x", "-00001-of-00002", "-00002-of-00002", "-00003-of-00000", " é")
-			files = append(files, file{Path: name + ".gguf"})
+			files = append(files, download.File{Path: name + ".gguf"})
 		}
-		all := variantsOf(files)
+		all := VariantsOf(files)
 		for _, v := range all {
-			r, ok := parseHubName(hubRef{repo: testRepo}.id(v.label))
-			if got := matching(all, r); !ok || len(got) != 1 || !slices.Equal(got[0].files, v.files) {
-				t.Fatalf("among %v, %q selects %v", files, v.label, got)
+			r, ok := ParseName(Ref{Repo: "owner/Tiny"}.ID(v.Label))
+			if got := Matching(all, r); !ok || len(got) != 1 || !slices.Equal(got[0].Files, v.Files) {
+				t.Fatalf("among %v, %q selects %v", files, v.Label, got)
 			}
 		}
 	}
@@ -65,19 +68,19 @@ func TestParsedNamesStayInTheirPlaceInAnAddress(t *testing.T) {
 	accepted := 0
 	for range 20_000 {
 		text := randomText(rng, "a/b", "a", "/", "..", "%2F", "%", "?", "#", "@", ":", " ", `"`, "\n", "é", "/tree/", "main")
-		if once := tidy(text); tidy(once) != once {
+		if once := disk.Tidy(text); disk.Tidy(once) != once {
 			t.Fatalf("tidy(%q) = %q, which is not tidy", text, once)
 		}
-		r, err := parseHubAddress("hf.co/" + text)
+		r, err := ParseAddress("hf.co/" + text)
 		if err != nil {
 			continue
 		}
 		accepted++
-		owner, name, _ := strings.Cut(r.repo, "/")
-		if url.PathEscape(owner) != owner || url.PathEscape(name) != name || !safeName(r.repo) || r.revision == ".." {
+		owner, name, _ := strings.Cut(r.Repo, "/")
+		if url.PathEscape(owner) != owner || url.PathEscape(name) != name || !disk.SafeName(r.Repo) || r.Revision == ".." {
 			t.Fatalf("%q gives %+v", text, r)
 		}
-		if again, _ := parseHubName(r.id(r.variant)); again.id(again.variant) != r.id(r.variant) {
+		if again, _ := ParseName(r.ID(r.Variant)); again.ID(again.Variant) != r.ID(r.Variant) {
 			t.Fatalf("%q gives %+v, which reads back as %+v", text, r, again)
 		}
 	}

@@ -1,86 +1,33 @@
-package installer
+package hub
 
 import (
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 
+	"shale/installer/download"
 	"shale/internal/fault"
 )
 
-const (
-	hubHost     = "huggingface.co"
-	maxRefBytes = 4096
-)
-
-// hubRef is a Hugging Face name or address, taken apart.
-type hubRef struct {
-	repo     string // "owner/name"
-	revision string // empty for the main branch
-	variant  string // what follows the colon
-	path     string // the file or folder that an address points at
+// Ref is a Hugging Face name or address, taken apart.
+type Ref struct {
+	Repo     string // "owner/name"
+	Revision string // empty for the main branch
+	Variant  string // what follows the colon
+	Path     string // the file or folder that an address points at
 }
 
-// id is the name under which a variant of the repository is listed. parseHubName reads it back.
-func (r hubRef) id(variant string) string {
-	id := r.repo
-	if r.revision != "" {
-		id += "@" + r.revision
+// ID is the name under which a variant of the repository is listed. parseHubName reads it back.
+func (r Ref) ID(variant string) string {
+	id := r.Repo
+	if r.Revision != "" {
+		id += "@" + r.Revision
 	}
 	if variant != "" {
 		id += ":" + variant
 	}
 	return id
-}
-
-// tidy removes what comes along when text is pasted: spaces, invisible marks and enclosing quotes.
-func tidy(text string) string {
-	for {
-		text = strings.Trim(text, " \t\r\n\u00a0\ufeff\u200b\u202a\u202c")
-		before := text
-		for _, quotes := range [][2]string{{`"`, `"`}, {"'", "'"}, {"“", "”"}, {"‘", "’"}, {"`", "`"}} {
-			if rest, ok := strings.CutPrefix(text, quotes[0]); ok && strings.HasSuffix(rest, quotes[1]) {
-				text = strings.TrimSuffix(rest, quotes[1])
-			}
-		}
-		if text == before {
-			return text
-		}
-	}
-}
-
-// TypedPath makes a path as people type, paste or drop it an absolute one.
-func TypedPath(text string) string { return absolute(tidy(text)) }
-
-// absolute turns a path as typed, or as dropped from a file manager, into an absolute one.
-func absolute(typed string) string {
-	if u, err := url.Parse(typed); err == nil && u.Scheme == "file" && u.Path != "" {
-		typed = u.Path
-		if runtime.GOOS == "windows" {
-			typed = strings.TrimPrefix(typed, "/")
-		}
-	}
-	if rest, ok := strings.CutPrefix(typed, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
-		if home, err := os.UserHomeDir(); err == nil {
-			typed = home + rest
-		}
-	}
-	if runtime.GOOS != "windows" && !exists(typed) {
-		typed = strings.ReplaceAll(typed, `\ `, " ") // as a terminal writes it
-	}
-	if abs, err := filepath.Abs(typed); err == nil {
-		return abs
-	}
-	return typed
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 var (
@@ -89,31 +36,34 @@ var (
 	webAddress = regexp.MustCompile(`(?i)^https?://`)
 )
 
-// parseHubName reads "owner/repo[@revision][:variant]".
-func parseHubName(name string) (hubRef, bool) {
+// IsAddress reports whether a name is a web address, of the hub or not.
+func IsAddress(name string) bool { return hubAddress.MatchString(name) || webAddress.MatchString(name) }
+
+// ParseName reads "owner/repo[@revision][:variant]".
+func ParseName(name string) (Ref, bool) {
 	m := hubName.FindStringSubmatch(name)
 	if m == nil || strings.Contains(m[2], "..") {
-		return hubRef{}, false
+		return Ref{}, false
 	}
 	if m[2] == "main" {
 		m[2] = ""
 	}
-	return hubRef{repo: m[1], revision: m[2], variant: m[3]}, true
+	return Ref{Repo: m[1], Revision: m[2], Variant: m[3]}, true
 }
 
-// parseHubAddress reads the address of a repository, or of a folder or file in one.
-func parseHubAddress(address string) (hubRef, error) {
+// ParseAddress reads the address of a repository, or of a folder or file in one.
+func ParseAddress(address string) (Ref, error) {
 	invalid := fault.New(fault.Invalid, "%s is not the address of a model on Hugging Face.", address).
-		Fix("Give one like https://%s/owner/repo, or download the GGUF file and give its path.", hubHost)
+		Fix("Give one like https://%s/owner/repo, or download the GGUF file and give its path.", download.HubHost)
 	host := hubAddress.FindString(address)
-	u, err := url.Parse("https://" + hubHost + "/" + address[len(host):])
+	u, err := url.Parse("https://" + download.HubHost + "/" + address[len(host):])
 	if host == "" || err != nil {
-		return hubRef{}, invalid
+		return Ref{}, invalid
 	}
 	// The path is split before it is unescaped, since a revision may hold an escaped slash.
 	parts := strings.Split(strings.Trim(u.EscapedPath(), "/"), "/")
 	if len(parts) < 2 || slices.Contains([]string{"datasets", "spaces", "collections"}, parts[0]) {
-		return hubRef{}, invalid
+		return Ref{}, invalid
 	}
 	name, inside := strings.Join(parts[:2], "/"), u.Query().Get("show_file_info")
 	if len(parts) >= 4 && slices.Contains([]string{"tree", "blob", "resolve", "raw"}, parts[2]) {
@@ -123,20 +73,10 @@ func parseHubAddress(address string) (hubRef, error) {
 		}
 	}
 	name, _ = url.PathUnescape(name)
-	r, ok := parseHubName(name)
+	r, ok := ParseName(name)
 	if !ok {
-		return hubRef{}, invalid
+		return Ref{}, invalid
 	}
-	r.path = inside
+	r.Path = inside
 	return r, nil
-}
-
-// looksLikePath reports whether a name of the form "a/b" more likely means a file that is missing than a repository.
-func looksLikePath(name string) bool {
-	if strings.Contains(name, ":") {
-		return false
-	}
-	first, _, _ := strings.Cut(name, "/")
-	extension := strings.ToLower(filepath.Ext(name))
-	return exists(first) || slices.Contains([]string{".gguf", ".guf", ".ggf", ".ggml", ".safetensors", ".bin"}, extension)
 }

@@ -1,4 +1,4 @@
-package installer
+package hub
 
 import (
 	"cmp"
@@ -9,16 +9,17 @@ import (
 	"strconv"
 	"strings"
 
+	"shale/installer/download"
 	"shale/internal/fault"
 	"shale/internal/units"
 )
 
-// variant is one GGUF model among the files of a repository or folder.
-type variant struct {
-	label string // the quantisation if no other variant has it, else the stem
-	stem  string // the path without shard number and extension
-	quant string // "Q4_K_M"; may be empty
-	files []file // in shard order
+// Variant is one GGUF model among the files of a repository or folder.
+type Variant struct {
+	Label string          // the quantisation if no other variant has it, else the stem
+	Stem  string          // the path without shard number and extension
+	Quant string          // "Q4_K_M"; may be empty
+	Files []download.File // in shard order
 }
 
 var (
@@ -30,10 +31,11 @@ var (
 	mtpInName     = regexp.MustCompile(`(?i)[-_.]mtp($|[-_.])`)
 )
 
-func isGGUF(name string) bool { return strings.EqualFold(path.Ext(name), ".gguf") }
+// IsGGUF goes by the name's ending.
+func IsGGUF(name string) bool { return strings.EqualFold(path.Ext(name), ".gguf") }
 
-// shardsOf returns the names of all shards of the model that name belongs to, and what they have in common.
-func shardsOf(name string) (stem string, shards []string) {
+// ShardsOf returns the names of all shards of the model that name belongs to, and what they have in common.
+func ShardsOf(name string) (stem string, shards []string) {
 	if m := shardName.FindStringSubmatch(name); m != nil {
 		count, _ := strconv.Atoi(m[3])
 		for i := range count {
@@ -46,7 +48,8 @@ func shardsOf(name string) (stem string, shards []string) {
 	return strings.TrimSuffix(name, path.Ext(name)), []string{name}
 }
 
-func quantOf(stem string) string {
+// QuantOf returns the quantisation that a name states, or "".
+func QuantOf(stem string) string {
 	for _, text := range []string{path.Base(stem), stem} {
 		for _, name := range []*regexp.Regexp{quantName, floatName} { // "bf16-Q4_0" is a Q4_0 made from BF16
 			if m := name.FindStringSubmatch(strings.ToUpper(text)); m != nil {
@@ -57,36 +60,41 @@ func quantOf(stem string) string {
 	return ""
 }
 
-// variantsOf groups the GGUF files into models, in the order of their names.
-func variantsOf(files []file) []variant {
-	var all []variant
+// VariantsOf groups the GGUF files into models, in the order of their names.
+func VariantsOf(files []download.File) []Variant {
+	var all []Variant
 	byFirstShard := map[string]int{}
-	for _, f := range slices.SortedFunc(slices.Values(files), func(a, b file) int { return cmp.Compare(a.Path, b.Path) }) {
-		stem, shards := shardsOf(f.Path)
-		importanceMatrix := strings.Contains(path.Base(stem), "imatrix") && quantOf(stem) == ""
-		if !isGGUF(f.Path) || companionName.MatchString(f.Path) || importanceMatrix {
+	for _, f := range slices.SortedFunc(slices.Values(files), func(a, b download.File) int { return cmp.Compare(a.Path, b.Path) }) {
+		stem, shards := ShardsOf(f.Path)
+		importanceMatrix := strings.Contains(path.Base(stem), "imatrix") && QuantOf(stem) == ""
+		if !IsGGUF(f.Path) || companionName.MatchString(f.Path) || importanceMatrix {
 			continue
 		}
 		i, ok := byFirstShard[shards[0]]
 		if !ok {
 			i = len(all)
 			byFirstShard[shards[0]] = i
-			all = append(all, variant{stem: stem, quant: quantOf(stem)})
+			all = append(all, Variant{Stem: stem, Quant: QuantOf(stem)})
 		}
-		all[i].files = append(all[i].files, f)
+		all[i].Files = append(all[i].Files, f)
 	}
 	// "Model-MTP-Q8_0" is a draft head beside "Model-Q8_0", but a whole model in a repository that has only such names.
-	if plain := filter(all, func(v variant) bool { return !mtpInName.MatchString(path.Base(v.stem)) }); len(plain) > 0 {
+	if plain := filter(all, func(v Variant) bool { return !mtpInName.MatchString(path.Base(v.Stem)) }); len(plain) > 0 {
 		all = plain
+	}
+	quants, stems := map[string]int{}, map[string]int{}
+	for _, v := range all {
+		quants[v.Quant]++
+		stems[v.Stem]++
 	}
 	for i, v := range all {
 		switch {
-		case v.quant != "" && len(filter(all, func(o variant) bool { return o.quant == v.quant })) == 1:
-			all[i].label = v.quant
-		case len(filter(all, func(o variant) bool { return o.stem == v.stem })) == 1:
-			all[i].label = v.stem
+		case v.Quant != "" && quants[v.Quant] == 1:
+			all[i].Label = v.Quant
+		case stems[v.Stem] == 1:
+			all[i].Label = v.Stem
 		default: // the same model, both whole and in shards
-			all[i].label = v.files[0].Path
+			all[i].Label = v.Files[0].Path
 		}
 	}
 	return all
@@ -96,11 +104,11 @@ func filter[T any](all []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(v T) bool { return !keep(v) })
 }
 
-// checkShards names the shards that the variant lacks.
-func (v variant) checkShards(where string) error {
-	_, shards := shardsOf(v.files[0].Path)
+// CheckShards names the shards that the variant lacks.
+func (v Variant) CheckShards(where string) error {
+	_, shards := ShardsOf(v.Files[0].Path)
 	missing := filter(shards, func(name string) bool {
-		return !slices.ContainsFunc(v.files, func(f file) bool { return f.Path == name })
+		return !slices.ContainsFunc(v.Files, func(f download.File) bool { return f.Path == name })
 	})
 	if len(missing) == 0 {
 		return nil
@@ -124,49 +132,49 @@ func rank(quant string) int {
 	return len(order)
 }
 
-// matching returns the variants that r could mean: one if it is clear.
-func matching(all []variant, r hubRef) []variant {
+// Matching returns the variants that r could mean: one if it is clear.
+func Matching(all []Variant, r Ref) []Variant {
 	found := candidates(all, r)
-	if len(found) > 1 && !slices.ContainsFunc(found, func(v variant) bool { return v.stem != found[0].stem }) {
+	if len(found) > 1 && !slices.ContainsFunc(found, func(v Variant) bool { return v.Stem != found[0].Stem }) {
 		// One model, published both whole and in shards.
-		return []variant{slices.MinFunc(found, func(a, b variant) int { return len(a.files) - len(b.files) })}
+		return []Variant{slices.MinFunc(found, func(a, b Variant) int { return len(a.Files) - len(b.Files) })}
 	}
 	return found
 }
 
-func candidates(all []variant, r hubRef) []variant {
-	if r.variant != "" {
-		exact := filter(all, func(v variant) bool { return strings.EqualFold(v.label, r.variant) })
+func candidates(all []Variant, r Ref) []Variant {
+	if r.Variant != "" {
+		exact := filter(all, func(v Variant) bool { return strings.EqualFold(v.Label, r.Variant) })
 		if len(exact) > 0 {
 			return exact
 		}
-		return filter(all, func(v variant) bool {
-			return slices.ContainsFunc([]string{v.quant, strings.TrimPrefix(v.quant, "UD-"), v.stem, v.files[0].Path},
-				func(name string) bool { return strings.EqualFold(name, r.variant) })
+		return filter(all, func(v Variant) bool {
+			return slices.ContainsFunc([]string{v.Quant, strings.TrimPrefix(v.Quant, "UD-"), v.Stem, v.Files[0].Path},
+				func(name string) bool { return strings.EqualFold(name, r.Variant) })
 		})
 	}
-	if isGGUF(r.path) || r.path != "" && !isDocument(r.path) {
-		all = filter(all, func(v variant) bool {
-			return slices.ContainsFunc(v.files, func(f file) bool { return f.Path == r.path || strings.HasPrefix(f.Path, r.path+"/") })
+	if IsGGUF(r.Path) || r.Path != "" && !isDocument(r.Path) {
+		all = filter(all, func(v Variant) bool {
+			return slices.ContainsFunc(v.Files, func(f download.File) bool { return f.Path == r.Path || strings.HasPrefix(f.Path, r.Path+"/") })
 		})
 	}
 	if len(all) == 0 {
 		return nil
 	}
-	best := slices.MinFunc(all, func(a, b variant) int {
-		return cmp.Or(cmp.Compare(rank(a.quant), rank(b.quant)), cmp.Compare(a.quant, b.quant))
+	best := slices.MinFunc(all, func(a, b Variant) int {
+		return cmp.Or(cmp.Compare(rank(a.Quant), rank(b.Quant)), cmp.Compare(a.Quant, b.Quant))
 	})
-	return filter(all, func(v variant) bool { return v.quant == best.quant })
+	return filter(all, func(v Variant) bool { return v.Quant == best.Quant })
 }
 
 // isDocument reports whether an address points at a file that says nothing about which variant is meant.
 func isDocument(name string) bool { return slices.Contains([]string{".md", ".json"}, path.Ext(name)) }
 
-// choices lists variants for an error message.
-func choices(all []variant, name func(variant) string) string {
+// Choices lists variants for an error message.
+func Choices(all []Variant, name func(Variant) string) string {
 	var names []string
 	for _, v := range all {
-		names = append(names, fmt.Sprintf("%s (%s)", name(v), units.Bytes(totalBytes(v.files))))
+		names = append(names, fmt.Sprintf("%s (%s)", name(v), units.Bytes(download.TotalBytes(v.Files))))
 	}
 	return strings.Join(names, ", ")
 }

@@ -1,4 +1,4 @@
-package installer
+package runtime
 
 import (
 	"archive/tar"
@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 
+	"shale/installer/internal/disk"
 	"shale/internal/fault"
 )
 
@@ -23,7 +24,7 @@ var packFile = regexp.MustCompile(`(?i)\.(so(\.\d+)*|dll|spv)$|^licen[cs]e`)
 func unpack(ctx context.Context, archive string, isZip bool, dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return diskFault(err)
+		return disk.Fault(err)
 	}
 	defer root.Close()
 	if isZip {
@@ -31,8 +32,8 @@ func unpack(ctx context.Context, archive string, isZip bool, dir string) error {
 	} else {
 		err = untar(ctx, archive, root)
 	}
-	if err == nil || isFault(err) || ctx.Err() != nil {
-		return cancelledOr(ctx, err)
+	if err == nil || disk.IsFault(err) || ctx.Err() != nil {
+		return disk.CancelledOr(ctx, err)
 	}
 	return fault.New(fault.Damaged, "%s cannot be unpacked: %w.", archive, err).Fix("Download it again.")
 }
@@ -92,7 +93,7 @@ func unzip(ctx context.Context, archive string, root *os.Root) error {
 
 // keptName returns the name that an entry gets in the pack, or "" if the pack has no use for it.
 func keptName(entry string) (string, error) {
-	if !safeName(strings.TrimPrefix(entry, "./")) {
+	if !disk.SafeName(strings.TrimPrefix(entry, "./")) {
 		return "", fmt.Errorf("%q lies outside its folder", entry)
 	}
 	if name := path.Base(entry); packFile.MatchString(name) {
@@ -108,11 +109,11 @@ func extract(ctx context.Context, root *os.Root, entry string, r io.Reader) erro
 	}
 	out, err := root.OpenFile(name, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o755)
 	if err != nil {
-		return diskFault(err)
+		return disk.Fault(err)
 	}
-	_, err = io.Copy(onDisk(out), r)
+	_, err = io.Copy(disk.Writer(out), r)
 	if flushErr := errors.Join(out.Sync(), out.Close()); err == nil {
-		err = diskFault(flushErr)
+		err = disk.Fault(flushErr)
 	}
 	return err
 }
@@ -122,8 +123,8 @@ func link(root *os.Root, entry, target string) error {
 	if name == "" {
 		return err
 	}
-	if target = strings.TrimPrefix(target, "./"); !safeName(target) || strings.Contains(target, "/") {
+	if target = strings.TrimPrefix(target, "./"); !disk.SafeName(target) || strings.Contains(target, "/") {
 		return fmt.Errorf("%q links to %q, outside its folder", entry, target)
 	}
-	return diskFault(root.Symlink(target, name))
+	return disk.Fault(root.Symlink(target, name))
 }

@@ -1,4 +1,4 @@
-package installer
+package runtime
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"shale/installer/download"
 	"shale/internal/fault"
 )
 
@@ -123,7 +124,7 @@ func (s *Store) FitOf(backend string, cards []CUDACard) PackFit {
 		return PackFit{}
 	}
 	k, err := s.bestBuild(backend, cards)
-	return PackFit{Err: err, Compiles: k.needs.compiles(cards...), DiskBytes: 2 * totalBytes(k.archives)}
+	return PackFit{Err: err, Compiles: k.needs.compiles(cards...), DiskBytes: 2 * download.TotalBytes(k.archives)}
 }
 
 // suitablePack returns a pack that is on the disk, unless another build would spare the cards a compilation.

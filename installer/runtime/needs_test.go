@@ -1,4 +1,4 @@
-package installer
+package runtime
 
 import (
 	"path/filepath"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"shale/installer/internal/check"
 	"shale/internal/fault"
 )
 
@@ -33,12 +34,12 @@ func TestTheBuildSuitsTheSystemAndTheCard(t *testing.T) {
 		"Ubuntu 20.04":             {linux, "2.31", "vulkan", nil, "needs glibc 2.34", false},
 		"an unknown C library":     {linux, "", "rocm", nil, "rocm", false},
 	} {
-		s := newStore(t, newHub(t, nil))
+		s := newStore(t)
 		s.platform, s.packs, s.glibc = c.platform, packs(), func() version { return parseVersion(c.glibc) }
 		k, err := s.bestBuild(c.backend, c.cards)
 		fit := s.FitOf(c.backend, c.cards)
 		if err != nil {
-			wantFault(t, fit.Err, fault.Unsupported, c.want)
+			check.WantFault(t, fit.Err, fault.Unsupported, c.want)
 		} else if !strings.Contains(k.archives[0].Path, c.want) || fit.Compiles != c.compiles {
 			t.Errorf("%s: got %s and %+v, want %s", name, k.archives[0].Path, fit, c.want)
 		}
@@ -50,8 +51,8 @@ func TestAPackThatCannotRunIsNotDownloaded(t *testing.T) {
 	s.packs[0].needs.glibc = version{2, 38}
 	s.glibc = func() version { return version{2, 35} }
 	_, err := s.Pack(t.Context(), "vulkan", nil, nil)
-	if wantFault(t, err, fault.Unsupported, "glibc 2.38"); h.requestCount() > 0 {
-		t.Errorf("%d requests were made", h.requestCount())
+	if check.WantFault(t, err, fault.Unsupported, "glibc 2.38"); len(h.downloads()) > 0 {
+		t.Errorf("%d requests were made", len(h.downloads()))
 	}
 	if got := systemGlibc(); runtime.GOOS == "linux" && got.major != 2 {
 		t.Errorf("this system's glibc is %v", got)
@@ -78,14 +79,4 @@ func TestANewCardGetsABuildWithCodeForIt(t *testing.T) {
 	wantPack(120, "12")
 	h.files["cuda.zip"] = archive
 	wantPack(120, "13")
-}
-
-func TestTooLittleDiskLeavesNothingToResume(t *testing.T) {
-	h, _ := oneFileHub(t)
-	s := newStore(t, h)
-	s.freeBytes = func(string) (int64, error) { return 1000, nil }
-	_, err := s.Fetch(t.Context(), testRepo, Converter{}, nil)
-	if wantFault(t, err, fault.TooLarge, "disk space"); len(s.Models()) > 0 {
-		t.Errorf("the models are now %+v", s.Models())
-	}
 }

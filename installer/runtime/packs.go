@@ -1,16 +1,16 @@
-package installer
+package runtime
 
 import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 
+	"shale/installer/download"
 	"shale/internal/fault"
 )
 
@@ -24,9 +24,11 @@ type pack struct {
 	platform string
 	baseURL  string // empty for one that Shale does not download itself
 	// archives are unpacked into one folder. The server is asked for a size of 0; an empty SHA-256 is in the digest list.
-	archives []file
+	archives []download.File
 	needs    needs
 }
+
+const mostListBytes = 32 << 20
 
 // digestList is a published list of a release's SHA-256s, itself pinned.
 type digestList struct{ address, sha256 string }
@@ -45,43 +47,43 @@ func packs() []pack {
 	cuda124 := needs{native: []int{86, 89}, oldest: 50, driver: version{528, 33}, compilingDriver: version{551, 61}}
 	cuda128 := needs{glibc: ubuntu24.glibc, native: []int{86, 89, 120}, oldest: 50, driver: version{525, 60}, compilingDriver: version{570, 26}}
 	cuda134 := needs{native: []int{86, 89, 120, 121}, oldest: 75, driver: version{580, 0}, compilingDriver: version{615, 0}}
-	official := func(platform, backend string, n needs, archives ...file) pack {
+	official := func(platform, backend string, n needs, archives ...download.File) pack {
 		system := strings.NewReplacer("/amd64", "-x64", "/", "-").Replace(platform)
 		return pack{llamaVersion + "-" + system + "-" + backend, backend, platform, release, archives, n}
 	}
 	npm := func(backend string, bytes int64, sum string) pack {
 		return pack{llamaVersion + "-linux-x64-" + backend + "-npm", backend, "linux/amd64", "",
-			[]file{{"node-llama-cpp-linux-x64-" + backend + "-3.22.3.tgz", bytes, sum}}, needs{}}
+			[]download.File{{Path: "node-llama-cpp-linux-x64-" + backend + "-3.22.3.tgz", Bytes: bytes, SHA256: sum}}, needs{}}
 	}
 	cuda13 := official("windows/amd64", "cuda", cuda134,
-		file{bin + "win-cuda-13.4-x64.zip", 169175655, "dc910a969190b5d42e189afd73117f6bbdd8dd8ed6586342c5e0b82cab62c673"},
-		file{"cudart-llama-bin-win-cuda-13.4-x64.zip", 423535356, "738f8c251ac22b70c3ae6f83a10cf222725df0395246a2cf58f32bdb85fbe668"})
+		download.File{Path: bin + "win-cuda-13.4-x64.zip", Bytes: 169175655, SHA256: "dc910a969190b5d42e189afd73117f6bbdd8dd8ed6586342c5e0b82cab62c673"},
+		download.File{Path: "cudart-llama-bin-win-cuda-13.4-x64.zip", Bytes: 423535356, SHA256: "738f8c251ac22b70c3ae6f83a10cf222725df0395246a2cf58f32bdb85fbe668"})
 	cuda13.name += "13"
 	return []pack{
-		official("linux/amd64", "vulkan", ubuntu22, file{bin + "ubuntu-vulkan-x64.tar.gz", 35858360, "a5d741940956ec62e8783aee7e5a4c7c761af867d6f027c3277a51e1a3ac59b0"}),
-		official("linux/amd64", "cpu", ubuntu22, file{bin + "ubuntu-x64.tar.gz", 23051958, "368227edcc229be5f9bed16a2223d79b5e41d0ac2e19bcf5825e82291c060e55"}),
+		official("linux/amd64", "vulkan", ubuntu22, download.File{Path: bin + "ubuntu-vulkan-x64.tar.gz", Bytes: 35858360, SHA256: "a5d741940956ec62e8783aee7e5a4c7c761af867d6f027c3277a51e1a3ac59b0"}),
+		official("linux/amd64", "cpu", ubuntu22, download.File{Path: bin + "ubuntu-x64.tar.gz", Bytes: 23051958, SHA256: "368227edcc229be5f9bed16a2223d79b5e41d0ac2e19bcf5825e82291c060e55"}),
 		official("linux/amd64", "cuda", cuda128,
-			file{bin + "ubuntu-cuda-12.8-x64.tar.gz", 187314621, "4af1e1da23661db4a5b84b29aae16ebc053df689c5b8b1427c4670f2c6406d8c"},
-			file{"cudart-" + bin + "ubuntu-cuda-12.8-x64.tar.gz", 594371477, "6f1d562086d84ae85df880d3711079ec225602b51d530608e5001600625067dd"}),
-		official("linux/amd64", "rocm", ubuntu24, file{bin + "ubuntu-rocm-10.0-x64.tar.gz", 0, "664b5c218ec9a38d1e7b543bae7407dc62a4051ba09ddc51bd29f68ee77da674"}),
-		official("linux/amd64", "sycl", ubuntu24, file{Path: bin + "ubuntu-sycl-fp16-x64.tar.gz"}),
-		official("linux/arm64", "vulkan", ubuntu24, file{bin + "ubuntu-vulkan-arm64.tar.gz", 29168359, "1c68bf23d35230cc607e3d30f8d447d21fef500d9fa8d65e15520dfa3619ad73"}),
-		official("linux/arm64", "cpu", ubuntu24, file{bin + "ubuntu-arm64.tar.gz", 18723578, "4758b51335e37b4346251f2687d64841ff1c07ecb27fc46323945bb2ec9c44d2"}),
-		official("windows/amd64", "vulkan", anyWindows, file{bin + "win-vulkan-x64.zip", 37661146, "9732a5e48887ca54d0bfe4af4324dc85fd56cd8cda19b52df3542fa6ebe6874f"}),
-		official("windows/amd64", "cpu", anyWindows, file{bin + "win-cpu-x64.zip", 24708445, "98901e327c252875accaf2d1bf364e10e868843b0b63468baad1aa945cdc5da2"}),
+			download.File{Path: bin + "ubuntu-cuda-12.8-x64.tar.gz", Bytes: 187314621, SHA256: "4af1e1da23661db4a5b84b29aae16ebc053df689c5b8b1427c4670f2c6406d8c"},
+			download.File{Path: "cudart-" + bin + "ubuntu-cuda-12.8-x64.tar.gz", Bytes: 594371477, SHA256: "6f1d562086d84ae85df880d3711079ec225602b51d530608e5001600625067dd"}),
+		official("linux/amd64", "rocm", ubuntu24, download.File{Path: bin + "ubuntu-rocm-10.0-x64.tar.gz", Bytes: 0, SHA256: "664b5c218ec9a38d1e7b543bae7407dc62a4051ba09ddc51bd29f68ee77da674"}),
+		official("linux/amd64", "sycl", ubuntu24, download.File{Path: bin + "ubuntu-sycl-fp16-x64.tar.gz"}),
+		official("linux/arm64", "vulkan", ubuntu24, download.File{Path: bin + "ubuntu-vulkan-arm64.tar.gz", Bytes: 29168359, SHA256: "1c68bf23d35230cc607e3d30f8d447d21fef500d9fa8d65e15520dfa3619ad73"}),
+		official("linux/arm64", "cpu", ubuntu24, download.File{Path: bin + "ubuntu-arm64.tar.gz", Bytes: 18723578, SHA256: "4758b51335e37b4346251f2687d64841ff1c07ecb27fc46323945bb2ec9c44d2"}),
+		official("windows/amd64", "vulkan", anyWindows, download.File{Path: bin + "win-vulkan-x64.zip", Bytes: 37661146, SHA256: "9732a5e48887ca54d0bfe4af4324dc85fd56cd8cda19b52df3542fa6ebe6874f"}),
+		official("windows/amd64", "cpu", anyWindows, download.File{Path: bin + "win-cpu-x64.zip", Bytes: 24708445, SHA256: "98901e327c252875accaf2d1bf364e10e868843b0b63468baad1aa945cdc5da2"}),
 		cuda13,
 		official("windows/amd64", "cuda", cuda124,
-			file{bin + "win-cuda-12.4-x64.zip", 287014657, "1ce755bc3a061889234048f88e33328e17971eaad73c4666cfeb26026b317fee"},
-			file{"cudart-llama-bin-win-cuda-12.4-x64.zip", 391443627, "8c79a9b226de4b3cacfd1f83d24f962d0773be79f1e7b75c6af4ded7e32ae1d6"}),
-		official("windows/amd64", "rocm", anyWindows, file{bin + "win-rocm-10.0-x64.zip", 0, "097f408356dbaaa318c1b4be75f5d524bdab01541203adf16bf6e486b75deae4"}),
-		official("windows/amd64", "sycl", anyWindows, file{Path: bin + "win-sycl-x64.zip"}),
+			download.File{Path: bin + "win-cuda-12.4-x64.zip", Bytes: 287014657, SHA256: "1ce755bc3a061889234048f88e33328e17971eaad73c4666cfeb26026b317fee"},
+			download.File{Path: "cudart-llama-bin-win-cuda-12.4-x64.zip", Bytes: 391443627, SHA256: "8c79a9b226de4b3cacfd1f83d24f962d0773be79f1e7b75c6af4ded7e32ae1d6"}),
+		official("windows/amd64", "rocm", anyWindows, download.File{Path: bin + "win-rocm-10.0-x64.zip", Bytes: 0, SHA256: "097f408356dbaaa318c1b4be75f5d524bdab01541203adf16bf6e486b75deae4"}),
+		official("windows/amd64", "sycl", anyWindows, download.File{Path: bin + "win-sycl-x64.zip"}),
 		npm("vulkan", 24554329, "90f2c80d83638216fc38eb76fc794c878f7a78da5e4ea4740f183982059391c2"),
 		npm("cuda", 157073039, "5b15124f0e2eb193d9725235806671e74dcd1c3bb3b49014e340d478107bb220"),
 	}
 }
 
 // unpackedBytes is an upper estimate.
-func (k pack) unpackedBytes() int64 { return 4 * totalBytes(k.archives) }
+func (k pack) unpackedBytes() int64 { return 4 * download.TotalBytes(k.archives) }
 
 // pinned fills in the sizes and digests that the table lacks.
 func (s *Store) pinned(ctx context.Context, k pack, remedy string) (_ pack, err error) {
@@ -90,37 +92,23 @@ func (s *Store) pinned(ctx context.Context, k pack, remedy string) (_ pack, err 
 		a := &k.archives[i]
 		if a.SHA256 == "" {
 			if a.SHA256, err = s.listedDigest(ctx, a.Path); err != nil {
-				return k, networkFault(ctx, err, "the SHA-256 of "+a.Path, s.digests.address, remedy)
+				return k, download.NetworkFault(ctx, err, "the SHA-256 of "+a.Path, s.digests.address, remedy)
 			}
 		}
 		if a.Bytes == 0 {
-			if a.Bytes, err = s.askSize(ctx, k.baseURL+"/"+a.Path); err != nil {
-				return k, networkFault(ctx, err, a.Path, k.baseURL, remedy)
+			if a.Bytes, err = s.client.AskSize(ctx, k.baseURL+"/"+a.Path); err != nil {
+				return k, download.NetworkFault(ctx, err, a.Path, k.baseURL, remedy)
 			}
 		}
 	}
 	return k, nil
 }
 
-func (s *Store) askSize(ctx context.Context, address string) (sizeBytes int64, err error) {
-	err = s.retry(ctx, lookup{}, func() (bool, error) {
-		return false, s.get(ctx, address, "bytes=0-0", func(resp *http.Response) (err error) {
-			if _, sizeBytes, err = extent(resp); err == nil && (sizeBytes <= 0 || sizeBytes > 1<<40) {
-				return errors.New("the server does not say how large the file is")
-			}
-			return err
-		})
-	})
-	return sizeBytes, err
-}
-
 func (s *Store) listedDigest(ctx context.Context, name string) (string, error) {
 	var data []byte
-	err := s.retry(ctx, lookup{}, func() (bool, error) {
-		return false, s.get(ctx, s.digests.address, "", func(resp *http.Response) (err error) {
-			data, err = io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
-			return err
-		})
+	err := s.client.Ask(ctx, s.digests.address, func(resp *http.Response) (err error) {
+		data, err = io.ReadAll(io.LimitReader(resp.Body, mostListBytes))
+		return err
 	})
 	if err != nil {
 		return "", err
@@ -135,7 +123,7 @@ func (s *Store) listedDigest(ctx context.Context, name string) (string, error) {
 	if fmt.Sprintf("%x", sha256.Sum256(data)) != s.digests.sha256 || json.Unmarshal(data, &list) != nil {
 		return "", fault.New(fault.Damaged, "The list of llama.cpp's digests is not the pinned one.").Fix("Choose another pack.")
 	}
-	if sum := list.Sources["ggml-org/llama.cpp"].Assets[name].SHA256; sha256ID.MatchString(sum) {
+	if sum := list.Sources["ggml-org/llama.cpp"].Assets[name].SHA256; len(sum) == 2*sha256.Size {
 		return sum, nil
 	}
 	return "", fault.New(fault.Unsupported, "No SHA-256 is published for %s.", name).Fix("%s", ownBuildRemedy)

@@ -1,16 +1,20 @@
-package installer
+package runtime
 
 import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
+	"shale/installer/download"
+	"shale/installer/internal/check"
 	"shale/internal/fault"
 )
 
@@ -22,15 +26,15 @@ func tarOf(t *testing.T, entries ...string) []byte {
 	w := tar.NewWriter(z)
 	for _, entry := range entries {
 		if name, target, ok := strings.Cut(entry, " -> "); ok {
-			must(t, w.WriteHeader(&tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: target}))
+			check.Must(t, w.WriteHeader(&tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: target}))
 			continue
 		}
-		must(t, w.WriteHeader(&tar.Header{Name: entry, Size: int64(len(entry))}))
+		check.Must(t, w.WriteHeader(&tar.Header{Name: entry, Size: int64(len(entry))}))
 		_, err := w.Write([]byte(entry))
-		must(t, err)
+		check.Must(t, err)
 	}
-	must(t, w.Close())
-	must(t, z.Close())
+	check.Must(t, w.Close())
+	check.Must(t, z.Close())
 	return out.Bytes()
 }
 
@@ -40,25 +44,25 @@ func zipOf(t *testing.T, names ...string) []byte {
 	z := zip.NewWriter(&out)
 	for _, name := range names {
 		w, err := z.Create(name)
-		must(t, err)
+		check.Must(t, err)
 		_, err = w.Write([]byte(name))
-		must(t, err)
+		check.Must(t, err)
 	}
-	must(t, z.Close())
+	check.Must(t, z.Close())
 	return out.Bytes()
 }
 
 // packStore returns a store for the platform whose one official archive is on a local server.
-func packStore(t *testing.T, platform, name string, archive []byte) (*Store, *fakeHub) {
+func packStore(t *testing.T, platform, name string, archive []byte) (*Store, *release) {
 	t.Helper()
-	h := newHub(t, map[string][]byte{name: archive})
-	s := newStore(t, h)
+	h := newRelease(t, map[string][]byte{name: archive})
+	s := newStore(t)
 	s.platform = platform
-	s.packs = []pack{{"official", "vulkan", platform, h.URL + "/" + testRepo + "/resolve/" + h.commit, []file{{name, int64(len(archive)), digestOf(archive)}}, needs{}}}
+	s.packs = []pack{{"official", "vulkan", platform, h.URL, []download.File{{Path: name, Bytes: int64(len(archive)), SHA256: check.DigestOf(archive)}}, needs{}}}
 	return s, h
 }
 
-func linuxPackStore(t *testing.T) (*Store, *fakeHub) {
+func linuxPackStore(t *testing.T) (*Store, *release) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
 		t.Skip("a Linux pack has symbolic links")
@@ -70,37 +74,37 @@ func linuxPackStore(t *testing.T) (*Store, *fakeHub) {
 // addArchive writes an archive to disk and makes it one that the store knows.
 func addArchive(t *testing.T, s *Store, platform string, archive []byte) string {
 	t.Helper()
-	s.packs = append(s.packs, pack{"local", "vulkan", platform, "", []file{{"local.tgz", int64(len(archive)), digestOf(archive)}}, needs{}})
+	s.packs = append(s.packs, pack{"local", "vulkan", platform, "", []download.File{{Path: "local.tgz", Bytes: int64(len(archive)), SHA256: check.DigestOf(archive)}}, needs{}})
 	path := filepath.Join(t.TempDir(), "renamed (1).bin")
-	must(t, os.WriteFile(path, archive, 0o644))
+	check.Must(t, os.WriteFile(path, archive, 0o644))
 	return path
 }
 
 func runtimeOf(t *testing.T, s *Store) string {
 	t.Helper()
-	dir, err := s.Runtime(t.Context(), nil)
-	must(t, err)
+	dir, err := s.Get(t.Context(), nil)
+	check.Must(t, err)
 	return dir
 }
 
 func TestRuntimeIsDownloadedOnceAndMended(t *testing.T) {
 	s, h := linuxPackStore(t)
 	dir := runtimeOf(t, s)
-	wantContent(t, filepath.Join(dir, "libllama.so"), []byte("b1/libllama.so.0.9.0"))
-	wantList(t, "files", fileNames(t, s.packsDir()), "LICENSE", currentRecordName,
+	check.WantContent(t, filepath.Join(dir, "libllama.so"), []byte("b1/libllama.so.0.9.0"))
+	check.WantList(t, "files", check.FileNames(t, s.dir), "LICENSE", currentRecordName,
 		"libggml.so", "libggml.so.0.9.0", "libllama.so", "libllama.so.0", "libllama.so.0.9.0", packRecordName)
 	runtimeOf(t, s)
-	wantList(t, "downloads", h.downloads(), "a.tar.gz")
+	check.WantList(t, "downloads", h.downloads(), "a.tar.gz")
 
-	must(t, os.Remove(filepath.Join(dir, "libggml.so.0.9.0")))
-	wantContent(t, filepath.Join(runtimeOf(t, s), "libggml.so"), []byte("b1/libggml.so.0.9.0"))
+	check.Must(t, os.Remove(filepath.Join(dir, "libggml.so.0.9.0")))
+	check.WantContent(t, filepath.Join(runtimeOf(t, s), "libggml.so"), []byte("b1/libggml.so.0.9.0"))
 }
 
 func TestRuntimeFromZip(t *testing.T) {
 	s, _ := packStore(t, "windows/amd64", "a.zip", zipOf(t, "llama.dll", "ggml.dll", "ggml-vulkan.dll", "llama-cli.exe"))
 	dir := runtimeOf(t, s)
-	wantList(t, "files", fileNames(t, dir), "ggml-vulkan.dll", "ggml.dll", "llama.dll", packRecordName)
-	wantContent(t, filepath.Join(dir, "llama.dll"), []byte("llama.dll"))
+	check.WantList(t, "files", check.FileNames(t, dir), "ggml-vulkan.dll", "ggml.dll", "llama.dll", packRecordName)
+	check.WantContent(t, filepath.Join(dir, "llama.dll"), []byte("llama.dll"))
 }
 
 func TestPackInstalledLastIsUsed(t *testing.T) {
@@ -108,17 +112,17 @@ func TestPackInstalledLastIsUsed(t *testing.T) {
 	official := runtimeOf(t, s)
 	npm := addArchive(t, s, s.platform, tarOf(t, "package/bins/x/libllama-common.so", "package/bins/x/libllama.x.v0.9.0.so",
 		"package/bins/x/libggml-base.so", "package/bins/x/libggml.x.v0.9.0.so"))
-	dir, err := s.InstallRuntime(t.Context(), `"`+npm+`"`, nil)
-	must(t, err)
+	dir, err := s.InstallArchive(t.Context(), `"`+npm+`"`, nil)
+	check.Must(t, err)
 	if got := runtimeOf(t, s); got != dir || got == official {
 		t.Errorf("Runtime = %s, want the new pack %s", got, dir)
 	}
-	wantContent(t, filepath.Join(dir, "libllama.so"), []byte("package/bins/x/libllama.x.v0.9.0.so"))
-	wantContent(t, filepath.Join(dir, "libggml.so"), []byte("package/bins/x/libggml.x.v0.9.0.so"))
+	check.WantContent(t, filepath.Join(dir, "libllama.so"), []byte("package/bins/x/libllama.x.v0.9.0.so"))
+	check.WantContent(t, filepath.Join(dir, "libggml.so"), []byte("package/bins/x/libggml.x.v0.9.0.so"))
 
-	must(t, os.WriteFile(npm, h.files["a.tar.gz"], 0o644))
-	_, err = s.InstallRuntime(t.Context(), npm, nil)
-	must(t, err)
+	check.Must(t, os.WriteFile(npm, h.files["a.tar.gz"], 0o644))
+	_, err = s.InstallArchive(t.Context(), npm, nil)
+	check.Must(t, err)
 	if got := runtimeOf(t, s); got != official {
 		t.Errorf("Runtime = %s, want %s again", got, official)
 	}
@@ -127,24 +131,24 @@ func TestPackInstalledLastIsUsed(t *testing.T) {
 func TestRuntimeRefusals(t *testing.T) {
 	s, h := linuxPackStore(t)
 	install := func(archive string) error {
-		_, err := s.InstallRuntime(t.Context(), archive, nil)
+		_, err := s.InstallArchive(t.Context(), archive, nil)
 		return err
 	}
 	download := func() error {
-		_, err := s.Runtime(t.Context(), nil)
+		_, err := s.Get(t.Context(), nil)
 		return err
 	}
 	foreign := addArchive(t, s, "linux/arm64", tarOf(t, "libllama.so"))
-	wantFault(t, install(foreign), fault.Unsupported, "linux/arm64")
-	wantFault(t, install(foreign+"x"), fault.NotFound, "renamed (1).binx")
+	check.WantFault(t, install(foreign), fault.Unsupported, "linux/arm64")
+	check.WantFault(t, install(foreign+"x"), fault.NotFound, "renamed (1).binx")
 	h.files["a.tar.gz"][20]++
-	must(t, os.WriteFile(foreign, h.files["a.tar.gz"], 0o644))
-	wantFault(t, install(foreign), fault.Damaged, "a.tar.gz", "SHALE_RUNTIME")
-	wantFault(t, download(), fault.Damaged, "SHA-256")
+	check.Must(t, os.WriteFile(foreign, h.files["a.tar.gz"], 0o644))
+	check.WantFault(t, install(foreign), fault.Damaged, "a.tar.gz", "SHALE_RUNTIME")
+	check.WantFault(t, download(), fault.Damaged, "SHA-256")
 	h.Close()
-	wantFault(t, download(), fault.Network, "--runtime-archive")
+	check.WantFault(t, download(), fault.Network, "--runtime-archive")
 	s.platform = "plan9/386"
-	wantFault(t, download(), fault.Unsupported, "plan9/386")
+	check.WantFault(t, download(), fault.Unsupported, "plan9/386")
 }
 
 func TestArchivesStayInTheirFolder(t *testing.T) {
@@ -157,9 +161,9 @@ func TestArchivesStayInTheirFolder(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, _ := packStore(t, "linux/amd64", name, archive)
-			_, err := s.Runtime(t.Context(), nil)
-			wantFault(t, err, fault.Damaged, "outside its folder")
-			if left := filter(fileNames(t, s.Dir()), packFile.MatchString); len(left) > 0 {
+			_, err := s.Get(t.Context(), nil)
+			check.WantFault(t, err, fault.Damaged, "outside its folder")
+			if left := check.FileNames(t, s.dir); slices.ContainsFunc(left, packFile.MatchString) {
 				t.Errorf("%q were left behind", left)
 			}
 		})
@@ -170,14 +174,57 @@ func TestOwnRuntimeComesFirst(t *testing.T) {
 	s, _ := linuxPackStore(t)
 	runtimeOf(t, s)
 	own := t.TempDir()
-	t.Setenv("SHALE_RUNTIME", `"`+own+`"`)
-	opened, err := Open()
-	must(t, err)
+	opened := Open(s.dir, own, s.client)
 	opened.packs, opened.platform = s.packs, s.platform
-	_, err = opened.Runtime(t.Context(), nil)
-	wantFault(t, err, fault.NotFound, "SHALE_RUNTIME", "libllama.so")
-	writeFiles(t, own, named("libllama.so", "libggml.so"))
+	_, err := opened.Get(t.Context(), nil)
+	check.WantFault(t, err, fault.NotFound, "SHALE_RUNTIME", "libllama.so")
+	check.WriteFiles(t, own, check.Named("libllama.so", "libggml.so"))
 	if got := runtimeOf(t, opened); got != own {
 		t.Errorf("Runtime = %s, want %s", got, own)
+	}
+}
+
+func TestAPackOfSeveralArchivesWithListedDigests(t *testing.T) {
+	libraries, vendors := zipOf(t, "llama.dll", "ggml.dll", "ggml-sycl.dll"), zipOf(t, "sycl8.dll", "kernels.spv")
+	list := []byte(`{"sources": {"ggml-org/llama.cpp": {"assets": {"a.zip": {"sha256": "` + check.DigestOf(libraries) + `"}}}}}`)
+	s, h := packStore(t, "windows/amd64", "a.zip", libraries)
+	h.files["b.zip"], h.files["list"] = vendors, list
+	s.packs[0].backend, s.packs[0].archives = "sycl", []download.File{{Path: "a.zip"}, {Path: "b.zip", Bytes: 0, SHA256: check.DigestOf(vendors)}}
+	s.digests = digestList{s.packs[0].baseURL + "/list", check.DigestOf([]byte("another list"))}
+	_, err := s.Pack(t.Context(), "sycl", nil, nil)
+	check.WantFault(t, err, fault.Damaged, "not the pinned one")
+	s.digests.sha256 = check.DigestOf(list)
+	dir, err := s.Pack(t.Context(), "sycl", nil, nil)
+	check.Must(t, err)
+	check.WantList(t, "files", check.FileNames(t, dir), "ggml-sycl.dll", "ggml.dll", "kernels.spv", "llama.dll", packRecordName, "sycl8.dll")
+	if present, _ := s.Present(); present != "" {
+		t.Errorf("%s is in use before it was selected", present)
+	}
+	if check.Must(t, s.Select(dir)); runtimeOf(t, s) != dir {
+		t.Errorf("the selected pack is not in use")
+	}
+}
+
+func TestAShippedPackNeedsNoDownload(t *testing.T) {
+	for _, folder := range []string{"bin/runtime", "lib/shale/runtime"} {
+		s, h := linuxPackStore(t)
+		root := t.TempDir()
+		s.programDir = filepath.Join(root, "bin")
+		check.WriteFiles(t, filepath.Join(root, folder), check.Named("libllama.so", "libggml.so", "libggml-vulkan.so"))
+		dir, err := s.Pack(t.Context(), "vulkan", nil, nil)
+		check.Must(t, errors.Join(err, s.Select(dir)))
+		if want := filepath.Join(root, folder); dir != want || runtimeOf(t, s) != want || len(h.downloads()) > 0 {
+			t.Errorf("got %s after %d requests, want %s after none", dir, len(h.downloads()), want)
+		}
+	}
+}
+
+func TestEveryDesktopHasEveryPack(t *testing.T) {
+	for _, platform := range []string{"linux/amd64", "windows/amd64"} {
+		for _, backend := range []string{"cuda", "rocm", "sycl", "vulkan", "cpu"} {
+			if !slices.ContainsFunc(packs(), func(k pack) bool { return k.platform == platform && k.backend == backend && k.baseURL != "" }) {
+				t.Errorf("there is no %s pack for %s", backend, platform)
+			}
+		}
 	}
 }

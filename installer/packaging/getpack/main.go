@@ -15,10 +15,18 @@ func main() {
 		fmt.Fprintln(os.Stderr, "Name a platform, such as windows/amd64.")
 		os.Exit(2)
 	}
-	dir, err := installer.PackFor(context.Background(), os.Args[1], "vulkan")
+	dir, err := getPack(os.Args[1])
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	fmt.Println(dir)
+}
+
+func getPack(platform string) (dir string, err error) {
+	store, err := installer.Open()
+	if err != nil {
+		return "", err
+	}
+	return store.Runtimes.For(platform).Pack(context.Background(), "vulkan", nil, nil)
 }

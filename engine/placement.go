@@ -1,6 +1,9 @@
 package engine
 
-import "shale/internal/options"
+import (
+	"shale/engine/chat"
+	"shale/internal/options"
+)
 
 // Info describes a loaded model and where it went.
 type Info struct {
@@ -8,6 +11,8 @@ type Info struct {
 	Path          string
 	Architecture  string
 	ContextTokens int
+	TrainedTokens int           // the longest context that it was made for; 0 if unknown
+	Efforts       []chat.Effort // those that its template tells apart
 	KV            options.KV
 	Placement     string   // a sentence: where the weights are, and why
 	Notes         []string // fallbacks and limits that the user should know of, a sentence each

@@ -96,6 +96,14 @@ func (b *fakeBackend) Generate(ctx context.Context, request engine.Request, emit
 	}
 }
 
+// Count takes a word for a token, and adds five for each message and a hundred for each picture.
+func (b *fakeBackend) Count(_ context.Context, request engine.Request) (tokens int, _ error) {
+	for _, m := range request.Messages {
+		tokens += 5 + len(strings.Fields(m.Text)) + 100*len(m.Pictures)
+	}
+	return tokens, nil
+}
+
 // harness is a window on a fake clock, whose frames run on the test's goroutine as they would on Fyne's.
 type harness struct {
 	*Window

@@ -34,6 +34,8 @@ type Engine interface {
 	Unload()
 	// Generate blocks until the reply ends. When ctx ends it returns the partial result and ctx's error.
 	Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error)
+	// Count returns the tokens of a request's prompt, also past the context.
+	Count(ctx context.Context, request engine.Request) (int, error)
 	// Forget removes from the prompt cache all that the requests of a Request.Owner have left there.
 	Forget(owner string) error
 	// ClearPrompts empties the prompt cache.

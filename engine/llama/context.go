@@ -68,6 +68,7 @@ func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, e
 		params.NSeqMax, params.KVUnified = uint32(o.Sequences), 1
 	}
 	params.CtxType, params.NRsSeq = kind, uint32(o.Snapshots)
+	params.SwaFull = 0 // or a sliding window's KV would be as long as the context
 	if o.KVInRAM {
 		// llama.cpp's own check would turn flash attention off, and need gigabytes of scores for a long context.
 		params.Offload_kqv, params.FlashAttentionType = 0, yzma.FlashAttentionTypeEnabled

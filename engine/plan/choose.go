@@ -99,7 +99,7 @@ func (pl *planner) chooseContext(t trial) trial {
 		return t
 	}
 	why := "which is usual"
-	for t.tokens = usualContext; t.tokens > leastContext && n.Span(0, n.Layers).attending*n.shape.kvBytes(t.tokens, pl.o.KV == options.KVInt8) > usualKVBytes; t.tokens /= 2 {
+	for t.tokens = usualContext; t.tokens > leastContext && pl.growingKVBytes(t.tokens) > usualKVBytes; t.tokens /= 2 {
 		why = "since this model's KV is large"
 	}
 	if n.TrainedTokens > 0 && n.TrainedTokens <= t.tokens {
@@ -117,6 +117,12 @@ func (pl *planner) chooseContext(t trial) trial {
 	}
 	pl.explain("context", "The context is %s tokens, %s.", units.Count(t.tokens), why)
 	return t
+}
+
+// growingKVBytes is the part of one request's KV that a shorter context would save on.
+func (pl *planner) growingKVBytes(tokens int) int64 {
+	p := Plan{ContextTokens: tokens, Parallel: 1, Int8KV: pl.o.KV == options.KVInt8}
+	return pl.n.shape.kvBytes(&p, pl.n.Span(0, pl.n.Layers).kv.growing())
 }
 
 // withoutCache reports whether both plans leave all experts to the CPU in the same way, so that a shorter context gains nothing.

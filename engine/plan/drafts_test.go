@@ -15,7 +15,7 @@ func TestDraftsTakeOnlyMemoryThatCanBeSpared(t *testing.T) {
 	}
 	plain, _ := Choose(n, roomy(80*gib), options.Engine{ContextTokens: tokens, Drafts: options.DraftsOff})
 	whole := plain.Parts[0].UsedBytes() + usualReserveBytes
-	dense, snapshots := whole-n.ExpertBytes, Snapshots*36*n.shape.stateBytes()
+	dense, snapshots := whole-n.ExpertBytes, Snapshots*36*n.shape.recurrence().stateBytes
 	cases := []struct {
 		name         string
 		m            Machine

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"regexp"
-	"slices"
-	"strings"
 
 	"shale/engine/gguf"
 	"shale/internal/units"
@@ -28,21 +26,22 @@ type Footprint struct {
 	Head             Head  // counted in none of the above
 	EncoderBytes     int64 // the image encoder's weights, likewise; 0 without one
 
-	before []Span // before[i] sums the layers before layer i
-	shape  shape
+	before    []Span // before[i] sums the layers before layer i
+	largestKV kv     // has the most of each kind that one layer has
+	shape     shape
 }
 
 // Span is the sum of a range of layers.
 type Span struct {
 	DenseBytes, ExpertBytes int64
 
-	attending, recurrent int64 // how many layers of each kind
+	kv kv
 }
 
 func (s Span) plus(t Span, times int64) Span {
 	return Span{
 		s.DenseBytes + times*t.DenseBytes, s.ExpertBytes + times*t.ExpertBytes,
-		s.attending + times*t.attending, s.recurrent + times*t.recurrent,
+		s.kv.plus(t.kv, times),
 	}
 }
 
@@ -66,14 +65,18 @@ func Measure(m *gguf.Model) Footprint {
 	n := Footprint{TrainedTokens: count(m, "context_length"), Experts: count(m, "expert_count"), shape: shapeOf(m)}
 	own, head := splitHead(m)
 	n.Head = head
-	n.sum(n.weigh(own, min(max(ownLayers(m), 0), mostLayers)))
+	layers := n.weigh(own, min(max(ownLayers(m), 0), mostLayers))
+	for i, kv := range n.shape.layerKVs(m, len(layers)) {
+		layers[i].kv = kv
+	}
+	n.sum(layers)
 	return n
 }
 
 // weigh sorts the tensors' bytes into layers, and those outside the layers into n.
 func (n *Footprint) weigh(tensors []gguf.Tensor, count int) []Span {
 	expert := regexp.MustCompile(ExpertPattern)
-	layers := slices.Repeat([]Span{{attending: 1}}, count)
+	layers := make([]Span, count)
 	var embeddings int64
 	tied := true
 	for _, t := range tensors {
@@ -90,9 +93,6 @@ func (n *Footprint) weigh(tensors []gguf.Tensor, count int) []Span {
 			layers[i].ExpertBytes += t.Bytes()
 		default:
 			layers[i].DenseBytes += t.Bytes()
-			if strings.HasSuffix(t.Name, ".ssm_conv1d.weight") {
-				layers[i].attending, layers[i].recurrent = 0, 1
-			}
 		}
 	}
 	if tied {
@@ -115,6 +115,7 @@ func (n *Footprint) sum(layers []Span) {
 	for i, layer := range layers {
 		n.before[i+1] = n.before[i].plus(layer, 1)
 		n.LayerExpertBytes = max(n.LayerExpertBytes, layer.ExpertBytes)
+		n.largestKV = n.largestKV.atLeast(layer.kv)
 		if layer.ExpertBytes > 0 {
 			n.ExpertLayers++
 		}

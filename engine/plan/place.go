@@ -182,12 +182,12 @@ func (pl *planner) filled(p *Plan, i, first, count int) Part {
 		part.WeightBytes += span.ExpertBytes
 	}
 	if p.KVInRAM { // a prompt's pass brings it over, a layer at a time
-		part.ComputeBytes += pl.n.shape.kvBytes(p.ContextTokens, p.Int8KV)
+		part.ComputeBytes += pl.n.shape.kvBytes(p, pl.n.largestKV.withoutState())
 	} else {
 		part.KVBytes = pl.kvBytes(p, span)
 	}
 	if p.Parallel > 1 { // a layer gathers the states of all requests, and writes them back
-		part.ComputeBytes += 2 * pl.kvBytes(p, Span{recurrent: 1})
+		part.ComputeBytes += 2 * pl.n.shape.kvBytes(p, kv{stateBytes: pl.n.largestKV.stateBytes})
 	}
 	if i == len(p.Parts)-1 {
 		weights, kv, compute := pl.outputBytes(p)
@@ -197,13 +197,7 @@ func (pl *planner) filled(p *Plan, i, first, count int) Part {
 }
 
 // kvBytes is the KV and recurrent state of some layers.
-func (pl *planner) kvBytes(p *Plan, s Span) int64 {
-	copies := int64(p.Parallel)
-	if p.Drafts {
-		copies *= 1 + Snapshots
-	}
-	return s.attending*pl.n.shape.kvBytes(p.ContextTokens, p.Int8KV) + s.recurrent*copies*pl.n.shape.stateBytes()
-}
+func (pl *planner) kvBytes(p *Plan, s Span) int64 { return pl.n.shape.kvBytes(p, s.kv) }
 
 // outputBytes is what follows the last layer: the output layer and the draft head.
 func (pl *planner) outputBytes(p *Plan) (weights, kv, compute int64) {
@@ -212,7 +206,7 @@ func (pl *planner) outputBytes(p *Plan) (weights, kv, compute int64) {
 	}
 	s := pl.n.shape
 	states := 4 * int64(p.BaseChunk()) * s.width * max(s.streams, 1)
-	return pl.n.OutputBytes + p.Head.cardBytes(p.Strategy), s.kvBytes(p.ContextTokens, p.Int8KV), s.computeBytes(headChunk, p.ContextTokens) + states
+	return pl.n.OutputBytes + p.Head.cardBytes(p.Strategy), s.kvBytes(p, s.attention(s.kvHeads)), s.computeBytes(headChunk, p.ContextTokens) + states
 }
 
 // withCaches picks the chunks of a tier's plan, and gives each card's cache what is left.

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"shale/engine/enginetest"
@@ -52,45 +53,102 @@ func TestMeasureAccountsForEveryTensor(t *testing.T) {
 	}
 }
 
-func TestEstimatesFollowWhatLlamaAllocates(t *testing.T) {
+// estimate is what a plan for the CPU counts, beside what llama.cpp takes for it.
+type estimate struct {
+	options               options.Engine
+	ram                   plan.RAM
+	kvBytes, computeBytes int64
+}
+
+func estimates(t *testing.T, path string, choices ...options.Engine) (all []estimate) {
+	t.Helper()
 	lib := enginetest.Library(t)
 	threads, err := lib.NewThreads(1, false)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer threads.Close()
-	for name, path := range map[string]string{
-		"qwen4exp": enginetest.Generate(t, synth.TinyQwen4Exp()), "qwen35moe": enginetest.Generate(t, synth.TinyQwen35MoE()), "Smol": enginetest.Smol(t),
-	} {
-		model, err := lib.Load(t.Context(), path, llama.ModelOptions{})
+	model, err := lib.Load(t.Context(), path, llama.ModelOptions{Mapped: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	_, n := measure(t, path)
+	for _, choice := range choices {
+		p := onCPU(t, n, choice)
+		o := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Sequences: p.Parallel, Threads: threads}
+		if p.Drafts {
+			o.Snapshots = plan.Snapshots
+		}
+		c, err := model.NewContext(o)
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer model.Close()
-		_, n := measure(t, path)
-		for _, w := range []options.Engine{{ContextTokens: 4000, Drafts: options.DraftsOff}, {ContextTokens: 8192, KV: options.KVInt8}} {
-			p := onCPU(t, n, w)
-			o := llama.ContextOptions{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Threads: threads}
-			if p.Drafts {
-				o.Snapshots = plan.Snapshots
-			}
-			c, err := model.NewContext(o)
-			if err != nil {
-				t.Fatal(err)
-			}
-			used := map[string]int64{}
-			for _, a := range c.Allocations {
-				used[a.Use] += a.Bytes
-			}
-			c.Close()
-			if kv := used["KV"] + used["RS"]; !near(p.RAM.KVBytes, kv, 0) {
-				t.Errorf("%s, %+v: planned %d bytes of KV and state, and llama.cpp took %d", name, w, p.RAM.KVBytes, kv)
-			}
-			// The generated models are too narrow to have a real one's proportions.
-			if name == "Smol" && !near(p.RAM.ComputeBytes, used["compute"], 0.1) {
-				t.Errorf("%s, %+v: planned %d bytes for computing, and llama.cpp took %d", name, w, p.RAM.ComputeBytes, used["compute"])
+		e := estimate{options: choice, ram: p.RAM}
+		for _, a := range c.Allocations {
+			switch {
+			case a.Use == "compute":
+				e.computeBytes += a.Bytes
+			case a.Use == "KV" || a.Use == "RS" || strings.HasSuffix(a.Use, " state"):
+				e.kvBytes += a.Bytes
 			}
 		}
+		c.Close()
+		all = append(all, e)
+	}
+	return all
+}
+
+func (e estimate) checkKV(t *testing.T) {
+	t.Helper()
+	if !near(e.ram.KVBytes, e.kvBytes, 0.002) { // the rounding of several buffers
+		t.Errorf("%+v: planned %d bytes of KV and state, and llama.cpp took %d", e.options, e.ram.KVBytes, e.kvBytes)
+	}
+}
+
+func (e estimate) checkCompute(t *testing.T, share float64) {
+	t.Helper()
+	t.Logf("a context of %d: the estimate is %.2f of the compute buffer", e.options.ContextTokens, float64(e.ram.ComputeBytes)/float64(e.computeBytes))
+	if !near(e.ram.ComputeBytes, e.computeBytes, share) {
+		t.Errorf("%+v: planned %d bytes for computing, and llama.cpp took %d", e.options, e.ram.ComputeBytes, e.computeBytes)
+	}
+}
+
+func shortAndLong() []options.Engine {
+	return []options.Engine{{ContextTokens: 4000, Drafts: options.DraftsOff}, {ContextTokens: 8192, KV: options.KVInt8}}
+}
+
+func TestKVFollowsWhatLlamaAllocates(t *testing.T) {
+	for name, spec := range map[string]synth.Spec{
+		"qwen4exp": synth.TinyQwen4Exp(), "qwen35moe": synth.TinyQwen35MoE(), "gpt-oss": synth.TinyGPTOSS(), "gemma4": synth.TinyGemma4(),
+		"deepseek2": synth.TinyDeepSeek3(), "deepseek4": synth.TinyDeepSeek4(), "nemotron": synth.TinyNemotron(), "step35": synth.TinyStep35(),
+	} {
+		t.Run(name, func(t *testing.T) {
+			// So many windows pass a boundary of the cells.
+			parallel := options.Engine{ContextTokens: 8192, Parallel: 17, Drafts: options.DraftsOff}
+			for _, e := range estimates(t, enginetest.Generate(t, spec), append(shortAndLong(), parallel)...) {
+				e.checkKV(t)
+			}
+		})
+	}
+}
+
+// The tiny models are too narrow to have a real one's proportions.
+func TestComputeFollowsWhatLlamaAllocates(t *testing.T) {
+	t.Run("Smol", func(t *testing.T) {
+		for _, e := range estimates(t, enginetest.Smol(t), shortAndLong()...) {
+			e.checkKV(t)
+			e.checkCompute(t, 0.1)
+		}
+	})
+	for name, spec := range synth.Wide() {
+		t.Run(name, func(t *testing.T) {
+			enginetest.Long(t) // their files take up to 4 GB
+			for _, e := range estimates(t, enginetest.Generate(t, spec), append(shortAndLong(), options.Engine{ContextTokens: 131072})...) {
+				e.checkKV(t)
+				e.checkCompute(t, 0.15)
+			}
+		})
 	}
 }
 

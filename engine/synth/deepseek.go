@@ -2,27 +2,24 @@ package synth
 
 import "shale/engine/gguf"
 
-// Sizes of the tiny DeepSeek models' attention.
-const (
-	ropeSize   = 64
-	latentRank = 64 // of queries, and in V3 of keys and values
-)
+const ropeSize = 64
 
 // TinyDeepSeek3 has the architecture of DeepSeek V3, Kimi K2, GLM-4.7-Flash and Mistral Small 4: latent attention, a
 // dense first layer, and routers with a sigmoid and a selection bias that choose within the best groups of experts.
 func TinyDeepSeek3() Spec {
 	s := tiny("Tiny deepseek2", deepSeek2)
 	s.Layers = 5
+	s.lowRank = 64
 	s.layouts = s.layouts[1:2]
 	return s
 }
 
 func (s Spec) deepSeek2Metadata(k keys) {
 	k.count("leading_dense_block_count", 1)
-	k.count("attention.q_lora_rank", latentRank)
-	k.count("attention.kv_lora_rank", latentRank)
-	k.count("attention.key_length", latentRank+ropeSize)
-	k.count("attention.value_length", latentRank)
+	k.count("attention.q_lora_rank", s.lowRank)
+	k.count("attention.kv_lora_rank", s.lowRank)
+	k.count("attention.key_length", s.lowRank+ropeSize)
+	k.count("attention.value_length", s.lowRank)
 	k.count("attention.key_length_mla", s.headSize)
 	k.count("attention.value_length_mla", s.headSize)
 	k.count("rope.dimension_count", ropeSize)
@@ -42,10 +39,10 @@ func (k keys) routing(gating int64) {
 func (n *network) deepSeek2Layer(layer int) {
 	n.norms("attn_norm", "ffn_norm")
 	n.latentQueries()
-	n.project("attn_kv_a_mqa", latentRank+ropeSize)
-	n.filled("attn_kv_a_norm.weight", 1, latentRank)
-	n.matrix("attn_k_b", gguf.F32, role{gain: 1}, n.headSize-ropeSize, latentRank, n.heads)
-	n.matrix("attn_v_b", gguf.F32, role{gain: 1}, latentRank, n.headSize, n.heads)
+	n.project("attn_kv_a_mqa", n.lowRank+ropeSize)
+	n.filled("attn_kv_a_norm.weight", 1, n.lowRank)
+	n.matrix("attn_k_b", gguf.F32, role{gain: 1}, n.headSize-ropeSize, n.lowRank, n.heads)
+	n.matrix("attn_v_b", gguf.F32, role{gain: 1}, n.lowRank, n.headSize, n.heads)
 	n.writeBack("attn_output", n.heads*n.headSize)
 	if layer == 0 {
 		n.dense("")
@@ -56,9 +53,9 @@ func (n *network) deepSeek2Layer(layer int) {
 }
 
 func (n *network) latentQueries() {
-	n.project("attn_q_a", latentRank)
-	n.filled("attn_q_a_norm.weight", 1, latentRank)
-	n.matrix("attn_q_b", gguf.F32, role{gain: 1}, latentRank, n.heads*n.headSize)
+	n.project("attn_q_a", n.lowRank)
+	n.filled("attn_q_a_norm.weight", 1, n.lowRank)
+	n.matrix("attn_q_b", gguf.F32, role{gain: 1}, n.lowRank, n.heads*n.headSize)
 }
 
 func (n *network) sharedAndRouted(layer int) {
@@ -74,6 +71,7 @@ func TinyDeepSeek4() Spec {
 	s.headSize = 256 // llama.cpp crashes if it equals the indexer's
 	s.Layers = 4
 	s.window = tinyWindow
+	s.lowRank = 64
 	s.layouts = s.layouts[1:2]
 	return s
 }
@@ -85,9 +83,9 @@ const tinyClamp = float32(0.75)
 func compression(layer int) int32 { return [...]int32{0, 0, 4, 128}[layer%4] }
 
 func (s Spec) deepSeek4Metadata(k keys) {
-	k.count("attention.q_lora_rank", latentRank)
+	k.count("attention.q_lora_rank", s.lowRank)
 	k.count("attention.output_group_count", s.heads)
-	k.count("attention.output_lora_rank", latentRank)
+	k.count("attention.output_lora_rank", s.lowRank)
 	k.count("attention.indexer.head_count", indexerHeads)
 	k.count("attention.indexer.key_length", indexerSize)
 	k.count("attention.indexer.top_k", s.attendedTokens)
@@ -129,14 +127,14 @@ func (n *network) deepSeek4Attention(ratio int64) {
 	n.project("attn_kv", n.headSize)
 	n.filled("attn_kv_a_norm.weight", 1, n.headSize)
 	n.filled("attn_sinks.weight", 0, n.heads)
-	n.matrix("attn_output_a", gguf.F32, role{gain: 1}, n.headSize, latentRank*n.heads)
-	n.writeBack("attn_output_b", latentRank*n.heads)
+	n.matrix("attn_output_a", gguf.F32, role{gain: 1}, n.headSize, n.lowRank*n.heads)
+	n.writeBack("attn_output_b", n.lowRank*n.heads)
 	switch ratio {
 	case 4: // whose cells overlap, and are chosen by an indexer
 		n.compressor("attn_compressor", ratio, 2*n.headSize, n.headSize)
 		n.compressor("indexer_compressor", ratio, 2*indexerSize, indexerSize)
 		n.project("indexer.proj", indexerHeads)
-		n.matrix("indexer.attn_q_b", gguf.F32, role{gain: 1}, latentRank, indexerHeads*indexerSize)
+		n.matrix("indexer.attn_q_b", gguf.F32, role{gain: 1}, n.lowRank, indexerHeads*indexerSize)
 	case 128:
 		n.compressor("attn_compressor", ratio, n.headSize, n.headSize)
 	}

@@ -22,7 +22,7 @@ func gemmaSlides(layer int) bool { return (layer+1)%attentionInterval != 0 }
 // gemmaHeads returns the number and the size of a layer's KV heads.
 func (s Spec) gemmaHeads(layer int) (count, size int64) {
 	if gemmaSlides(layer) {
-		return s.heads, s.headSize / 2
+		return min(4*s.kvHeads, s.heads), s.headSize / 2
 	}
 	return s.kvHeads, s.headSize
 }

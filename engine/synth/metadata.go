@@ -79,7 +79,7 @@ func (s Spec) commonMetadata(k keys) {
 		set(k, "rope.freq_base", float32(20))
 	}
 	if !s.family.isQwen() {
-		k.count("feed_forward_length", s.ffnWidth)
+		k.count("feed_forward_length", s.mlpWidth())
 	}
 	if s.family != llama {
 		k.count("expert_feed_forward_length", s.ffnWidth)

@@ -30,12 +30,15 @@ type Spec struct {
 	name   string
 	family family
 	tiny   bool
+	wide   bool // a tiny model with a real one's widths
 
 	width, vocabulary        int64
 	heads, kvHeads, headSize int64
 	experts, used, ffnWidth  int64
-	keyHeads, valueHeads     int64          // of Gated DeltaNet
-	lowRank                  int64          // of the hyper-connections
+	keyHeads, valueHeads     int64          // of Gated DeltaNet; in Mamba, its groups and its heads
+	denseWidth               int64          // of a dense or shared MLP, if not ffnWidth
+	latentWidth              int64          // of the experts' input and output, if not width
+	lowRank                  int64          // of the hyper-connections, or of latent attention
 	layouts                  []expertLayout // the layers take them in turn
 	mix                      Mix            // of a full-size model
 	drift                    drift          // of a full-size model's embeddings
@@ -202,7 +205,7 @@ func (s Spec) draft() *gguf.Draft {
 		s.experts, s.layouts = s.used, []expertLayout{{up: gguf.F32, down: gguf.F32}}
 	}
 	tensors := s.tensors()
-	d := &gguf.Draft{Metadata: s.metadata(), Scratch: true, Weights: newFiller(tensors, !s.tiny).write}
+	d := &gguf.Draft{Metadata: s.metadata(), Scratch: true, Weights: newFiller(tensors, !s.tiny || s.wide).write}
 	for _, t := range tensors {
 		d.Tensors = append(d.Tensors, t.Tensor)
 	}

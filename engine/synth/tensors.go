@@ -1,6 +1,7 @@
 package synth
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -149,10 +150,17 @@ func (n *network) norms(names ...string) {
 	}
 }
 
+func (s Spec) mlpWidth() int64 { return cmp.Or(s.denseWidth, s.ffnWidth) }
+
+// dense adds a layer's MLP, or with the suffix "_shexp" its shared expert.
 func (n *network) dense(suffix string) {
-	n.project("ffn_gate"+suffix, n.ffnWidth)
-	n.project("ffn_up"+suffix, n.ffnWidth)
-	n.matrix("ffn_down"+suffix, n.denseType("ffn_down"+suffix), role{full: .0046, gain: .5, writes: true}, n.ffnWidth, n.width)
+	width := n.ffnWidth
+	if suffix == "" {
+		width = n.mlpWidth()
+	}
+	n.project("ffn_gate"+suffix, width)
+	n.project("ffn_up"+suffix, width)
+	n.matrix("ffn_down"+suffix, n.denseType("ffn_down"+suffix), role{full: .0046, gain: .5, writes: true}, width, n.width)
 }
 
 func (n *network) router() {
@@ -173,7 +181,7 @@ func (n *network) selectionBias() {
 
 func (n *network) routed(layer int, up, down role) {
 	l := n.layouts[layer%len(n.layouts)]
-	width := n.expertInput()
+	width := cmp.Or(n.latentWidth, n.width)
 	names := []string{"ffn_gate_exps", "ffn_up_exps"}
 	if l.gateless {
 		names = names[1:]

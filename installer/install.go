@@ -82,16 +82,26 @@ func (s *Store) locateHub(ctx context.Context, r hub.Ref, t *download.Tracker) (
 }
 
 // known finds what r means among the installed models and the catalog, without the network.
+// A model that was installed by name comes first, since a later catalog may list its repository.
 func (s *Store) known(r hub.Ref) (source, bool) {
+	catalog := s.config().Catalog
 	var sources []source
-	for _, e := range s.config().Catalog.entries {
-		sources = append(sources, e.source)
-	}
 	for _, m := range s.installed() {
-		if !slices.ContainsFunc(sources, func(src source) bool { return src.ID == m.ID }) {
+		if _, listed := catalog.byID(m.ID); !listed {
 			sources = append(sources, m.source)
 		}
 	}
+	if src, ok := sourceNamed(r, sources); ok {
+		return src, true
+	}
+	for _, e := range catalog.entries {
+		sources = append(sources, e.source)
+	}
+	return sourceNamed(r, sources)
+}
+
+// sourceNamed returns the one of some sources that r means.
+func sourceNamed(r hub.Ref, sources []source) (source, bool) {
 	var variants []hub.Variant
 	byLabel := map[string]source{}
 	for _, src := range sources {

@@ -214,3 +214,19 @@ func TestAModelIsDeletedByAnyNameThatMeansOnlyIt(t *testing.T) {
 		t.Errorf("left %v, %v; want nothing, not even a lock", left, err)
 	}
 }
+
+func TestAnInstalledModelKeepsItsNameWhenTheCatalogGainsItsRepository(t *testing.T) {
+	h := newHub(t, map[string][]byte{"m-Q8_0.gguf": check.Noise(1, 100)})
+	s := newStore(t, h)
+	want, err := s.Install(t.Context(), testRepo, Converter{}, nil)
+	check.Must(t, err)
+
+	pin := download.File{Path: "m-Q4_K_M.gguf", Bytes: 50, SHA256: check.DigestOf(check.Noise(2, 50))}
+	s.Configure(Config{Catalog: Catalog{entries: []entry{
+		{source: source{ID: "m", Repo: testRepo, Commit: h.commit, Variant: "Q4_K_M", Files: []download.File{pin}}},
+	}}})
+	h.Close()
+	if got, err := s.Install(t.Context(), testRepo, Converter{}, nil); err != nil || got.Path != want.Path {
+		t.Errorf("got %q and %v, want %q", got.Path, err, want.Path)
+	}
+}

@@ -14,7 +14,7 @@ import (
 // A mix gives the bytes of a file's experts by type.
 type mix map[gguf.Type]int64
 
-// knownMixes are by catalog id. The starter's is what its conversion writes. The others are "expert_bytes" in
+// knownMixes are by catalog id. The starter's is what its conversion writes. The flagship's are "expert_bytes" in
 // data/gguf_fingerprints.json of github.com/Niko1221/Strata, commit 29d6f32.
 func knownMixes() map[string]mix {
 	mixes := map[string]mix{
@@ -41,6 +41,13 @@ func knownMixes() map[string]mix {
 		"qwen3.8-unsloth-ud-q4_k_xl": {
 			gguf.Q4_K: 44354764800, gguf.Q5_1: 27053260800, gguf.Q5_K: 1153433600, gguf.Q8_0: 4456448000,
 		},
+
+		// These follow from the models' shapes and llama.cpp's rules for each quantisation, and add up to the files' sizes.
+		"gpt-oss-20b":            {gguf.MXFP4: 10152345600},
+		"gpt-oss-120b":           {gguf.MXFP4: 60914073600},
+		"gemma4-26b":             {gguf.Q4_0: 12846366720},
+		"nemotron-3.5-lightning": {gguf.Q4_0: 16523329536},
+		"granite-4.0-tiny":       {gguf.Q4_K: 2831155200, gguf.Q6_K: 825753600},
 	}
 	for _, size := range []string{"q2_0", "iq2_xs", "iq3_xxs", "iq3_s"} {
 		mixes["swift-"+size] = mixes["qwen3.8-"+size]
@@ -51,7 +58,7 @@ func knownMixes() map[string]mix {
 // unlisted reports whether a file is one of Unsloth's for which we have no list of types. Those are held to all that
 // such mixes are made of: anyMixTypes.
 func unlisted(id string) bool {
-	return strings.HasPrefix(id, "qwen3.8-unsloth") || strings.HasPrefix(id, "qwen3.6-")
+	return strings.HasPrefix(id, "qwen3.8-unsloth") || strings.HasPrefix(id, "qwen3.6-") || id == "glm-4.7-flash" || id == "mistral-small-4"
 }
 
 func anyMixTypes() []gguf.Type {

@@ -2,162 +2,158 @@ package gui
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"image"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"fyne.io/fyne/v2"
-	"fyne.io/fyne/v2/dialog"
-	"fyne.io/fyne/v2/storage"
 
+	"shale/engine/document"
 	"shale/engine/picture"
 	"shale/gui/chats"
-	"shale/gui/clipboard"
-	"shale/gui/look"
 	"shale/internal/fault"
 )
 
 const (
-	mostPictures   = 12 // in one message
-	attachmentSide = 64
-	pastedName     = "Pasted picture"
+	mostAttachments = 12 // in one message
+	attachmentSide  = 64
 )
 
-// attachments are the pictures of the message that is being written.
-type attachments struct {
-	page    *chatPage
-	content *look.Box
-	items   []*attachment
-	pasting int // reads of the clipboard that are under way
-	// onReady is called once when nothing is being read any more, unless a picture is refused. It may be nil.
-	onReady func()
-}
-
+// attachment is a picture or a file of a draft. It is neither while it is being read.
 type attachment struct {
-	picture chats.Picture // has no digest until it has been decoded
-	view    *thumbnail
-	gone    bool // removed or refused, perhaps while an edit had put it aside
+	picture *chats.Picture
+	file    *chats.File
+	view    fyne.CanvasObject
+	chip    *chip // nil for a picture
 }
 
-// pictureSource is a picture before it is read.
-type pictureSource struct {
+// attachmentSource is a file before it is read.
+type attachmentSource struct {
 	name string
-	read func() (*picture.Picture, error)
+	read func() ([]byte, error)
 }
 
-func newAttachments(p *chatPage) *attachments {
-	a := &attachments{page: p, content: look.Column(6).Pad(6, 4)}
-	a.set(nil)
-	return a
+func (p *chatPage) showPicture(d *draft, item *attachment) *thumbnail {
+	view := newThumbnail(attachmentSide, func() { p.remove(d, item) })
+	item.view, item.chip = view, nil
+	return view
 }
 
-func (a *attachments) set(items []*attachment) {
-	const perLine = 6
-	a.items = slices.DeleteFunc(items, func(item *attachment) bool { return item.gone })
-	var lines []fyne.CanvasObject
-	for some := range slices.Chunk(a.items, perLine) {
-		var line []fyne.CanvasObject
-		for _, item := range some {
-			line = append(line, item.view)
+func (p *chatPage) showFile(d *draft, item *attachment, name string) {
+	open := func() {
+		if item.file != nil {
+			p.preview(*item.file, func(text string) { p.moveToInput(d, item, text) })
 		}
-		lines = append(lines, look.Row(8, line...))
 	}
-	a.content.SetChildren(lines...)
-	look.SetVisible(a.content, len(a.items) > 0)
+	item.chip = newChip(name, open, func() { p.remove(d, item) })
+	item.view = item.chip.content
 }
 
-func (a *attachments) newItem(p chats.Picture) *attachment {
-	item := &attachment{picture: p}
-	item.view = newThumbnail(attachmentSide, func() {
-		a.onReady = nil
-		a.remove(item)
-		a.page.window.redraw()
-	})
-	return item
-}
-
-func (a *attachments) remove(item *attachment) {
-	item.gone = true
-	a.set(a.items)
-}
-
-// restore attaches the pictures of a message that was sent.
-func (a *attachments) restore(pictures []chats.Picture) {
-	var items []*attachment
-	for _, p := range pictures {
-		item := a.newItem(p)
-		a.page.transcript.previews.fill(item.view, p, func() {})
-		items = append(items, item)
+// changed follows each change to a draft's attachments.
+func (p *chatPage) changed(d *draft) {
+	p.keepUnsent(d.chat)
+	if p.chat.writing() == d {
+		p.composer.showAttachments(d.items)
 	}
-	a.set(items)
 }
 
-func (a *attachments) reading() bool {
-	return a.pasting > 0 || slices.ContainsFunc(a.items, func(item *attachment) bool { return item.picture.SHA256 == "" })
+func (p *chatPage) remove(d *draft, item *attachment) {
+	d.onReady = nil
+	d.items = slices.DeleteFunc(d.items, func(other *attachment) bool { return other == item })
+	p.changed(d)
 }
 
-// take empties the attachments.
-func (a *attachments) take() (pictures []chats.Picture) {
-	for _, item := range a.items {
-		pictures = append(pictures, item.picture)
-	}
-	a.set(nil)
-	return pictures
-}
-
-func (a *attachments) addFiles(paths []string) {
-	var sources []pictureSource
+func (p *chatPage) addFiles(d *draft, paths []string) {
+	var sources []attachmentSource
 	for _, path := range paths {
-		sources = append(sources, pictureSource{filepath.Base(path), func() (*picture.Picture, error) { return picture.Open(path) }})
+		sources = append(sources, attachmentSource{filepath.Base(path), func() ([]byte, error) { return document.ReadFile(path) }})
 	}
-	a.add(sources...)
+	p.add(d, sources...)
 }
 
-// add shows a frame for each picture at once, and fills or removes it when the picture has been decoded.
-func (a *attachments) add(sources ...pictureSource) {
-	p := a.page
-	if total := len(a.items) + len(sources); total > mostPictures {
-		a.refuse(fault.New(fault.Invalid, "A message takes up to %d pictures, and these would make it %d.", mostPictures, total).
+// hasRoom refuses more attachments than a message takes.
+func (p *chatPage) hasRoom(d *draft, more int) bool {
+	total := len(d.items) + more
+	if total > mostAttachments {
+		p.refuse(d, fault.New(fault.Invalid, "A message takes up to %d files and pictures, and these would make it %d.", mostAttachments, total).
 			Fix("Add fewer, and send the rest in the next message."))
-		return
+		return false
 	}
 	p.report(nil)
-	var items []*attachment
-	for range sources {
-		items = append(items, a.newItem(chats.Picture{}))
+	return true
+}
+
+// add shows a chip for each file at once, and fills or removes it when the file has been read.
+func (p *chatPage) add(d *draft, sources ...attachmentSource) {
+	if !p.hasRoom(d, len(sources)) {
+		return
 	}
-	a.set(append(a.items, items...))
+	var items []*attachment
+	for _, source := range sources {
+		item := &attachment{}
+		p.showFile(d, item, source.name)
+		items = append(items, item)
+	}
+	d.items = append(d.items, items...)
+	p.changed(d)
 	p.window.work(func() {
 		var refused []error
 		for i, source := range sources {
-			decoded, err := source.read()
+			content, preview, err := p.readAttachment(p.window.ctx, source)
 			if err != nil {
 				refused = append(refused, err)
 				all := joinFaults(refused)
-				p.post(func() { a.remove(items[i]); a.refuse(all) })
+				p.post(func() {
+					p.remove(d, items[i])
+					p.refuse(d, all)
+				})
 				continue
 			}
-			stored, preview := chats.NewPicture(source.name, decoded.Bytes()), decoded.Thumbnail(previewSide)
-			p.post(func() {
-				items[i].picture = stored
-				items[i].view.set(preview)
-				p.transcript.previews.remember(stored, preview)
-				a.settle()
-			})
+			p.post(func() { p.fill(d, items[i], content, preview) })
 		}
 	})
 }
 
-func (a *attachments) refuse(err error) {
-	a.onReady = nil
-	a.page.report(err)
+// readAttachment goes by the bytes. Only for a file that is refused does the name choose between two reasons.
+func (p *chatPage) readAttachment(ctx context.Context, source attachmentSource) (content attachment, preview *image.RGBA, err error) {
+	data, err := source.read()
+	if err != nil {
+		return content, nil, err
+	}
+	decoded, pictureErr := picture.Read(source.name, bytes.NewReader(data))
+	if pictureErr == nil {
+		content.picture = new(chats.NewPicture(source.name, data))
+		return content, decoded.Thumbnail(previewSide), nil
+	}
+	read, err := p.readDocument(ctx, source.name, data)
+	if errors.Is(err, fault.Unsupported) && isPictureName(source.name) {
+		err = pictureErr
+	}
+	content.file = new(chats.NewFile(source.name, read))
+	return content, nil, err
 }
 
-func (a *attachments) settle() {
-	if ready := a.onReady; ready != nil && !a.reading() {
-		a.onReady = nil
-		ready()
+func isPictureName(name string) bool {
+	others := []string{".heic", ".heif", ".avif", ".jxl", ".psd", ".ico"}
+	return name == pastedPictureName || slices.Contains(append(picture.Extensions(), others...), strings.ToLower(filepath.Ext(name)))
+}
+
+func (p *chatPage) fill(d *draft, item *attachment, content attachment, preview *image.RGBA) {
+	item.picture, item.file = content.picture, content.file
+	if item.picture != nil {
+		p.showPicture(d, item).set(preview)
+		p.transcript.previews.remember(*item.picture, preview)
 	}
+	p.changed(d)
+	d.settle()
+}
+
+func (p *chatPage) refuse(d *draft, err error) {
+	d.onReady = nil
+	p.report(err)
 }
 
 // joinFaults lists every cause, and then each remedy once.
@@ -165,53 +161,16 @@ func joinFaults(errs []error) error {
 	var causes, remedies []string
 	for _, err := range errs {
 		cause, remedy := fault.Explain(err)
-		if causes = append(causes, cause); !slices.Contains(remedies, remedy) {
+		causes = append(causes, cause)
+		if !slices.Contains(remedies, remedy) {
 			remedies = append(remedies, remedy)
 		}
 	}
 	return &fault.Error{Kind: fault.Invalid, Cause: strings.Join(causes, "\n"), Remedy: strings.Join(remedies, " ")}
 }
 
-// paste takes the clipboard's pictures, or else puts its text into the input.
-func (a *attachments) paste(text string, into *input) {
-	if text != "" && !clipboard.MayNameFiles(text) {
-		into.paste(text)
-		return
-	}
-	p := a.page
-	a.pasting++
-	p.window.work(func() {
-		content, err := p.readClipboard(p.window.ctx, picture.MaxBytes)
-		p.post(func() {
-			a.pasting--
-			switch {
-			case len(content.Files) > 0:
-				a.addFiles(content.Files)
-			case text != "":
-				into.paste(text)
-			case err != nil:
-				a.refuse(err)
-			case content.Picture != nil:
-				read := func() (*picture.Picture, error) {
-					return picture.Read("The pasted picture", bytes.NewReader(content.Picture))
-				}
-				a.add(pictureSource{pastedName, read})
-			}
-			a.settle()
-		})
-	})
-}
-
-func (a *attachments) pick() {
-	w := a.page.window
-	chooser := dialog.NewFileOpen(func(file fyne.URIReadCloser, err error) {
-		if err != nil {
-			w.showUnreadable(err)
-		} else if file != nil {
-			_ = file.Close() // nothing was read from it
-			a.addFiles([]string{filepath.FromSlash(file.URI().Path())})
-		}
-	}, w.window)
-	chooser.SetFilter(storage.NewExtensionFileFilter(picture.Extensions()))
-	w.showChooser(chooser)
+// pickAttachment offers every file, since text has any ending.
+func (p *chatPage) pickAttachment() {
+	d := p.chat.writing()
+	p.window.pickFile("", func(path string) { p.addFiles(d, []string{path}) })
 }

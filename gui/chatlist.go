@@ -79,17 +79,22 @@ func (l *chatList) find() {
 func (l *chatList) found(entries []chats.Entry) {
 	l.entries = entries
 	for _, c := range l.page.opened {
-		if c.length() > 0 {
-			l.merge(c.snapshot().Entry()) // it may not have reached the disk
+		if !c.empty() {
+			l.merge(c.entry()) // it may not have reached the disk
 		}
 	}
 	l.redraw()
-	l.feed.Reveal(0)
+	l.feed.Reveal(0, 0)
 }
 
 // put shows a chat that is new or has changed.
 func (l *chatList) put(entry chats.Entry) {
 	l.merge(entry)
+	l.redraw()
+}
+
+func (l *chatList) remove(id string) {
+	l.entries = slices.DeleteFunc(l.entries, func(e chats.Entry) bool { return e.ID == id })
 	l.redraw()
 }
 
@@ -110,7 +115,7 @@ func (l *chatList) index(id string) int {
 func (l *chatList) step(by int) {
 	if i := l.index(l.page.chat.id) + by; i >= 0 && i < len(l.entries) {
 		l.page.open(l.entries[i])
-		l.feed.Reveal(max(0, i-1))
+		l.feed.Reveal(max(0, i-1), 0)
 	}
 }
 

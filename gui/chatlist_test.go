@@ -11,11 +11,8 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
-	"fyne.io/fyne/v2/test"
 
-	"shale/engine"
 	"shale/gui/chats"
-	"shale/installer/settings"
 )
 
 func (h *harness) exchange(prompt, reply string) {
@@ -56,7 +53,7 @@ func storeLongChat(t testing.TB, dir string, turns int) chats.Entry {
 	c.Title = fmt.Sprint("Long ", turns)
 	for i := range turns {
 		text := fmt.Sprintf("Answer %d. %s\n\n```go\nprintln(%d)\n```\n\n- one\n- two", i, strings.Repeat("Some **words** follow. ", 20), i)
-		c.Turns = append(c.Turns, chats.Turn{Prompt: fmt.Sprintf("Question %d?", i), Reply: chats.Reply{Answer: text, Finish: "stop"}})
+		c.Turns = append(c.Turns, chats.Turn{Message: chats.Message{Prompt: fmt.Sprintf("Question %d?", i)}, Reply: chats.Reply{Answer: text, Finish: "stop"}})
 	}
 	if err := chats.Open(dir).Save(c); err != nil {
 		t.Fatal(err)
@@ -67,7 +64,7 @@ func storeLongChat(t testing.TB, dir string, turns int) chats.Entry {
 func TestChatOutlivesTheWindow(t *testing.T) {
 	options := Options{ChatsDir: t.TempDir()}
 	withWindow(t, options, func(h *harness) {
-		h.click("System prompt")
+		h.click("Options")
 		h.say("Be brief.")
 		h.exchange("first", "one")
 		h.press(fyne.KeyF2)
@@ -128,7 +125,7 @@ func TestEditAndAnswerAgain(t *testing.T) {
 		h.end(nil)
 		h.write("draft")
 		h.chat.edit(0)
-		h.wantShown("the 3 messages after it")
+		h.wantShown("a new version")
 		h.press(fyne.KeyEscape)
 		h.wantStored("a>1|b>3")
 
@@ -160,6 +157,29 @@ func TestSearchOpensTheMatchAndOnlyWhatIsInSightIsBuilt(t *testing.T) {
 		h.control(fyne.KeyF)
 		h.say("zzz")
 		h.wantShown("No chat matches")
+	})
+}
+
+func TestSearchShowsAMatchDeepInALongTurnOrInAnotherVersion(t *testing.T) {
+	dir, c := t.TempDir(), chats.New(time.Now())
+	filler := strings.Repeat("Filler.\n\n", 150)
+	c.Ask(0, chats.Message{Prompt: "Start\n" + filler + "my Zebra\n" + filler})
+	c.Turns[0].Reply.Answer = filler + "an old Quartz\n\n" + filler
+	c.Ask(0, c.Turns[0].Message)
+	c.Turns[0].Reply.Answer = filler + "a **Mango**\n\n" + filler
+	if err := chats.Open(dir).Save(c); err != nil {
+		t.Fatal(err)
+	}
+	withWindow(t, Options{ChatsDir: dir}, func(h *harness) {
+		for _, word := range []string{"Mango", "Zebra", "Quartz"} {
+			h.control(fyne.KeyF)
+			h.chat.list.search.SetText(strings.ToLower(word))
+			h.settle()
+			h.press(fyne.KeyReturn)
+			if got := textOf(h.chat.transcript.feed); !strings.Contains(got, word) || h.chat.transcript.selection.Text() != word {
+				t.Errorf("got %q on the screen, want %s in it and selected", got, word)
+			}
+		}
 	})
 }
 
@@ -215,44 +235,4 @@ func TestFailedSaveIsShownAndMadeUpFor(t *testing.T) {
 		h.wantAbsent("Copy error")
 		h.wantStored("a>1|b>2")
 	})
-}
-
-// BenchmarkChat compares a chat of 500 messages with one of 6. Each step ends with the layout of the whole window.
-func BenchmarkChat(b *testing.B) {
-	for _, step := range []string{"open", "scroll", "stream"} {
-		for _, turns := range []int{3, 250} {
-			b.Run(fmt.Sprintf("%s/messages=%d", step, 2*turns), func(b *testing.B) { benchmarkChat(b, step, turns) })
-		}
-	}
-}
-
-func benchmarkChat(b *testing.B, step string, turns int) {
-	dir := b.TempDir()
-	entry := storeLongChat(b, dir, turns)
-	backend := &fakeBackend{fakePC: fakePC{file: settings.In(b.TempDir(), func(settings.Settings) error { return nil })}}
-	backend.store("model", starterID)
-	w := New(b.Context(), test.NewTempApp(b), backend, Options{ChatsDir: dir})
-	p := w.chat
-	open := func() {
-		clear(p.opened)
-		p.open(entry)
-		w.workers.Wait()
-		w.apply(snapshot{answers: w.answers.take()})
-	}
-	open()
-	for i := 0; b.Loop(); i++ {
-		switch step {
-		case "open":
-			open()
-		case "scroll": // a tenth of a screen, there and back through the whole chat
-			p.transcript.feed.Page(float32(i/(turns*3)%2)*0.2 - 0.1)
-		case "stream":
-			if i%300 == 0 {
-				p.chat.reply = &reply{}
-				p.transcript.replace(turns - 1)
-			}
-			p.chat.reply.hear(engine.Event{Kind: engine.Answer, Text: []string{"word ", "more ", "end.\n\n"}[i%30/14]})
-		}
-		w.redraw()
-	}
 }

@@ -8,7 +8,6 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/dialog"
 	"fyne.io/fyne/v2/theme"
-	"fyne.io/fyne/v2/widget"
 
 	"shale/gui/chats"
 	"shale/gui/look"
@@ -24,17 +23,12 @@ func (p *chatPage) menuButton() (button *look.Button) {
 			return &fyne.MenuItem{Label: label, Icon: icon, Disabled: !enabled, Action: action}
 		}
 		stored := p.opened[p.chat.id] != nil
-		menu := fyne.NewMenu("",
+		p.window.menu(button,
 			item("Rename", theme.DocumentCreateIcon(), stored, p.rename),
 			item("Export as Markdown", theme.DocumentSaveIcon(), stored, p.export),
 			item("Delete", theme.DeleteIcon(), stored, p.askToDelete),
 			fyne.NewMenuItemSeparator(),
 			item("Keyboard shortcuts", theme.HelpIcon(), true, p.showShortcuts))
-		canvas := p.window.window.Canvas()
-		popup := widget.NewPopUpMenu(menu, canvas)
-		below := fyne.CurrentApp().Driver().AbsolutePositionForObject(button).AddXY(0, button.Size().Height+4)
-		below.X = min(below.X, canvas.Size().Width-popup.MinSize().Width-pageMargin)
-		popup.ShowAtPosition(below)
 	})
 	return button
 }
@@ -62,21 +56,10 @@ func (p *chatPage) rename() {
 	}
 	p.askForText("Rename this chat", "Without a name, it goes by its first message.", field, c.snapshot().Name(), func(title string) {
 		c.change(func(now *chats.Chat) { now.Title = title })
-		p.list.put(c.snapshot().Entry())
+		p.list.put(c.entry())
 		p.window.work(func() { p.save(c) })
 	})
 	field.TypedShortcut(&fyne.ShortcutSelectAll{})
-}
-
-func (p *chatPage) chooseSystemPrompt() {
-	const rows = 7
-	c, field := p.chat, newInput(p.window, "For example: answer briefly, and in German.", rows, rows)
-	const explanation = "The model reads this before every message of this chat. New chats start with the one in Settings."
-	p.askForText("System prompt", explanation, field, c.system(), func(prompt string) {
-		c.ownSystem = true
-		c.change(func(now *chats.Chat) { now.System = prompt })
-		p.window.work(func() { p.save(c) })
-	})
 }
 
 func (p *chatPage) export() {
@@ -128,9 +111,9 @@ func (p *chatPage) showUnreadable(problems []error) {
 }
 
 // inform shows a sheet that can only be closed.
-func (p *chatPage) inform(content *look.Box, beside ...fyne.CanvasObject) {
-	var dismiss func()
+func (p *chatPage) inform(content *look.Box, beside ...fyne.CanvasObject) (dismiss func()) {
 	done := look.NewButton(look.Outlined, "Close", nil, func() { dismiss() })
 	done.OnEscape = func() { dismiss() }
 	dismiss = p.window.sheet(look.Column(14, content, look.Row(8, append(beside, look.Spacer(), done)...)).Card().Pad(20, 18), done)
+	return dismiss
 }

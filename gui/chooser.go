@@ -10,7 +10,7 @@ import (
 	"shale/internal/fault"
 )
 
-// pickFile asks for a file whose name has an ending, such as ".gguf".
+// pickFile asks for a file whose name has an ending, such as ".gguf", or for any file if that is empty.
 func (w *Window) pickFile(ending string, picked func(path string)) {
 	chooser := dialog.NewFileOpen(func(file fyne.URIReadCloser, err error) {
 		if err != nil {
@@ -20,7 +20,9 @@ func (w *Window) pickFile(ending string, picked func(path string)) {
 			picked(filepath.FromSlash(file.URI().Path()))
 		}
 	}, w.window)
-	chooser.SetFilter(storage.NewExtensionFileFilter([]string{ending}))
+	if ending != "" {
+		chooser.SetFilter(storage.NewExtensionFileFilter([]string{ending}))
+	}
 	w.showChooser(chooser)
 }
 

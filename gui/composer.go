@@ -3,11 +3,12 @@ package gui
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
+	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
-	"shale/engine"
+	"shale/engine/chat"
+	"shale/gui/chats"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/internal/units"
@@ -16,16 +17,17 @@ import (
 // nearlyFull is the share of the context, in percent, at which its meter warns.
 const nearlyFull = 85
 
-// composer is where the user writes, with the message's pictures above and the conversation's size below.
+// composer is where the user writes, with the message's attachments above and the conversation's size below.
 type composer struct {
-	content    *look.Box
-	input      *input
-	pictures   *attachments
-	send, stop *look.Button
-	system     *look.Button
-	context    *look.Box
-	fill       *look.Meter
-	fillText   *look.Label
+	page              *chatPage
+	content           *look.Box
+	input             *input
+	attached          *look.Box
+	send, stop        *look.Button
+	thinking, options *look.Button
+	context           *look.Box
+	fill              *look.Meter
+	fillText          *look.Label
 
 	editing, blind         *look.Box
 	editingText, blindText *prose.View
@@ -33,91 +35,123 @@ type composer struct {
 
 func newComposer(p *chatPage) *composer {
 	c := &composer{
+		page:        p,
 		input:       newInput(p.window, "Message the model", 1, 7),
-		pictures:    newAttachments(p),
+		attached:    look.Wrap(8, 6).Pad(6, 4),
 		send:        look.NewButton(look.Primary, "Send", theme.MoveUpIcon(), p.send),
 		stop:        look.NewButton(look.Outlined, "Stop", theme.MediaStopIcon(), p.stop),
-		system:      look.NewSmallButton("System prompt", nil, p.chooseSystemPrompt),
+		thinking:    look.NewSmallButton("Thinking", nil, p.chooseEffort),
+		options:     look.NewSmallButton("Options", theme.SettingsIcon(), p.chooseOptions),
 		fill:        look.NewMeter(),
 		fillText:    look.NewLabel("", look.Small()),
-		editingText: prose.NewPlain("", look.Style{Size: 13}),
+		editingText: prose.NewPlain("Sending starts a new version from here. Arrows lead back to the old one.", look.Style{Size: 13}),
 		blindText:   prose.NewPlain("", look.Style{Size: 13}),
 	}
 	c.editing = look.Row(8, look.NewIcon(theme.DocumentCreateIcon(), theme.ColorNamePrimary, 16), look.Grow(c.editingText),
-		look.NewSmallButton("Cancel", nil, p.dropEdit)).Pad(10, 6).Paint(look.PrimaryTint, "", 8)
+		look.NewSmallButton("Cancel", nil, p.cancelEdit)).Pad(10, 6).Paint(look.PrimaryTint, "", 8)
 	c.blind = look.Row(8, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 16), look.Grow(c.blindText),
-		look.NewButton(look.Outlined, "Models", nil, p.pickModel).Inset(10, 5)).Pad(10, 6).Paint(look.WarningTint, "", 8)
-	c.context = look.Row(8, look.Column(0, c.fill).Wide(44), c.fillText)
-	attach := look.NewSmallButton("Picture", theme.MediaPhotoIcon(), c.pictures.pick)
-	tools := look.Row(2, attach, c.system, look.Spacer(), c.context).Pad(2, 0)
-	c.content = look.Column(4, c.editing, c.blind, c.pictures.content, c.input, look.Row(10, look.Grow(tools), c.stop, c.send))
+		look.NewButton(look.Outlined, "Models", nil, p.showModels).Inset(10, 5)).Pad(10, 6).Paint(look.WarningTint, "", 8)
+	c.context = look.Row(8, look.Column(0, c.fill).Wide(44), c.fillText).Pad(6, 0)
+	attach := look.NewSmallButton("Attach", theme.MailAttachmentIcon(), p.pickAttachment)
+	tools := look.Wrap(6, 0, look.Row(2, attach, c.options, c.thinking), c.context).Pad(2, 0)
+	c.content = look.Column(4, c.editing, c.blind, c.attached, c.input, look.Row(10, look.Grow(tools), c.stop, c.send))
 	c.input.frame(c.content.Card().Pad(8, 8), 12)
 	c.input.onEnter = p.send
-	c.input.OnChanged = func(string) { p.window.requestFrame() }
+	c.input.OnChanged = p.typed
 	return c
 }
 
-// blind reports that the model takes no pictures. Without a model, that is not known.
-func blind(stats engine.Stats) bool {
-	return (stats.State == engine.Ready || stats.State == engine.Working) && !stats.Vision.Enabled
-}
-
-// sendable reports whether there is a message that the model can take.
-func (c *composer) sendable(stats engine.Stats) bool {
-	if len(c.pictures.items) > 0 {
-		return !blind(stats)
+func (c *composer) showAttachments(items []*attachment) {
+	var views []fyne.CanvasObject
+	for _, item := range items {
+		views = append(views, item.view)
 	}
-	return strings.TrimSpace(c.input.Text) != ""
+	c.attached.SetChildren(views...)
+	look.SetVisible(c.attached, len(items) > 0)
 }
 
-func (c *composer) update(stats engine.Stats, chat *conversation) {
-	look.SetVisible(c.stop, chat.busy())
+func (c *composer) update(now snapshot) {
+	p, current := c.page, c.page.chat
+	d, o := current.writing(), current.options()
+	look.SetVisible(c.stop, current.answering())
 	look.SetVisible(c.send, !c.stop.Visible())
-	if c.sendable(stats) {
-		c.send.Enable()
-	} else {
-		c.send.Disable()
-	}
-	if chat.system() == "" {
-		c.system.SetKind(look.Quiet)
-	} else {
-		c.system.SetKind(look.Selected)
-	}
+	setEnabled(c.send, d.reading() || p.sendable(d))
+	look.SetVisible(c.editing, current.edit != nil)
 
-	var warning string
-	switch {
-	case !blind(stats):
-	case len(c.pictures.items) > 0:
-		warning = cmp.Or(stats.Vision.Why, "This model cannot see pictures. Load one that can, such as starter-vision.")
-	case chat.hasPictures():
-		warning = "This model cannot see the pictures in this chat, so it gets only the text."
+	c.options.SetKind(kindIf(current.system() != "" || o.Temperature != nil || o.MaxTokens > 0))
+	look.SetVisible(c.thinking, len(p.efforts()) > 0)
+	c.thinking.Set("Thinking: "+effortCaption(effortOf(o), p.efforts()), theme.MenuDropDownIcon())
+	c.thinking.SetKind(kindIf(effortOf(o) != chat.EffortDefault))
+
+	for _, item := range d.items {
+		if item.file != nil {
+			item.chip.show(*item.file, p.counter.file(*item.file))
+		}
 	}
+	m := d.message()
+	warning := c.pictureWarning(now, m)
 	c.blindText.SetText(warning)
 	look.SetVisible(c.blind, warning != "")
-	c.updateContext(chat)
+	c.updateContext(m)
 }
 
-// updateContext shows the size of the latest request that was accepted.
-func (c *composer) updateContext(chat *conversation) {
-	var usage engine.Usage
-	for i := chat.length() - 1; i >= 0 && usage.ContextTokens == 0; i-- {
-		usage = chat.replyTo(i).usage
+func kindIf(selected bool) look.Kind {
+	if selected {
+		return look.Selected
 	}
-	look.SetVisible(c.context, usage.ContextTokens > 0)
-	used, color := usage.PromptTokens+usage.ReplyTokens, theme.ColorNamePrimary
-	if used*100 >= usage.ContextTokens*nearlyFull {
+	return look.Quiet
+}
+
+// pictureWarning says which pictures the model will not get, or nothing.
+func (c *composer) pictureWarning(now snapshot, m chats.Message) string {
+	blind := c.page.blind()
+	why := cmp.Or(now.Vision.Why, "Choose a model that can.")
+	if blind && len(m.Pictures) > 0 {
+		return "This model cannot see pictures. " + why
+	}
+	for _, f := range m.Files {
+		switch {
+		case blind && f.Bytes == 0:
+			return f.Name + " is a scan: its pages are pictures, which this model cannot see. " + why
+		case blind && f.Scanned > 0:
+			return fmt.Sprintf("%s has %s without text, which this model cannot see. It gets the rest.", f.Name, units.Counted(f.Scanned, "page"))
+		case f.Scanned > len(f.Scans):
+			return fmt.Sprintf("%s has %s without text. The model sees the first %d.", f.Name, units.Counted(f.Scanned, "page"), len(f.Scans))
+		}
+	}
+	if blind && c.page.chat.hasPictures() {
+		return "This model cannot see the pictures in this chat, so it gets only the text."
+	}
+	return ""
+}
+
+// updateContext shows the size of the next prompt, in the context of the model that will get it.
+func (c *composer) updateContext(unsent chats.Message) {
+	p, current := c.page, c.page.chat
+	size := p.seen[p.modelID()].ContextTokens
+	used := p.counter.unsent(unsent)
+	if !current.answering() {
+		used = used.plus(p.counter.history(current))
+	} else if usage := current.reply.state().usage; usage.ContextTokens > 0 {
+		size = usage.ContextTokens
+		used.tokens += usage.PromptTokens + usage.ReplyTokens
+	} else {
+		used.pending = true
+	}
+	look.SetVisible(c.context, size > 0 && !current.empty() && (!used.pending || c.context.Visible()))
+	if used.pending { // a guess between two counts would only flicker
+		return
+	}
+	color := theme.ColorNamePrimary
+	if used.tokens >= size {
+		color = theme.ColorNameError
+	} else if used.tokens*100 >= size*nearlyFull {
 		color = theme.ColorNameWarning
 	}
-	c.fill.Set(int64(used), int64(usage.ContextTokens), color)
-	c.fillText.SetText(fmt.Sprintf("%s of %s", units.Count(used), tokens(usage.ContextTokens)))
-}
-
-// showEditing says what sending will replace, or nothing if turns is 0.
-func (c *composer) showEditing(turns int) {
-	look.SetVisible(c.editing, turns > 0)
-	text := "Sending replaces your message and its reply."
-	if turns > 1 {
-		text = fmt.Sprintf("Sending replaces your message and the %d messages after it.", 2*turns-1)
+	c.fill.Set(int64(used.tokens), int64(size), color)
+	text := fmt.Sprintf("%s of %s", units.Count(used.tokens), tokens(size))
+	if used.guessed {
+		text = "about " + text
 	}
-	c.editingText.SetText(text)
+	c.fillText.SetText(text)
 }

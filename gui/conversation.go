@@ -3,8 +3,8 @@ package gui
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
-	"shale/engine/chat"
 	"shale/gui/chats"
 )
 
@@ -14,68 +14,85 @@ type conversation struct {
 	store *chats.Store
 	// These belong to Fyne's goroutine.
 	reply     *reply // to the last turn, if that was asked since the chat was opened
-	failure   error  // of a replacement, until the chat is shown
+	failure   error  // of a reply that was withdrawn, until the chat is shown
 	ownSystem bool   // the system prompt no longer follows the settings
+	preparing bool   // room is being made for a reply
+	dropped   bool   // the user has deleted it
+	draft     *draft // nil until the chat is first shown
+	edit      *draft // nil unless a sent message is being changed; it stands in front of the draft
+	editTurn  int
 
-	mu        sync.Mutex // guards chat and replacing; never held across the disk
-	chat      chats.Chat
-	replacing *replacement
+	mu       sync.Mutex // guards chat and revision; never held across the disk
+	chat     chats.Chat
+	revision int // counts the changes, but for those of what is unsent
 
-	saving  sync.Mutex // orders the writes, and guards deleted
+	saveDue atomic.Bool // a worker is waiting to save what is unsent
+	saving  sync.Mutex  // orders the writes, and guards the rest
+	onDisk  bool
 	deleted bool
 }
 
 func newConversation(store *chats.Store, c chats.Chat) *conversation {
-	return &conversation{id: c.ID, store: store, chat: c, ownSystem: len(c.Turns) > 0}
+	return &conversation{id: c.ID, store: store, chat: c, ownSystem: len(c.Turns) > 0, onDisk: !c.Empty()}
 }
 
-// change must replace a turn's pictures and not alter them, since snapshots share them.
+// change may alter the chat's turns, but must replace any slice within one, since snapshots share those.
 func (c *conversation) change(f func(*chats.Chat)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f(&c.chat)
+	c.revision++
 }
 
-func (c *conversation) snapshot() (copied chats.Chat) {
-	c.change(func(now *chats.Chat) { copied, copied.Turns = *now, slices.Clone(now.Turns) })
-	return copied
+// read takes something from a conversation's chat.
+func read[T any](c *conversation, take func(*chats.Chat) T) T {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return take(&c.chat)
 }
 
-// stored is the chat as the disk must have it.
-func (c *conversation) stored() (copied chats.Chat) {
-	c.change(func(now *chats.Chat) {
-		copied = *now
-		if c.replacing != nil {
-			copied.Turns = c.replacing.turns
-		}
-		copied.Turns = slices.Clone(copied.Turns)
+func (c *conversation) snapshot() chats.Chat {
+	return read(c, func(now *chats.Chat) chats.Chat {
+		copied := *now
+		copied.Turns = slices.Clone(now.Turns)
+		return copied
 	})
-	return copied
 }
 
-func (c *conversation) length() (turns int) {
-	c.change(func(now *chats.Chat) { turns = len(now.Turns) })
-	return turns
+func (c *conversation) entry() chats.Entry { return read(c, (*chats.Chat).Entry) }
+func (c *conversation) empty() bool        { return read(c, (*chats.Chat).Empty) }
+
+func (c *conversation) length() int {
+	return read(c, func(now *chats.Chat) int { return len(now.Turns) })
 }
 
-func (c *conversation) turn(i int) (t chats.Turn) {
-	c.change(func(now *chats.Chat) { t = now.Turns[i] })
-	return t
+func (c *conversation) turn(i int) chats.Turn {
+	return read(c, func(now *chats.Chat) chats.Turn { return now.Turns[i] })
 }
 
-func (c *conversation) system() (prompt string) {
-	c.change(func(now *chats.Chat) { prompt = now.System })
-	return prompt
+func (c *conversation) system() string {
+	return read(c, func(now *chats.Chat) string { return now.System })
 }
 
-func (c *conversation) hasPictures() (has bool) {
-	c.change(func(now *chats.Chat) {
-		has = slices.ContainsFunc(now.Turns, func(t chats.Turn) bool { return len(t.Pictures) > 0 })
+func (c *conversation) options() chats.Options {
+	return read(c, func(now *chats.Chat) chats.Options { return now.Options })
+}
+
+func (c *conversation) leftOut() int {
+	return read(c, func(now *chats.Chat) int { return now.LeftOut })
+}
+
+func (c *conversation) hasPictures() bool {
+	return read(c, func(now *chats.Chat) bool {
+		return slices.ContainsFunc(now.Turns, func(t chats.Turn) bool { return t.NeedsVision() })
 	})
-	return has
 }
 
-func (c *conversation) busy() bool { return c.reply != nil && !c.reply.state().ended }
+// answering reports whether a reply is under way.
+func (c *conversation) answering() bool { return c.reply != nil && !c.reply.state().ended }
+
+// busy reports whether the turns must stay as they are.
+func (c *conversation) busy() bool { return c.preparing || c.answering() }
 
 // replyTo is where the reply of a turn stands.
 func (c *conversation) replyTo(i int) replyState {
@@ -85,35 +102,21 @@ func (c *conversation) replyTo(i int) replyState {
 	return storedState(c.turn(i).Reply)
 }
 
-// save writes the chat as it is now, so the order in which workers get here does not matter. A chat without messages
-// is not stored.
+// save writes the chat as it is now, so the order in which workers get here does not matter. An empty chat is not stored.
 func (c *conversation) save() error {
 	c.saving.Lock()
 	defer c.saving.Unlock()
-	saved := c.stored()
-	if c.deleted || len(saved.Turns) == 0 {
+	now := c.snapshot()
+	switch {
+	case c.deleted, now.Empty() && !c.onDisk:
 		return nil
-	}
-	if err := c.store.Save(saved); err != nil {
+	case now.Empty():
+		err := c.store.Delete(c.id)
+		c.onDisk = err != nil
 		return err
 	}
-	c.change(func(now *chats.Chat) {
-		for i := range min(len(now.Turns), len(saved.Turns)) {
-			now.Turns[i].Pictures = withoutData(now.Turns[i].Pictures, saved.Turns[i].Pictures)
-		}
-	})
-	return nil
-}
-
-// withoutData frees the memory of those pictures that are among the saved ones.
-func withoutData(pictures, saved []chats.Picture) []chats.Picture {
-	pictures = slices.Clone(pictures)
-	for i, p := range pictures {
-		if slices.ContainsFunc(saved, func(s chats.Picture) bool { return s.SHA256 == p.SHA256 }) {
-			pictures[i].Data = nil
-		}
-	}
-	return pictures
+	c.onDisk = true
+	return c.store.Save(now)
 }
 
 // retire returns once no save is under way, and lets none follow.
@@ -121,35 +124,4 @@ func (c *conversation) retire() {
 	c.saving.Lock()
 	defer c.saving.Unlock()
 	c.deleted = true
-}
-
-// messages is the request for a reply to the last turn. It leaves out the messages that got no answer, since templates
-// want the roles to alternate, and for a model that is blind the pictures of earlier ones.
-func (c *conversation) messages(blind bool) ([]chat.Message, error) {
-	now := c.snapshot()
-	var messages []chat.Message
-	if now.System != "" {
-		messages = append(messages, chat.Message{Role: chat.System, Text: now.System})
-	}
-	for i, t := range now.Turns {
-		last := i == len(now.Turns)-1
-		if !last && t.Reply.Answer == "" {
-			continue
-		}
-		if blind && !last {
-			t.Pictures = nil
-		}
-		asked := chat.Message{Role: chat.User, Text: t.Prompt}
-		for _, picture := range t.Pictures {
-			data, err := c.store.ReadPicture(picture)
-			if err != nil {
-				return nil, err
-			}
-			asked.Pictures = append(asked.Pictures, chat.Picture{Data: data})
-		}
-		if messages = append(messages, asked); !last {
-			messages = append(messages, chat.Message{Role: chat.Assistant, Text: t.Reply.Answer, Thinking: t.Reply.Thinking})
-		}
-	}
-	return messages, nil
 }

@@ -26,9 +26,9 @@ func chatter(t *testing.T, dir string) {
 		c := h.chat.chat
 		for i := 0; ; i++ {
 			prompt := fmt.Sprintf("%d-%d", os.Getpid(), i)
-			turn := chats.Turn{Prompt: prompt, Pictures: []chats.Picture{chats.NewPicture("a", []byte(prompt))}}
-			c.change(func(now *chats.Chat) { now.Turns = append(now.Turns, turn) })
-			c.reply = h.chat.generate(c) // without frames, so that nearly all the time goes to saving
+			m := chats.Message{Prompt: prompt, Pictures: []chats.Picture{chats.NewPicture("a", []byte(prompt))}}
+			c.change(func(now *chats.Chat) { now.Ask(len(now.Turns), m) })
+			c.reply = h.chat.generate(c, replyState{}, -1) // without frames, so that nearly all the time goes to saving
 			h.backend.events <- answer(chatterAnswer(prompt))
 			h.backend.endings <- nil
 			for c.busy() {

@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"shale/gui/chats"
-	"shale/internal/units"
 )
 
 func (p *chatPage) askToDelete() {
 	c := p.chat
 	now := c.snapshot()
-	text := "Its " + units.Counted(2*len(now.Turns), "message") + " will be removed from this computer, with their pictures and what the model has cached of them. That cannot be undone."
+	const text = "Its messages will be removed from this computer, with all their versions and attachments, its draft, " +
+		"and what the model has cached of them. That cannot be undone."
 	p.window.confirm("Delete “"+now.Name()+"”?", text, "Delete", func() {
 		p.drop(c)
-		p.list.entries = slices.DeleteFunc(p.list.entries, func(e chats.Entry) bool { return e.ID == c.id })
+		p.list.remove(c.id)
 		p.show(newConversation(p.store, chats.New(time.Now())))
 		p.window.ask(func() func() {
 			// The cache goes first: while the chat is still listed, its deletion can be tried again.
@@ -35,7 +35,7 @@ func (p *chatPage) askToDelete() {
 
 // deleteAll removes every chat, and the whole prompt cache. It calls done on Fyne's goroutine.
 func (p *chatPage) deleteAll(done func(error)) {
-	opened := slices.Collect(maps.Values(p.opened))
+	opened := append(slices.Collect(maps.Values(p.opened)), p.chat)
 	for _, c := range opened {
 		p.drop(c)
 	}
@@ -53,11 +53,13 @@ func (p *chatPage) deleteAll(done func(error)) {
 	})
 }
 
-// drop ends a chat's reply, and takes the chat and its pictures out of the window's memory.
+// drop ends a chat's reply, and takes the chat and its attachments out of the window's memory.
 func (p *chatPage) drop(c *conversation) {
 	if c.reply != nil {
 		c.reply.cancel()
 	}
+	c.dropped = true
 	delete(p.opened, c.id)
+	p.counter.forget()
 	clear(p.transcript.previews.known)
 }

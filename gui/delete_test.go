@@ -1,9 +1,11 @@
 package gui
 
 import (
+	"path/filepath"
 	"testing"
 
 	"shale/engine"
+	"shale/gui/chats"
 	"shale/internal/fault"
 	"shale/internal/units"
 )
@@ -29,6 +31,31 @@ func TestAChatStaysUntilItsCacheIsGone(t *testing.T) {
 		h.wantStored()
 		h.wantCalls("forget "+owner, "forget "+owner)
 	})
+}
+
+func TestDeletingAChatLeavesNoFileOfIt(t *testing.T) {
+	dir := t.TempDir()
+	withWindow(t, Options{ChatsDir: dir}, func(h *harness) {
+		h.setStats(seeing())
+		h.dropPaths(h.fileOf("a.txt", []byte("of the old version")), h.fileOf("a.png", pngOfWidth(1)))
+		h.exchange("secret", "1")
+		h.chat.ask(h.chat.chat, 0, chats.Message{Prompt: "edited"})
+		h.end(nil)
+		h.dropPaths(h.fileOf("b.txt", []byte("of the draft")))
+		h.run(2 * draftInterval)
+		if files, _ := filepath.Glob(filepath.Join(dir, "*", "*")); len(files) != 3 {
+			t.Errorf("got %q, want three attachments", files)
+		}
+		h.write("not saved yet")
+		h.chat.askToDelete()
+		h.click("Delete")
+		h.wantAbsent("b.txt")
+	})
+	files, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
+	stored, _ := filepath.Glob(filepath.Join(dir, "*.*"))
+	if len(files)+len(stored) > 0 {
+		t.Errorf("got %q and %q, want nothing", files, stored)
+	}
 }
 
 func TestSettingsShowAndRemoveWhatIsStored(t *testing.T) {

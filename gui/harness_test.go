@@ -24,12 +24,14 @@ type fakeBackend struct {
 	fakePC
 	events  chan engine.Event
 	endings chan error
+	results chan engine.Result
 
 	mu                        sync.Mutex
 	stats                     engine.Stats
 	machine                   telemetry.Snapshot
 	heat                      engine.Heat
 	promptBytes               int64
+	loadErr                   error
 	forgetErr                 error
 	polls                     int
 	samples, histories, heats int // the calls that only the Monitor makes
@@ -60,9 +62,9 @@ func (b *fakeBackend) Heat() (heat engine.Heat) {
 	return heat
 }
 
-func (b *fakeBackend) Load(_ context.Context, ref string) error {
-	b.locked(func() { b.calls = append(b.calls, "load "+ref) })
-	return nil
+func (b *fakeBackend) Load(_ context.Context, ref string) (err error) {
+	b.locked(func() { b.calls, err = append(b.calls, "load "+ref), b.loadErr })
+	return err
 }
 
 func (b *fakeBackend) Unload() { b.locked(func() { b.calls = append(b.calls, "unload") }) }
@@ -88,6 +90,8 @@ func (b *fakeBackend) Generate(ctx context.Context, request engine.Request, emit
 		select {
 		case event := <-b.events:
 			emit(event)
+		case result := <-b.results:
+			return result, nil
 		case err := <-b.endings:
 			return engine.Result{}, err
 		case <-ctx.Done():
@@ -129,6 +133,7 @@ func withPC(t *testing.T, options Options, prepare func(*fakeBackend), f func(*h
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		backend := &fakeBackend{events: make(chan engine.Event), endings: make(chan error), stats: engine.Stats{State: engine.Unloaded}}
+		backend.results = make(chan engine.Result)
 		backend.fakePC = newFakePC(t)
 		prepare(backend)
 		h := &harness{Window: New(ctx, app, backend, options), t: t, backend: backend, queue: make(chan func(), 1)}
@@ -170,6 +175,8 @@ func (h *harness) emit(events ...engine.Event) {
 }
 
 func (h *harness) end(err error) { h.backend.endings <- err; h.settle() }
+
+func (h *harness) finish(result engine.Result) { h.backend.results <- result; h.settle() }
 
 func (h *harness) write(text string) { test.Type(h.window.Canvas().Focused(), text) }
 
@@ -231,6 +238,22 @@ func (h *harness) click(caption string) {
 	}
 	at := fyne.CurrentApp().Driver().AbsolutePositionForObject(found)
 	test.TapCanvas(h.window.Canvas(), at.AddXY(found.Size().Width/2, found.Size().Height/2))
+	h.settle()
+}
+
+// choose taps an item of the menu that is open.
+func (h *harness) choose(caption string) {
+	h.t.Helper()
+	var found fyne.Tappable
+	walk(h.top(), func(o fyne.CanvasObject) {
+		if item, ok := o.(fyne.Tappable); ok && textOf(o) == caption {
+			found = item
+		}
+	})
+	if found == nil {
+		h.t.Fatalf("no item %q in %q", caption, textOf(h.top()))
+	}
+	found.Tapped(&fyne.PointEvent{})
 	h.settle()
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
@@ -114,7 +115,8 @@ func setEnabled(button *look.Button, enabled bool) {
 type textEntry struct {
 	widget.Entry
 	window *Window
-	onLeft func() // may be nil
+	onLeft func()            // may be nil
+	scroll *container.Scroll // nil until it is drawn
 }
 
 func newTextEntry(w *Window, placeholder string) *textEntry {
@@ -122,6 +124,26 @@ func newTextEntry(w *Window, placeholder string) *textEntry {
 	e.PlaceHolder, e.Wrapping = placeholder, fyne.TextWrap(fyne.TextTruncateClip)
 	e.ExtendBaseWidget(e)
 	return e
+}
+
+func (e *textEntry) CreateRenderer() fyne.WidgetRenderer {
+	renderer := e.Entry.CreateRenderer()
+	for _, object := range renderer.Objects() {
+		if scroll, ok := object.(*container.Scroll); ok {
+			e.scroll = scroll
+		}
+	}
+	return renderer
+}
+
+// TakeWheel implements look.Wheeled.
+func (e *textEntry) TakeWheel(event *fyne.ScrollEvent) bool {
+	if e.scroll == nil || !e.MultiLine {
+		return false
+	}
+	before := e.scroll.Offset
+	e.scroll.Scrolled(event)
+	return e.scroll.Offset != before
 }
 
 func (e *textEntry) TypedShortcut(s fyne.Shortcut) {

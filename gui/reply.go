@@ -3,11 +3,13 @@ package gui
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
 
 	"shale/engine"
+	"shale/engine/chat"
 	"shale/gui/chats"
 	"shale/internal/fault"
 )
@@ -18,6 +20,7 @@ const checkpointInterval = 3 * time.Second
 // reply carries a running request from the engine's goroutine to Fyne's. The engine never waits for the screen.
 type reply struct {
 	cancel context.CancelFunc
+	begun  engine.Usage // of what was written before a Continue
 
 	mu               sync.Mutex // guards the rest
 	thinking, answer strings.Builder
@@ -35,14 +38,15 @@ type replyState struct {
 	ended  bool
 	finish engine.Finish // empty for a reply that a crash cut off
 	err    error         // nil if the user stopped it
+	full   bool          // the context had no room for it, or for the rest of it
 }
 
-// generate answers the last turn of c. The question is on the disk before the model sees it, and the reply before it
-// shows as ended.
-func (p *chatPage) generate(c *conversation) *reply {
-	w, last := p.window, c.length()-1
+// generate answers the last turn of c, after what has been begun of its reply. The question is on the disk before the
+// model sees it, and the reply before it shows as ended. The version before is as for answer.
+func (p *chatPage) generate(c *conversation, begun replyState, before int) *reply {
+	w, last, blind := p.window, c.length()-1, p.blind()
 	ctx, cancel := context.WithCancel(w.ctx)
-	r := &reply{cancel: cancel}
+	r := newReply(begun, cancel)
 	var savedAt time.Time
 	save := func(state replyState) {
 		c.change(func(now *chats.Chat) { now.Turns[last].Reply = state.stored() })
@@ -51,11 +55,11 @@ func (p *chatPage) generate(c *conversation) *reply {
 	}
 	w.work(func() {
 		defer cancel()
-		save(replyState{})
+		save(begun)
 		var result engine.Result
-		messages, err := c.messages(blind(w.backend.Stats()))
+		request, err := p.request(c.snapshot(), blind)
 		if err == nil {
-			result, err = w.backend.Generate(ctx, engine.Request{Messages: messages, Client: "chat", Owner: c.id}, func(event engine.Event) {
+			result, err = w.backend.Generate(ctx, request, func(event engine.Event) {
 				r.hear(event)
 				w.requestFrame()
 				if event.Text != "" && time.Since(savedAt) >= checkpointInterval {
@@ -63,16 +67,50 @@ func (p *chatPage) generate(c *conversation) *reply {
 				}
 			})
 		}
-		final := r.state().end(result, err, ctx.Err() != nil)
-		if !c.accept(final, w.ctx.Err() != nil) {
-			p.post(func() { p.restore(c, final.err) })
-			return
-		}
+		final := r.end(result, err, ctx.Err() != nil)
 		save(final)
-		r.set(final)
+		if before >= 0 && final.cameToNothing() {
+			p.post(func() {
+				r.set(final)
+				p.withdraw(c, before, final.err)
+			})
+		} else {
+			r.set(final)
+		}
 		p.post(p.list.redraw)
 	})
 	return r
+}
+
+// request asks for the reply to a chat's last turn, or for the rest of it. It reads the disk.
+func (p *chatPage) request(c chats.Chat, blind bool) (engine.Request, error) {
+	last := c.Turns[len(c.Turns)-1]
+	messages, err := p.store.Prompt(c, len(c.Turns)-1, last.Message, blind)
+	r := engine.Request{Messages: messages, Client: "chat", Owner: c.ID, Effort: effortOf(c.Options), MaxTokens: c.Options.MaxTokens}
+	r.Sampling.Temperature = c.Options.Temperature
+	if last.Reply.Answer != "" {
+		r.Continue = true
+		r.Messages = append(messages, chat.Message{Role: chat.Assistant, Text: last.Reply.Answer, Thinking: last.Reply.Thinking})
+	}
+	return r, err
+}
+
+func newReply(begun replyState, cancel context.CancelFunc) *reply {
+	r := &reply{cancel: cancel, begun: begun.usage, now: begun}
+	r.thinking.WriteString(begun.thinking)
+	r.answer.WriteString(begun.answer)
+	return r
+}
+
+// total counts what was written before a Continue as a part of the reply, and not of the prompt.
+func (r *reply) total(u engine.Usage) engine.Usage {
+	if u.ContextTokens == 0 {
+		return r.begun
+	}
+	u.PromptTokens = max(0, u.PromptTokens-r.begun.ReplyTokens)
+	u.ReplyTokens += r.begun.ReplyTokens
+	u.ReplyTime += r.begun.ReplyTime
+	return u
 }
 
 func (r *reply) hear(event engine.Event) {
@@ -85,7 +123,7 @@ func (r *reply) hear(event engine.Event) {
 		r.answer.WriteString(event.Text)
 	default:
 	}
-	r.now = replyState{thinking: r.thinking.String(), answer: r.answer.String(), heard: true, phase: event.Kind, usage: event.Usage}
+	r.now = replyState{thinking: r.thinking.String(), answer: r.answer.String(), heard: true, phase: event.Kind, usage: r.total(event.Usage)}
 }
 
 func (r *reply) set(state replyState) {
@@ -100,24 +138,36 @@ func (r *reply) state() replyState {
 	return r.now
 }
 
-func (s replyState) end(result engine.Result, err error, stopped bool) replyState {
+// end returns the state in which a reply is left.
+func (r *reply) end(result engine.Result, err error, stopped bool) replyState {
+	s := r.state()
 	s.ended, s.finish = true, cmp.Or(result.Finish, engine.FinishStop)
-	switch {
-	case err != nil && stopped:
+	if result.PromptTokens > 0 {
+		s.usage = r.total(result.Usage)
+	}
+	switch long, tooLong := errors.AsType[*engine.TooLongError](err); {
+	case err == nil:
+		s.full = s.finish == engine.FinishLength && result.PromptTokens+result.ReplyTokens >= result.ContextTokens
+	case stopped:
 		s.finish = engine.FinishCancelled
-	case err != nil:
+	case tooLong:
+		s.finish, s.full = engine.FinishFailed, true
+		s.usage.PromptTokens, s.usage.ContextTokens = max(0, long.PromptTokens-r.begun.ReplyTokens), long.ContextTokens
+	default:
 		s.finish, s.err = engine.FinishFailed, err
 	}
-	if result.PromptTokens > 0 {
-		s.usage = result.Usage
-	}
 	return s
+}
+
+// cameToNothing reports that a reply was stopped or failed before any of its answer. A full context has its own ways on.
+func (s replyState) cameToNothing() bool {
+	return s.answer == "" && !s.full && (s.err != nil || s.finish == engine.FinishCancelled)
 }
 
 func (s replyState) stored() chats.Reply {
 	u := s.usage
 	r := chats.Reply{
-		Thinking: s.thinking, Answer: s.answer, Finish: string(s.finish), Model: u.Model,
+		Thinking: s.thinking, Answer: s.answer, Finish: string(s.finish), Full: s.full, Model: u.Model,
 		ContextTokens: u.ContextTokens, PromptTokens: u.PromptTokens, ReplyTokens: u.ReplyTokens, ReplyMillis: u.ReplyTime.Milliseconds(),
 	}
 	if s.err != nil {
@@ -127,7 +177,7 @@ func (s replyState) stored() chats.Reply {
 }
 
 func storedState(r chats.Reply) replyState {
-	s := replyState{thinking: r.Thinking, answer: r.Answer, ended: true, finish: engine.Finish(r.Finish), usage: engine.Usage{
+	s := replyState{thinking: r.Thinking, answer: r.Answer, ended: true, finish: engine.Finish(r.Finish), full: r.Full, usage: engine.Usage{
 		Model: r.Model, ContextTokens: r.ContextTokens, PromptTokens: r.PromptTokens, ReplyTokens: r.ReplyTokens,
 		ReplyTime: time.Duration(r.ReplyMillis) * time.Millisecond,
 	}}

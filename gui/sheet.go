@@ -2,6 +2,7 @@ package gui
 
 import (
 	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/widget"
 
 	"shale/gui/look"
 	"shale/gui/prose"
@@ -20,6 +21,19 @@ func (w *Window) sheet(card *look.Box, focus fyne.Focusable) (dismiss func()) {
 		canvas.Overlays().Remove(scrim)
 		w.focus()
 	}
+}
+
+// menu opens below a button, or above it where there is no room.
+func (w *Window) menu(button fyne.CanvasObject, items ...*fyne.MenuItem) {
+	const gap = 4
+	canvas := w.window.Canvas()
+	popup := widget.NewPopUpMenu(fyne.NewMenu("", items...), canvas)
+	corner, size := fyne.CurrentApp().Driver().AbsolutePositionForObject(button), popup.MinSize()
+	at := fyne.NewPos(min(corner.X, canvas.Size().Width-size.Width-pageMargin), corner.Y+button.Size().Height+gap)
+	if above := corner.Y - gap - size.Height; at.Y+size.Height > canvas.Size().Height && above >= 0 {
+		at.Y = above
+	}
+	popup.ShowAtPosition(at)
 }
 
 // confirm asks before something that cannot be undone. Cancel has the keyboard, so a stray Enter does no harm.

@@ -25,9 +25,9 @@ func (p *chatPage) shortcuts() []chatShortcut {
 		}},
 		{fyne.KeyUp, "The chat above", func() { p.list.step(-1) }},
 		{fyne.KeyDown, "The chat below", func() { p.list.step(1) }},
-		{fyne.KeyO, "Add a picture", p.composer.pictures.pick},
+		{fyne.KeyO, "Attach a file or a picture", p.pickAttachment},
 		{fyne.KeyE, "Edit your last message", func() { p.edit(p.chat.length() - 1) }},
-		{fyne.KeyR, "Answer again", p.retry},
+		{fyne.KeyR, "Answer again", func() { p.answerAgain(p.chat, p.chat.length()-1) }},
 		{fyne.KeyS, "Export as Markdown", p.export},
 		{fyne.KeySlash, "This list", p.showShortcuts},
 	}
@@ -43,8 +43,8 @@ func (p *chatPage) bindKeys() {
 	}
 	input.onKey, input.onShortcut = p.typedKey, p.typedShortcut
 	input.onEscape = func() {
-		if p.editing != nil {
-			p.dropEdit()
+		if p.chat.edit != nil {
+			p.cancelEdit()
 		} else {
 			p.stop()
 		}
@@ -73,7 +73,7 @@ func (p *chatPage) typedShortcut(s fyne.Shortcut) (taken bool) {
 	input := p.composer.input
 	switch s := s.(type) {
 	case *fyne.ShortcutPaste:
-		p.composer.pictures.paste(s.Clipboard.Content(), input)
+		p.paste(s.Clipboard.Content())
 		return true
 	case *fyne.ShortcutCopy:
 		if text := p.transcript.selection.Text(); text != "" && input.SelectedText() == "" {
@@ -95,7 +95,7 @@ func (p *chatPage) showShortcuts() {
 	}
 	add("Send; start a new line", "Enter", "Shift+Enter")
 	add("Stop the reply, or cancel an edit", "Esc")
-	add("Paste text or pictures; copy the selection", "Ctrl+V", "Ctrl+C")
+	add("Paste text, files or pictures; copy the selection", "Ctrl+V", "Ctrl+C")
 	add("Scroll", "Page Up", "Page Down")
 	add("Rename the chat", "F2")
 	for _, s := range p.shortcuts() {

@@ -8,6 +8,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine"
+	"shale/gui/chats"
 	"shale/gui/look"
 	"shale/gui/monitor"
 	"shale/gui/prose"
@@ -16,78 +17,85 @@ import (
 
 // turn shows one message of the user with the model's reply.
 type turn struct {
-	content  *look.Box
-	state    replyState
-	last     bool
-	encoding int // pictures that are being read for it
+	content *look.Box
+	state   replyState
+	around  turnSetting
 
-	thinking, answer *prose.View
-	fold             *look.Button
-	foldRow, thought *look.Box
-	wait, pill       *look.Box
-	waitText         *look.Label
-	pillText         *look.Label
-	reading          *look.Meter
-	failure          *faultCard
-	retry            *look.Button // in the failure
-	footer           *look.Box
-	copy, again      *look.Button
-	facts            *look.Label
+	leftOut           *look.Box // says that the model does not get the turns above
+	asked             *asked
+	thinking, answer  *prose.View
+	toAnswer          []fyne.CanvasObject // from content down to answer
+	fold              *look.Button
+	foldRow, thought  *look.Box
+	wait, pill        *look.Box
+	waitText          *look.Label
+	pillText          *look.Label
+	reading           *look.Meter
+	failure           *faultCard
+	retry             *look.Button // in the failure
+	full              *fullCard
+	footer            *look.Box
+	arrows            *arrows
+	copy, again, goOn *look.Button
+	facts             *look.Label
+}
+
+// turnSetting is what a turn shows beside its reply's own state.
+type turnSetting struct {
+	last, busy        bool
+	firstSeen         bool // the model gets none of the turns before it
+	hasOlder          bool // the model gets some
+	messages, replies chats.Steps
+	model             string // the name of the one that answered
+	encoding          int    // pictures that are being read for it
+	larger            int    // as largerContext gives it
 }
 
 // turnActions are what a turn leaves to the chat.
 type turnActions struct {
-	onRetry, onEdit func()
-	onFold          func(unfolded bool)
+	onAgain, onContinue, onEdit         func()
+	onLeaveOut, onIncludeAll, onEnlarge func()
+	onVersion                           func(version int)
+	onFile                              func(chats.File)
+	onFoldMessage, onFoldThinking       func(unfolded bool)
 }
 
-// newTurn shows pictures, which may be nil, above the prompt.
-func newTurn(prompt string, pictures *look.Box, selection *prose.Selection, actions turnActions) *turn {
+// newTurn shows pictures, which may be nil, above the message.
+func newTurn(m chats.Message, pictures *look.Box, selection *prose.Selection, actions turnActions) *turn {
 	t := &turn{
+		asked:    newAsked(m, pictures, selection, actions),
 		thinking: prose.NewMarkdown(detailStyle()).Selectable(selection),
 		answer:   prose.NewMarkdown(look.Style{}).Selectable(selection),
 		waitText: look.NewLabel("", detailStyle()),
 		pillText: look.NewLabel("", look.Style{Size: 13, Color: theme.ColorNamePrimary}),
 		reading:  look.NewMeter(),
+		full:     newFullCard(actions.onLeaveOut, actions.onEnlarge, actions.onEdit),
+		arrows:   newArrows(actions.onVersion),
 		facts:    look.NewLabel("", look.Small()),
-		retry:    look.NewButton(look.Outlined, "Try again", theme.ViewRefreshIcon(), actions.onRetry),
-		again:    look.NewSmallButton("Answer again", theme.ViewRefreshIcon(), actions.onRetry),
+		retry:    look.NewButton(look.Outlined, "Try again", theme.ViewRefreshIcon(), actions.onAgain),
+		again:    look.NewSmallButton("Answer again", theme.ViewRefreshIcon(), actions.onAgain),
+		goOn:     look.NewSmallButton("Continue", theme.MediaPlayIcon(), actions.onContinue),
 	}
-	t.fold = look.NewSmallButton("Thinking", theme.MenuExpandIcon(), func() {
-		t.unfold(!t.thought.Visible())
-		actions.onFold(t.thought.Visible())
-	})
+	t.leftOut = look.Row(8, look.Grow(look.NewLabel("The model no longer gets the messages above.", look.Small())),
+		look.NewSmallButton("Include them again", nil, actions.onIncludeAll)).Pad(12, 2).Paint("", look.Line, 8)
+	t.fold = look.NewSmallButton("Thinking", theme.MenuExpandIcon(), func() { actions.onFoldThinking(!t.thought.Visible()) })
 	t.foldRow = look.Row(0, t.fold)
 	t.thought = look.Row(12, look.Rule().Wide(2), look.Grow(t.thinking)).Stretch().Pad(12, 0)
-	t.thought.Hide()
 	t.pill = look.Row(6, look.NewIcon(theme.MediaPhotoIcon(), theme.ColorNamePrimary, 16), t.pillText).Pad(12, 4).Paint(look.PrimaryTint, "", 13)
 	t.wait = look.Row(12, t.pill, t.waitText, look.Column(0, t.reading).Wide(140))
 	t.failure = newFaultCard(t.retry, look.NewButton(look.Outlined, "Edit message", theme.DocumentCreateIcon(), actions.onEdit))
 	t.copy = look.NewCopyButton("Copy", t.answer.Text)
-	t.footer = look.Row(4, t.copy, t.again, look.Spacer(), look.Row(0, t.facts).Pad(0, 4))
+	t.footer = look.Wrap(8, 0, look.Row(4, t.arrows.content, t.copy, t.again, t.goOn), look.Row(0, t.facts).Pad(6, 4))
 
-	replied := look.Column(8, t.foldRow, t.thought, t.wait, t.answer, t.failure.content, t.footer)
-	t.content = look.Column(14, askedRow(prompt, pictures, selection, actions.onEdit), replied).Pad(pageMargin, 14).Limit(columnWidth).Still()
-	t.present()
+	replied := look.Column(8, t.foldRow, t.thought, t.wait, t.answer, t.failure.content, t.full.content, t.footer)
+	t.toAnswer = []fyne.CanvasObject{replied, t.answer}
+	t.content = look.Column(14, t.leftOut, t.asked.content, replied).Pad(pageMargin, 14).Limit(columnWidth).Still()
 	return t
 }
 
-func askedRow(prompt string, pictures *look.Box, selection *prose.Selection, onEdit func()) *look.Box {
-	line := []fyne.CanvasObject{look.Column(0).Wide(24), look.Spacer(), look.NewSmallButton("", theme.DocumentCreateIcon(), onEdit)}
-	if prompt == "" && pictures != nil {
-		return look.Row(4, append(line, pictures)...)
-	}
-	bubble := look.Column(0, prose.NewPlain(prompt, look.Style{}).Selectable(selection)).Pad(14, 9).Paint(look.Inset, "", 14)
-	asked := look.Row(4, append(line, look.NewCopyButton("", func() string { return prompt }), bubble)...)
-	if pictures == nil {
-		return asked
-	}
-	return look.Column(6, look.Row(0, look.Spacer(), pictures), asked)
-}
-
-// show brings the turn up to a later state of the same reply. Only the last turn can be answered again.
-func (t *turn) show(state replyState, last bool, encoding int) {
-	if state == t.state && last == t.last && encoding == t.encoding {
+// show brings the turn up to a later state of the same reply.
+func (t *turn) show(state replyState, around turnSetting) {
+	if state == t.state && around == t.around {
 		return
 	}
 	if state.ended {
@@ -97,17 +105,21 @@ func (t *turn) show(state replyState, last bool, encoding int) {
 		t.thinking.Append(state.thinking[len(t.state.thinking):])
 		t.answer.Append(state.answer[len(t.state.answer):])
 	}
-	t.state, t.last, t.encoding = state, last, encoding
+	t.state, t.around = state, around
 	t.present()
 }
 
-func (t *turn) unfold(unfolded bool) {
-	look.SetVisible(t.thought, unfolded)
+func (t *turn) unfold(f folds) {
+	t.asked.unfold(f.message)
+	look.SetVisible(t.thought, f.thinking)
 	t.present()
 }
 
 func (t *turn) present() {
-	s := t.state
+	s, around := t.state, t.around
+	look.SetVisible(t.leftOut, around.firstSeen)
+	t.asked.arrows.show(around.messages, around.busy)
+
 	look.SetVisible(t.foldRow, !t.thinking.Empty())
 	caption, icon := "Thinking", theme.MenuExpandIcon()
 	if !s.ended && s.phase == engine.Thinking {
@@ -120,19 +132,28 @@ func (t *turn) present() {
 
 	look.SetVisible(t.wait, !s.ended && t.thinking.Empty() && t.answer.Empty())
 	look.SetVisible(t.pill, s.phase == engine.Encoding)
-	t.pillText.SetText(monitor.ReadingPictures(max(1, t.encoding)))
+	t.pillText.SetText(monitor.ReadingPictures(max(1, around.encoding)))
 	t.waitText.SetText(waitText(s))
 	look.SetVisible(t.reading, s.phase == engine.Reading)
 	t.reading.Set(int64(s.usage.ReadTokens), int64(s.usage.PromptTokens), theme.ColorNamePrimary)
 
 	look.SetVisible(t.answer, !t.answer.Empty())
 	t.failure.show(s.err)
-	look.SetVisible(t.retry, t.last)
-	look.SetVisible(t.footer, !t.answer.Empty() || s.ended && s.err == nil)
-	look.SetVisible(t.copy, s.ended && !t.answer.Empty())
-	look.SetVisible(t.again, s.ended && t.last)
-	t.facts.SetText(joinFacts(endText(s), tokens(s.usage.ReplyTokens), speed(s.usage)))
+	look.SetVisible(t.retry, around.last)
+	t.full.show(s, around)
+	t.presentFooter()
 	t.content.Changed()
+}
+
+func (t *turn) presentFooter() {
+	s, around := t.state, t.around
+	look.SetVisible(t.footer, !t.answer.Empty() || s.ended && (s.err == nil || around.replies.Count > 1))
+	t.arrows.show(around.replies, around.busy)
+	look.SetVisible(t.copy, s.ended && !t.answer.Empty())
+	look.SetVisible(t.again, s.ended && s.err == nil)
+	setEnabled(t.again, !around.busy)
+	look.SetVisible(t.goOn, s.ended && around.last && s.answer != "" && s.finish != engine.FinishStop && !s.full)
+	t.facts.SetText(joinFacts(endText(s), around.model, tokens(s.usage.ReplyTokens), speed(s.usage)))
 }
 
 func waitText(s replyState) string {
@@ -157,8 +178,10 @@ func endText(s replyState) string {
 		return "Cut off: Shale ended during this reply"
 	case s.finish == engine.FinishCancelled:
 		return "Stopped"
+	case s.full:
+		return "The context was full"
 	case s.finish == engine.FinishLength:
-		return "The context is full: start a new chat"
+		return "Reached the reply limit"
 	case strings.TrimSpace(s.answer) == "":
 		return "The model gave no answer"
 	}

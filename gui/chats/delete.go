@@ -11,7 +11,7 @@ import (
 	"shale/internal/textfile"
 )
 
-// Delete removes a chat, and the pictures that no other chat shows.
+// Delete removes a chat, with all its versions, and the attachments that no other chat has.
 func (s *Store) Delete(id string) error {
 	if _, err := s.path(id); err != nil {
 		return err
@@ -19,7 +19,7 @@ func (s *Store) Delete(id string) error {
 	return s.delete(func(name string) bool { return name == id+ending || unfinished(name, id+ending+".") })
 }
 
-// DeleteAll removes every chat and picture, also the chats that cannot be opened.
+// DeleteAll removes every chat and attachment, also the chats that cannot be opened.
 func (s *Store) DeleteAll() error {
 	return s.delete(func(name string) bool { return isChat(name) || unfinished(name, "") })
 }
@@ -30,11 +30,7 @@ func (s *Store) delete(doomed func(name string) bool) error {
 	if err := removeFiles(s.dir, doomed); err != nil {
 		return fault.New(fault.Runtime, "A chat could not be deleted: %w.", err).Fix("Check the permissions of %s.", s.dir)
 	}
-	if err := s.prunePictures(); err != nil {
-		return fault.New(fault.Runtime, "The chat is deleted, but its pictures may not be: %w.", err).
-			Fix("Check the permissions of %s. The next deletion tries again.", s.dir)
-	}
-	return nil
+	return s.prune()
 }
 
 // unfinished reports whether a file is what a write left behind when it was killed, of a name that begins so.
@@ -42,34 +38,42 @@ func unfinished(name, beginning string) bool {
 	return strings.HasPrefix(name, "."+beginning) && strings.HasSuffix(name, ".tmp")
 }
 
-// prunePictures removes those that no chat names. It searches the files' text, so a chat that is damaged or of a later
-// version keeps its own pictures and no others.
-func (s *Store) prunePictures() error {
-	folder := filepath.Join(s.dir, picturesFolder)
-	pictures, err := fileNames(folder)
-	if err != nil || len(pictures) == 0 {
-		return err
+// prune removes the contents that no chat names.
+func (s *Store) prune() error {
+	named, err := s.namedContents()
+	if err == nil {
+		doomed := func(name string) bool { return isDigest(name) && !named[name] || unfinished(name, "") }
+		err = errors.Join(removeFiles(filepath.Join(s.dir, picturesFolder), doomed), removeFiles(filepath.Join(s.dir, filesFolder), doomed))
 	}
+	if err != nil {
+		return fault.New(fault.Runtime, "Attachments that no chat has any more may still be on the disk: %w.", err).
+			Fix("Check the permissions of %s. The next deletion tries again.", s.dir)
+	}
+	return nil
+}
+
+// namedContents searches the files' text, so a chat that is damaged or of a later version keeps its own and no others.
+func (s *Store) namedContents() (map[string]bool, error) {
 	names, err := fileNames(s.dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	shown := map[string]bool{}
+	named := map[string]bool{}
 	for _, name := range names {
 		if !isChat(name) {
 			continue
 		}
 		data, err := os.ReadFile(filepath.Join(s.dir, name))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for quoted := range strings.SplitSeq(textfile.Decode(data), `"`) {
 			if isDigest(quoted) {
-				shown[strings.Clone(quoted)] = true
+				named[strings.Clone(quoted)] = true
 			}
 		}
 	}
-	return removeFiles(folder, func(name string) bool { return isDigest(name) && !shown[name] || unfinished(name, "") })
+	return named, nil
 }
 
 // fileNames takes a folder that is not there as empty.

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 )
 
-// Markdown writes a chat as one self-contained document: its pictures are inside it, at the end. What the user wrote
-// stays text, whatever marks it holds.
+// Markdown writes the versions of a chat that are shown as one document: its files and pictures are inside it. What the
+// user wrote stays text, whatever marks it holds.
 func (s *Store) Markdown(c Chat) string {
 	var doc, pictures strings.Builder
 	fmt.Fprintf(&doc, "# %s\n", escaped(c.Name()))
@@ -19,7 +20,12 @@ func (s *Store) Markdown(c Chat) string {
 	}
 	for i, turn := range c.Turns {
 		doc.WriteString("\n## You\n")
-		for j, picture := range turn.Pictures {
+		shown := turn.Pictures
+		for _, file := range turn.Files {
+			shown = slices.Concat(shown, file.Scans)
+			s.writeFile(&doc, file)
+		}
+		for j, picture := range shown {
 			data, err := s.ReadPicture(picture)
 			if err != nil {
 				fmt.Fprintf(&doc, "\n*The picture %s is missing.*\n", escaped(picture.Name))
@@ -35,6 +41,15 @@ func (s *Store) Markdown(c Chat) string {
 		writeReply(&doc, turn.Reply)
 	}
 	return doc.String() + pictures.String()
+}
+
+func (s *Store) writeFile(doc *strings.Builder, file File) {
+	text, err := s.ReadFile(file)
+	if err != nil {
+		fmt.Fprintf(doc, "\n*The file %s is missing.*\n", escaped(file.Name))
+	} else if text != "" {
+		fmt.Fprintf(doc, "\n*%s*\n\n%s\n", escaped(file.Name), literal(text))
+	}
 }
 
 func writeReply(doc *strings.Builder, r Reply) {

@@ -32,7 +32,7 @@ func TestMarkdownHoldsTheWholeChat(t *testing.T) {
 func TestNoTextBreaksTheExport(t *testing.T) {
 	for _, text := range []string{"<b>bold</b>", "```\nopen", "## You", "a\n---", "````\n```", "1. one", "![x](http://example.com/x)"} {
 		for _, answer := range []string{"fine", "```go\nstopped", "~~~~\n~~~", "```a``` b", "```\nclosed\n```"} {
-			turn := Turn{Prompt: text, Pictures: []Picture{{Name: text}}, Reply: Reply{Thinking: text, Answer: answer}}
+			turn := Turn{Message: Message{Prompt: text, Pictures: []Picture{{Name: text}}}, Reply: Reply{Thinking: text, Answer: answer}}
 			page := rendered(t, Open("").Markdown(Chat{Title: text, System: text, Turns: []Turn{turn, turn}}))
 			if strings.Count(page, "<h2>") != 5 || strings.Contains(page, "<b>") || strings.Contains(page, "<img") || strings.Contains(page, "<ol") {
 				t.Errorf("%q answered by %q: got %s, want five sections and the text as text", text, answer, page)

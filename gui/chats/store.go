@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,7 +18,7 @@ const ending = ".json"
 // Store is a folder of chats. Its methods read and write the disk, and may be called from several goroutines.
 type Store struct {
 	dir string
-	// mu is held while files change, so that no picture is pruned between its own write and its chat's.
+	// mu is held while files change, so that no content is pruned between its own write and its chat's.
 	mu sync.Mutex
 }
 
@@ -31,7 +32,7 @@ func (s *Store) path(id string) (string, error) {
 	return filepath.Join(s.dir, id+ending), nil
 }
 
-// Load reads a chat, without the data of its pictures.
+// Load reads a chat, without the contents of its attachments.
 func (s *Store) Load(id string) (Chat, error) {
 	path, err := s.path(id)
 	if err != nil {
@@ -49,25 +50,37 @@ func (s *Store) Load(id string) (Chat, error) {
 	return c, err
 }
 
-// Save writes a chat and those of its pictures that hold their data. Once it has returned nil, they survive a crash.
-// It does not replace a file that it cannot read.
+// Save writes a chat with its new attachments. Once it has returned nil, they survive a crash. It does not replace a
+// file that it cannot read. What has been taken out of the chat, such as a draft's attachment, leaves the disk.
 func (s *Store) Save(c Chat) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, err := s.Load(c.ID); err != nil && !errors.Is(err, fault.NotFound) {
+	before, err := s.Load(c.ID)
+	if err != nil && !errors.Is(err, fault.NotFound) {
 		return err
 	}
-	if err := s.write(c); err != nil {
+	contents := c.contents()
+	if err := s.write(c, contents); err != nil {
 		return fault.New(fault.Runtime, "The chat could not be saved: %w.", err).
 			Fix("Free some disk space, or check the permissions of %s. Shale tries again with the next message.", s.dir)
+	}
+	kept := map[string]bool{}
+	for _, content := range contents {
+		kept[content.digest] = true
+		if content.unsaved != nil {
+			content.unsaved.Store(nil)
+		}
+	}
+	if slices.ContainsFunc(before.contents(), func(old content) bool { return !kept[old.digest] }) {
+		return s.prune()
 	}
 	return nil
 }
 
-// write puts the pictures first, so that no chat on the disk names one that is not there.
-func (s *Store) write(c Chat) error {
-	for _, picture := range c.pictures() {
-		if err := s.writePicture(picture); err != nil {
+// write puts the contents first, so that no chat on the disk names one that is not there.
+func (s *Store) write(c Chat, contents []content) error {
+	for _, content := range contents {
+		if err := s.writeContent(content); err != nil {
 			return err
 		}
 	}

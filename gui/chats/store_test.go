@@ -55,12 +55,12 @@ func TestOpensVersion1(t *testing.T) {
 	picture := got.Turns[0].Pictures[0]
 	noon := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 	want := Chat{ID: sampleID, Title: "Colours", System: "Answer briefly.", Created: noon, Updated: noon.Add(5 * time.Minute), Turns: []Turn{
-		{Prompt: "What colour is this? 直す 简体 한글", Pictures: []Picture{{SHA256: picture.SHA256, Name: "red.png"}}, Reply: Reply{
+		{Message: Message{Prompt: "What colour is this? 直す 简体 한글", Pictures: []Picture{{SHA256: picture.SHA256, Name: "red.png"}}}, Reply: Reply{
 			Thinking: "All of it is one colour.", Answer: "It is **red**.", Finish: "stop",
 			Model: "starter-vision", ContextTokens: 8192, PromptTokens: 90, ReplyTokens: 14, ReplyMillis: 650,
 		}},
-		{Prompt: "Why?", Reply: Reply{Finish: "failed", Cause: "The queue is full.", Remedy: "Wait a moment."}},
-		{Prompt: "Go on", Reply: Reply{Answer: "Cut o"}},
+		{Message: Message{Prompt: "Why?"}, Reply: Reply{Finish: "failed", Cause: "The queue is full.", Remedy: "Wait a moment."}},
+		{Message: Message{Prompt: "Go on"}, Reply: Reply{Answer: "Cut o"}},
 	}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -69,9 +69,40 @@ func TestOpensVersion1(t *testing.T) {
 	must(t, err)
 	_, err = png.Decode(bytes.NewReader(data))
 	must(t, err)
+
+	migrated := Open(t.TempDir())
+	must(t, migrated.Save(got))
+	if again, err := migrated.Load(sampleID); err != nil || !reflect.DeepEqual(again, want) {
+		t.Errorf("saved and opened again: got %+v and %v, want %+v", again, err, want)
+	}
+}
+
+func TestVersion1KeepsItsEditAndGetsAWayOutOfAFullContext(t *testing.T) {
+	got, err := decode("a", []byte(`{"version": 1, "edit": {"turn": 1, "prompt": "changed", "pictures": [{"sha256": "ab", "name": "a.png"}]},
+		"turns": [{"prompt": "a", "reply": {"answer": "half", "finish": "length"}}, {"prompt": "b", "reply": {"finish": "failed",
+		"cause": "The prompt is too long: it has 9,000 tokens.", "remedy": "Load the model with a larger --context."}}]}`))
+	want := Chat{Edit: &Edit{1, Message{Prompt: "changed", Pictures: []Picture{{SHA256: "ab", Name: "a.png"}}}}, Turns: []Turn{
+		{Message: Message{Prompt: "a"}, Reply: Reply{Answer: "half", Finish: "length", Full: true}},
+		{Message: Message{Prompt: "b"}, Reply: Reply{Finish: "failed", Full: true}},
+	}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v and %v, want %+v", got, err, want)
+	}
+}
+
+// This sample too must never change.
+func TestOpensVersion2(t *testing.T) {
+	s := Open("testdata/version2")
+	got, err := s.Load(sampleID)
+	must(t, err)
+	if text, err := s.ReadFile(got.Turns[0].Files[0]); err != nil || text != "The code is 7391." || outline(got.Turns) != "a>2|b>3" {
+		t.Errorf("got %q and %v in %s", text, err, outline(got.Turns))
+	}
 	written, err := encode(got)
 	must(t, err)
-	if want := bytes.ReplaceAll(sampleFile(t), []byte("\r"), nil); !bytes.Equal(written, want) {
+	sample, err := os.ReadFile("testdata/version2/" + sampleID + ending)
+	must(t, err)
+	if !bytes.Equal(written, bytes.ReplaceAll(sample, []byte("\r"), nil)) {
 		t.Errorf("got %s, want the sample again, or else a new version", written)
 	}
 }
@@ -94,14 +125,15 @@ func TestUnreadableFileIsReportedAndKept(t *testing.T) {
 		"empty":             {"", fault.Damaged},
 		"zeroed":            {strings.Repeat("\x00", 500), fault.Damaged},
 		"other JSON":        {`{"version": 1}`, fault.Damaged},
-		"later":             {`{"version": 2, "turns": []}`, fault.Unsupported},
-		"later, new shapes": {`{"turns": {"a": 1}, "created": "Monday", "version": 2}`, fault.Unsupported},
+		"later":             {`{"version": 3, "turns": []}`, fault.Unsupported},
+		"later, new shapes": {`{"turns": {"a": 1}, "created": "Monday", "version": 3}`, fault.Unsupported},
+		"empty version":     {`{"version": 2, "turns": [{"later": [[]]}]}`, fault.Damaged},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := Open(t.TempDir())
 			picture := NewPicture("a.png", []byte("pixels"))
-			saved(t, s, 0, Turn{Prompt: "whole"})
-			doomed := saved(t, s, 1, Turn{Pictures: []Picture{picture}})
+			saved(t, s, 0, Turn{Message: Message{Prompt: "whole"}})
+			doomed := saved(t, s, 1, Turn{Message: Message{Pictures: []Picture{picture}}})
 			path := filepath.Join(s.dir, "0"+ending)
 			must(t, os.WriteFile(path, []byte(tc.text), 0o600))
 			must(t, s.Delete(doomed.ID))
@@ -142,8 +174,8 @@ func TestMangledFilesOpenOrAreFaults(t *testing.T) {
 func TestPicturesAreStoredOnceAndGoWithTheirLastChat(t *testing.T) {
 	s := Open(t.TempDir())
 	shared, own := NewPicture("a.png", []byte("shared")), NewPicture("a.png", []byte("own"))
-	first := saved(t, s, 0, Turn{Pictures: []Picture{shared, own}})
-	second := saved(t, s, 1, Turn{Pictures: []Picture{NewPicture("b.png", []byte("shared"))}})
+	first := saved(t, s, 0, Turn{Message: Message{Pictures: []Picture{shared, own}}})
+	second := saved(t, s, 1, Turn{Message: Message{Pictures: []Picture{NewPicture("b.png", []byte("shared"))}}})
 	must(t, os.WriteFile(filepath.Join(s.dir, "."+first.ID+ending+".123.tmp"), nil, 0o600))
 	for i, id := range []string{first.ID, second.ID, ""} {
 		if entries, _ := os.ReadDir(filepath.Join(s.dir, picturesFolder)); len(entries) != 2-i {
@@ -161,14 +193,14 @@ func TestPicturesAreStoredOnceAndGoWithTheirLastChat(t *testing.T) {
 func TestAnUnreadableChatKeepsItsPicturesUntilAllAreDeleted(t *testing.T) {
 	s := Open(t.TempDir())
 	sent, edited := NewPicture("a.png", []byte("sent")), NewPicture("b.png", []byte("edited"))
-	c := saved(t, s, 0, Turn{Pictures: []Picture{sent}})
-	c.Edit = &Edit{Pictures: []Picture{edited}}
+	c := saved(t, s, 0, Turn{Message: Message{Pictures: []Picture{sent}}})
+	c.Edit = &Edit{Message: Message{Pictures: []Picture{edited}}}
 	must(t, s.Save(c))
 	path := filepath.Join(s.dir, c.ID+ending)
 	data, err := os.ReadFile(path)
 	must(t, err)
 	must(t, os.WriteFile(path, data[10:], 0o600))
-	must(t, s.Delete(saved(t, s, 1, Turn{Pictures: []Picture{sent, edited}}).ID))
+	must(t, s.Delete(saved(t, s, 1, Turn{Message: Message{Pictures: []Picture{sent, edited}}}).ID))
 	for _, p := range []Picture{sent, edited} {
 		_, err := s.ReadPicture(Picture{SHA256: p.SHA256})
 		must(t, err)
@@ -188,13 +220,14 @@ func TestAnUnreadableChatKeepsItsPicturesUntilAllAreDeleted(t *testing.T) {
 func TestDamagedPictureIsAFaultUntilItIsSentAgain(t *testing.T) {
 	s := Open(t.TempDir())
 	picture := NewPicture("a.png", []byte("pixels"))
-	c := saved(t, s, 0, Turn{Pictures: []Picture{picture}})
+	c := saved(t, s, 0, Turn{Message: Message{Pictures: []Picture{picture}}})
 	must(t, os.WriteFile(filepath.Join(s.dir, picturesFolder, picture.SHA256), []byte("pix"), 0o600))
 	for _, name := range []string{picture.SHA256, "../" + c.ID + ending, ""} {
 		if _, err := s.ReadPicture(Picture{SHA256: name}); !errors.Is(err, fault.Damaged) {
 			t.Errorf("%q: got %v, want it damaged", name, err)
 		}
 	}
+	c.Turns[0].Pictures = []Picture{NewPicture("a.png", []byte("pixels"))}
 	must(t, s.Save(c))
 	_, err := s.ReadPicture(Picture{SHA256: picture.SHA256})
 	must(t, err)
@@ -202,9 +235,9 @@ func TestDamagedPictureIsAFaultUntilItIsSentAgain(t *testing.T) {
 
 func TestFind(t *testing.T) {
 	s := Open(t.TempDir())
-	saved(t, s, 0, Turn{Prompt: "Hiking"}, Turn{Prompt: "more", Reply: Reply{Answer: "At the end of the long Straße is a café."}})
-	saved(t, s, 2, Turn{Prompt: "バグを直す", Reply: Reply{Thinking: "secret", Answer: "The end"}})
-	saved(t, s, 1, Turn{Pictures: []Picture{NewPicture("cat.png", []byte("x"))}})
+	saved(t, s, 0, Turn{Message: Message{Prompt: "Hiking"}}, Turn{Message: Message{Prompt: "more"}, Reply: Reply{Answer: "At the end of the long Straße is a café."}})
+	saved(t, s, 2, Turn{Message: Message{Prompt: "バグを直す"}, Reply: Reply{Thinking: "secret", Answer: "The end"}})
+	saved(t, s, 1, Turn{Message: Message{Pictures: []Picture{NewPicture("cat.png", []byte("x"))}}})
 	for query, want := range map[string]string{
 		"": "バグを直す|cat.png|Hiking", " END ": "バグを直す|Hiking", "end hiking": "Hiking", "STRASSE": "Hiking", "cafe\u0301": "Hiking",
 		"直す": "バグを直す", "ｃａｔ": "cat.png", "secret": "", "c.t": "",
@@ -213,7 +246,7 @@ func TestFind(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", query, names(found), want)
 		}
 	}
-	if found, _ := s.Find(t.Context(), "café"); found[0].Turn != 1 || found[0].Excerpt != "…is a café." {
-		t.Errorf("got %+v, want the second turn and the words before the match", found[0])
+	if found, _ := s.Find(t.Context(), "café"); found[0].Word != "café" || found[0].Excerpt != "…is a café." {
+		t.Errorf("got %+v, want the word and those before the match", found[0])
 	}
 }

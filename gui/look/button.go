@@ -105,6 +105,8 @@ func (b *Button) Disabled() bool { return b.disabled }
 
 func (b *Button) colors() (fill, stroke, ink fyne.ThemeColorName) {
 	switch {
+	case b.disabled && b.kind == Quiet:
+		return "", "", theme.ColorNameDisabled
 	case b.disabled:
 		return Inset, "", theme.ColorNameDisabled
 	case b.kind == Primary:

@@ -69,10 +69,16 @@ func (f *Feed) Hold() {
 	f.setFollowing(f.follows && f.atEnd())
 }
 
-// Reveal puts a row at the top, or as near to it as the end allows.
-func (f *Feed) Reveal(row int) {
+// Built returns the widget of a row, or nil if it has none now.
+func (f *Feed) Built(row int) *Box { return f.built[row] }
+
+// TopOf returns how far below the top of the screen a row begins.
+func (f *Feed) TopOf(row int) float32 { return f.top(row) - f.scroll.Offset.Y }
+
+// Reveal has a row begin so far below the top of the screen, or as near to there as the ends allow.
+func (f *Feed) Reveal(row int, top float32) {
 	f.following = false
-	f.arrange(min(row, len(f.heights)), 0)
+	f.arrange(min(row, len(f.heights)), -top)
 	f.setFollowing(f.follows && f.atEnd())
 }
 

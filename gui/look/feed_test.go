@@ -27,7 +27,7 @@ func TestFeedBuildsWhatIsInSightAndHoldsStillOverWrongGuesses(t *testing.T) {
 			t.Fatalf("got a move of %v with %d rows kept, want 100 and few", moved, len(f.built))
 		}
 	}
-	if f.Reveal(500); onScreen(500) != 0 {
+	if f.Reveal(500, 0); onScreen(500) != 0 {
 		t.Errorf("got the row at %v, want it at the top", onScreen(500))
 	}
 	f.Replace(0, 0)

@@ -102,12 +102,20 @@ func (s *Scroller) Relayout() {
 
 // CreateRenderer implements fyne.Widget.
 func (s *Scroller) CreateRenderer() fyne.WidgetRenderer {
-	return scrollerRenderer{widget.NewSimpleRenderer(s.scroll), s}
+	return scrollerRenderer{widget.NewSimpleRenderer(s.scroll), s, newWheelCover(s.scroll)}
 }
 
 type scrollerRenderer struct {
 	fyne.WidgetRenderer
 	scroller *Scroller
+	cover    *wheelCover
 }
 
-func (r scrollerRenderer) Layout(fyne.Size) { r.scroller.Relayout() }
+func (r scrollerRenderer) Objects() []fyne.CanvasObject {
+	return []fyne.CanvasObject{r.scroller.scroll, r.cover}
+}
+
+func (r scrollerRenderer) Layout(size fyne.Size) {
+	r.cover.Resize(size)
+	r.scroller.Relayout()
+}

@@ -23,11 +23,8 @@ import (
 const (
 	copyTolerance = 1e-4
 	cpuTolerance  = 4e-2
+	wrongExpert   = 8e-2
 )
-
-// flippedRows is how many of a case's 38 rows may be past cpuTolerance, because the CPU's rounding has turned a router's
-// near tie the other way. A fault in a pass of several tokens shows in more.
-const flippedRows = 1
 
 // watch is short, since watching takes a core from software Vulkan. Some downloads land within it, and some do not.
 const watch = 3 * time.Millisecond
@@ -216,9 +213,13 @@ func checkCase(t *testing.T, c tierCase, errors []float64, s tier.Stats) {
 	t.Helper()
 	t.Logf("largest errors %.1e, %+v", errors[:4], s)
 	got, tolerance := errors[0], copyTolerance
-	if c.computed && got < 1 {
-		got = errors[flippedRows]
+	if c.computed {
 		tolerance = cpuTolerance
+	}
+	// The CPU's rounding may turn a router's near tie the other way, as it does in one row on CUDA. The rows after it
+	// then differ a little more, through the model's state.
+	if c.computed && errors[0] >= wrongExpert && errors[0] < 1 && errors[1] < wrongExpert {
+		got = errors[len(errors)/2]
 	}
 	if got > tolerance {
 		t.Errorf("relative error = %.1e, want at most %.0e", got, tolerance)

@@ -19,7 +19,7 @@ const worthwhile = 1.15
 func (t *Tier) calibrate(mostThreads int) (Tuning, error) {
 	tuning := Tuning{
 		Lead: 25 * time.Microsecond, Fallback: 25 * time.Microsecond, Watch: 2 * time.Millisecond,
-		LinkShare: 0.9, Guess: 1, GuessMany: 0.8, TwoStageTokens: shareTokens, RefillShare: 0.6,
+		LinkShare: 0.9, Guess: 1, GuessMany: 0.8, TwoStageTokens: 2 * shareTokens, RefillShare: 0.6,
 	}
 	switch {
 	case t.device.Backend == ggml.Vulkan:

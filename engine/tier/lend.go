@@ -8,7 +8,8 @@ import (
 // loan is what the cache has given up for prefills since the last decode pass. It lends a stage by handing over a
 // chunk's memory, and room for the compute buffer by freeing chunks.
 type loan struct {
-	active bool
+	active  bool
+	refills bool // a long prefill has taken much. What a short one takes, the misses of decode passes bring back as cheaply
 	// baseBytes is the compute buffer that the card has room for beside the whole cache. It is 0 while that buffer may
 	// not take from the cache.
 	baseBytes int64
@@ -79,15 +80,19 @@ func (t *Tier) lendStage(chunk int) {
 	t.policy.Lend(chunk)
 }
 
-// Reclaim takes back what prefills have borrowed, and fills it with the experts that the prompt's end used. The card
-// must be idle, and the compute buffer as small as before. If another program has taken the room, the cache shrinks.
+// Reclaim takes back what prefills have borrowed, and after a long one fills it with the experts that its end used.
+// The card must be idle, and the compute buffer as small as before. If another program has taken the room, the cache shrinks.
 func (t *Tier) Reclaim() error {
 	if !t.loan.active {
 		return nil
 	}
+	refills := t.loan.refills
 	t.endLoan()
 	if t.store.restore() != nil {
 		return t.Resize(t.store.bytes() - t.store.freedBytes())
+	}
+	if !refills {
+		return nil
 	}
 	t.mu.Lock()
 	copies := t.policy.Refill(t.tuning.RefillShare)

@@ -83,6 +83,7 @@ func (t *Tier) beginPrefill(p *program) {
 	stages := 1
 	if p.cuts[0].Tokens() >= t.tuning.TwoStageTokens {
 		stages = t.store.stages()
+		t.loan.refills = true
 	}
 	state.stages = state.memory[:stages]
 	for i := range state.stages {
@@ -194,21 +195,24 @@ func (t *Tier) prefillLayer(p *program, c *cut) error {
 	state, main := &t.prefill, t.launcher.Stream
 	s := t.stageFor(c.layer)
 	t.chooseCPUShare(c, s)
-	var missing []int32
+	var missing, cached []int32
 	for expert := range int32(c.layer.experts) {
-		if !state.needed[expert] || s.has[expert] {
-			continue
-		}
-		if slot := t.policy.Slot(c.layer.index, expert); slot != policy.None {
-			t.store.move(main, s.bank, expert, c.layer.bank, slot)
-			s.has[expert] = true
-		} else {
+		switch {
+		case !state.needed[expert] || s.has[expert]:
+		case t.policy.Slot(c.layer.index, expert) == policy.None:
 			missing = append(missing, expert)
+		default:
+			cached = append(cached, expert)
 		}
 	}
 	t.copyToStage(s, missing, t.link(t.tuning.path(c.layer).Demand))
 	if err := t.startCPUShare(c); err != nil {
 		return err
+	}
+	// Queueing these takes a while, so link and CPU get their work first.
+	for _, expert := range cached {
+		t.store.move(main, s.bank, expert, c.layer.bank, t.policy.Slot(c.layer.index, expert))
+		s.has[expert] = true
 	}
 	t.side.Before(main)
 	t.awaitWriters()

@@ -107,7 +107,7 @@ func (l *loader) load(ctx context.Context, m *model) (err error) {
 		m.clock = l.lib.Clock
 		largest = min(undo+1, draft.MostTokens)
 	}
-	if err := l.warmUp(m.runner, largest); err != nil {
+	if err := l.warmUp(m.runner, largest, !stored && l.calibrates()); err != nil {
 		return err
 	}
 	return ctx.Err()

@@ -102,8 +102,8 @@ func checkCopies(t *testing.T, errors []float64, s tier.Stats) {
 
 func (f family) checkCPU(t *testing.T, errors []float64, s tier.Stats) {
 	t.Helper()
-	if errors[flippedRows] > cpuTolerance || errors[0] >= 1 {
-		t.Errorf("largest relative errors = %.1e, want at most %.0e", errors[:flippedRows+1], cpuTolerance)
+	if besideOneFlip(errors) > cpuTolerance {
+		t.Errorf("largest relative errors = %.1e, want at most %.0e", errors[:2], cpuTolerance)
 	}
 	if s.Computed == 0 || s.CPUShare == 0 && !f.noPrompt {
 		t.Errorf("the CPU computed %d routes of decode passes and %d of the prefill, want some of each", s.Computed, s.CPUShare)

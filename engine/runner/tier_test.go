@@ -87,6 +87,15 @@ func distances(got, want [][]float32) []float64 {
 
 func distance(got, want [][]float32) float64 { return distances(got, want)[0] }
 
+// besideOneFlip is the largest error, unless the CPU's rounding has turned a router's near tie the other way in a single
+// row, as it does on CUDA. The rows after that differ a little more, through the model's state, so the median counts.
+func besideOneFlip(errors []float64) float64 {
+	if errors[0] >= wrongExpert && errors[0] < 1 && errors[1] < wrongExpert {
+		return errors[len(errors)/2]
+	}
+	return errors[0]
+}
+
 // model is a generated model and its cards.
 type model struct {
 	header *gguf.Model
@@ -214,12 +223,8 @@ func checkCase(t *testing.T, c tierCase, errors []float64, s tier.Stats) {
 	t.Logf("largest errors %.1e, %+v", errors[:4], s)
 	got, tolerance := errors[0], copyTolerance
 	if c.computed {
+		got = besideOneFlip(errors)
 		tolerance = cpuTolerance
-	}
-	// The CPU's rounding may turn a router's near tie the other way, as it does in one row on CUDA. The rows after it
-	// then differ a little more, through the model's state.
-	if c.computed && errors[0] >= wrongExpert && errors[0] < 1 && errors[1] < wrongExpert {
-		got = errors[len(errors)/2]
 	}
 	if got > tolerance {
 		t.Errorf("relative error = %.1e, want at most %.0e", got, tolerance)

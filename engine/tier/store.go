@@ -9,14 +9,15 @@ import (
 
 // store is the cache's memory on the card.
 type store struct {
-	lib      *ggml.Library
-	device   ggml.Device
-	layers   []*layer
-	classes  []policy.Layer // by layer
-	layout   policy.Layout
-	chunks   []*chunk
-	heap     *ggml.Heap
-	to, from *ggml.Tensor // describe one copy within the card at a time
+	lib       *ggml.Library
+	device    ggml.Device
+	newBuffer func(bytes int64) (ggml.Buffer, error) // on the card
+	layers    []*layer
+	classes   []policy.Layer // by layer
+	layout    policy.Layout
+	chunks    []*chunk
+	heap      *ggml.Heap
+	to, from  *ggml.Tensor // describe one copy within the card at a time
 	// generation changes whenever a pool moves.
 	generation uint64
 }
@@ -44,7 +45,7 @@ type bank struct {
 
 func newStore(lib *ggml.Library, device ggml.Device, layers []*layer, classes []policy.Layer) *store {
 	heap := lib.NewHeap()
-	return &store{lib: lib, device: device, layers: layers, classes: classes, heap: heap, to: heap.Tensor(), from: heap.Tensor()}
+	return &store{lib: lib, device: device, newBuffer: device.Allocate, layers: layers, classes: classes, heap: heap, to: heap.Tensor(), from: heap.Tensor()}
 }
 
 // arrange gives the store another layout. It keeps the first chunk's memory, whose size is the same in every layout.
@@ -84,7 +85,7 @@ func (s *store) restore() error {
 }
 
 func (s *store) allocate(c *chunk) (err error) {
-	if c.buffer, err = s.device.Allocate(c.bytes); err != nil {
+	if c.buffer, err = s.newBuffer(c.bytes); err != nil {
 		return err
 	}
 	c.heap = s.lib.NewHeap()

@@ -2,6 +2,7 @@
 
 TAGS    ?=
 PKG     ?= ./...
+PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 NOGUI   := $(findstring nogui,$(TAGS))
@@ -15,12 +16,16 @@ WINDOWS  = GOOS=windows GOARCH=amd64 CC="$$(command -v clang >/dev/null && echo 
 export SDK_GOFLAGS := -tags=nogui '-gcflags=github.com/openai/...=-N -l' '-gcflags=github.com/anthropics/...=-N -l'
 BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION) $(LINK)'
 
-.PHONY: build run test lint windows wine package precompile clean go
+.PHONY: build install run test lint windows wine package precompile clean go
 .NOTPARALLEL:
 
 build: go
 	@$(if $(NOGUI),,scripts/packages.sh window)
 	$(CGO) $(LINUX) $(BUILD) -o bin/shale .
+
+install: build
+	@scripts/packages.sh runtime || echo "Going on without them; Shale may have to use the CPU alone." >&2
+	@TAGS='$(TAGS)' scripts/install.sh '$(PREFIX)'
 
 run: build
 	@scripts/packages.sh runtime || echo "Going on without them; Shale may have to use the CPU alone." >&2

@@ -96,7 +96,6 @@ func TestDraftsFromTheHeadKeepTheText(t *testing.T) {
 }
 
 func TestDraftsFromTheHeadOnTheTier(t *testing.T) {
-	enginetest.Long(t)
 	card := enginetest.Card(t)
 	eachHead(t, func(t *testing.T, m headedModel) {
 		header, err := gguf.Open(m.path)

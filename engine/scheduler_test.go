@@ -279,7 +279,6 @@ func heapKiB() int {
 }
 
 func TestSlotsAndSnapshotsOnTheTier(t *testing.T) {
-	enginetest.Long(t)
 	card := enginetest.Card(t)
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
 	o := options.Engine{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Parallel: 2, Drafts: options.DraftsOff}

@@ -24,7 +24,6 @@ func weatherTool(schema string) chat.Tool {
 // converse loads a model and returns a function that asks it, with a weather tool at hand.
 func converse(t *testing.T, path string) func(engine.Request, ...chat.Message) engine.Result {
 	t.Helper()
-	enginetest.Long(t)
 	e := engine.New(engine.Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }})
 	t.Cleanup(e.Close)
 	files := engine.Files{ID: "model", Runtime: enginetest.Runtime(t), Model: path}
@@ -73,6 +72,7 @@ func TestStarterCallsATool(t *testing.T) {
 }
 
 func TestStarterIsHeldToAStrictToolThatItChooses(t *testing.T) {
+	enginetest.Long(t)
 	ask, tool := converse(t, enginetest.Starter(t)), weatherTool(`{"type":"object","properties":{"city":{"enum":["Oslo","Rome"]}},"required":["city"]}`)
 	tool.Strict = true
 	calls := ask(engine.Request{Tools: []chat.Tool{tool}}, chat.Message{Role: chat.User, Text: "What is the weather in Cairo?"}).Calls
@@ -82,6 +82,7 @@ func TestStarterIsHeldToAStrictToolThatItChooses(t *testing.T) {
 }
 
 func TestAModelThatKnowsNoToolsIsHeldToTheForm(t *testing.T) {
+	enginetest.Long(t)
 	ask := converse(t, enginetest.Smol(t))
 	question := chat.Message{Role: chat.User, Text: "Name a city in France."}
 	calls := ask(engine.Request{ToolChoice: chat.ToolChoice{Mode: chat.ChoiceRequired, Name: "get_weather"}}, question).Calls

@@ -27,6 +27,10 @@ func bytesOf(letters string) (s byteSet) {
 
 func (s *byteSet) has(b byte) bool { return s[b/64]&(1<<(b%64)) != 0 }
 
+func (s *byteSet) meets(other byteSet) bool {
+	return s[0]&other[0]|s[1]&other[1]|s[2]&other[2]|s[3]&other[3] != 0
+}
+
 func (s byteSet) or(other byteSet) byteSet {
 	return byteSet{s[0] | other[0], s[1] | other[1], s[2] | other[2], s[3] | other[3]}
 }

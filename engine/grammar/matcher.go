@@ -3,6 +3,7 @@ package grammar
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 
 	"shale/internal/fault"
@@ -29,7 +30,7 @@ type Matcher struct {
 	start, state *state
 	length       int // of the reply so far
 	err          error
-	allowed      []uint64
+	allowed      tokenSet
 }
 
 // NewMatcher starts a reply. One that is only given text needs no vocabulary.
@@ -113,37 +114,45 @@ func (m *Matcher) Mask(logits []float32) bool {
 		return false
 	}
 	if m.allowed == nil {
-		m.allowed = make([]uint64, (len(m.vocabulary.pieces)+63)/64)
+		m.allowed = newTokenSet(len(m.vocabulary.pieces))
 	}
 	clear(m.allowed)
 	a := m.automaton
 	a.written = a.written[:m.length]
-	if a.meter.Run(maskSteps, func() { m.vocabulary.walk(a, m.state, m.allow) }) != nil {
+	if a.meter.Run(maskSteps, func() { m.vocabulary.allow(a, m.state, m.allowed) }) != nil {
 		clear(m.allowed)                                                                                     // it would favour the tokens that sort first
 		_ = a.meter.Run(tokenSteps, func() { m.try(slices.Concat(likeliest(logits), m.vocabulary.single)) }) // what it found stands
 	}
 	if m.Complete() {
 		for _, token := range m.vocabulary.enders {
-			m.allow(token)
+			m.allowed.add(token)
 		}
 	}
-	left, never := false, float32(math.Inf(-1))
-	for i, logit := range logits {
-		if i/64 < len(m.allowed) && m.allowed[i/64]&(1<<(i%64)) != 0 {
-			left = left || logit != never
-		} else {
-			logits[i] = never
+	return m.allowed.mask(logits)
+}
+
+// mask rules out the tokens that are not of the set, and reports whether one is left.
+func (s tokenSet) mask(logits []float32) (left bool) {
+	never := float32(math.Inf(-1))
+	none := slices.Repeat([]float32{never}, 64)
+	for word := 0; word*64 < len(logits); word++ {
+		part := logits[word*64 : min(word*64+64, len(logits))]
+		if word >= len(s) || s[word] == 0 {
+			copy(part, none)
+			continue
 		}
+		for banned := ^s[word] & (^uint64(0) >> (64 - len(part))); banned != 0; banned &= banned - 1 {
+			part[bits.TrailingZeros64(banned)] = never
+		}
+		left = left || slices.Max(part) != never
 	}
 	return left
 }
 
-func (m *Matcher) allow(token int32) { m.allowed[token/64] |= 1 << (token % 64) }
-
 func (m *Matcher) try(tokens []int32) {
 	for _, token := range tokens {
 		if m.after(token) != nil {
-			m.allow(token)
+			m.allowed.add(token)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"shale/engine/jsontree"
 	"shale/internal/fault"
 )
 
@@ -57,15 +58,16 @@ func TestAlternativesWithinAlternativesDoNotMultiply(t *testing.T) {
 	}
 }
 
-// largeVocabulary has the flagship's size: words of letters, some with a space, a quote or a comma.
+// largeVocabulary is words of letters. One in 16 also has what may end a string, which is more than in real vocabularies.
 func largeVocabulary(size int) *Vocabulary {
 	random, words := rand.New(rand.NewPCG(1, 1)), make([]string, size-endToken-1)
+	special := []string{`"`, `":`, `", "`, "\n", ";\n\n", `\n`, "</", "\t", "\xe4\xb8"}
 	for i := range words {
 		for range 2 + random.IntN(9) {
 			words[i] += string(rune('a' + random.IntN(26)))
 		}
-		if i%200 == 0 {
-			words[i] = words[i][:2] + [...]string{`"`, `":`, `", "`}[random.IntN(3)]
+		if i%16 == 0 {
+			words[i] = words[i][:random.IntN(3)] + special[random.IntN(len(special))] + words[i][:random.IntN(3)]
 		}
 	}
 	return vocabularyOf(words...)
@@ -108,20 +110,69 @@ func TestATokenThatTakesTooMuchWorkIsAFault(t *testing.T) {
 	}
 }
 
+// place is where in a reply a mask is needed.
+type place struct {
+	name    string
+	rule    *Rule
+	written string
+}
+
+// commonPlaces are those at which agents and response formats spend most of their tokens.
+func commonPlaces(t testing.TB) []place {
+	const person = `{"properties":{"name":{"type":"string"},"note":{"type":"string","maxLength":12},"age":{"type":"integer"}}}`
+	root, _ := jsontree.Parse(person)
+	c := NewCompiler(t.Context())
+	args, err := c.Arguments(root, Strictly)
+	if err != nil {
+		t.Fatal(err)
+	}
+	withoutTags := Scan(false, func(_ bool, b byte) (bool, bool) { return false, b != '<' }, func(bool) bool { return true })
+	tagged, err := c.Tagged(args, Tagging{Open: "<k>", Between: "<v>", Close: "</v>", Names: withoutTags, Strings: withoutTags})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return []place{
+		{"key", mustAnswer(t, person), `{"`},
+		{"any key", args.JSON(), `{"n`},
+		{"string", mustAnswer(t, person), `{"name": "a`},
+		{"short string", mustAnswer(t, person), `{"note": "abcdefg`},
+		{"tagged string", tagged, "<k>name<v>a"},
+		{"short tagged string", tagged, "<k>note<v>abcdefg"},
+		{"tagged value of any type", tagged, "<k>x<v>nu"},
+		{"lines", mustAnswer(t, `{"type":"string","pattern":"^([-+].*\\n)+$"}`), `"+a`},
+	}
+}
+
+// A mask must allow just what the matcher takes, and in these places must not walk the vocabulary for that.
+func TestMasksInStringsAreExactAndCheap(t *testing.T) {
+	v := largeVocabulary(20_000)
+	for _, p := range commonPlaces(t) {
+		m := p.rule.NewMatcher(v)
+		write(t, m, p.written)
+		if _, known := plainRoom(m.state); !known && p.name != "key" {
+			t.Errorf("%s: all tokens are walked", p.name)
+		}
+		logits := make([]float32, len(v.pieces))
+		m.Mask(logits)
+		for token, logit := range logits {
+			if m.Allows(int32(token)) != (logit == 0) {
+				t.Fatalf("%s: the mask is wrong about %q", p.name, v.pieces[token])
+			}
+		}
+	}
+}
+
 // BenchmarkMask masks a vocabulary of the flagship's size at a place that the matcher has not seen.
 func BenchmarkMask(b *testing.B) {
 	v, logits := largeVocabulary(248_320), make([]float32, 248_320)
-	const person = `{"properties":{"name":{"type":"string"},"age":{"type":"integer"}}}`
-	for _, c := range []struct{ name, schema, written string }{
-		{"key", person, `{"`},
-		{"string", person, `{"name": "`},
-		{"limit", manyStrings(), `"`},
-	} {
-		rule := mustAnswer(b, c.schema)
-		b.Run(c.name, func(b *testing.B) {
+	for _, p := range append(commonPlaces(b),
+		place{"pattern", mustAnswer(b, `{"type":"string","pattern":"^[a-z]+$"}`), `"a`},
+		place{"limit", mustAnswer(b, manyStrings()), `"`},
+	) {
+		b.Run(p.name, func(b *testing.B) {
 			for b.Loop() {
-				m := rule.NewMatcher(v)
-				write(b, m, c.written)
+				m := p.rule.NewMatcher(v)
+				write(b, m, p.written)
 				clear(logits)
 				if !m.Mask(logits) {
 					b.Fatal("no token is left")

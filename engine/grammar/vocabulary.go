@@ -3,15 +3,74 @@ package grammar
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Vocabulary is a model's tokens, ordered for masking. It is safe for concurrent use.
 type Vocabulary struct {
-	pieces  []string // by token; empty for one that writes nothing or ends the turn
-	enders  []int32
-	single  []int32 // the tokens of one byte
-	sorted  []entry // the other tokens, by their bytes: a walk through a trie
-	tails   []byte  // the entries' bytes after those shared, in their order
+	pieces []string // by token; empty for one that writes nothing or ends the turn
+	enders []int32
+	single []int32 // the tokens of one byte
+
+	// Nearly all tokens are plain text, and within a string only their length matters.
+	plain, others trie
+	plainUpTo     [maxPlainLength + 1]tokenSet // by a number of characters
+}
+
+// tokenSet has a bit for each token.
+type tokenSet []uint64
+
+func newTokenSet(size int) tokenSet { return make(tokenSet, (size+63)/64) }
+
+func (s tokenSet) add(token int32) { s[token/64] |= 1 << (token % 64) }
+
+// NewVocabulary reads size tokens. It copies each piece; ends says that the token ends the model's turn.
+func NewVocabulary(size int, token func(id int32) (piece []byte, ends bool)) *Vocabulary {
+	v := &Vocabulary{pieces: make([]string, size)}
+	for length := range v.plainUpTo {
+		v.plainUpTo[length] = newTokenSet(size)
+	}
+	var plain, others []int32
+	for id := range int32(size) {
+		piece, ends := token(id)
+		if ends {
+			v.enders = append(v.enders, id)
+		}
+		if ends || len(piece) == 0 {
+			continue
+		}
+		v.pieces[id] = string(piece)
+		if len(piece) == 1 {
+			v.single = append(v.single, id)
+		}
+		if !isPlain(v.pieces[id]) {
+			others = append(others, id)
+			continue
+		}
+		plain = append(plain, id)
+		for _, set := range v.plainUpTo[utf8.RuneCount(piece):] {
+			set.add(id)
+		}
+	}
+	v.plain, v.others = newTrie(v.pieces, plain), newTrie(v.pieces, others)
+	return v
+}
+
+// allow adds to a set the tokens whose bytes may follow a state.
+func (v *Vocabulary) allow(a *automaton, from *state, allowed tokenSet) {
+	if room, known := plainRoom(from); known {
+		copy(allowed, v.plainUpTo[min(room, maxPlainLength)])
+	} else {
+		v.plain.walk(a, from, allowed)
+	}
+	v.others.walk(a, from, allowed)
+}
+
+// trie is tokens in the order of their bytes.
+type trie struct {
+	pieces  []string
+	entries []entry
+	tails   []byte // the entries' bytes after those shared, in their order
 	longest int
 }
 
@@ -20,50 +79,49 @@ type entry struct {
 	shared int32 // how many bytes it has in common with the entry before
 	tail   int32 // where the rest of them begin in tails
 	length int32
+	skip   int32 // the next entry that shares fewer bytes
 }
 
-// NewVocabulary reads size tokens. It copies each piece; ends says that the token ends the model's turn.
-func NewVocabulary(size int, token func(id int32) (piece []byte, ends bool)) *Vocabulary {
-	v := &Vocabulary{pieces: make([]string, size), sorted: make([]entry, 0, size)}
-	for id := range int32(size) {
-		if piece, ends := token(id); ends {
-			v.enders = append(v.enders, id)
-		} else if len(piece) > 0 {
-			v.pieces[id], v.longest = string(piece), max(v.longest, len(piece))
-			v.sorted = append(v.sorted, entry{token: id})
-			if len(piece) == 1 {
-				v.single = append(v.single, id)
-			}
-		}
-	}
-	slices.SortFunc(v.sorted, func(a, b entry) int { return strings.Compare(v.pieces[a.token], v.pieces[b.token]) })
+func newTrie(pieces []string, tokens []int32) trie {
+	slices.SortFunc(tokens, func(a, b int32) int { return strings.Compare(pieces[a], pieces[b]) })
+	t := trie{pieces: pieces, entries: make([]entry, len(tokens))}
 	before := ""
-	for i, e := range v.sorted {
-		piece, shared := v.pieces[e.token], 0
+	for i, token := range tokens {
+		piece, shared := pieces[token], 0
 		for shared < min(len(piece), len(before)) && piece[shared] == before[shared] {
 			shared++
 		}
-		v.sorted[i] = entry{e.token, int32(shared), int32(len(v.tails)), int32(len(piece))}
-		v.tails, before = append(v.tails, piece[shared:]...), piece
+		t.entries[i] = entry{token: token, shared: int32(shared), tail: int32(len(t.tails)), length: int32(len(piece))}
+		t.tails = append(t.tails, piece[shared:]...)
+		t.longest = max(t.longest, len(piece))
+		before = piece
 	}
-	return v
+	for i := len(tokens) - 1; i >= 0; i-- {
+		skip := int32(i + 1)
+		for int(skip) < len(tokens) && t.entries[skip].shared >= t.entries[i].shared {
+			skip = t.entries[skip].skip
+		}
+		t.entries[i].skip = skip
+	}
+	return t
 }
 
-// walk calls allow with each token whose bytes may follow a state.
-func (v *Vocabulary) walk(a *automaton, from *state, allow func(token int32)) {
+func (t *trie) walk(a *automaton, from *state, allowed tokenSet) {
 	length := len(a.written)
-	path := make([]*state, v.longest+1) // the state after each byte of the entry before
+	path := make([]*state, t.longest+1) // the state after each byte of the entry before
 	path[0] = from
 	alive := int32(0) // how many of that entry's bytes were allowed
-	for _, e := range v.sorted {
+	for i := int32(0); int(i) < len(t.entries); {
+		e := &t.entries[i]
 		if e.shared > alive {
+			i = e.skip
 			continue
 		}
 		for alive = e.shared; alive < e.length; alive++ {
-			s, b := path[alive], v.tails[e.tail+alive-e.shared]
+			s, b := path[alive], t.tails[e.tail+alive-e.shared]
 			next := s.known(b)
 			if next == nil && s.first.has(b) {
-				a.written = append(a.written[:length], v.pieces[e.token][:alive]...)
+				a.written = append(a.written[:length], t.pieces[e.token][:alive]...)
 				next = a.advance(s, b)
 			}
 			if next == nil || next == blocked {
@@ -72,7 +130,9 @@ func (v *Vocabulary) walk(a *automaton, from *state, allow func(token int32)) {
 			path[alive+1] = next
 		}
 		if alive == e.length {
-			allow(e.token)
+			allowed.add(e.token)
 		}
+		i++
 	}
+	a.written = a.written[:length]
 }

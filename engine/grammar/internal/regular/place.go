@@ -93,6 +93,28 @@ func (s *Set) StepAll(p Place, first, last rune) (Place, bool) {
 	return next, ok && end >= last
 }
 
+// Room returns how many characters of some ranges may come next, if it does not matter which they are.
+func (s *Set) Room(p Place, ranges [][2]rune) (room int, known bool) {
+	if s.dfa == nil {
+		return 0, false
+	}
+	loop, _ := s.dfa.run(p.state, ranges[0][0])
+	if loop == nowhere {
+		return 0, false
+	}
+	for _, from := range []int32{p.state, loop} {
+		for _, span := range ranges {
+			if to, last := s.dfa.run(from, span[0]); to != loop || last < span[1] {
+				return 0, false
+			}
+		}
+	}
+	if s.most == Unbounded {
+		return Unbounded, true
+	}
+	return s.most - int(p.length), s.dfa.accepts(loop)
+}
+
 // Span returns a range that holds every character that may come next. Where none may, first is past last.
 func (s *Set) Span(p Place) (first, last rune) {
 	if s.dfa == nil {

@@ -51,7 +51,7 @@ const (
 )
 
 // Each case's flags are letters: t for a prompt that opens a think block, c for a cut reply, s for a single call,
-// f for a response format, u for calls without tags, x for a strict tool, and n for no tools. HALT is a stop.
+// f for a response format, u for calls without tags, x for a strict tool, r for required calls, and n for no tools. HALT is a stop.
 type replyCase struct{ name, flags, text, want string }
 
 // holding is a call whose value looks like tags, and must come back whole.
@@ -159,7 +159,12 @@ func replyCases() []replyCase {
 		{"JSON beyond repair", "", `<tool_call>{"name": run}</tool_call>`, asText},
 		{"JSON with misplaced arguments", "", `<tool_call>{"name": "run", "cmd": "a"}</tool_call>`, asText},
 		{"JSON that ends in a string", "", `<tool_call>{"name": "run", "arguments": {"cmd": "rm {}`, asText},
-		{"JSON that is cut", "c", `<tool_call>{"name": "run", "arguments": {"env": {}`, asText},
+		{"JSON that is cut", "c", `<tool_call>{"name": "run", "arguments": {"env": {}`, `«run {"env": {}`},
+		{"JSON that is cut before its name", "c", `So. <|tool_call|>[{"arguments": {"cmd": "a`, "So."},
+		{"JSON without a tag that is cut", "cu", `[{"name": "run", "argum`, "«run "},
+		{"data that is cut", "cu", `[{"name": "Ann", "a`, asText},
+		{"a call that is cut in its opening", "c", "a\n<tool_call>\n<function=ru", "a\n"},
+		{"a forced call that is cut in its tag", "cr", "<tool_ca", ""},
 		{"a list", "", "<|tool_call|>[\n" + lsJSON + ",\n" + `{"arguments": {"n": 1}, "name": "run"}]`, `«ls {}»«run {"n": 1}»`},
 		{"a list under the other tag", "", "<tool_call>[" + lsJSON + "]", "«ls {}»"},
 		{"a list without a tag", "u", " [" + lsJSON + ", " + lsJSON + "]", "«ls {}»«ls {}»"},
@@ -179,6 +184,9 @@ func flaggedStream(t testing.TB, known flaggedPrompts, flags string) *Stream {
 		has := func(flag string) bool { return strings.Contains(flags, flag) }
 		o := Options{Tools: testTools(), Format: grammar.Format{JSON: has("f")}}
 		o.Tools[1].Strict = has("x")
+		if has("r") && !has("n") {
+			o.ToolChoice.Mode = ChoiceRequired
+		}
 		if has("n") {
 			o.Tools = nil
 		}
@@ -261,7 +269,8 @@ func TestUnanswered(t *testing.T) {
 	}
 }
 
-// checkCallSplits compares splits of one reply, and checks that one without calls loses no text.
+// checkCallSplits compares splits of one reply, and checks that one without calls loses no text, unless that is the start
+// of a call that was cut off.
 func checkCallSplits(t *testing.T, r flaggedPrompts, flags, text string, random *rand.Rand) {
 	t.Helper()
 	cut := strings.Contains(flags, "c")
@@ -272,10 +281,15 @@ func checkCallSplits(t *testing.T, r flaggedPrompts, flags, text string, random 
 		}
 	}
 	if !slices.ContainsFunc(whole, func(d format.Delta) bool { return d.Kind == format.DeltaCallStart }) {
-		if plain := feed(t, flaggedStream(t, r, flags+"n"), text, always(len(text)), cut); !slices.Equal(whole, plain) {
+		if plain := feed(t, flaggedStream(t, r, flags+"n"), text, always(len(text)), cut); !slices.Equal(whole, plain) && !(cut && losesOnlyACall(whole, plain)) {
 			t.Fatalf("%q with %q: got %q, and %q without tools", text, flags, show(whole), show(plain))
 		}
 	}
+}
+
+func losesOnlyACall(got, plain []format.Delta) bool {
+	lost, begins := strings.CutPrefix(show(plain), show(got))
+	return begins && strings.IndexAny(strings.TrimSpace(lost), "<[{") == 0
 }
 
 func TestEverySplitGivesTheSameCalls(t *testing.T) {

@@ -59,23 +59,6 @@ func withoutPictures(m Message) Message {
 	return m
 }
 
-// withThinkingApart moves a think block from the start of a past reply to its Thinking, where a client has sent the two as
-// one text. Markers in a text stay text, so the template would otherwise not find the block, and add an empty one.
-func (h habits) withThinkingApart(m Message) Message {
-	if m.Role != Assistant || !h.splitsThinking || len(m.Pictures) > 0 || !strings.HasPrefix(strings.TrimSpace(m.Text), h.family.Thinking.Open) {
-		return m
-	}
-	thinking, answer, found := h.family.SplitThinking(strings.ToValidUTF8(m.Text, replacement))
-	if !found {
-		return m
-	}
-	m.Text = answer
-	if !strings.Contains(m.Thinking, thinking) {
-		m.Thinking = strings.TrimLeft(m.Thinking+"\n\n"+thinking, "\n")
-	}
-	return m
-}
-
 // texts returns the text before, between and after the pictures.
 func (m Message) texts() []string {
 	places := make([]int, len(m.Pictures))
@@ -85,31 +68,13 @@ func (m Message) texts() []string {
 	return splitAt(m.Text, places)
 }
 
-// orderResults sorts each run of results as their calls were. Most templates show no ids, so only its place says
-// which call a result answers.
-func orderResults(messages []Message) {
-	for i, m := range messages {
-		if len(m.Calls) < 2 {
-			continue
-		}
-		places, end := map[string]int{}, i+1
-		for k, c := range m.Calls {
-			places[c.ID] = k - len(m.Calls) // below zero, so that a result of no known call comes last
-		}
-		for end < len(messages) && messages[end].Role == ToolResult {
-			end++
-		}
-		slices.SortStableFunc(messages[i+1:end], func(a, b Message) int { return places[a.CallID] - places[b.CallID] })
-	}
-}
-
 // instruct adds to the system message what the template would not say of the tools.
 func (h habits) instruct(messages []Message, tools []tool) []Message {
 	opening := 0
 	for opening < len(messages) && messages[opening].Role == System {
 		opening++
 	}
-	if len(tools) == 0 || (h.tools && (h.instructs || opening == 0)) {
+	if len(tools) == 0 || (h.tools && !h.untold[lead{opening > 0, true}]) {
 		return messages
 	}
 	var text strings.Builder
@@ -120,7 +85,7 @@ func (h habits) instruct(messages []Message, tools []tool) []Message {
 		}
 		text.WriteString("\n")
 	}
-	return slices.Insert(messages, opening, Message{Role: System, Text: text.String(), instruction: h.family.Instruction})
+	return slices.Insert(messages, opening, Message{Role: System, Text: text.String(), instruction: h.family.Instruction()})
 }
 
 // turn is messages that the template gets as one.
@@ -136,7 +101,7 @@ func (h habits) arrange(messages []Message) []turn {
 	turns := make([]turn, 0, len(messages))
 	for next := 0; next < len(messages); {
 		first := next
-		role := h.roleFor(messages[first].Role, first == 0)
+		role := h.roleFor(messages[first], first == 0)
 		for next++; next < len(messages) && h.joins(role, messages[next-1], messages[next]); {
 			next++
 		}
@@ -145,14 +110,16 @@ func (h habits) arrange(messages []Message) []turn {
 	return turns
 }
 
-func (h habits) roleFor(role Role, first bool) Role {
+func (h habits) roleFor(m Message, first bool) Role {
 	switch {
-	case role == ToolResult:
+	case m.stray && h.needsCallFirst:
+		return User
+	case m.Role == ToolResult:
 		return h.resultRole
-	case role == System && !h.laterSystem && (!first || !h.firstSystem):
+	case m.Role == System && !h.laterSystem && (!first || !h.firstSystem):
 		return User
 	}
-	return role
+	return m.Role
 }
 
 // joins reports whether next continues a turn of this role, whose latest message is last.
@@ -160,5 +127,5 @@ func (h habits) joins(role Role, last, next Message) bool {
 	if role == System {
 		return next.Role == System && (!h.laterSystem || next.instruction != "")
 	}
-	return role == User && h.roleFor(next.Role, false) == User && (last.Role != User || next.Role != User)
+	return role == User && h.roleFor(next, false) == User && (last.Role != User || next.Role != User || h.needsTurnTaking)
 }

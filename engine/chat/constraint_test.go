@@ -25,6 +25,11 @@ func testPieces() ([]string, *grammar.Vocabulary) {
 			"\n"+parameterClose+"\n"+functionClose, "<function=f>", ">\n",
 			"\n", `"`, `"`, "}", "}", "]", "```", "<", "'", "null")
 	}
+	for range 3 {
+		pieces = append(pieces, `<|"|>`, ":", "</arg_key>", "</arg_value><", "</arg_value>\n<", "</arg_value></tool_call>", "</parameter>\n</invoke>", "</parameter>\n<p",
+			"</｜DSML｜parameter>\n<｜DSML｜parameter", "</｜DSML｜parameter>\n</｜DSML｜invoke>", "<|close|>argument<|sep|><|open|>argument key=",
+			"<|close|>argument<|sep|><|close|>call<|sep|>", "<|end|><|start|>assistant", "[/THINK]", "<channel|>")
+	}
 	return pieces, grammar.NewVocabulary(len(pieces), func(id int32) ([]byte, bool) { return []byte(pieces[id]), id == 0 })
 }
 
@@ -67,8 +72,12 @@ func TestARequiredCallIsMade(t *testing.T) {
 	schema, random := compiler.MustCompile("mem:run"), rand.New(rand.NewPCG(1, 2))
 	for family, source := range families() {
 		for _, chosen := range []string{"", "run"} {
-			p := prepared(t, source, Options{Tools: tools, ToolChoice: ToolChoice{ChoiceRequired, chosen}}, user("a"))
-			for range 8 {
+			o := Options{Tools: tools, ToolChoice: ToolChoice{ChoiceRequired, chosen}}
+			if source != chattest.Tagged {
+				o.Effort = EffortOff // chance would seldom spell a long closing tag
+			}
+			p := prepared(t, source, o, user("a"))
+			for range 3 * *rounds {
 				text := babble(t, p.Grammar, random)
 				deltas := feed(t, p.NewStream(nil), text, always(5), false)
 				if len(deltas) == 0 || deltas[len(deltas)-1].Kind != format.DeltaCallEnd {

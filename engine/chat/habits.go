@@ -3,6 +3,8 @@ package chat
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"shale/engine/chat/format"
@@ -17,20 +19,35 @@ const plainPicture = "<image>"
 // habits are what a template was seen to do. They are found by rendering trial conversations, because the many
 // edited copies of one model's template differ in just these points.
 type habits struct {
-	listsOnly   bool              // it shows content only as a list of parts
-	picture     string            // what it writes for a picture
-	listsImages bool              // it takes a picture as a part of a user's content
-	firstSystem bool              // it shows a system message that opens the conversation
-	laterSystem bool              // it shows any other system message, and in its place
-	effortWords map[Effort]string // the reasoning_effort that it accepts for each effort
+	abilities Abilities
+	family    *format.Family
 
-	family         *format.Family
-	splitsThinking bool // it keeps a past turn's thinking apart from its answer, or drops it
+	listsOnly   bool   // it shows content only as a list of parts
+	picture     string // what it writes for a picture
+	listsImages bool   // it takes a picture as a part of a user's content
+	firstSystem bool   // it shows a system message that opens the conversation
+	laterSystem bool   // it shows any other system message, and in its place
 
-	tools      bool // it shows tools, and asks for calls in a format that can be parsed
-	instructs  bool // it says how to call, even beside the client's system message
-	calls      bool // it shows past calls
-	resultRole Role // of a tool's result; User where it has no such role
+	// Without these it refuses a conversation, or drops a part of it.
+	needsTurnTaking    bool // a reply between two messages of the user
+	needsUser          bool // a message of the user
+	needsUserFirst     bool // one before the first reply
+	needsReplyText     bool // a text in a reply without calls
+	needsReplyToResult bool // a reply between a tool's result and the user
+	needsCallFirst     bool // a call before each result
+
+	efforts        effortNames
+	thoughtField   string // of a message, for its thinking
+	splitsThinking bool   // it keeps a past turn's thinking apart from its answer, or drops it
+
+	tools         bool          // it shows tools, and its family's calls can be parsed
+	untold        map[lead]bool // it does not say how to call, which the model needs
+	calls         bool          // it shows past calls
+	textArguments bool          // it takes their arguments as a text
+	oneCall       bool          // it shows only the first of a reply
+	losesAsides   bool          // it does not keep a reply's text before its calls
+	opensEachCall bool          // it writes the family's CallOpen for each call, not once for a reply
+	resultRole    Role          // of a tool's result; User where it has no such role
 
 	turnEnds  []string     // the tokens that follow a turn's text
 	leadTurns map[lead]int // how many turns end before the first user's. A template may add some of its own.
@@ -43,7 +60,6 @@ type lead struct{ system, tools bool }
 const (
 	trialA, trialB, trialC = "trial-text-a", "trial-text-b", "trial-text-c"
 	trialTool, trialValue  = "trial_tool", "trial-value"
-	trialID                = "trial0001" // Mistral's templates insist on nine characters
 )
 
 func trialTools() []tool {
@@ -59,6 +75,17 @@ func trialTurns(roles ...Role) []Message {
 	return messages
 }
 
+// trialRound is a question, a reply that makes so many calls, their results, and then turns of these roles.
+func trialRound(calls int, then ...Role) conversation {
+	roles := slices.Concat([]Role{User, Assistant}, slices.Repeat([]Role{ToolResult}, calls), then)
+	c := conversation{messages: trialTurns(roles...), tools: trialTools()}
+	c.messages[1].Text = ""
+	for i := range calls {
+		c.messages[1].Calls = append(c.messages[1].Calls, Call{Name: trialTool, Arguments: fmt.Sprintf(`{"a": "%s%d"}`, trialValue, i)})
+	}
+	return c
+}
+
 // try renders a conversation with the habits known so far. It gives no text where the template fails.
 func (t *Template) try(c conversation) string {
 	text, _ := t.trial(c)
@@ -70,7 +97,9 @@ func (t *Template) trial(c conversation) (string, error) {
 	if t.trialErr != nil {
 		return "", t.trialErr
 	}
-	text, err := t.script.run(context.Background(), t.names(c, t.newHider()), string(firstSeam))
+	c.messages = slices.Clone(c.messages)
+	t.habits.linkResults(c.messages)
+	text, err := t.run(context.Background(), c, t.newHider())
 	if _, overran := errors.AsType[overrun](err); overran || errors.Is(err, fault.Runtime) {
 		t.trialErr = err
 	}
@@ -90,8 +119,7 @@ func (t *Template) shows(roles ...Role) bool {
 func (t *Template) learnHabits() error {
 	h := &t.habits
 	h.family, h.resultRole = format.Default(), ToolResult
-	hello := conversation{messages: trialTurns(User)}
-	text, err := t.trial(hello)
+	text, err := t.trial(conversation{messages: trialTurns(User)})
 	if !strings.Contains(text, trialA) {
 		h.listsOnly = true
 		h.listsOnly = t.shows(User)
@@ -101,25 +129,28 @@ func (t *Template) learnHabits() error {
 	}
 	h.firstSystem = t.shows(System, User)
 	h.laterSystem = t.shows(System, System, User, Assistant, System, User, System)
-	h.effortWords = map[Effort]string{}
-	for effort, words := range map[Effort][]string{
-		EffortLow:    {"low", "medium", "high"},
-		EffortMedium: {"medium", "high"},
-		EffortHigh:   {"high", "xhigh"},
-	} {
-		hello.effort = effort
-		for _, word := range words {
-			if h.effortWords[effort] = word; t.try(hello) != "" {
-				break
-			}
-			delete(h.effortWords, effort)
-		}
-	}
 	t.learnPictures()
 	t.learnTools()
+	t.learnNeeds()
+	t.learnEfforts()
 	t.learnThinking()
 	t.learnTurnEnds()
 	return t.trialErr
+}
+
+func (t *Template) learnNeeds() {
+	h := &t.habits
+	if !t.shows(User, Assistant, User) {
+		return // nothing would help
+	}
+	h.needsTurnTaking = !t.shows(User, User)
+	h.needsUser = t.try(conversation{messages: trialTurns(Assistant)}) == ""
+	h.needsUserFirst = !t.shows(Assistant, User)
+	h.needsReplyText = t.try(conversation{messages: []Message{{Role: User, Text: trialA}, {Role: Assistant}, {Role: User, Text: trialC}}}) == ""
+	if h.resultRole != User {
+		h.needsReplyToResult = t.try(trialRound(1, User)) == ""
+		h.needsCallFirst = h.needsReplyToResult || !t.shows(User, Assistant, h.resultRole) || !t.shows(User, h.resultRole)
+	}
 }
 
 func (t *Template) learnPictures() {
@@ -135,40 +166,51 @@ func (t *Template) learnPictures() {
 }
 
 func (t *Template) learnTools() {
-	h, tools := &t.habits, trialTools()
-	offered := t.try(conversation{messages: trialTurns(User), tools: tools})
-	h.family, h.tools = format.Detect(offered)
-	if h.tools = h.tools && strings.Contains(offered, trialTool); !h.tools {
-		h.family, h.resultRole = format.Default(), User
+	h := &t.habits
+	offer := func(roles ...Role) string {
+		return t.try(conversation{messages: trialTurns(roles...), tools: trialTools()})
+	}
+	h.calls = true
+	round := t.try(trialRound(1))
+	if round == "" || strings.Contains(round, "{'a': ") { // which is how Python prints an object
+		h.textArguments = true
+		round = t.try(trialRound(1))
+	}
+	family, known := format.Detect(offer(User) + round)
+	if !known {
+		h.calls, h.resultRole = false, User
 		return
 	}
-	_, h.instructs = format.Detect(t.try(conversation{messages: trialTurns(System, User), tools: tools}))
-	round := conversation{messages: trialTurns(User, Assistant, ToolResult), tools: tools}
-	round.messages[1].Calls = []Call{{ID: trialID, Name: trialTool, Arguments: `{"a": "` + trialValue + `"}`}}
-	round.messages[2].CallID = trialID
-	h.calls = true
-	text := t.try(round)
-	h.calls = strings.Contains(text, trialValue)
-	switch own := Role(h.family.ResultRole); {
-	case !strings.Contains(text, trialC):
+	h.family, h.abilities.CallFormat = family, family.Name
+	h.tools = strings.Contains(offer(User), trialTool)
+	_, told := format.Detect(offer(User))
+	_, toldBesideSystem := format.Detect(offer(System, User))
+	h.untold = map[lead]bool{{false, true}: family.AlwaysTold && !told, {true, true}: family.AlwaysTold && !toldBesideSystem}
+
+	round = t.try(trialRound(1))
+	h.calls = strings.Contains(round, trialValue)
+	switch own := Role(family.ResultRole); {
+	case !strings.Contains(round, trialC):
 		h.resultRole = User
 	case own != "" && strings.Contains(t.try(conversation{messages: trialTurns(User, Assistant, own)}), trialC):
 		h.resultRole = own // Granite 3's template prints any role, and the model knows this one
 	}
+	if h.calls {
+		t.learnCalls(round)
+	}
 }
 
-func (t *Template) learnThinking() {
+// learnCalls finds what becomes of a reply that is more than one call. round is a prompt with just that.
+func (t *Template) learnCalls(round string) {
 	h := &t.habits
-	tags := h.family.Thinking
-	if !strings.Contains(t.script.source, tags.Close) {
-		return
-	}
-	const trialThought = "trial-thought"
-	apart, joined := trialTurns(User, Assistant, User), trialTurns(User, Assistant, User)
-	apart[1].Thinking = trialThought
-	joined[1] = Message{Role: Assistant, instruction: tags.Open + trialThought + tags.Close + trialB}
-	h.splitsThinking = strings.Contains(t.try(conversation{messages: apart}), trialThought) ||
-		!strings.Contains(t.try(conversation{messages: joined}), trialThought)
+	two, opener := t.try(trialRound(2)), h.family.CallOpen()
+	h.oneCall = !strings.Contains(two, trialValue+"1")
+	h.opensEachCall = strings.Count(two, opener) > strings.Count(round, opener)
+
+	spoken := trialRound(1, Assistant, User)
+	spoken.messages[1].Text = trialB
+	before, _, shown := strings.Cut(t.try(spoken), trialValue)
+	h.losesAsides = shown && !strings.Contains(before, trialB) && strings.Contains(before, opener)
 }
 
 func (t *Template) learnTurnEnds() {

@@ -25,13 +25,9 @@ type markerSet struct {
 	longest int
 }
 
-func newMarkerSet(v Vocabulary) *markerSet {
-	s := &markerSet{
-		texts: map[string]bool{plainPicture: false},
-		heads: map[string]bool{},
-		tails: map[string]bool{},
-	}
-	for _, text := range format.Markers() {
+func newMarkerSet(v Vocabulary, f *format.Family) *markerSet {
+	s := &markerSet{texts: map[string]bool{}, heads: map[string]bool{}, tails: map[string]bool{}}
+	for _, text := range []string{plainPicture, f.Thinking.Open, f.Thinking.Close, f.CallOpen(), format.ResultTags().Open, format.ResultTags().Close} {
 		s.texts[text] = false
 	}
 	for _, text := range slices.Concat(v.Markers, []string{v.BOS, v.EOS}) {
@@ -168,11 +164,11 @@ func (h *hider) text(text string) string {
 }
 
 // word guards a key or string of JSON. It leaves a plain word alone, since templates compare those, unless the word
-// would be a marker between angle brackets.
+// would be a marker between brackets.
 func (h *hider) word(text string) string {
 	tokens := h.markers.texts
 	plain := !strings.ContainsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) })
-	if plain && !tokens[text] && !tokens["<"+text+">"] {
+	if plain && !tokens[text] && !tokens["<"+text+">"] && !tokens["["+text+"]"] {
 		return text
 	}
 	return h.text(text)

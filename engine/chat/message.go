@@ -25,6 +25,7 @@ type Message struct {
 	CallID   string    // the call that a ToolResult answers
 
 	instruction string // Shale's own words after Text, in which markers are real
+	stray       bool   // a ToolResult that follows no call
 }
 
 // Picture is an image file within a message.

@@ -6,7 +6,6 @@ import (
 
 	"shale/engine/chat/format"
 	"shale/engine/jsontree"
-	"shale/internal/fault"
 )
 
 // conversation is all that a template is told.
@@ -19,46 +18,19 @@ type conversation struct {
 	arguments *jsontree.Value
 }
 
-// readArguments reads the client's names for the template, and the effort that results.
-func readArguments(o Options) (*jsontree.Value, Effort, error) {
-	arguments, _ := jsontree.Parse(cmp.Or(string(o.TemplateArguments), "null"))
-	if !arguments.Is(jsontree.Object | jsontree.Null) {
-		return nil, 0, fault.New(fault.Invalid, "The arguments for the chat template are not a JSON object.").
-			Fix(`Send one such as {"enable_thinking": false}.`)
-	}
-	effort, thinks := o.Effort, arguments.Get("enable_thinking")
-	if effort == EffortDefault && thinks != nil && thinks.Text == "false" {
-		effort = EffortOff
-	}
-	if word := arguments.Get("reasoning_effort"); effort == EffortDefault && word.Is(jsontree.String) {
-		var known bool
-		if effort, known = ParseEffort(word.Text); !known {
-			return nil, 0, fault.New(fault.Invalid, "The reasoning effort %.40q is unknown.", word.Text).
-				Fix("Use none, low, medium or high.")
-		}
-	}
-	return arguments, effort, nil
-}
-
-// names returns a conversation as the variables of a template.
-func (t *Template) names(c conversation, h *hider) *jsontree.Value {
+// names returns a conversation as the variables of a template, and the writer of its messages.
+func (t *Template) names(c conversation, h *hider) (*jsontree.Value, *turnWriter) {
 	// With past thinking in place, each prompt begins with the one before.
+	keep := c.arguments.Get("preserve_thinking") == nil || c.arguments.Get("preserve_thinking").Text != "false"
 	names := &jsontree.Value{Kind: jsontree.Object}
-	names.Set("preserve_thinking", boolValue(true))
-	if c.arguments != nil {
-		for i, key := range c.arguments.Keys {
-			// The client may not replace what Shale defines.
-			if key != "tools" && key != "reasoning_effort" {
-				names.Set(key, guarded(c.arguments.Items[i], h.word))
-			}
+	names.Set("preserve_thinking", boolValue(keep))
+	for _, name := range []string{"clear_thinking", "drop_thinking", "truncate_history_thinking"} { // GLM, DeepSeek, Nemotron
+		names.Set(name, boolValue(!keep))
+	}
+	for _, given := range []*jsontree.Value{c.arguments, t.habits.efforts[c.effort]} {
+		for i := 0; given != nil && i < len(given.Keys); i++ {
+			names.Set(given.Keys[i], guarded(given.Items[i], h.word))
 		}
-	}
-	if c.effort != EffortDefault {
-		names.Set("enable_thinking", boolValue(c.effort != EffortOff))
-		names.Set("thinking", names.Get("enable_thinking")) // Granite's and DeepSeek's word
-	}
-	if word := t.habits.effortWords[c.effort]; word != "" {
-		names.Set("reasoning_effort", textValue(word))
 	}
 	if len(c.tools) > 0 {
 		tools := make([]*jsontree.Value, len(c.tools))
@@ -72,13 +44,13 @@ func (t *Template) names(c conversation, h *hider) *jsontree.Value {
 			c.turns = append(c.turns, turn{m.Role, c.messages[i : i+1]})
 		}
 	}
-	w := turnWriter{habits: t.habits, hide: h, called: map[string]string{}}
+	w := &turnWriter{habits: t.habits, hide: h, called: map[string]string{}}
 	turns := make([]*jsontree.Value, len(c.turns))
 	for i, turn := range c.turns {
 		turns[i] = w.write(turn)
 	}
 	names.Set("messages", listValue(turns))
-	return names
+	return names, w
 }
 
 // turnWriter makes the messages that a template gets.
@@ -86,31 +58,66 @@ type turnWriter struct {
 	habits
 	hide   *hider
 	called map[string]string // the tools' names by the ids of the calls so far
+
+	asides  []aside
+	openers int // how often the template opens calls in the messages so far
 }
 
-func (w turnWriter) write(t turn) *jsontree.Value {
+func (w *turnWriter) write(t turn) *jsontree.Value {
 	out := dict("role", string(t.role))
 	m := t.messages[0]
+	shownCalls := m.Role == Assistant && len(m.Calls) > 0 && w.calls
+	if shownCalls && w.losesAsides && m.Text != "" && len(m.Pictures) == 0 {
+		w.asides = append(w.asides, aside{w.hide.text(m.Text), w.openers})
+		t.messages = []Message{{Role: Assistant}}
+	}
 	out.Set("content", w.content(t))
 	if m.Role == Assistant && m.Thinking != "" {
-		out.Set("reasoning_content", textValue(w.hide.text(m.Thinking)))
+		w.addThinking(out, w.hide.text(m.Thinking))
 	}
-	if m.Role == Assistant && len(m.Calls) > 0 && w.calls {
+	if shownCalls {
 		out.Set("tool_calls", w.callList(m.Calls))
 	}
 	if t.role == ToolResult {
 		out.Set("tool_call_id", textValue(w.hide.word(m.CallID)))
-		out.Set("name", textValue(w.called[m.CallID]))
+		out.Set("name", textValue(cmp.Or(w.called[m.CallID], "unknown")))
 	}
 	return out
 }
 
-func (w turnWriter) callList(calls []Call) *jsontree.Value {
+func (w *turnWriter) addThinking(message *jsontree.Value, thinking string) {
+	if w.thoughtField != thoughtParts {
+		message.Set(w.thoughtField, textValue(thinking))
+		return
+	}
+	content := message.Get("content")
+	parts := content.List()
+	if content.Text != "" {
+		parts = append(parts, part("text", content.Text))
+	}
+	message.Set("content", listValue(append([]*jsontree.Value{part("thinking", thinking)}, parts...)))
+}
+
+// part is a part of a content that holds a text, in a member that is named as its type.
+func part(kind, text string) *jsontree.Value {
+	p := dict("type", kind)
+	p.Set(kind, textValue(text))
+	return p
+}
+
+func (w *turnWriter) callList(calls []Call) *jsontree.Value {
 	items := make([]*jsontree.Value, len(calls))
 	for i, c := range calls {
+		if i == 0 || w.opensEachCall {
+			w.openers++
+		}
 		w.called[c.ID] = w.hide.word(c.Name)
+		arguments := guarded(c.arguments(), w.hide.word)
+		if w.textArguments {
+			arguments = textValue(arguments.String())
+		}
 		function := dict("name", w.called[c.ID])
-		function.Set("arguments", guarded(c.arguments(), w.hide.word))
+		function.Set("arguments", arguments)
 		items[i] = dict("type", "function")
 		items[i].Set("id", textValue(w.hide.word(c.ID)))
 		items[i].Set("function", function)
@@ -118,10 +125,10 @@ func (w turnWriter) callList(calls []Call) *jsontree.Value {
 	return listValue(items)
 }
 
-func (w turnWriter) content(t turn) *jsontree.Value {
+func (w *turnWriter) content(t turn) *jsontree.Value {
 	texts := []string{""} // with a picture between each two
 	for i, m := range t.messages {
-		own := w.texts(m)
+		own := w.texts(m, t.role)
 		if i > 0 {
 			own[0] = "\n\n" + own[0]
 		}
@@ -140,16 +147,14 @@ func (w turnWriter) content(t turn) *jsontree.Value {
 			parts = append(parts, dict("type", "image"))
 		}
 		if text != "" || len(texts) == 1 {
-			part := dict("type", "text")
-			part.Set("text", textValue(text))
-			parts = append(parts, part)
+			parts = append(parts, part("text", text))
 		}
 	}
 	return listValue(parts)
 }
 
 // texts returns a message's guarded texts around its pictures, with the tags that the template would not write.
-func (w turnWriter) texts(m Message) []string {
+func (w *turnWriter) texts(m Message, role Role) []string {
 	texts := m.texts()
 	for i, text := range texts {
 		texts[i] = w.hide.text(text)
@@ -157,9 +162,9 @@ func (w turnWriter) texts(m Message) []string {
 	last := &texts[len(texts)-1]
 	*last += m.instruction
 	switch {
-	case m.Role == ToolResult && w.resultRole == User:
-		*last += "\n" + w.family.Result.Close
-		texts[0] = w.family.Result.Open + "\n" + texts[0]
+	case m.Role == ToolResult && role == User:
+		*last += "\n" + format.ResultTags().Close
+		texts[0] = format.ResultTags().Open + "\n" + texts[0]
 	case m.Role == Assistant && len(m.Calls) > 0 && !w.calls:
 		if m.Text != "" {
 			*last += "\n"

@@ -50,9 +50,15 @@ const (
 	EffortLow
 	EffortMedium
 	EffortHigh
+	EffortMax
 )
 
-// ParseEffort reads any level that clients send. Templates tell at most three apart, so the outer ones are merged.
+// String returns the word that clients send for an effort.
+func (e Effort) String() string {
+	return [...]string{"default", "none", "low", "medium", "high", "max"}[e]
+}
+
+// ParseEffort reads any level that clients send. Templates tell at most four apart, so the outer ones are merged.
 func ParseEffort(word string) (effort Effort, ok bool) {
 	switch strings.ToLower(strings.TrimSpace(word)) {
 	case "", "auto", "default", "adaptive":
@@ -63,8 +69,10 @@ func ParseEffort(word string) (effort Effort, ok bool) {
 		return EffortLow, true
 	case "medium":
 		return EffortMedium, true
-	case "high", "xhigh", "max", "ultra":
+	case "high":
 		return EffortHigh, true
+	case "xhigh", "max", "ultra":
+		return EffortMax, true
 	}
 	return EffortDefault, false
 }

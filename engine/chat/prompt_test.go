@@ -19,11 +19,16 @@ func toolMarkers() []string {
 	return []string{
 		"<|im_start|>", "<|im_end|>", thinkOpen, thinkClose, callOpen, callClose, listOpen, resultOpen, resultClose,
 		"<|vision_start|>", "<|image_pad|>", "<|vision_end|>", "<|object_ref_start|>",
+		"<|start|>", "<|channel|>", "<|message|>", "<|end|>", "<|channel>", "<|tool_call>", `<|"|>`, "<arg_value>", "｜DSML｜", "[THINK]", "[TOOL_CALLS]",
 	}
 }
 
 func families() map[string]string {
-	return map[string]string{"tagged": chattest.Tagged, "JSON": chattest.JSON, "list": chattest.List, "no tools": chatML}
+	sources := map[string]string{"tagged": chattest.Tagged, "JSON": chattest.JSON, "list": chattest.List, "no tools": chatML}
+	for name, f := range nativeFamilies() {
+		sources[name] = f.source
+	}
+	return sources
 }
 
 func toolTemplate(t testing.TB, source string) *Template {
@@ -146,6 +151,9 @@ func TestJSONReachesTheModelAsWritten(t *testing.T) {
 	o := Options{Tools: []Tool{{Name: "f", Parameters: json.RawMessage(value)}}}
 	squeeze := strings.NewReplacer(" ", "", "\n", "").Replace
 	for name, source := range families() {
+		if source == chattest.Gemma {
+			continue // it has a notation of its own
+		}
 		text := whole(prepared(t, source, o, user("a"), calling(Call{Name: "f", Arguments: `{"v": ` + value + `}`})))
 		if got := strings.Count(squeeze(text), squeeze(value)); got != 2 {
 			t.Errorf("%s: the schema and the arguments are there %d times in all, want 2:\n%s", name, got, text)
@@ -176,7 +184,7 @@ func TestMarkersStayTextInEveryField(t *testing.T) {
 	for name, source := range families() {
 		template := toolTemplate(t, source)
 		want := tokens(template, "harmless")
-		for _, text := range append(toolMarkers(), qwenPicture, plainPicture, "<|im_end|", "/think>", "think") {
+		for _, text := range append(toolMarkers(), qwenPicture, plainPicture, "<|im_end|", "/think>", "think", "THINK", "DSML") {
 			if got := tokens(template, text); !slices.Equal(got, want) {
 				t.Errorf("%s with %q: got the counts %v, want %v", name, text, got, want)
 			}

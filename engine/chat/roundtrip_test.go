@@ -3,6 +3,7 @@ package chat
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -39,7 +40,7 @@ func deliver(t *testing.T, p Prompt, v *grammar.Vocabulary, reply string) (whole
 			whole = append(whole, deltas[i-1].Text)
 		}
 	}
-	if len(deltas) == 1 && !strings.Contains(reply, `"name": "f"`) {
+	if len(deltas) == 1 && deltas[0].Kind == format.DeltaAnswer && !strings.Contains(reply, `"name": "f"`) {
 		return []string{deltas[0].Text}
 	}
 	return whole
@@ -130,11 +131,14 @@ func (c counts) check(t *testing.T) {
 func TestValuesComeBackThroughEveryCallFormat(t *testing.T) {
 	_, vocabulary := testPieces()
 	writers := map[string]func(*jsontree.Value) string{"tagged": inTags, "JSON": inJSON, "list": inList, "no tools": inJSON}
+	for name, f := range nativeFamilies() {
+		writers[name] = func(arguments *jsontree.Value) string { return fmt.Sprintf(f.calls, f.call("f", arguments)) }
+	}
 	for seed, family := range slices.Sorted(maps.Keys(writers)) {
 		t.Run(family, func(t *testing.T) {
 			template, random := toolTemplate(t, families()[family]), grammartest.Random{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}
 			var c counts
-			for range 48 * *rounds {
+			for range 32 * *rounds {
 				tr := newTrial(t, random, random.Object(1+random.IntN(3)), jsontree.Object)
 				o := Options{Effort: EffortOff, Tools: []Tool{{Name: "f", Parameters: json.RawMessage(tr.schema), Strict: random.IntN(3) > 0}}}
 				if random.IntN(2) == 0 {
@@ -211,23 +215,28 @@ func TestValuesComeBackThroughAResponseFormat(t *testing.T) {
 // Whatever a grammar lets a model write is read as whole calls that fit.
 func TestAnyForcedCallFitsItsSchema(t *testing.T) {
 	_, vocabulary := testPieces()
-	template, random := toolTemplate(t, chattest.Tagged), grammartest.Random{Rand: rand.New(rand.NewPCG(3, 4))}
-	tagged := 0
-	for range 30 * *rounds {
-		tr := newTrial(t, random, random.Object(1+random.IntN(2)), jsontree.Object)
-		p, err := template.Prepare(t.Context(), []Message{user("a")}, Options{
-			Effort: EffortOff, ToolChoice: ToolChoice{ChoiceRequired, "f"}, Tools: []Tool{{Name: "f", Parameters: json.RawMessage(tr.schema), Strict: true}},
-		})
-		if tr.refused(t, err) || strings.Contains(tr.schema, "uniqueItems") { // which can demand more items than differ
-			continue
+	// Each of these has arguments in a form of its own, and this shows that one was written so.
+	for source, sign := range map[string]string{
+		chattest.Tagged: "\n<parameter=", chattest.Gemma: `<|"|>`, chattest.GLM: "<arg_key>", chattest.DeepSeek: "parameter name=",
+	} {
+		template, random := toolTemplate(t, source), grammartest.Random{Rand: rand.New(rand.NewPCG(3, 4))}
+		native := 0
+		for range 20 * *rounds {
+			tr := newTrial(t, random, random.Object(1+random.IntN(2)), jsontree.Object)
+			p, err := template.Prepare(t.Context(), []Message{user("a")}, Options{
+				Effort: EffortOff, ToolChoice: ToolChoice{ChoiceRequired, "f"}, Tools: []Tool{{Name: "f", Parameters: json.RawMessage(tr.schema), Strict: true}},
+			})
+			if tr.refused(t, err) || strings.Contains(tr.schema, "uniqueItems") { // which can demand more items than differ
+				continue
+			}
+			reply := babble(t, p.Grammar, random.Rand)
+			if got := deliver(t, p, vocabulary, reply); reply != "" && (len(got) != 1 || tr.validate(got[0]) != nil) {
+				t.Fatalf("%s: %q gives %q", tr.schema, reply, got)
+			}
+			native += strings.Count(reply, sign)
 		}
-		reply := babble(t, p.Grammar, random.Rand)
-		if got := deliver(t, p, vocabulary, reply); reply != "" && (len(got) != 1 || tr.validate(got[0]) != nil) {
-			t.Fatalf("%s: %q gives %q", tr.schema, reply, got)
+		if native == 0 {
+			t.Errorf("no call had a %q", sign)
 		}
-		tagged += strings.Count(reply, "\n<parameter=")
-	}
-	if tagged == 0 {
-		t.Error("no call had a tagged value")
 	}
 }

@@ -64,7 +64,7 @@ func (s *Stream) advance(end format.Ending) []format.Delta {
 	if end != format.Running {
 		s.add(format.DeltaAnswer, s.stopper.release())
 	}
-	s.done = s.parser.Broken()
+	s.done = s.parser.Over()
 	return s.deltas
 }
 

@@ -56,7 +56,7 @@ func feed(t *testing.T, s *Stream, text string, size func() int, cut bool) []for
 		deltas = append(deltas, s.Flush()...)
 	}
 	follows := map[format.DeltaKind][]format.DeltaKind{
-		format.DeltaThinking:      {format.DeltaThinking},
+		format.DeltaThinking:      {format.DeltaThinking, format.DeltaAnswer, format.DeltaCallEnd}, // gpt-oss may think again
 		format.DeltaAnswer:        {format.DeltaThinking, format.DeltaAnswer, format.DeltaCallEnd},
 		format.DeltaCallStart:     {format.DeltaThinking, format.DeltaAnswer, format.DeltaCallEnd},
 		format.DeltaCallArguments: {format.DeltaCallStart, format.DeltaCallArguments},

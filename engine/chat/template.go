@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"shale/engine/chat/format"
 	"shale/engine/chat/internal/pyjinja"
 	"shale/internal/fault"
 )
@@ -39,10 +40,11 @@ func NewTemplate(source string, v Vocabulary) (*Template, error) {
 	if err != nil {
 		return nil, brokenTemplate(err)
 	}
-	t := &Template{script: s, markers: newMarkerSet(v)}
+	t := &Template{script: s, markers: newMarkerSet(v, format.Default())}
 	if err := t.learnHabits(); err != nil {
 		return nil, brokenTemplate(err)
 	}
+	t.markers = newMarkerSet(v, t.habits.family)
 	return t, nil
 }
 
@@ -73,10 +75,9 @@ func (t *Template) Prepare(ctx context.Context, messages []Message, o Options) (
 	if p.Pieces, err = t.pieces(text, seam, leadTurns, pictures); err != nil {
 		return Prompt{}, err
 	}
-	reply, closer := replyRequest(tools, o), t.habits.family.Thinking.Close
-	reply.Thinking, reply.Untaught = p.Thinking, !t.habits.tools
-	reply.MayThink = strings.Contains(t.script.source, closer) && c.effort != EffortOff && begun.Text == "" &&
-		!strings.HasSuffix(strings.TrimRight(text, spaces), closer)
+	reply := replyRequest(tools, o)
+	reply.Thinking, reply.Untaught, reply.Begun = p.Thinking, !t.habits.tools, begun.Text != ""
+	reply.MayThink = t.habits.abilities.Thinks && c.effort != EffortOff && !reply.Begun && !t.closesThought(text)
 	p.plan, err = t.habits.family.Plan(ctx, reply)
 	p.Grammar = p.plan.Grammar
 	return p, err
@@ -85,15 +86,21 @@ func (t *Template) Prepare(ctx context.Context, messages []Message, o Options) (
 // compose fits messages and tools to the template's habits, and lists the pictures in the order that they come.
 func (t *Template) compose(messages []Message, tools []tool, vision bool) (c conversation, pictures []Picture) {
 	messages = slices.Clone(messages)
-	orderResults(messages)
 	for i, m := range messages {
 		if !vision {
 			m = withoutPictures(m)
 		}
 		messages[i] = t.habits.withThinkingApart(m)
+	}
+	messages = joinReplies(messages)
+	t.habits.linkResults(messages)
+	if t.habits.oneCall {
+		messages = splitCalls(messages)
+	}
+	for _, m := range messages {
 		pictures = append(pictures, m.Pictures...)
 	}
-	c.turns = t.habits.arrange(t.habits.instruct(messages, tools))
+	c.turns = t.habits.complete(t.habits.arrange(t.habits.instruct(messages, tools)))
 	if t.habits.tools {
 		c.tools = tools
 	}
@@ -109,14 +116,7 @@ func (t *Template) render(ctx context.Context, c conversation) (text, seam strin
 	h := t.newHider()
 	h.note(t.script.source)
 	h.note(c.begun.Thinking + c.begun.Text)
-	names := t.names(c, h)
-	if h.used[firstSeam] {
-		if h.seam, err = h.unusedSeam(); err != nil {
-			return "", "", err
-		}
-		names = t.names(c, h)
-	}
-	text, err = t.script.run(ctx, names, h.seam)
+	text, err = t.run(ctx, c, h)
 	if r, ok := errors.AsType[pyjinja.Refusal](err); ok {
 		return "", "", fault.New(fault.Invalid, "The model's chat template refuses this conversation: %s.",
 			strings.TrimRight(strings.ReplaceAll(string(r), h.seam, ""), ". \n")).Fix("Change the messages to suit it.")
@@ -124,19 +124,45 @@ func (t *Template) render(ctx context.Context, c conversation) (text, seam strin
 	if err != nil {
 		return "", "", brokenTemplate(err)
 	}
-	if c.begun.Text != "" && t.opensThought(text) {
+	if c.begun.Text == "" {
+		return text, h.seam, nil
+	}
+	if t.opensThought(text) {
 		text += h.text(c.begun.Thinking) + t.habits.family.EndThinking()
 	}
-	return text + h.text(c.begun.Text), h.seam, nil
+	return text + t.habits.family.AnswerOpen + h.text(c.begun.Text), h.seam, nil
+}
+
+// run gives h another seam if a text holds the one that it has.
+func (t *Template) run(ctx context.Context, c conversation, h *hider) (text string, err error) {
+	names, w := t.names(c, h)
+	if h.used[firstSeam] {
+		if h.seam, err = h.unusedSeam(); err != nil {
+			return "", err
+		}
+		names, w = t.names(c, h)
+	}
+	text, err = t.script.run(ctx, names, h.seam)
+	if err != nil {
+		return "", err
+	}
+	return t.habits.insertAsides(text, w.asides, w.openers), nil
 }
 
 func (t *Template) opensThought(prompt string) bool {
 	return strings.HasSuffix(strings.TrimRightFunc(prompt, unicode.IsSpace), t.habits.family.Thinking.Open)
 }
 
-// brokenTemplate blames the template, unless the run was cancelled or could not begin.
+// closesThought is false where the answer has a header: the closing tag then only begins a message, as every reply does.
+func (t *Template) closesThought(prompt string) bool {
+	f := t.habits.family
+	return f.AnswerOpen == "" && strings.HasSuffix(strings.TrimRight(prompt, spaces), f.Thinking.Close)
+}
+
+// brokenTemplate blames the template, unless the run was cancelled, could not begin or lacked a seam.
 func brokenTemplate(err error) error {
-	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fault.Runtime) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, fault.Runtime) ||
+		errors.Is(err, fault.Invalid) {
 		return err
 	}
 	return fault.New(fault.Unsupported, "The model's chat template cannot be run: %w.", err).

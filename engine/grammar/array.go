@@ -46,9 +46,9 @@ func (r array) item(a *automaton, item *schema.Value, met int) *state {
 	}
 	// Lists are narrowed at once. For other values, the automaton sees to it that they come to differ.
 	fresh := a.value(item.WithoutListed(a.meter, r.taken), r.style)
-	return a.capture(a.except(fresh, a.value(r.taken, argumentsStyle)), &sequel{lastValue, func(text string) *state {
+	return a.capture(a.except(fresh, a.value(r.taken, r.style.anyOrder())), &sequel{r.style.lastValue, func(text string) *state {
 		return a.later(false, afterMemberBytes, func() *state {
-			written := a.parsed(text)
+			written := r.style.parse(a, text)
 			if written == nil {
 				return nil
 			}

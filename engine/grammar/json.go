@@ -2,7 +2,6 @@ package grammar
 
 import (
 	"bytes"
-	"strings"
 
 	"shale/engine/grammar/internal/numbers"
 	"shale/engine/grammar/internal/schema"
@@ -13,6 +12,17 @@ import (
 type style struct {
 	numbers numbers.Spelling
 	ordered bool // properties come in the schema's order, and other members after them
+
+	notation *Notation // nil for JSON
+	quotes   tagSet    // the notation's
+}
+
+// anyOrder returns the style that holds every spelling which s does.
+func (s *style) anyOrder() *style {
+	if s.ordered {
+		return argumentsStyle
+	}
+	return s
 }
 
 var (
@@ -27,7 +37,7 @@ type value struct {
 }
 
 var (
-	valueBytes  = bytesOf(`ntf"[{-0123456789`)
+	valueBytes  = bytesOf(`ntf"<[{-0123456789`)
 	numberBytes = bytesOf("+-.0123456789eE")
 )
 
@@ -55,6 +65,10 @@ func (v value) next(a *automaton, b byte) *state {
 	case '"':
 		for _, set := range v.Strings {
 			options = append(options, a.text(text{set, set.Start(), true}))
+		}
+	case '<':
+		for i := 0; v.style.notation != nil && i < len(v.Strings); i++ {
+			options = append(options, v.style.taggedString(a, v.Strings[i]))
 		}
 	case '[':
 		for _, shape := range v.Arrays {
@@ -100,17 +114,19 @@ func (a *automaton) closeOrGoOn(first, mayClose bool, closer string, more *state
 	return a.either(a.prepend(a.gap, closing), a.chain(a.literal(","), a.gap, more))
 }
 
-// lastValue returns where the JSON value begins that a text ends in.
-func lastValue(text []byte) int {
+// lastValue returns where the value begins that a text ends in.
+func (s *style) lastValue(text []byte) int {
 	at, depth := len(text), 0
 	for {
 		at--
-		switch text[at] {
-		case '"':
+		switch b := text[at]; {
+		case s.notation != nil && bytes.HasSuffix(text[:at+1], []byte(s.notation.Quote)):
+			at = bytes.LastIndex(text[:at+1-len(s.notation.Quote)], []byte(s.notation.Quote))
+		case b == '"':
 			at = openingQuote(text[:at])
-		case ']', '}':
+		case b == ']' || b == '}':
 			depth++
-		case '[', '{':
+		case b == '[' || b == '{':
 			depth--
 		default:
 			if depth == 0 {
@@ -132,16 +148,12 @@ func openingQuote(text []byte) int {
 	return at
 }
 
-// parsed reads JSON that the automaton has matched. It fails only on one that nests too deeply for any client to get.
-func (a *automaton) parsed(text string) *jsontree.Value {
+// parse reads a value that the automaton has matched. It fails only on one that nests too deeply for any client to get.
+func (s *style) parse(a *automaton, text string) *jsontree.Value {
 	a.meter.Spend(4 + len(text)/4)
+	if s.notation != nil {
+		text = s.notation.ToJSON(text)
+	}
 	v, _ := jsontree.Parse(text)
 	return v
-}
-
-func unquote(a *automaton, quoted string) string {
-	if strings.Contains(quoted, `\`) {
-		return a.parsed(quoted).Text
-	}
-	return quoted[1 : len(quoted)-1]
 }

@@ -104,10 +104,10 @@ func (a *automaton) openObject(shape *schema.Object, s *style) *state {
 
 // members is the rest of a JSON object.
 func (a *automaton) members(o object, s *style) *state {
-	member := a.capture(o.keys(a, a.quoted), &sequel{lastValue, func(key string) *state {
-		v, after := o.with(a, unquote(a, key))
-		colon := a.prepend(a.literal(":"), a.either(a.end, a.literal(" ")))
-		return a.chain(colon, a.value(v, s), a.later(false, afterMemberBytes, func() *state { return a.members(after, s) }))
+	keys := o.keys(a, func(set *regular.Set) *state { return s.key(a, set) })
+	member := a.capture(keys, &sequel{s.lastKey, func(key string) *state {
+		v, after := o.with(a, s.readKey(a, key))
+		return a.chain(a.either(a.end, a.literal(" ")), a.value(v, s), a.later(false, afterMemberBytes, func() *state { return a.members(after, s) }))
 	}})
 	return a.closeOrGoOn(o.count == 0, o.mayEnd(), "}", member)
 }

@@ -39,6 +39,9 @@ func plainRoom(s *state) (room int, known bool) {
 	case chain:
 		room, known = plainRoom(c.head)
 		return room, known && (room >= maxPlainLength || endsInQuote(c.head) || !c.tail.first.meets(plainBytes))
+	case avoidance:
+		room, known = plainRoom(c.inner)
+		return room, known && c.tail == ""
 	case exception:
 		// What is banned of a string is a few others, so an endless one can always go on to differ.
 		room, known = plainRoom(c.allowed)

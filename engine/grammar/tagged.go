@@ -15,8 +15,8 @@ import (
 // Texts is a set of strings. It is read-only.
 type Texts struct{ set *regular.Set }
 
-// Scan returns the strings that a small scanner accepts. next reports false where a string is refused. It must treat
-// all bytes past ASCII alike, and one of them as it treats several.
+// Scan returns the strings that a small scanner accepts. next reports false where a string is refused. It gets each
+// character past ASCII as the one byte 0x80.
 func Scan[S comparable](start S, next func(S, byte) (S, bool), accepts func(S) bool) (texts Texts) {
 	m := work.NewMeter(context.Background())
 	err := m.Run(toolSteps, func() { texts.set = regular.NewSet(m, regular.Scan(m, start, next, accepts), 0, regular.Unbounded) })
@@ -35,6 +35,10 @@ type Tagging struct {
 	Open, Between, Close string
 	Names                Texts // none holds the start of Open or of Between
 	Strings              Texts // those that a reader cannot take to end early
+	// Ends are what a reader takes for the end of a value, if JSON could hold that. Each begins with "<".
+	Ends []string
+	// Labels, if there are any, say of which kind each value is. They stand right before it.
+	Labels map[jsontree.Kind]string
 }
 
 // ReadsAs returns the value that a reader takes a tagged value for, unless that is the text itself. It is JSON of a
@@ -52,13 +56,14 @@ func (t Type) ReadsAs(text string) *jsontree.Value {
 type tagged struct {
 	Tagging
 	args    *Arguments
+	ends    tagSet
 	shapes  []*schema.Object
 	strings map[*regular.Set]*regular.Set // of each set, the strings that can stand as they are
 }
 
 // Tagged is the arguments that can be written in tags, in any order. Its errors are those of Arguments.
 func (c *Compiler) Tagged(args *Arguments, tagging Tagging) (rule *Rule, err error) {
-	t := &tagged{Tagging: tagging, args: args, strings: map[*regular.Set]*regular.Set{}}
+	t := &tagged{Tagging: tagging, args: args, ends: tagging.Ends, strings: map[*regular.Set]*regular.Set{}}
 	addAll := func(steps int, shapes []*schema.Object) error {
 		t.shapes = nil
 		return c.meter.Run(steps, func() {
@@ -142,5 +147,20 @@ func (t *tagged) value(a *automaton, name string, v *schema.Value) *state {
 	for _, set := range v.Only(kind.Kinds).Strings {
 		texts = append(texts, a.bare(t.strings[set]))
 	}
-	return a.either(a.value(kind.restrict(v), argumentsStyle), a.except(a.either(texts...), a.lookalikes(kind)))
+	others := kind.restrict(v)
+	if t.Labels == nil {
+		return a.either(t.json(a, others), a.except(a.either(texts...), a.lookalikes(kind)))
+	}
+	options := []*state{a.prepend(a.literal(t.Labels[jsontree.String]), a.either(texts...))}
+	for _, k := range []jsontree.Kind{jsontree.Null, jsontree.Bool, jsontree.Number, jsontree.Array, jsontree.Object} {
+		options = append(options, a.prepend(a.literal(t.Labels[k]), t.json(a, others.Only(k))))
+	}
+	return a.either(options...)
+}
+
+func (t *tagged) json(a *automaton, v *schema.Value) *state {
+	if t.ends == nil {
+		return a.value(v, argumentsStyle)
+	}
+	return a.avoid(avoidance{inner: a.value(v, argumentsStyle), tags: &t.ends})
 }

@@ -19,11 +19,14 @@ type answerParser struct {
 	gap    []byte // white space that is dropped if a call comes next
 	begun  bool   // there was more than white space
 	called bool
-	broken bool // a call was begun, and cannot be read without guessing
+	over   bool // a call cannot be read without guessing, or the model has gone on to its result
+	parted bool // a message has ended, and no text of the next has come
 	doubts int
 	code   markdown
 	check  strictCheck
 	deltas []Delta
+
+	lastKind DeltaKind // of the reply so far
 
 	written int // bytes so far
 	said    int // how many of them came before the end of the last words of text
@@ -35,10 +38,10 @@ func (p *answerParser) write(text string, end Ending) []Delta {
 	p.check.follow(text)
 	p.end = end
 	p.deltas = nil
-	for more := true; more && !p.broken; {
+	for more := true; more && !p.over; {
 		more = p.step()
 	}
-	if p.broken {
+	if p.over {
 		p.held = ""
 	}
 	return p.deltas
@@ -62,6 +65,7 @@ func (p *answerParser) mayDoubt() bool {
 func (p *answerParser) emit(kind DeltaKind, text string) {
 	if text != "" || kind == DeltaCallEnd {
 		p.deltas = append(p.deltas, Delta{Kind: kind, Text: text})
+		p.lastKind = kind
 	}
 }
 
@@ -84,7 +88,7 @@ func (p *answerParser) sayHeld(n int) {
 }
 
 func (p *answerParser) readText() bool {
-	if len(p.tools) == 0 {
+	if len(p.tools) == 0 && !p.closes() {
 		p.emit(DeltaAnswer, p.held)
 		p.held = ""
 		p.said = p.written
@@ -94,9 +98,21 @@ func (p *answerParser) readText() bool {
 	for ; i < len(p.held); i++ {
 		b := p.held[i]
 		space := strings.IndexByte(spaces, b) >= 0
-		if !space && (leading || p.called || !p.formatted) {
-			l := p.look(i)
-			reader := p.family.open(&l, p.reading, leading)
+		l := p.look(i)
+		if p.closes() && p.endsAnswer(&l) && !l.starved {
+			p.held = p.held[:i]
+			break
+		}
+		if l.starved {
+			break
+		}
+		if !space && len(p.tools) > 0 && (leading || p.called || !p.formatted) {
+			if p.cutsCall(i) {
+				p.held = p.held[:i]
+				break
+			}
+			l = p.look(i)
+			reader := p.family.calls.open(&l, p.reading, leading)
 			if l.starved {
 				break
 			}
@@ -114,6 +130,43 @@ func (p *answerParser) readText() bool {
 		p.gap = nil
 	}
 	return false
+}
+
+// closes reports whether the answer has a closing tag.
+func (p *answerParser) closes() bool { return p.framed && p.family.answerClose != "" }
+
+// endsAnswer reports whether all that is left of the reply is that tag, or what a limit has left of it.
+func (p *answerParser) endsAnswer(l *lookahead) bool {
+	if p.end == CutOff {
+		return len(l.rest) > 1 && strings.HasPrefix(p.family.answerClose, l.rest)
+	}
+	return l.take(p.family.answerClose) && l.atEnd()
+}
+
+// cutsCall reports whether a limit has cut the reply off in the opening of a call, at an offset of held. That is no text.
+func (p *answerParser) cutsCall(at int) bool {
+	if p.end != CutOff || p.code.quoted() {
+		return false
+	}
+	l := lookahead{rest: p.held[at:], end: Running}
+	_, headed := p.family.calls.(messages)
+	meant := headed || p.bound || l.sees(p.family.calls.tags()...)
+	l.starved = false
+	p.family.calls.open(&l, p.reading, false)
+	return meant && l.starved
+}
+
+// sayMessage passes on text of a message, with an empty line between two messages.
+func (p *answerParser) sayMessage(kind DeltaKind, text string) {
+	if text == "" {
+		return
+	}
+	if p.parted && p.lastKind == kind {
+		text = "\n\n" + text
+	}
+	p.parted = false
+	p.begun = p.begun || kind == DeltaAnswer
+	p.emit(kind, text)
 }
 
 // enter begins a call that opens at an offset of held. rest is what follows its opening.

@@ -15,8 +15,8 @@ type finalCalls struct {
 
 func newFinalCalls(r *reading) finalCalls {
 	free := &reading{family: r.family, tools: r.tools}
-	if r.bound {
-		free.tools = nil // the grammar wants the calls after the block
+	if _, headed := r.family.calls.(messages); headed || r.bound {
+		free.tools = nil // the calls can only come after the block
 	}
 	return finalCalls{parser: answerParser{reading: free, hasty: true}}
 }

@@ -12,26 +12,29 @@ const (
 	callClose = "</tool_call>"
 )
 
-var hermesResult = Tags{"<tool_response>", "</tool_response>"}
-
 // hermes is Hermes, Qwen3 and Granite 4: a JSON object within <tool_call>.
 var hermes = &Family{
-	Thinking: qwenThinking,
-	Result:   hermesResult,
-	Instruction: "To call a tool, write this for each call, then end your turn:\n" + callOpen + "\n" +
+	Name:       "Hermes",
+	Thinking:   thinkTags,
+	padding:    "\n\n",
+	AlwaysTold: true,
+	instruction: "To call a tool, write this for each call, then end your turn:\n" + callOpen + "\n" +
 		`{"name": "the tool's name", "arguments": {"a parameter": "its value"}}` + "\n" + callClose +
-		"\nThe results come back within " + hermesResult.Open + hermesResult.Close + ".",
-	shownIn: func(text string) bool {
-		return strings.Contains(text, callOpen) && strings.Contains(text, `"arguments"`)
-	},
-	writeCalls: func(calls []Call, hide func(string) string) string { return writeWrapped(calls, hide, writeJSON) },
-	rules: func(_ *grammar.Compiler, tools []*tool, most int) (callRules, error) {
-		rules := looseJSONRules(tools, most)
-		rules.forced = wrappedRule(jsonCallRule(tools, false), most)
-		return rules, nil
-	},
-	open: openToolCall,
-	tags: toolCallTags,
+		"\nThe results come back within " + ResultTags().Open + ResultTags().Close + ".",
+	signs: []string{callOpen, `"arguments"`},
+	calls: hermesSyntax{},
+}
+
+type hermesSyntax struct{ toolCall }
+
+func (hermesSyntax) write(calls []Call, hide func(string) string) string {
+	return writeWrapped(calls, hide, writeJSON)
+}
+
+func (hermesSyntax) rules(_ *grammar.Compiler, tools []*tool, most int) (callRules, error) {
+	rules := looseJSONRules(tools, most)
+	rules.forced = wrappedRule(jsonCallRule(tools, false), most)
+	return rules, nil
 }
 
 func writeJSON(c Call) string {

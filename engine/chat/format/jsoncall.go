@@ -1,8 +1,11 @@
 package format
 
 import (
+	"bytes"
 	"cmp"
+	"regexp"
 	"slices"
+	"strings"
 
 	"shale/engine/jsontree"
 )
@@ -13,79 +16,68 @@ type jsonReader struct {
 	manner
 	opener string // the tags before it
 
-	text    []byte
-	depth   int
-	quote   byte // that opened the string it is in
-	escaped bool
-	stopped bool // at its last bracket, or at a tag
+	object jsonScanner
+}
+
+// openJSON moves on to the first call in JSON, alone or in a list. start is the text from the tags before it.
+func openJSON(l *lookahead, start string, m manner) callReader {
+	m.json, m.listed = true, l.take("[")
+	if m.listed {
+		l.skipGap()
+	}
+	if !l.sees("{") {
+		return nil
+	}
+	return &jsonReader{opener: start[:len(start)-len(l.rest)], manner: m}
 }
 
 func (r *jsonReader) read(p *answerParser) bool {
-	if !r.stopped {
-		n := r.scan(p.held)
-		r.text = append(r.text, p.held[:n]...)
-		p.held = p.held[n:]
+	if !r.object.stopped {
+		p.held = p.held[r.object.scan(p.held):]
 	}
 	l := p.look(0)
-	early := r.stopped && continuesJSON(&l)
-	if l.starved || (!r.stopped && p.end == Running) {
+	early := r.object.stopped && continuesJSON(&l)
+	if l.starved || (!r.object.stopped && p.end == Running) {
 		return false
 	}
-	if r.depth == 0 && !early {
+	if !r.object.stopped && p.end == CutOff && r.cut(p) {
+		return true
+	}
+	if r.object.depth == 0 && !early {
 		if call, ok := r.call(p); ok {
 			p.startCall(call.Name)
 			p.endCall(call.Arguments.String(), r.manner)
 			return true
 		}
 	}
-	p.say(r.opener + string(r.text))
+	p.say(r.opener + string(r.object.text))
 	p.reader, p.code = nil, markdown{midLine: true}
 	return true
 }
 
-// scan returns how much of text belongs to the call.
-func (r *jsonReader) scan(text string) int {
-	for i := range len(text) {
-		switch b := text[i]; {
-		case r.escaped:
-			r.escaped = false
-		case r.quote != 0 && b == r.quote:
-			r.quote = 0
-		case r.quote != 0:
-			r.escaped = b == '\\'
-		case b == '"' || b == '\'':
-			r.quote = b
-		case b == '<':
-			r.stopped = true
-			return i
-		case b == '{' || b == '[':
-			r.depth++
-		case b == '}' || b == ']':
-			r.depth--
-			if r.depth == 0 {
-				r.stopped = true
-				return i + 1
-			}
-		}
-	}
-	return len(text)
-}
+var (
+	nameFirst      = regexp.MustCompile(`^\{\s*"name":\s*"([^"\\]+)"(?:,\s*"arguments":\s*)?`)
+	argumentsFirst = regexp.MustCompile(`^\{\s*"arguments":`)
+)
 
-// continuesJSON reports whether more members or the rest of a string follow, which shows that the brackets closed too soon.
-func continuesJSON(l *lookahead) bool {
-	if l.sees(`"`) {
-		return true
-	}
-	l.skipGap()
-	if !l.take(",") {
+// cut ends a call that a limit has cut off, and reports whether it was one. If its name is known, it begins and never ends.
+func (r *jsonReader) cut(p *answerParser) bool {
+	head := nameFirst.FindSubmatch(r.object.text)
+	if r.untagged && !argumentsFirst.Match(r.object.text) && (head == nil || p.tools[string(head[1])] == nil) {
 		return false
 	}
-	l.skipGap()
-	return l.sees(`"`, "'")
+	if head != nil {
+		p.startCall(string(head[1]))
+		if arguments := r.object.text[len(head[0]):]; bytes.HasPrefix(arguments, []byte("{")) {
+			p.emit(DeltaCallArguments, string(arguments))
+		}
+	}
+	p.over = true
+	return true
 }
 
 func (r *jsonReader) call(p *answerParser) (Call, bool) {
-	v := ParseLoosely(string(r.text))
+	v := ParseLoosely(string(r.object.text))
 	v = cmp.Or(objectOrNil(v.Get("function")), v)
 	name := v.Get("name")
 	if !name.Is(jsontree.String) || name.Text == "" || (v.Get("arguments") != nil && v.Get("parameters") != nil) {
@@ -117,4 +109,36 @@ func objectOrNil(v *jsontree.Value) *jsontree.Value {
 		return v
 	}
 	return nil
+}
+
+// manner is how a call was written. As a reader, it drops what closes that call, and goes on to the next of a list.
+type manner struct {
+	closer                 string
+	json, listed, untagged bool
+}
+
+func (m manner) read(p *answerParser) bool {
+	p.held = strings.TrimLeft(p.held, spaces)
+	l := p.look(0)
+	closes := l.take(m.closer, functionClose) || (m.json && l.take("}")) || (m.listed && l.take("]"))
+	another := false
+	if !closes && m.json {
+		if l.take(",") {
+			l.skipGap()
+		}
+		another = l.sees("{")
+	}
+	switch {
+	case l.starved:
+		return false
+	case another:
+		p.reader = &jsonReader{manner: m}
+	case !closes && p.end == CutOff && strings.HasPrefix(m.closer, l.rest):
+		l.rest, p.reader = "", nil
+	case !closes:
+		p.reader = nil
+		return true
+	}
+	p.held = l.rest
+	return true
 }

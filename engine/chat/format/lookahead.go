@@ -23,9 +23,12 @@ type lookahead struct {
 
 func (l *lookahead) starve() { l.starved = l.starved || l.end == Running }
 
-// take moves past the first of words that comes next.
+// take moves past the first of words that comes next. An empty one, a tag that a family lacks, never does.
 func (l *lookahead) take(words ...string) bool {
 	for _, word := range words {
+		if word == "" {
+			continue
+		}
 		if rest, found := strings.CutPrefix(l.rest, word); found {
 			l.rest = rest
 			return true
@@ -35,6 +38,32 @@ func (l *lookahead) take(words ...string) bool {
 		}
 	}
 	return false
+}
+
+// takePattern is take for words that may be empty, or hold a counter.
+func (l *lookahead) takePattern(patterns ...string) bool {
+	start := l.rest
+	for _, pattern := range patterns {
+		before, after, counts := strings.Cut(pattern, counter)
+		found := before == "" || l.take(before)
+		if found && counts {
+			window := l.rest[:min(len(l.rest), maxCounterLen)]
+			l.cut(len(window) - len(strings.TrimLeft(window, counterBytes)))
+			found = l.take(after)
+		}
+		if found {
+			return true
+		}
+		l.rest = start
+	}
+	return false
+}
+
+// cut moves past so many bytes, and returns them.
+func (l *lookahead) cut(n int) string {
+	text := l.rest[:n]
+	l.rest = l.rest[n:]
+	return text
 }
 
 // sees reports whether one of words comes next.
@@ -85,14 +114,6 @@ func unquoted(name string) string {
 		return name[1:last]
 	}
 	return name
-}
-
-// seesTag is tag, without moving.
-func (l *lookahead) seesTag(opener string) (name string, found bool) {
-	before := l.rest
-	name, found = l.tag(opener)
-	l.rest = before
-	return name, found
 }
 
 // Unfinished returns where text begins to spell word without finishing it, or len(text).

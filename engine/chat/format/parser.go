@@ -23,7 +23,13 @@ type Parser struct {
 	deltas   []Delta
 }
 
-func newParser(r *reading) *Parser { return &Parser{reading: r, answer: answerParser{reading: r}} }
+func newParser(r *reading) *Parser {
+	p := &Parser{reading: r, answer: answerParser{reading: r}}
+	if m, headed := r.family.calls.(messages); headed && r.framed {
+		p.answer.reader = m.first()
+	}
+	return p
+}
 
 // Write takes valid UTF-8, and returns what is now certain. A call that is not whole at the end gets no DeltaCallEnd.
 func (p *Parser) Write(text string, end Ending) []Delta {
@@ -42,8 +48,11 @@ func (p *Parser) Write(text string, end Ending) []Delta {
 		}
 	}
 	if p.phase == inAnswer {
-		p.answered = p.answered || strings.TrimSpace(p.held) != ""
 		p.deltas = append(p.deltas, p.answer.write(p.held, end)...)
+		p.answered = p.answered || strings.TrimSpace(p.held) != ""
+		if _, headed := p.family.calls.(messages); headed {
+			p.answered = p.answer.begun
+		}
 		p.held = ""
 	}
 	return p.deltas
@@ -53,8 +62,14 @@ func (p *Parser) open(end Ending) {
 	tags := p.family.Thinking
 	start := strings.TrimLeft(p.held, spaces)
 	rest, tagged := strings.CutPrefix(start, tags.Open)
+	skips := p.mayThink && !p.thinking // some models say with the closing tag alone that they will not think
 	switch {
 	case !tagged && end == Running && strings.HasPrefix(tags.Open, start):
+		return
+	case skips && strings.HasPrefix(start, tags.Close):
+		p.phase, p.held = answerStart, start[len(tags.Close):]
+		return
+	case skips && end == Running && strings.HasPrefix(tags.Close, start):
 		return
 	case !tagged && !p.thinking:
 		p.phase = inAnswer
@@ -83,6 +98,7 @@ func (p *Parser) think(end Ending) {
 	}
 	if thinking != "" {
 		p.deltas = append(p.deltas, Delta{Kind: DeltaThinking, Text: thinking})
+		p.answer.lastKind, p.answer.parted = DeltaThinking, true
 	}
 	p.deltas = append(p.deltas, calls...)
 }
@@ -111,5 +127,6 @@ func (p *Parser) Unanswered() bool {
 	}
 }
 
-// Broken reports whether a call that has begun cannot be read without guessing. Nothing more comes of such a reply.
-func (p *Parser) Broken() bool { return p.answer.broken }
+// Over reports whether nothing more comes of the reply: a call that has begun cannot be read without guessing, or the model
+// has gone on to write its result.
+func (p *Parser) Over() bool { return p.answer.over }

@@ -23,6 +23,7 @@ type Request struct {
 
 	Thinking bool // the prompt has opened a think block
 	MayThink bool // the model can open one itself
+	Begun    bool // the prompt holds the start of the answer
 	Untaught bool // the model's own template has no tools, so it may well leave out their tags
 }
 
@@ -57,6 +58,8 @@ type callRules struct {
 	opener, opened *grammar.Rule
 	// The same for calls without tags at the start of a reply.
 	untaggedOpener, untagged *grammar.Rule
+	// free, if set, is the whole reply where the model chooses. Then no opener is needed.
+	free *grammar.Rule
 }
 
 // reading is how a reply is to be read.
@@ -64,6 +67,8 @@ type reading struct {
 	family    *Family
 	tools     map[string]*tool // empty where nothing is a call
 	thinking  bool             // the prompt has opened a think block
+	mayThink  bool             // the model can open one itself
+	framed    bool             // what the family writes around an answer is still to come
 	untagged  bool             // JSON that opens the reply and names a declared tool is a call
 	formatted bool             // an answer is JSON, so calls can only stand in its place
 	bound     bool             // a grammar holds all that follows the thinking
@@ -83,7 +88,11 @@ func (p Plan) NewParser() *Parser { return newParser(p.reading) }
 
 // Plan compiles a request's schemas, until ctx ends. One that cannot be enforced is a fault.Invalid.
 func (f *Family) Plan(ctx context.Context, r Request) (Plan, error) {
-	read := &reading{family: f, thinking: r.Thinking, formatted: !r.Answer.Free(), tools: map[string]*tool{}}
+	read := &reading{family: f, thinking: r.Thinking, mayThink: r.MayThink, formatted: !r.Answer.Free(), tools: map[string]*tool{}}
+	read.framed = !r.Begun || f.AnswerOpen == ""
+	if !read.framed {
+		return Plan{reading: read}, nil // no call follows such an answer
+	}
 	read.bound = read.formatted || r.Required
 	read.untagged = !read.bound && (f.untagged || r.Untaught)
 	read.exact = read.bound || slices.ContainsFunc(r.Tools, func(t Tool) bool { return t.Strict })
@@ -95,7 +104,7 @@ func (f *Family) Plan(ctx context.Context, r Request) (Plan, error) {
 		if err != nil {
 			return Plan{}, err
 		}
-		answer = grammar.Sequence(grammar.Optional(grammar.Literal(" ")), json)
+		answer = f.framed(grammar.Sequence(grammar.Optional(grammar.Literal(" ")), json))
 	}
 	tools, err := readTools(c, r, read.bound)
 	if err != nil {
@@ -104,11 +113,14 @@ func (f *Family) Plan(ctx context.Context, r Request) (Plan, error) {
 	for _, t := range tools {
 		read.tools[t.Name] = t
 	}
+	if err := f.checkNames(tools, read); err != nil {
+		return Plan{}, err
+	}
 	switch {
 	case read.exact && len(tools) > 0:
 		answer, err = f.withCalls(c, answer, tools, r, read)
 	case r.Banned && answer == nil:
-		answer = f.withoutCalls()
+		answer = f.framed(grammar.Prose{Tag: anyOf(f.calls.tags()...), MayEnd: true}.Rule())
 	}
 	if answer == nil || err != nil {
 		return Plan{reading: read}, err
@@ -150,7 +162,7 @@ func (f *Family) withCalls(c *grammar.Compiler, answer *grammar.Rule, tools []*t
 	if r.OneCall {
 		most = 1
 	}
-	calls, err := f.rules(c, tools, most)
+	calls, err := f.calls.rules(c, tools, most)
 	switch {
 	case err != nil:
 		return nil, err
@@ -159,20 +171,39 @@ func (f *Family) withCalls(c *grammar.Compiler, answer *grammar.Rule, tools []*t
 	case answer != nil:
 		return grammar.Choice(answer, calls.forced), nil
 	}
-	read.ownCalls = grammar.Choice(calls.opened, calls.untagged)
+	read.ownCalls = calls.opened
+	if calls.free != nil {
+		return calls.free, nil
+	}
 	text := grammar.Prose{Scanner: markdown{}, Tag: calls.opener, Then: calls.opened, Resumes: true, MayEnd: true}.Rule()
-	if !read.untagged {
+	if !read.untagged || calls.untagged == nil {
 		return text, nil
 	}
+	read.ownCalls = grammar.Choice(calls.opened, calls.untagged)
 	return grammar.Choice(notBeginning(text, calls.untaggedOpener), grammar.Sequence(calls.untagged, text)), nil
 }
 
-func (f *Family) withoutCalls() *grammar.Rule {
-	tags := make([]*grammar.Rule, len(f.tags))
-	for i, tag := range f.tags {
-		tags[i] = grammar.Literal(tag)
+// framed adds what the family writes around an answer.
+func (f *Family) framed(text *grammar.Rule) *grammar.Rule {
+	if m, headed := f.calls.(messages); headed {
+		return m.answer(text)
 	}
-	return grammar.Prose{Tag: grammar.Choice(tags...), MayEnd: true}.Rule()
+	return grammar.Sequence(text, grammar.Optional(grammar.Literal(f.answerClose)))
+}
+
+// checkNames refuses a tool whose name would be read as another, or as the start of its arguments.
+func (f *Family) checkNames(tools []*tool, read *reading) error {
+	for _, t := range tools {
+		call := Call{t.Name, &jsontree.Value{Kind: jsontree.Object}}
+		p := newParser(&reading{family: f, tools: read.tools, framed: true})
+		p.answer.hasty = true
+		deltas := p.Write(f.WriteCalls([]Call{call}, asItIs), Ended)
+		if len(deltas) == 0 || deltas[0] != (Delta{DeltaCallStart, t.Name}) {
+			return fault.New(fault.Invalid, "This model cannot write the name of the tool %.80q in a call.", t.Name).
+				Fix("Use letters, digits, dots, dashes and underscores.")
+		}
+	}
+	return nil
 }
 
 func notBeginning(rule, start *grammar.Rule) *grammar.Rule {
@@ -192,7 +223,8 @@ func (f *Family) withThinking(answer *grammar.Rule, r Request, read *reading) *g
 		return thought(scanner)
 	case r.MayThink:
 		opener := grammar.Sequence(grammar.Gap(), grammar.Literal(f.Thinking.Open))
-		return grammar.Choice(grammar.Sequence(opener, thought(scanner.afterAll(f.Thinking.Open))), notBeginning(answer, opener))
+		skipped := grammar.Sequence(grammar.Optional(grammar.Literal(f.Thinking.Close)), notBeginning(answer, opener))
+		return grammar.Choice(grammar.Sequence(opener, thought(scanner.afterAll(f.Thinking.Open))), skipped)
 	}
 	return answer
 }

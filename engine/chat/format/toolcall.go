@@ -1,18 +1,17 @@
 package format
 
 import (
-	"strings"
-
 	"shale/engine/grammar"
 	"shale/engine/jsontree"
 )
 
-// Qwen, Hermes and Granite share the tag <tool_call>, and small models mix their formats up. So all three are read from
-// each.
+// toolCall is what Qwen, Hermes and Granite share: the tag <tool_call>. Small models mix their formats up, so all three
+// are read from each.
+type toolCall struct{}
 
-var toolCallTags = []string{callOpen, listOpen, functionOpen}
+func (toolCall) tags() []string { return []string{callOpen, listOpen, functionOpen} }
 
-func openToolCall(l *lookahead, r *reading, leading bool) callReader {
+func (toolCall) open(l *lookahead, r *reading, leading bool) callReader {
 	start := l.rest
 	wrapped := l.take(callOpen, listOpen)
 	if wrapped {
@@ -27,46 +26,12 @@ func openToolCall(l *lookahead, r *reading, leading bool) callReader {
 		if !goesOn || (!wrapped && r.tools[name] == nil) {
 			return nil
 		}
-		return &taggedReader{name: name, tool: r.tools[name], seen: map[string]bool{}}
+		return newTaggedReader(name, r.tools[name], qwenMarkup)
 	}
 	if !wrapped && (!leading || !r.untagged) {
 		return nil
 	}
-	listed := l.take("[")
-	if listed {
-		l.skipGap()
-	}
-	if !l.sees("{") {
-		return nil
-	}
-	return &jsonReader{opener: start[:len(start)-len(l.rest)], manner: manner{json: true, listed: listed, untagged: !wrapped}}
-}
-
-// manner is how a call was written. As a reader, it drops what closes that call, and goes on to the next of a list.
-type manner struct{ json, listed, untagged bool }
-
-func (m manner) read(p *answerParser) bool {
-	p.held = strings.TrimLeft(p.held, spaces)
-	l := p.look(0)
-	closes := l.take(callClose, functionClose) || (m.json && l.take("}")) || (m.listed && l.take("]"))
-	another := false
-	if !closes && m.json {
-		if l.take(",") {
-			l.skipGap()
-		}
-		another = l.sees("{")
-	}
-	switch {
-	case l.starved:
-		return false
-	case another:
-		p.reader = &jsonReader{manner: m}
-	case !closes:
-		p.reader = nil
-		return true
-	}
-	p.held = l.rest
-	return true
+	return openJSON(l, start, manner{closer: callClose, untagged: !wrapped})
 }
 
 func wrapperRule() *grammar.Rule {

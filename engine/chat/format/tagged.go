@@ -7,8 +7,28 @@ import (
 	"shale/engine/jsontree"
 )
 
-// taggedReader reads a call in Qwen's tags, from after its name. A string streams as it is written.
+// markup is what a reader needs to know of a syntax that has a tag for each parameter.
+type markup struct {
+	section    Tags // around one or more calls
+	call       Tags
+	valueClose string
+	lines      bool // a value has lines of its own, by which tags that are missing or doubled can be told
+
+	// parameter moves past what stands before a value. exact says that a grammar has given that its form.
+	parameter  func(l *lookahead, exact bool) (p parameter, found bool)
+	exactValue func(r *taggedReader) callReader
+	after      callReader
+}
+
+// parameter is what stands before a value.
+type parameter struct {
+	name  string
+	kinds jsontree.Kind // that the value is said to have, if any
+}
+
+// taggedReader reads a call in tags, from after its name. A string streams as it is written.
 type taggedReader struct {
+	*markup
 	name    string
 	tool    *tool // nil if it was not declared
 	started bool
@@ -19,6 +39,10 @@ type taggedReader struct {
 	value []byte       // unless it can only be a string
 }
 
+func newTaggedReader(name string, t *tool, m *markup) *taggedReader {
+	return &taggedReader{markup: m, name: name, tool: t, seen: map[string]bool{}}
+}
+
 func (r *taggedReader) read(p *answerParser) bool {
 	if !r.started {
 		r.started = true
@@ -26,37 +50,20 @@ func (r *taggedReader) read(p *answerParser) bool {
 	}
 	p.held = strings.TrimLeft(p.held, spaces)
 	l := p.look(0)
-	name, another := r.parameter(&l, p.exact)
-	closed := !another && (l.sees(functionClose, callClose, callOpen) || l.atEnd())
+	next, another := r.parameter(&l, p.exact)
+	closed := !another && (l.sees(r.call.Close, r.section.Close, r.section.Open) || l.atEnd())
 	switch {
 	case l.starved:
 		return false
 	case closed:
 		r.end(p)
-	case another && !r.seen[name]:
+	case another && !r.seen[next.name]:
 		p.held = l.rest
-		r.beginValue(p, name)
+		r.beginValue(p, next)
 	default: // of two values for one name, one would be lost, or the tag was text of an earlier value
-		p.broken = true
+		p.over = true
 	}
 	return true
-}
-
-// parameter moves past a parameter's tag. Under a grammar its name is what it is, however long and however quoted.
-func (r *taggedReader) parameter(l *lookahead, exact bool) (name string, found bool) {
-	if !exact {
-		return l.tag(parameterOpen)
-	}
-	if !l.sees(parameterOpen) {
-		return "", false
-	}
-	name, rest, found := strings.Cut(l.rest[len(parameterOpen):], ">\n")
-	if !found {
-		l.starve()
-		return "", false
-	}
-	l.rest = rest
-	return name, !strings.ContainsAny(name, "<>")
 }
 
 // expects reports whether the tool declares a parameter that has not come yet.
@@ -73,10 +80,14 @@ func (r *taggedReader) send(p *answerParser, text string) {
 
 func (r *taggedReader) streams() bool { return r.kind.Kinds == jsontree.String }
 
-func (r *taggedReader) beginValue(p *answerParser, name string) {
+func (r *taggedReader) beginValue(p *answerParser, next parameter) {
+	name := next.name
 	r.kind = grammar.Type{Kinds: jsontree.Any, Fractions: true}
 	if r.tool != nil {
 		r.kind = r.tool.arguments.Type(name)
+	}
+	if both := r.kind.Kinds & next.kinds; both != 0 {
+		r.kind.Kinds = both
 	}
 	start := ", "
 	if len(r.seen) == 0 {
@@ -89,9 +100,9 @@ func (r *taggedReader) beginValue(p *answerParser, name string) {
 	r.send(p, start)
 	r.seen[name] = true
 	r.value = r.value[:0]
-	p.reader = &freeValueReader{call: r, fresh: true}
+	p.reader = &freeValueReader{call: r, fresh: r.lines}
 	if p.exact {
-		p.reader = &exactValueReader{call: r, scanner: newValueScanner()}
+		p.reader = r.exactValue(r)
 	}
 }
 
@@ -119,15 +130,15 @@ func (r *taggedReader) end(p *answerParser) {
 	if len(r.seen) == 0 {
 		last = "{}"
 	}
-	rest, closed := strings.CutPrefix(p.held, functionClose)
+	rest, closed := strings.CutPrefix(p.held, r.call.Close)
 	if !closed {
 		p.check.matched = 0 // the grammar has not seen the call end
 	}
 	if !p.mayReport(r.tool, string(r.sent)+last, rest) {
-		p.broken = true
+		p.over = true
 		return
 	}
-	p.endCall(last, manner{})
+	p.endCall(last, r.after)
 }
 
 // typed writes a value as the JSON that its schema asks for. One that fits no type stays a string, so that the tool can
@@ -141,29 +152,4 @@ func typed(text string, kind grammar.Type) string {
 		return jsontree.Quote(text)
 	}
 	return v.String()
-}
-
-// exactValueReader reads a value to which a grammar gave its form.
-type exactValueReader struct {
-	call    *taggedReader
-	scanner valueScanner
-	scanned int // bytes of held
-}
-
-func (r *exactValueReader) read(p *answerParser) bool {
-	for r.scanned < len(p.held) {
-		var ends bool
-		r.scanner, ends = r.scanner.after(p.held[r.scanned])
-		r.scanned++
-		if ends {
-			r.call.addToValue(p, p.held[:max(0, r.scanned-len(valueEnd))])
-			r.call.endValue(p, p.held[r.scanned-1:])
-			return true
-		}
-	}
-	certain := max(0, len(p.held)-len(r.scanner.tail))
-	r.call.addToValue(p, p.held[:certain])
-	p.held = p.held[certain:]
-	r.scanned -= certain
-	return false
 }

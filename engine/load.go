@@ -56,7 +56,11 @@ func (e *Engine) load(ctx context.Context, source Source, o options.Engine, prog
 	m.info = l.describe(m.runner)
 	m.info.ID, m.info.Notes = files.ID, append(m.info.Notes, blind...)
 	m.info.TrainedTokens = l.needs.TrainedTokens
-	m.info.Efforts = m.template.Efforts(ctx)
+	abilities := m.template.Abilities()
+	m.info.Efforts = abilities.Efforts
+	if abilities.Note != "" {
+		m.info.Notes = append(m.info.Notes, abilities.Note)
+	}
 	m.mapped = l.plan.Mapped()
 	e.tend(m, l.plan, o)
 	return m, nil

@@ -17,7 +17,9 @@ import (
 const mostTemperature = 2
 
 // effortWords are how a chat stores each effort.
-var effortWords = map[chat.Effort]string{chat.EffortOff: "off", chat.EffortLow: "low", chat.EffortMedium: "medium", chat.EffortHigh: "high"}
+var effortWords = map[chat.Effort]string{
+	chat.EffortOff: "off", chat.EffortLow: "low", chat.EffortMedium: "medium", chat.EffortHigh: "high", chat.EffortMax: "max",
+}
 
 func effortOf(o chats.Options) chat.Effort {
 	effort, _ := chat.ParseEffort(o.Effort) // any other word leaves the choice to the model

@@ -137,6 +137,7 @@ func replyCases() []replyCase {
 		{"a parameter twice", "", tagged("cmd", "a", "cmd", "b") + lsTagged, `«run {"cmd": "a"`},
 		{"ended after a call in a value", "", runHead + tagged("n", "1"), `«run {"cmd": "<tool_call>\n<function=run>\n<parameter=n>\n1`},
 		{"text between parameters", "", runHead + "a\n</parameter>\nso\n<parameter=n>\n1\n</parameter>\n" + runTail, `«run {"cmd": "a\n</parameter>\nso`},
+		{"a forced call that begins with a long name", "r", tagged(strings.Repeat("a", 300), "b"), `«run {"` + strings.Repeat("a", 300) + `": "b"}»`},
 		{"an unclosed list is not completed", "", tagged("ids", "[1, 2"), `«run {"ids": "[1, 2"}»`},
 
 		{"a strict tool's call that fits", "x", "<function=run>\n<parameter=cmd>\na\n</parameter>\n</function>", `«run {"cmd": "a"}»`},
@@ -281,7 +282,7 @@ func checkCallSplits(t *testing.T, r flaggedPrompts, flags, text string, random 
 		}
 	}
 	if !slices.ContainsFunc(whole, func(d format.Delta) bool { return d.Kind == format.DeltaCallStart }) {
-		if plain := feed(t, flaggedStream(t, r, flags+"n"), text, always(len(text)), cut); !slices.Equal(whole, plain) && !(cut && losesOnlyACall(whole, plain)) {
+		if plain := feed(t, flaggedStream(t, r, flags+"n"), text, always(len(text)), cut); !slices.Equal(whole, plain) && (!cut || !losesOnlyACall(whole, plain)) {
 			t.Fatalf("%q with %q: got %q, and %q without tools", text, flags, show(whole), show(plain))
 		}
 	}

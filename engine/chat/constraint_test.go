@@ -69,8 +69,9 @@ func TestARequiredCallIsMade(t *testing.T) {
 	if err := compiler.AddResource("mem:run", document); err != nil {
 		t.Fatal(err)
 	}
-	schema, random := compiler.MustCompile("mem:run"), rand.New(rand.NewPCG(1, 2))
+	schema := compiler.MustCompile("mem:run")
 	for family, source := range families() {
+		random, finished := rand.New(rand.NewPCG(1, 2)), 0
 		for _, chosen := range []string{"", "run"} {
 			o := Options{Tools: tools, ToolChoice: ToolChoice{ChoiceRequired, chosen}}
 			if source != chattest.Tagged {
@@ -79,6 +80,10 @@ func TestARequiredCallIsMade(t *testing.T) {
 			p := prepared(t, source, o, user("a"))
 			for range 3 * *rounds {
 				text := babble(t, p.Grammar, random)
+				if text == "" {
+					continue
+				}
+				finished++
 				deltas := feed(t, p.NewStream(nil), text, always(5), false)
 				if len(deltas) == 0 || deltas[len(deltas)-1].Kind != format.DeltaCallEnd {
 					t.Fatalf("%s: %q is read as %q", family, text, show(deltas))
@@ -95,6 +100,9 @@ func TestARequiredCallIsMade(t *testing.T) {
 					}
 				}
 			}
+		}
+		if finished == 0 {
+			t.Errorf("%s: no reply was finished", family)
 		}
 	}
 }

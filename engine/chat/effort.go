@@ -41,20 +41,18 @@ func (t *Template) learnEfforts() {
 	t.learnEffortWords()
 
 	var prompts []string
-	for _, level := range []Effort{EffortHigh, EffortMedium, EffortLow, EffortMax} { // of equal ones, the first names them
-		if prompt := t.tryEffort(level); !slices.Contains(prompts, prompt) {
+	var distinct []Effort
+	for _, effort := range []Effort{EffortHigh, EffortMedium, EffortLow, EffortMax, EffortOff} { // of equal ones, the first names them
+		if prompt := t.tryEffort(effort); prompt != "" && !slices.Contains(prompts, prompt) {
 			prompts = append(prompts, prompt)
-			h.abilities.Levels = append(h.abilities.Levels, level)
+			distinct = append(distinct, effort)
 		}
 	}
-	slices.Sort(h.abilities.Levels)
-	if len(prompts) == 1 {
-		h.abilities.Levels = nil
+	if len(distinct) > 1 {
+		h.abilities.Efforts = slices.Sorted(slices.Values(distinct))
 	}
-	off := t.tryEffort(EffortOff)
-	h.abilities.CanSkip = off != "" && !slices.Contains(prompts, off)
-	h.abilities.ByDefault = !h.abilities.CanSkip || off != t.tryEffort(EffortDefault)
-	if word := h.efforts[EffortLow].Get("reasoning_effort"); word != nil && !h.abilities.CanSkip {
+	// A model that cannot stop thinking comes nearest to that at its lowest level.
+	if word := h.efforts[EffortLow].Get("reasoning_effort"); word != nil && !slices.Contains(distinct, EffortOff) {
 		h.efforts[EffortOff].Set("reasoning_effort", word)
 	}
 }

@@ -36,6 +36,7 @@ type habits struct {
 	needsReplyToResult bool // a reply between a tool's result and the user
 	needsCallFirst     bool // a call before each result
 
+	thinks         bool // and its family has the right tags for that
 	efforts        effortNames
 	thoughtField   string // of a message, for its thinking
 	splitsThinking bool   // it keeps a past turn's thinking apart from its answer, or drops it

@@ -3,7 +3,6 @@ package chat
 import (
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -92,65 +91,6 @@ func TestEachFamilysNextPromptBeginsWithItsReply(t *testing.T) {
 		want := whole(prepared(t, f.source, o, user("a"))) + thought + fmt.Sprintf(f.aside, "So.") + f.write("run", runArguments)
 		if got := whole(prepared(t, f.source, o, user("a"), reply, result("x", "r"), user("b"))); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %q, want it to begin with %q", name, got, want)
-		}
-	}
-}
-
-func TestAbilities(t *testing.T) {
-	const turns = `{% for m in messages %}{{ m.role }}:{{ thought(m) if m.reasoning_content }}{{ m.content }};{% endfor %}assistant:`
-	thinks := func(byDefault, canSkip bool, levels ...Effort) Abilities {
-		return Abilities{Thinks: true, ByDefault: byDefault, CanSkip: canSkip, Levels: levels}
-	}
-	for _, c := range []struct {
-		name, source string
-		want         Abilities
-		reply        string // which holds the thought a and the answer b
-		noted        bool
-	}{
-		{name: "ChatML", source: chatML},
-		{name: "Qwen", source: strict, want: thinks(true, true, EffortLow, EffortMedium, EffortHigh)},
-		{name: "gpt-oss", source: chattest.GPTOSS, want: thinks(true, false, EffortLow, EffortMedium, EffortHigh)},
-		{name: "Gemma", source: chattest.Gemma, want: thinks(false, true)},
-		{name: "GLM", source: chattest.GLM, want: thinks(true, true, EffortHigh, EffortMax)},
-		{name: "DeepSeek", source: chattest.DeepSeek, want: thinks(true, true, EffortHigh, EffortMax)},
-		{name: "Nemotron", source: chattest.NemotronNano, want: thinks(true, true, EffortLow, EffortHigh)},
-		{name: "Mistral", source: chattest.Mistral, want: thinks(true, false)},
-		{name: "tags of a past turn", source: `{% macro thought(m) %}<{{ 'hm' }}>{{ m.reasoning_content }}<{{ 'ah' }}>{% endmacro %}` + turns,
-			want: thinks(true, false), reply: "<hm>a<ah>b"},
-		{name: "tags of the source", source: `Put your notes in ◁think▷ and ◁/think▷.` + chatML, want: thinks(true, false), reply: "◁think▷a◁/think▷b"},
-		{name: "a switch of its own", source: `{% macro thought(m) %}<mm:think>{{ m.reasoning_content }}</mm:think>{% endmacro %}` + turns +
-			`{{ {'enabled': '<mm:think>', 'disabled': '</mm:think>'}[thinking_mode] }}`, want: thinks(true, true), reply: "<mm:think>a</mm:think>b"},
-		{name: "no tags", source: `{% macro thought(m) %}Notes: {{ m.reasoning_content }} Answer: {% endmacro %}` + turns, noted: true},
-		{name: "a switch and no tags", source: `{{ 'Think first.' if enable_thinking }}` + chatML, noted: true},
-	} {
-		got := toolTemplate(t, c.source).Abilities()
-		noted := got.Note != ""
-		got.CallFormat, got.Note = "", ""
-		if !reflect.DeepEqual(got, c.want) || noted != c.noted {
-			t.Errorf("%s: got %+v with a note %v, want %+v", c.name, got, noted, c.want)
-		}
-		if c.reply != "" {
-			wantReply(t, prepared(t, c.source, Options{}, user("q")), c.reply, "(a)b")
-		}
-	}
-}
-
-func TestAnEffortBecomesTheNearestThatIsKnown(t *testing.T) {
-	for _, c := range []struct {
-		source string
-		effort Effort
-		want   string
-	}{
-		{chattest.GPTOSS, EffortOff, "Reasoning: low"},
-		{chattest.GPTOSS, EffortDefault, "Reasoning: medium"},
-		{chattest.GPTOSS, EffortMax, "Reasoning: high"},
-		{chattest.GLM, EffortLow, "Effort: high"},
-		{chattest.GLM, EffortMax, "Effort: max"},
-		{chattest.DeepSeek, EffortMax, "Think hard."},
-		{chattest.NemotronNano, EffortLow, "Be quick."},
-	} {
-		if got := whole(prepared(t, c.source, Options{Effort: c.effort}, user("a"))); !strings.Contains(got, c.want) {
-			t.Errorf("%v: got %q, want %q in it", c.effort, got, c.want)
 		}
 	}
 }

@@ -53,11 +53,6 @@ const (
 	EffortMax
 )
 
-// String returns the word that clients send for an effort.
-func (e Effort) String() string {
-	return [...]string{"default", "none", "low", "medium", "high", "max"}[e]
-}
-
 // ParseEffort reads any level that clients send. Templates tell at most four apart, so the outer ones are merged.
 func ParseEffort(word string) (effort Effort, ok bool) {
 	switch strings.ToLower(strings.TrimSpace(word)) {

@@ -77,7 +77,7 @@ func (t *Template) Prepare(ctx context.Context, messages []Message, o Options) (
 	}
 	reply := replyRequest(tools, o)
 	reply.Thinking, reply.Untaught, reply.Begun = p.Thinking, !t.habits.tools, begun.Text != ""
-	reply.MayThink = t.habits.abilities.Thinks && c.effort != EffortOff && !reply.Begun && !t.closesThought(text)
+	reply.MayThink = t.habits.thinks && c.effort != EffortOff && !reply.Begun && !t.closesThought(text)
 	p.plan, err = t.habits.family.Plan(ctx, reply)
 	p.Grammar = p.plan.Grammar
 	return p, err

@@ -10,11 +10,9 @@ import (
 
 // Abilities is what a model's template says that the model can do.
 type Abilities struct {
-	Thinks    bool     // it can think before it answers; if not, the next three are zero
-	ByDefault bool     // it does so with EffortDefault
-	CanSkip   bool     // EffortOff turns that off. Else it gives the lowest level.
-	Levels    []Effort // those that it tells apart, from the lowest; none if every effort above EffortOff is the same
-
+	// Efforts are those that it tells apart, from the least. EffortOff is among them if its thinking can be turned off, and
+	// where that is all, the other is EffortHigh. There are none if every effort gives the same.
+	Efforts    []Effort
 	CallFormat string // the family whose calls it writes; empty if Shale has to explain a format to it
 	Note       string // for whoever loads the model, if something of it is not understood
 }
@@ -22,7 +20,7 @@ type Abilities struct {
 // Abilities returns what the template was seen to support.
 func (t *Template) Abilities() Abilities {
 	a := t.habits.abilities
-	a.Levels = slices.Clone(a.Levels)
+	a.Efforts = slices.Clone(a.Efforts)
 	return a
 }
 
@@ -46,14 +44,13 @@ func (t *Template) learnThinking() {
 	shown := t.learnThoughtField()
 	tags, thinks := t.thinkingTags(shown)
 	if !thinks {
-		if shown != "" || h.abilities.CanSkip || h.abilities.Levels != nil {
+		if shown != "" || h.abilities.Efforts != nil {
 			h.abilities.Note = "This model seems to think before it answers, but its chat template does not show how it marks that. " +
 				"Its thinking may appear in its answers."
 		}
-		h.abilities = Abilities{CallFormat: h.abilities.CallFormat, Note: h.abilities.Note}
 		return
 	}
-	h.abilities.Thinks = true
+	h.thinks = true
 	if tags != h.family.Thinking {
 		h.family = h.family.WithThinking(tags)
 	}

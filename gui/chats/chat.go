@@ -37,7 +37,7 @@ type Chat struct {
 // Options say how a chat is answered. A zero value leaves the choice to the model.
 type Options struct {
 	Model       string   `json:"model,omitempty"`
-	Effort      string   `json:"effort,omitempty"` // off, low, medium or high
+	Effort      string   `json:"effort,omitempty"` // off, low, medium, high or max
 	Temperature *float64 `json:"temperature,omitempty"`
 	MaxTokens   int      `json:"max_tokens,omitempty"`
 }

@@ -20,7 +20,7 @@ func (toolCall) open(l *lookahead, r *reading, leading bool) callReader {
 	if name, found := l.tag(functionOpen); found {
 		l.skipGap()
 		ahead := *l
-		_, parameter := ahead.tag(parameterOpen)
+		_, parameter := readQwenParameter(&ahead, r.exact)
 		goesOn := parameter || ahead.sees(functionClose, callClose) || (wrapped && ahead.atEnd())
 		l.starved = ahead.starved
 		if !goesOn || (!wrapped && r.tools[name] == nil) {

@@ -13,7 +13,7 @@ import (
 )
 
 const codexTools = `"tools":[{"type":"web_search"},{"type":"function","name":"read","strict":false,"parameters":` + schema + `},
- {"type":"custom","name":"apply_patch","description":"Edits.","format":{"type":"grammar","syntax":"lark","definition":"start: A"}},
+ {"type":"custom","name":"apply_patch","description":"Edits.","format":{"type":"grammar","syntax":"lark","definition":"start: /[+].*/"}},
  {"type":"namespace","name":"mcp__db","description":"A store.","tools":[{"type":"function","name":"get","description":"Gets."}]}]`
 
 const codexTurn = `{"instructions":"Be brief.","store":false,"include":["reasoning.encrypted_content"],"prompt_cache_key":"k",
@@ -51,8 +51,9 @@ func TestCodexsTurnReachesTheEngineAsWritten(t *testing.T) {
 		},
 		Tools: []chat.Tool{
 			{Name: "read", Parameters: json.RawMessage(schema)},
-			{Name: "apply_patch", Description: "Edits.\n\nThe input must follow this lark grammar:\nstart: A", Parameters: json.RawMessage(
-				`{"type":"object","properties":{"input":{"type":"string","description":"The tool's whole input, as raw text."}},"required":["input"]}`)},
+			{Name: "apply_patch", Description: "Edits.\n\nThe input must follow this lark grammar:\nstart: /[+].*/", Strict: true, Parameters: json.RawMessage(
+				`{"type":"object","properties":{"input":{"type":"string","description":"The tool's whole input, as raw text."}},"required":["input"]}`),
+				Unseen: json.RawMessage(`{"properties":{"input":{"type":"string","pattern":"^(?:(?:[+][^\\n]*))$"}},"required":["input"],"additionalProperties":false}`)},
 			{Name: "mcp__db__get", Description: "A store.\n\nGets."},
 		},
 		Effort: chat.EffortLow, SingleCall: true, Format: grammar.Format{Schema: json.RawMessage(schema)},
@@ -68,6 +69,7 @@ func TestResponsesRefusals(t *testing.T) {
 		hello + `,"conversation":{"id":"c"}`:     "conversation",
 		hello + `,"background":true`:             "background",
 		hello + `,"tool_choice":{"type":"mcp"}`:  "tool_choice",
+		hello + `,"tools":[{"type":"custom","name":"a","format":{"syntax":"lark","definition":"start: start"}}]`:                        "tools[0].format",
 		hello + `,"tools":[{"type":"function","name":"a__b"},{"type":"namespace","name":"a","tools":[{"type":"function","name":"b"}]}]`: "tools[1].tools[0].name",
 	} {
 		if _, w := translated(responsesRoute, "{"+fields+"}"); w.Code != http.StatusBadRequest || errorOf(t, w).Param != want {

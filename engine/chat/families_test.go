@@ -374,6 +374,21 @@ func TestOwnManners(t *testing.T) {
 	}
 }
 
+func TestAnUnseenSchemaHoldsACallAndStaysOutOfThePrompt(t *testing.T) {
+	tools := []Tool{{
+		Name: "patch", Strict: true, Parameters: json.RawMessage(`{"properties":{"input":{"type":"string"}}}`),
+		Unseen: json.RawMessage(`{"properties":{"input":{"type":"string","pattern":"^BEGIN\\n([+].*\\n)+END$"}},"required":["input"]}`),
+	}}
+	eachFamily(t, func(t *testing.T, f testFamily, ask func(Options) Prompt) {
+		p, arguments := ask(Options{Tools: tools}), `{"input": "BEGIN\n+a \"b\"\nEND"}`
+		thought, shown := f.thinking("Hm.")
+		wantReply(t, p, thought+f.write("patch", arguments), shown+"«patch "+arguments+"»")
+		if fits(p, thought+f.write("patch", `{"input": "BEGIN\na\nEND"}`)) || strings.Contains(whole(p), "BEGIN") {
+			t.Errorf("a wrong input fits, or the prompt shows the pattern: %q", whole(p))
+		}
+	})
+}
+
 func TestABegunAnswerGoesOn(t *testing.T) {
 	for name, f := range nativeFamilies() {
 		p := prepared(t, f.source, Options{Effort: EffortHigh, Continue: true, Tools: testTools()}, user("a"), assistant("Monday,"))

@@ -47,4 +47,6 @@ type Tool struct {
 	Description string
 	Parameters  json.RawMessage // a JSON schema as the client wrote it; empty for a tool without arguments
 	Strict      bool            // each call fits all of the schema, whatever the ToolChoice, or the request is refused
+	// Unseen, if set, is the schema that calls are held to in the place of Parameters. The model does not read it.
+	Unseen json.RawMessage
 }

@@ -21,9 +21,9 @@ const noArguments = `{"type": "object", "properties": {}}`
 // tool is a Tool that was checked.
 type tool struct {
 	name, description string
-	schema            *jsontree.Value
+	schema            *jsontree.Value // that the model reads
+	held              *jsontree.Value // that its calls are held to
 	strict            bool
-	bare              bool // the client gave it no schema
 }
 
 func checkSchemaSizes(o Options) error {
@@ -33,7 +33,7 @@ func checkSchemaSizes(o Options) error {
 	}
 	bytes := len(o.Format.Schema)
 	for _, t := range o.Tools {
-		bytes += len(t.Parameters)
+		bytes += len(t.Parameters) + len(t.Unseen)
 	}
 	if bytes > maxSchemaBytes {
 		return fault.New(fault.Invalid, "The request's schemas are larger than %s together.", units.Bytes(maxSchemaBytes)).
@@ -55,21 +55,10 @@ func readTools(o Options) ([]tool, error) {
 		if names[t.Name] {
 			return nil, fault.New(fault.Invalid, "Two tools are named %q.", t.Name).Fix("Give each its own name.")
 		}
-		text := strings.TrimSpace(string(t.Parameters))
-		bare := text == "" || text == "null"
-		if bare {
-			text = noArguments
+		var err error
+		if tools[i], err = readTool(t); err != nil {
+			return nil, err
 		}
-		schema, err := jsontree.Parse(text)
-		if err != nil {
-			return nil, fault.New(fault.Invalid, "The parameters of the tool %q cannot be read: %w.", t.Name, err).
-				Fix("Send a JSON schema.")
-		}
-		if !schema.Is(jsontree.Object) {
-			return nil, fault.New(fault.Invalid, "The parameters of the tool %q are not an object.", t.Name).
-				Fix("Send a JSON schema.")
-		}
-		tools[i] = tool{name: t.Name, description: t.Description, schema: schema, strict: t.Strict, bare: bare}
 		names[t.Name] = true
 	}
 	switch choice := o.ToolChoice; {
@@ -84,6 +73,31 @@ func readTools(o Options) ([]tool, error) {
 	return tools, nil
 }
 
+func readTool(t Tool) (read tool, err error) {
+	shown, held := strings.TrimSpace(string(t.Parameters)), string(t.Unseen)
+	if shown == "" || shown == "null" {
+		shown, held = noArguments, `{"additionalProperties": false}`
+	}
+	read = tool{name: t.Name, description: t.Description, strict: t.Strict}
+	read.schema, err = readSchema(t.Name, shown)
+	read.held = read.schema
+	if err == nil && held != "" {
+		read.held, err = readSchema(t.Name, held)
+	}
+	return read, err
+}
+
+func readSchema(toolName, text string) (*jsontree.Value, error) {
+	schema, err := jsontree.Parse(text)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "The parameters of the tool %q cannot be read: %w.", toolName, err).Fix("Send a JSON schema.")
+	}
+	if !schema.Is(jsontree.Object) {
+		return nil, fault.New(fault.Invalid, "The parameters of the tool %q are not an object.", toolName).Fix("Send a JSON schema.")
+	}
+	return schema, nil
+}
+
 // replyRequest says what the tools and options let a reply be.
 func replyRequest(tools []tool, o Options) format.Request {
 	choice := o.ToolChoice
@@ -94,10 +108,7 @@ func replyRequest(tools []tool, o Options) format.Request {
 		if r.Banned || (named && t.name != choice.Name) {
 			continue
 		}
-		if t.bare {
-			t.schema, _ = jsontree.Parse(`{"additionalProperties": false}`)
-		}
-		r.Tools = append(r.Tools, format.Tool{Name: t.name, Schema: t.schema, Strict: t.strict})
+		r.Tools = append(r.Tools, format.Tool{Name: t.name, Schema: t.held, Strict: t.strict})
 	}
 	return r
 }

@@ -8,10 +8,15 @@ import (
 
 	"shale/app/api/internal/wire"
 	"shale/engine/chat"
+	"shale/engine/grammar/lark"
+	"shale/engine/jsontree"
 )
 
 // Models know only functions, so a custom tool, which takes raw text, becomes one with this schema.
 const customSchema = `{"type":"object","properties":{"input":{"type":"string","description":"The tool's whole input, as raw text."}},"required":["input"]}`
+
+// heldSchema is the same for one with a grammar, whose pattern takes the place of %s.
+const heldSchema = `{"properties":{"input":{"type":"string","pattern":%s}},"required":["input"],"additionalProperties":false}`
 
 type tool struct {
 	Type        string   `json:"type"`
@@ -78,6 +83,13 @@ func (b *toolbox) add(field, namespace string, t tool) error {
 	declared, err := wire.Function{Name: t.Name, Description: t.Description, Parameters: t.Parameters, Strict: t.Strict}.Tool(field)
 	if err != nil {
 		return err
+	}
+	if t.Type == "custom" && t.Format.Definition != "" {
+		pattern, err := lark.Pattern(t.Format.Syntax, t.Format.Definition)
+		if err != nil {
+			return wire.Invalid(field+".format", "The grammar of the tool %.80q cannot be enforced: %v. Change that part, or leave the format out.", t.Name, err)
+		}
+		declared.Strict, declared.Unseen = true, fmt.Appendf(nil, heldSchema, jsontree.Quote(pattern))
 	}
 	declared.Name = flatName(namespace, t.Name)
 	from := origin{namespace, t.Name, t.Type == "custom"}

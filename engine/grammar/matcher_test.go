@@ -58,7 +58,7 @@ func TestAlternativesWithinAlternativesDoNotMultiply(t *testing.T) {
 	}
 }
 
-// largeVocabulary is words of letters. One in 16 also has what may end a string, which is more than in real vocabularies.
+// largeVocabulary is words of letters. One in 16 also has what may end a string.
 func largeVocabulary(size int) *Vocabulary {
 	random, words := rand.New(rand.NewPCG(1, 1)), make([]string, size-endToken-1)
 	special := []string{`"`, `":`, `", "`, "\n", ";\n\n", `\n`, "</", "\t", "\xe4\xb8"}

@@ -27,6 +27,7 @@ func (e *Engine) ClearPrompts() error { return e.forgot(e.prompts.Clear()) }
 func (e *Engine) forgot(err error) error {
 	if m := e.loaded(); m != nil {
 		m.eyes.forget()
+		m.documents.Forget()
 		m.scheduler.mustForget.Store(true)
 		signal(m.scheduler.wake)
 	}

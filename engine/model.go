@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shale/engine/chat"
+	"shale/engine/document"
 	"shale/engine/draft"
 	"shale/engine/ggml"
 	"shale/engine/gguf"
@@ -20,17 +21,18 @@ import (
 
 // model is a loaded model. Once it has a scheduler, only that one's goroutine drives the runner and the drafter.
 type model struct {
-	info     Info
-	weights  *runner.Weights
-	runner   *runner.Runner
-	template *chat.Template
-	lanes    lanes
-	rules    normalizer
-	sampling sample.Options             // as the file recommends
-	pieces   func() *grammar.Vocabulary // read for the first grammar
-	eyes     *eyes                      // nil without vision
-	drafter  *draft.Drafter             // nil without drafts
-	clock    func() time.Duration       // fine enough to time one pass
+	info      Info
+	weights   *runner.Weights
+	runner    *runner.Runner
+	template  *chat.Template
+	lanes     lanes
+	documents document.Memo
+	rules     normalizer
+	sampling  sample.Options             // as the file recommends
+	pieces    func() *grammar.Vocabulary // read for the first grammar
+	eyes      *eyes                      // nil without vision
+	drafter   *draft.Drafter             // nil without drafts
+	clock     func() time.Duration       // fine enough to time one pass
 
 	files       Files
 	options     options.Engine

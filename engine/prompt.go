@@ -81,7 +81,11 @@ func (m *model) encode(ctx context.Context, r Request) (p prompt, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.alive, cancel)()
-	leave, err := m.enterLane(ctx, r)
+	r.Messages, err = m.documents.Expand(ctx, r.Messages, m.eyes != nil) // outside the lanes, which a slow PDF would hold
+	var leave func()
+	if err == nil {
+		leave, err = m.enterLane(ctx, r)
+	}
 	if err == nil {
 		defer leave()
 		p, err = m.makePrompt(ctx, r)

@@ -208,8 +208,12 @@ func TestAPasteCanBeEditedAsText(t *testing.T) {
 		h.sendShortcut(&fyne.ShortcutPaste{Clipboard: heldText(list)})
 		h.click("Pasted text*")
 		h.click("Edit as text")
+		h.sendShortcut(&fyne.ShortcutPaste{Clipboard: heldText(strings.Repeat("\n", mostPasteLines+1))})
+		h.wantAbsent("Pasted text")
 		h.say("s")
 		h.wantRequests("user:" + strings.TrimSpace(list) + "s")
+		h.sendShortcut(&fyne.ShortcutPaste{Clipboard: heldText(strings.Repeat("a", mostParagraphBytes+1))})
+		h.wantShown("Pasted text")
 	})
 }
 

@@ -3,6 +3,7 @@ package gui
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -19,7 +20,7 @@ import (
 // BenchmarkChat compares a chat of 500 messages with one of 6. Each step ends with the layout of the whole window.
 // Beside the mean it reports the time that 99 of 100 steps stay within.
 func BenchmarkChat(b *testing.B) {
-	for _, step := range []string{"open", "scroll", "word", "paste", "key"} {
+	for _, step := range []string{"open", "scroll", "word", "paste", "key", "full-key"} {
 		for _, turns := range []int{3, 250} {
 			b.Run(fmt.Sprintf("%s/messages=%d", step, 2*turns), func(b *testing.B) { benchmarkChat(b, step, turns) })
 		}
@@ -76,6 +77,14 @@ func benchmarkChat(b *testing.B, step string, turns int) {
 		case "paste":
 			p.chat.draft.items = nil
 			p.composer.input.TypedShortcut(log)
+		case "full-key": // in as much text as pasting can bring into the input
+			if i%20 == 0 {
+				b.StopTimer()
+				p.composer.input.fill(strings.Repeat("\n"+strings.Repeat("some more words ", mostParagraphBytes/16), mostInputBytes/mostParagraphBytes))
+				b.StartTimer()
+				start = time.Now()
+			}
+			p.composer.input.TypedRune('a' + rand.Int32N(26)) // Fyne remembers the width of a text that it has seen
 		case "key":
 			if i%300 == 0 {
 				p.composer.input.SetText("")

@@ -48,7 +48,7 @@ func shortName(name string) string {
 func (c *chip) show(file chats.File, size tokenCount) (changed bool) {
 	var pages string
 	switch {
-	case file.Pages > 0 && file.Bytes == 0:
+	case file.IsScan():
 		pages = units.Counted(file.Scanned, "scanned page")
 	case file.Pages > 0:
 		pages = units.Counted(file.Pages, "page")

@@ -105,14 +105,13 @@ func kindIf(selected bool) look.Kind {
 // pictureWarning says which pictures the model will not get, or nothing.
 func (c *composer) pictureWarning(now snapshot, m chats.Message) string {
 	blind := c.page.blind()
-	why := cmp.Or(now.Vision.Why, "Choose a model that can.")
 	if blind && len(m.Pictures) > 0 {
-		return "This model cannot see pictures. " + why
+		return cmp.Or(now.Vision.Why, "This model cannot see pictures. Choose one that can.")
 	}
 	for _, f := range m.Files {
 		switch {
-		case blind && f.Bytes == 0:
-			return f.Name + " is a scan: its pages are pictures, which this model cannot see. " + why
+		case blind && f.IsScan():
+			return f.Name + " is a scan: its pages are pictures, which this model cannot see. Choose one that can."
 		case blind && f.Scanned > 0:
 			return fmt.Sprintf("%s has %s without text, which this model cannot see. It gets the rest.", f.Name, units.Counted(f.Scanned, "page"))
 		case f.Scanned > len(f.Scans):

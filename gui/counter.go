@@ -139,7 +139,7 @@ func (c *counter) message(name, version string, m chats.Message, guess tokenCoun
 
 func (c *counter) file(f chats.File) tokenCount {
 	guess := guessedCount(f.Bytes, len(f.Scans))
-	if f.Bytes == 0 && c.blind {
+	if f.IsScan() && c.blind {
 		return guess
 	}
 	return c.message("file "+f.Key(), "", chats.Message{Files: []chats.File{f}}, guess)

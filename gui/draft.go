@@ -28,7 +28,7 @@ func (p *chatPage) newDraft(c *conversation, m chats.Message) *draft {
 		p.transcript.previews.fill(p.showPicture(d, item), picture, func() {})
 		d.items = append(d.items, item)
 	}
-	if len(m.Prompt) > mostInputBytes {
+	if slowToEdit(m.Prompt, 3*mostParagraphBytes) { // what was typed has more leeway than a paste
 		d.text, m.Files = "", append(slices.Clone(m.Files), pastedFile(m.Prompt))
 	}
 	for _, file := range m.Files {

@@ -1,6 +1,7 @@
 package gui
 
 import (
+	"slices"
 	"strings"
 
 	"shale/engine/document"
@@ -12,13 +13,18 @@ import (
 	"shale/internal/units"
 )
 
-// Fyne's entry wraps all of its text anew for each key. So a paste goes beside the input, as a chip, if it is long or
-// would make the input's text so.
+// For each key, Fyne's entry takes time in proportion to its text, and to the square of the paragraph that is typed in.
+// So a paste goes beside the input, as a chip, if it is long or would make the input slower than a frame.
 const (
-	mostPasteBytes = 2000
-	mostPasteLines = 25
-	mostInputBytes = 3 * mostPasteBytes
+	mostPasteBytes     = 2000
+	mostPasteLines     = 25
+	mostInputBytes     = 6000
+	mostParagraphBytes = 1200
 )
+
+func slowToEdit(text string, paragraphBytes int) bool {
+	return len(text) > mostInputBytes || slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool { return len(line) > paragraphBytes })
+}
 
 const (
 	pastedPictureName = "Pasted picture"
@@ -55,10 +61,11 @@ func (p *chatPage) paste(text string) {
 func (p *chatPage) pasteText(d *draft, text string) {
 	const snippetBytes = 200 // which always goes to the caret
 	long := len(text) > mostPasteBytes || strings.Count(text, "\n") > mostPasteLines ||
-		len(text) > snippetBytes && len(d.text)+len(text) > mostInputBytes
+		len(text) > snippetBytes && slowToEdit(d.text+text, mostParagraphBytes)
 	switch {
 	case !long && p.chat.writing() == d:
 		p.composer.input.paste(text)
+	case strings.TrimSpace(text) == "":
 	case len(text) > document.MaxTextBytes:
 		p.refuse(d, fault.New(fault.Invalid, "The pasted text is larger than the limit of %s.", units.Bytes(document.MaxTextBytes)).
 			Fix("Copy only the part that you need."))

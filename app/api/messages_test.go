@@ -40,7 +40,7 @@ func TestClaudeCodesTurnReachesTheEngineAsWritten(t *testing.T) {
 			}},
 			{Role: chat.ToolResult, CallID: "a", Text: "Error:\nNo such file"},
 			{Role: chat.ToolResult, CallID: "b", Text: "The tool Grep can be called now.", Pictures: []chat.Picture{pictureAt(32, "two")}},
-			{Role: chat.User, Text: "Also\n[Some content of the type \"document\" was left out here, since the server cannot read it.]"},
+			{Role: chat.User, Text: "Also", Files: []chat.File{{At: 4, Name: "document", Data: []byte("%PD")}}},
 			{Role: chat.System, Text: "Plan first."},
 		},
 		Effort: chat.EffortMedium, MaxTokens: 100,
@@ -78,7 +78,7 @@ func TestMessagesRefusals(t *testing.T) {
 		`{"messages":[{"role":"tool","content":"a"}]}`:                                    `messages[0] has the role "tool"`,
 		`{"messages":[{"role":"user"}]}`:                                                  "messages[0] has no content",
 		`{"messages":[{"role":"user","content":[{"type":"tool_result","content":5}]}]}`:   "messages[0].content[0].content",
-		`{"messages":[{"role":"user","content":[{"type":"document","source":{"a":1}}]}]}`: `"document"`,
+		`{"messages":[{"role":"user","content":[{"type":"document","source":{"a":1}}]}]}`: "files from a web address",
 		`{` + hello + `,"output_config":{"effort":"huge"}}`:                               `"huge"`,
 		`{` + hello + `,"tool_choice":{"type":"tool","name":"web_search"}}`:               `"web_search"`,
 	} {

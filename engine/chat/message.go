@@ -21,6 +21,7 @@ type Message struct {
 	Text     string
 	Thinking string    // an assistant's reasoning, shown to the model again where its template wants it
 	Pictures []Picture // in the order of their places
+	Files    []File    // in the order of their places; the engine turns them into text and pictures for the template
 	Calls    []Call    // what an assistant called after its text
 	CallID   string    // the call that a ToolResult answers
 
@@ -32,6 +33,15 @@ type Message struct {
 type Picture struct {
 	At   int    // its place, as a byte offset into the message's text
 	Data []byte // the file as it came
+}
+
+// File is a PDF or a text file within a message.
+type File struct {
+	At       int // its place, as a byte offset into the message's text
+	Pictures int // how many of the message's pictures come before it
+	Name     string
+	Data     []byte
+	Fresh    bool // the user has just sent it
 }
 
 // Call is one use of a tool.

@@ -56,6 +56,8 @@ func (p pdf) read() (o outcome) {
 		case text != "":
 			hasText = true
 			fmt.Fprintf(&all, "[Page %d]\n%s\n\n", i+1, text)
+		default: // PDFium takes a page whose content is damaged for an empty one
+			fmt.Fprintf(&all, "[Page %d is blank, or cannot be read.]\n\n", i+1)
 		}
 	}
 	o.Scanned = len(scans)

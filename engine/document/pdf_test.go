@@ -29,7 +29,7 @@ func wantFault(t *testing.T, err error, kind fault.Kind, words string) {
 }
 
 func TestAPDFGivesItsTextByPage(t *testing.T) {
-	const want = "[Page 1]\nThe locker code is 7391.\nIt is near the swim-\nming pool.\n\n[Page 3]\nThe end"
+	const want = "[Page 1]\nThe locker code is 7391.\nIt is near the swim-\nming pool.\n\n[Page 2 is blank, or cannot be read.]\n\n[Page 3]\nThe end"
 	clean := documenttest.PDF(first, documenttest.Page{}, second)
 	for name, data := range map[string][]byte{
 		"clean":         clean,

@@ -5,15 +5,17 @@ import (
 	"strings"
 
 	"shale/internal/fault"
+	"shale/internal/sniff"
 	"shale/internal/textfile"
 )
 
 // readText refuses another encoding, since a guess would change its letters without a word.
 func readText(name string, data []byte) (string, error) {
-	if err := refuseOtherFormat(name, data); err != nil {
-		return "", err
-	}
 	decoded, err := textfile.DecodeStrict(data)
+	isText := err == nil && !bytes.ContainsRune(decoded, 0)
+	if other := refuseOtherFormat(name, data); other != nil && !isText {
+		return "", other
+	}
 	switch {
 	case bytes.ContainsRune(decoded, 0), err != nil && bytes.ContainsRune(data, 0):
 		return "", fault.New(fault.Unsupported, "%s holds zero bytes, so it is not text in UTF-8, or in UTF-16 with a byte order mark.", name).
@@ -34,12 +36,15 @@ func readText(name string, data []byte) (string, error) {
 	return text, nil
 }
 
-// refuseOtherFormat names the containers that office programs save.
+// refuseOtherFormat names the kind of a file that is no text. A web page may only be in another encoding.
 func refuseOtherFormat(name string, data []byte) error {
-	const zip, compound = "PK\x03\x04", "\xd0\xcf\x11\xe0"
-	if bytes.HasPrefix(data, []byte(zip)) || bytes.HasPrefix(data, []byte(compound)) {
+	const oldOffice = "\xd0\xcf\x11\xe0"
+	switch kind := sniff.Of(data); {
+	case kind == sniff.Zip, sniff.Starts(data, oldOffice):
 		return fault.New(fault.Unsupported, "%s is an office document or an archive, which Shale cannot read.", name).
 			Fix("Save it as a PDF or as plain text, or unpack it.")
+	case kind != sniff.Unknown && kind != sniff.WebPage:
+		return fault.New(fault.Unsupported, "%s is %s, which Shale cannot read.", name, kind).Fix(chooseAnother)
 	}
 	return nil
 }

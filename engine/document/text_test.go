@@ -48,6 +48,7 @@ func TestOtherFilesGetTheirCause(t *testing.T) {
 		encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "café"): "zero bytes",
 		encoded(t, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), "one"):           "zero bytes",
 		"\x7fELF\x02\x01\x01\x00":                                                  "zero bytes",
+		"\x00\x00\x00\x18ftypmp42":                                                 "a video",
 		"PK\x03\x04\x14\x00":                                                       "office document",
 		"\ufeff \r\n":                                                              "empty",
 		strings.Repeat("a", MaxTextBytes+1):                                        "4 MiB of text",

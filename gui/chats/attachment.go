@@ -68,6 +68,9 @@ func NewFile(name string, read document.Document) File {
 	return f
 }
 
+// IsScan reports whether the file is only pictures of its pages.
+func (f File) IsScan() bool { return f.Bytes == 0 && f.Scanned > 0 }
+
 // Key is the same for two files only if a model gets the same of them.
 func (f File) Key() string {
 	key := f.SHA256

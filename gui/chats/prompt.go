@@ -35,7 +35,7 @@ func (s *Store) Prompt(c Chat, turns int, last Message, blind bool) ([]chat.Mess
 // NeedsVision reports whether a model that is blind would get nothing of one of the message's attachments.
 func (m Message) NeedsVision() bool {
 	for _, f := range m.Files {
-		if f.Bytes == 0 {
+		if f.IsScan() {
 			return true
 		}
 	}

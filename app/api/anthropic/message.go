@@ -184,6 +184,8 @@ func (p part) addTo(c *wire.Content, field string, nested bool) error {
 	case p.Type == "document" && p.Source.Type == "content" && nested:
 		addHeading(c, p.Title)
 		return addInner(c, field+".source.content", p.Source.Content, false)
+	case p.Type == "document" && p.Source.Type != "content":
+		return c.AddFile(field, p.Title, p.Source.Data)
 	case p.Type == "search_result" && nested:
 		addHeading(c, strings.TrimSpace(p.Title+" "+p.Source.URL))
 		return addInner(c, field+".content", p.Content, false)

@@ -35,6 +35,10 @@ type part struct {
 	Text     *string  `json:"text"`
 	Refusal  string   `json:"refusal"`
 	ImageURL imageURL `json:"image_url"`
+	File     struct {
+		Name string `json:"filename"`
+		Data string `json:"file_data"`
+	} `json:"file"`
 }
 
 func (c *content) UnmarshalJSON(data []byte) error {
@@ -112,6 +116,8 @@ func (p part) addTo(c *wire.Content, field string) error {
 		return c.AddTextPart(field, &p.Refusal)
 	case "image_url":
 		return c.AddPictureURL(field, p.ImageURL.URL)
+	case "file":
+		return c.AddFile(field, p.File.Name, p.File.Data)
 	}
 	return c.AddUnknown(field, p.Type)
 }

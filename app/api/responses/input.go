@@ -42,6 +42,8 @@ type pastPart struct {
 	Text     *string `json:"text"`
 	Refusal  string  `json:"refusal"`
 	ImageURL string  `json:"image_url"`
+	FileName string  `json:"filename"`
+	FileData string  `json:"file_data"`
 }
 
 func (c *content) UnmarshalJSON(data []byte) error {
@@ -59,6 +61,8 @@ func (c content) message(field string, role chat.Role, fresh bool) (chat.Message
 			all.AddText(p.Refusal)
 		case "input_image":
 			err = all.AddPictureURL(field, p.ImageURL)
+		case "input_file":
+			err = all.AddFile(field, p.FileName, p.FileData)
 		default:
 			err = all.AddUnknown(field, p.Type)
 		}
@@ -135,10 +139,10 @@ func (h *history) addMessage(field string, item pastItem, last bool) error {
 	// Agents send a tool's pictures in a user message after its result.
 	m, err := item.Content.message(field+".content", role, last && h.last(chat.ToolResult) == nil)
 	switch turn := h.last(chat.Assistant); {
-	case role == chat.System && len(h.messages) == 0 && len(m.Pictures) == 0:
+	case role == chat.System && len(h.messages) == 0 && len(m.Pictures)+len(m.Files) == 0:
 		h.opening = append(h.opening, m.Text)
 	case role == chat.Assistant && turn != nil && turn.Text == "":
-		turn.Text, turn.Pictures = m.Text, m.Pictures
+		turn.Text, turn.Pictures, turn.Files = m.Text, m.Pictures, m.Files
 	case role == chat.Assistant && turn != nil && len(turn.Calls) > 0:
 		turn.Text += "\n" + m.Text // a new turn would part the calls from their results
 	default:

@@ -57,7 +57,7 @@ func TestAccessFailsClosed(t *testing.T) {
 		{"api_key", `{"api_key": "new"}`, "new", ""},
 		{"a mistyped group", `{"aip": {"key": "new"}}`, "new", ""},
 		{"a key in a list", `{"api": {"key": ["new"]}}`, "new", ""},
-		{"a later version", `{"version": 2}`, "new", ""},
+		{"a later version", `{"version": 3}`, "new", ""},
 		{"a mistake elsewhere", `{"api": {"key": "old"}, "engine": {"reserve": 700}}`, "old", "old"},
 		{"the key taken off", `{"api": {"key": ""}}`, everyone, everyone},
 	} {

@@ -129,7 +129,7 @@ func find(object *hujson.Object, name string) int {
 // known reports whether a key names a setting, a group of them, or the file's version.
 func known(key string) bool {
 	_, ok := new(Settings).field(key)
-	return ok || isSection(key) || strings.EqualFold(key, versionKey)
+	return ok || isSection(key) || strings.EqualFold(key, versionKey) || strings.EqualFold(key, modelsKey)
 }
 
 func isSection(name string) bool {
@@ -175,10 +175,12 @@ func (d document) encode(was, s Settings) []byte {
 	for _, f := range s.fields() {
 		old, _ := was.field(f.key)
 		value := place(&root, f.key)
-		if value.Value == nil || !reflect.DeepEqual(old.value.Interface(), f.value.Interface()) {
+		settled := f.scope() == scopeOwn && s.Model != "" // the file may still have it beside the model's name
+		if value.Value == nil || settled || !reflect.DeepEqual(old.value.Interface(), f.value.Interface()) {
 			value.Value = f.marshal()
 		}
 	}
+	encodeModels(&root, was, s)
 	if !root.IsStandard() {
 		root.Format()
 		return root.Pack()
@@ -190,24 +192,39 @@ func (d document) encode(was, s Settings) []byte {
 
 // place finds a key's value in a group, or adds one that is nil.
 func place(group *hujson.Value, key string) *hujson.Value {
+	name, rest, nested := strings.Cut(key, ".")
+	if nested {
+		return place(member(group, name), rest)
+	}
+	return member(group, name)
+}
+
+// member is place for a name that may have dots in it.
+func member(group *hujson.Value, name string) *hujson.Value {
+	object := asObject(group)
+	i := find(object, name)
+	if i < 0 {
+		i = addMember(object, name)
+	}
+	return &object.Members[i].Value
+}
+
+// asObject makes a value that is missing or null an empty group.
+func asObject(group *hujson.Value) *hujson.Object {
 	object, ok := group.Value.(*hujson.Object)
 	if !ok {
 		object = &hujson.Object{}
 		group.Value = object
 	}
-	name, rest, nested := strings.Cut(key, ".")
-	i := find(object, name)
-	if i < 0 {
-		// A comment before the closing brace stays with the value before it.
-		before := append(slices.Clone(bytes.TrimRight(object.AfterExtra, " \t\n")), '\n')
-		object.AfterExtra = hujson.Extra("\n")
-		i = len(object.Members)
-		object.Members = append(object.Members, hujson.ObjectMember{Name: hujson.Value{BeforeExtra: before, Value: hujson.String(name)}})
-	}
-	if nested {
-		return place(&object.Members[i].Value, rest)
-	}
-	return &object.Members[i].Value
+	return object
+}
+
+// addMember returns the index of the new member. A comment before the closing brace stays with the value before it.
+func addMember(object *hujson.Object, name string) int {
+	before := append(slices.Clone(bytes.TrimRight(object.AfterExtra, " \t\n")), '\n')
+	object.AfterExtra = hujson.Extra("\n")
+	object.Members = append(object.Members, hujson.ObjectMember{Name: hujson.Value{BeforeExtra: before, Value: hujson.String(name)}})
+	return len(object.Members) - 1
 }
 
 // marshal leaves <, > and & readable, and escapes the one character that parse would take for a damaged one.

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	versionKey    = "version"
-	formatVersion = 1
+	versionKey = "version"
+	// formatVersion 2 added the models' own settings. A file of version 1 reads as it is.
+	formatVersion = 2
 	mostBytes     = units.MiB
 	lockPatience  = time.Minute
 )
@@ -54,6 +55,7 @@ func (f File) Change(change func(*Settings) error) (Settings, error) {
 	if err := change(&s); err != nil {
 		return Settings{}, err
 	}
+	s.settle()
 	data := d.encode(was.Settings, s)
 	s, err = f.reread(s, data)
 	if err != nil || string(data) == d.text {
@@ -70,7 +72,7 @@ func (f File) Change(change func(*Settings) error) (Settings, error) {
 
 // reread refuses to write what Read would refuse.
 func (f File) reread(s Settings, data []byte) (Settings, error) {
-	if err := f.check(s); err != nil {
+	if err := f.check(s.For(s.Model)); err != nil {
 		return s, err
 	}
 	if len(data) > mostBytes {

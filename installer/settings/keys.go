@@ -20,17 +20,23 @@ import (
 type field struct {
 	key   string
 	value reflect.Value
+	tag   reflect.StructTag
 }
+
+func (f field) scope() string { return f.tag.Get("scope") }
 
 func (s *Settings) fields() []field { return fieldsOf("", reflect.ValueOf(s).Elem()) }
 
 func fieldsOf(prefix string, section reflect.Value) (all []field) {
 	for i := range section.NumField() {
-		key := prefix + section.Type().Field(i).Tag.Get("json")
-		if value := section.Field(i); value.Kind() == reflect.Struct {
+		tag := section.Type().Field(i).Tag
+		key := prefix + tag.Get("json")
+		switch value := section.Field(i); value.Kind() {
+		case reflect.Struct:
 			all = append(all, fieldsOf(key+".", value)...)
-		} else {
-			all = append(all, field{key, value})
+		case reflect.Map: // the models' own
+		default:
+			all = append(all, field{key, value, tag})
 		}
 	}
 	return all
@@ -52,22 +58,16 @@ func Keys() (keys []string) {
 	return keys
 }
 
-// Merge takes the values in which draft differs from base, and so keeps what others have changed since base was read.
-func (s *Settings) Merge(base, draft Settings) {
-	was, now := base.fields(), draft.fields()
-	for i, f := range s.fields() {
-		if !reflect.DeepEqual(was[i].value.Interface(), now[i].value.Interface()) {
-			f.value.Set(now[i].value)
-		}
-	}
-}
-
 // Get writes a setting as Set reads it. A choice that is left to Shale is empty.
 func (s Settings) Get(key string) string {
 	f, ok := s.field(key)
 	if !ok {
 		return ""
 	}
+	return f.text()
+}
+
+func (f field) text() string {
 	switch v := f.value.Interface().(type) {
 	case []string:
 		return strings.Join(v, f.separator())
@@ -142,13 +142,18 @@ func (f field) set(text string) error {
 	if f.value.Kind() == reflect.Slice {
 		return f.setList(strings.Split(text, f.separator()))
 	}
-	if slices.Contains([]string{"pack", "engine.kv", "engine.drafts", "engine.low_ram", "engine.kv_in_ram", "engine.vision"}, f.key) {
+	if f.isChoice() {
 		text = strings.ToLower(text)
 		if word, ok := map[string]string{"true": "on", "false": "off"}[text]; ok {
 			text = word
 		}
 	}
 	return setOne(f.value, text)
+}
+
+// isChoice reports whether the setting is one of a few words.
+func (f field) isChoice() bool {
+	return f.key == "pack" || f.value.Kind() == reflect.String && f.value.Type() != reflect.TypeFor[string]()
 }
 
 func (f field) setList(items []string) error {
@@ -211,7 +216,7 @@ func Packs() []string { return []string{"cuda", "rocm", "sycl", "vulkan", "cpu"}
 
 const mostIdleMinutes = 366 * 24 * 60
 
-// Validate reports the first setting that is out of range, of those that need neither engine nor API to judge.
+// Validate reports the first setting that is out of range, of those that need no API to judge.
 func (s Settings) Validate() error {
 	endpoint, err := url.Parse(s.Downloads.HFEndpoint)
 	switch {
@@ -224,5 +229,5 @@ func (s Settings) Validate() error {
 	case s.Downloads.HFEndpoint != "" && (err != nil || endpoint.Host == "" || endpoint.Scheme != "https" && endpoint.Scheme != "http"):
 		return fault.New(fault.Invalid, "The mirror %q is not a web address.", s.Downloads.HFEndpoint).Fix("Give one that starts with https://.")
 	}
-	return nil
+	return s.Engine.Validate()
 }

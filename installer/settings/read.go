@@ -101,7 +101,7 @@ func (f File) interpret(d document, base Settings) (stored Stored, version int, 
 	if grouping != nil {
 		mistakes = append(mistakes, grouping)
 	}
-	var values, unknown []entry
+	var values, unknown, models []entry
 	for _, e := range entries {
 		switch {
 		case strings.EqualFold(e.key, versionKey):
@@ -110,15 +110,25 @@ func (f File) interpret(d document, base Settings) (stored Stored, version int, 
 				remedy := fmt.Sprintf("Set it to %d.", formatVersion)
 				mistakes = append(mistakes, &lineError{line: e.line, cause: "The version is not one that Shale knows.", remedy: remedy})
 			}
+		case strings.EqualFold(e.key, modelsKey):
+			models = append(models, e)
 		case known(e.key):
 			values = append(values, e)
 		default:
 			unknown = append(unknown, e)
-			stored.Unknown = append(stored.Unknown, fmt.Sprintf("Line %d: %v", e.line, unknownKey(e.key)))
 		}
 	}
-	stored.Settings = base
+	stored.Settings = base.Clone()
 	mistakes = append(mistakes, f.apply(&stored.Settings, values)...)
+	for _, e := range models {
+		more, wrong := readModels(&stored.Settings, d, e)
+		unknown = append(unknown, more...)
+		mistakes = append(mistakes, wrong...)
+	}
+	stored.settle()
+	for _, e := range unknown {
+		stored.Unknown = append(stored.Unknown, fmt.Sprintf("Line %d: %v", e.line, unknownKey(e.key)))
+	}
 	if stray := strayKey(unknown); stray != nil && stored.API.Key == "" {
 		mistakes = append(mistakes, stray)
 	}
@@ -146,11 +156,7 @@ func (f File) take(s *Settings, e entry) *lineError {
 	trial := s.Clone()
 	field, _ := trial.field(e.key)
 	if err := field.decode(e.value); err != nil {
-		written := strings.Join(strings.Fields(hujson.Value{Value: e.value.Value}.String()), " ")
-		if field.key == apiKey {
-			written = "what it is" // such messages get pasted into forums
-		}
-		return &lineError{line: e.line, key: field.key, cause: fmt.Sprintf("%s cannot be %.80s.", field.key, written), remedy: sentence(err)}
+		return errValue(field, e, err)
 	}
 	if err := f.check(trial); err != nil {
 		cause, remedy := fault.Explain(err)
@@ -158,4 +164,13 @@ func (f File) take(s *Settings, e entry) *lineError {
 	}
 	*s = trial
 	return nil
+}
+
+// errValue is the mistake of a value that cannot be read as its setting.
+func errValue(f field, e entry, err error) *lineError {
+	written := strings.Join(strings.Fields(hujson.Value{Value: e.value.Value}.String()), " ")
+	if f.key == apiKey {
+		written = "what it is" // such messages get pasted into forums
+	}
+	return &lineError{line: e.line, key: f.key, cause: fmt.Sprintf("%s cannot be %.80s.", f.key, written), remedy: sentence(err)}
 }

@@ -2,36 +2,42 @@
 package settings
 
 import (
+	"maps"
 	"slices"
 
-	"shale/installer"
 	"shale/internal/options"
 	"shale/internal/units"
 )
 
 // Settings are the user's choices. Start from Default: apart from what that sets, a zero value leaves the choice to Shale.
 type Settings struct {
-	Model  string `json:"model"`  // a catalog id, a path or a Hugging Face name; empty before the first setup
-	MMProj string `json:"mmproj"` // Model's image encoder, if not the one that Shale finds
-	Pack   string `json:"pack"`   // cuda, rocm, sycl, vulkan or cpu
+	// Model is the default model: a catalog id, a path or a Hugging Face name. It is empty before the first setup.
+	Model  string `json:"model" flag:"model" help:"a catalog id such as starter, a GGUF file, a folder, or a Hugging Face name"`
+	MMProj string `json:"mmproj" flag:"mmproj" scope:"own" value:"file" help:"the model's image encoder, if not the one that Shale finds"`
+	Pack   string `json:"pack" flag:"pack" help:"llama.cpp's backend: auto, cuda, rocm, sycl, vulkan, cpu"`
 
 	Engine      options.Engine `json:"engine"`
 	API         API            `json:"api"`
 	PromptCache PromptCache    `json:"prompt_cache"`
 	Downloads   Downloads      `json:"downloads"`
 
-	ModelFolders      []string `json:"model_folders"`       // searched for GGUF files, which are used in place
-	IdleUnloadMinutes int      `json:"idle_unload_minutes"` // 0 keeps the model loaded
+	ModelFolders      []string `json:"model_folders"` // searched for GGUF files, which are used in place
+	IdleUnloadMinutes int      `json:"idle_unload_minutes" flag:"idle-unload" value:"minutes" help:"free a model's memory after this long without a request"`
 	StartAtLogin      bool     `json:"start_at_login"`
 	StayInTray        bool     `json:"stay_in_tray"` // closing the window does not quit
 	SystemPrompt      string   `json:"system_prompt"`
+
+	// Models has the settings of single models, by their names.
+	Models map[string]Own `json:"models,omitempty"`
+
+	covered Overrides // the defaults that For has replaced
 }
 
 // API says where the API listens and whom it answers.
 type API struct {
-	Port    int      `json:"port"` // 0 takes a free one
+	Port    int      `json:"port" flag:"port" help:"the API's port (default 8080); 0 takes a free one"`
 	Key     string   `json:"key"`
-	LAN     bool     `json:"lan"`     // listen on every interface, not only on 127.0.0.1
+	LAN     bool     `json:"lan" flag:"lan" help:"serve other computers too; needs a key"`
 	Hosts   []string `json:"hosts"`   // further names that a request's Host may have
 	Origins []string `json:"origins"` // web pages that may call the API
 }
@@ -46,7 +52,7 @@ type PromptCache struct {
 type Downloads struct {
 	Folder     string     `json:"folder"`      // empty is "models" in the Shale home
 	HFEndpoint string     `json:"hf_endpoint"` // a mirror of Hugging Face
-	SpeedCap   units.Size `json:"speed_cap"`   // bytes a second; 0 is no cap
+	SpeedCap   units.Size `json:"speed_cap" flag:"speed-cap" help:"the most to download in a second, such as 5MiB"`
 }
 
 // DefaultPort is where the API listens unless told otherwise.
@@ -60,14 +66,10 @@ func (s Settings) Clone() Settings {
 	s.Engine = s.Engine.Clone()
 	s.API.Hosts, s.API.Origins = slices.Clone(s.API.Hosts), slices.Clone(s.API.Origins)
 	s.ModelFolders = slices.Clone(s.ModelFolders)
-	return s
-}
-
-// For returns the settings for another model, without the choices that belong to the present one alone.
-func (s Settings) For(model string) Settings {
-	if s.Model != "" && !installer.SameModel(s.Model, model) {
-		s.MMProj, s.Engine.DraftModel, s.Engine.Split, s.Engine.CacheBytes = "", "", nil, 0
+	s.covered = maps.Clone(s.covered)
+	s.Models = maps.Clone(s.Models)
+	for model, own := range s.Models {
+		s.Models[model] = maps.Clone(own)
 	}
-	s.Model = model
 	return s
 }

@@ -64,14 +64,14 @@ func TestSettingsAsNotepadSavesThem(t *testing.T) {
 	big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	for name, text := range map[string]string{"plain": sample, "BOM and CRLF": "\ufeff" + crlf, "UTF-16 LE": little, "UTF-16 BE": big} {
 		f := fileWith(t, text)
-		if got, err := f.Read(); err != nil || !reflect.DeepEqual(got.Settings, want) {
+		if got, err := f.Read(); err != nil || !reflect.DeepEqual(got.For(got.Model).withoutOwn(), want) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, want)
 		}
 		if err := set(f, "engine.threads", "3"); err != nil {
 			t.Fatal(err)
 		}
 		saved := strings.Join(strings.Fields(textOf(f.Path())), "")
-		for _, kept := range []string{`"later":{"big":12345678901234567890,"list":[1,{"a":null}]}`, `"tls":"<on>"`, `"1.5GB"`, `"threads":3`, `"version":1`} {
+		for _, kept := range []string{`"later":{"big":12345678901234567890,"list":[1,{"a":null}]}`, `"tls":"<on>"`, `"1.5GB"`, `"threads":3`, `"version":2`} {
 			if !strings.Contains(saved, kept) {
 				t.Errorf("%s: the saved file lacks %s: %s", name, kept, saved)
 			}
@@ -100,7 +100,7 @@ func TestBrokenSettingsAreReportedByLineAndKept(t *testing.T) {
 		{`"api": {"lan": true}`, "line 3: Sharing needs a key"},
 		{`"api": {"key": "cut`, "line 4: The file ends too early"},
 		{`"version": "one"`, "line 3: The version"},
-		{`"version": 2`, "newer Shale"},
+		{`"version": 3`, "newer Shale"},
 	} {
 		text := "{\n\"model\": \"a\",\n" + c.line3 + "\n}"
 		f := fileWith(t, text)
@@ -260,7 +260,7 @@ func TestEveryValueSurvivesTheFileAndItsText(t *testing.T) {
 		empty, _ := parse(emptyDocument)
 		d, mistake := parse(string(empty.encode(Default(), want)))
 		read, _, wrong := File{check: func(Settings) error { return nil }}.interpret(d, Default())
-		if mistake != nil || wrong != nil || !reflect.DeepEqual(read.Settings, want) || !reflect.DeepEqual(typed, want) {
+		if mistake != nil || wrong != nil || !reflect.DeepEqual(read.For(want.Model).withoutOwn(), want) || !reflect.DeepEqual(typed, want) {
 			t.Fatalf("read %+v (%v, %v)\ntyped %+v\nwant %+v", read, mistake, wrong, typed, want)
 		}
 	}

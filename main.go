@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"shale/app"
+	"shale/app/cli"
 )
 
-func main() { os.Exit(app.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+func main() { os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }

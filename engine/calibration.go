@@ -57,14 +57,16 @@ func (l *loader) readCalibration() (c calibration, ok bool) {
 
 // apply puts a calibration into the plan.
 func (l *loader) apply(c calibration, o *runner.Options) {
-	l.plan.Strategy, l.trial, o.Tunings = c.Strategy, c.Reason, c.Tunings
+	l.plan.Strategy = c.Strategy
+	l.trial = c.Reason
+	o.Tunings = c.Tunings
 	if c.Strategy == plan.ExpertsOnCPU {
-		l.plan.CardExpertLayers = int(l.plan.Parts[0].CacheBytes / l.needs.LayerExpertBytes)
+		l.plan.CardExpertLayers = int(l.plan.Parts[0].CacheBytes / l.footprint.LayerExpertBytes)
 	}
 }
 
 // calibrate measures link, CPU and strategies, stores the result and applies it, loading the weights again if need be.
-func (l *loader) calibrate(ctx context.Context, m *model, o *runner.Options) error {
+func (l *loader) calibrate(ctx context.Context, m *Model, o *runner.Options) error {
 	l.progress(Progress{Step: "Measuring this PC"})
 	r, err := m.weights.Start(ctx, l.plan, *o)
 	if err != nil {
@@ -75,7 +77,7 @@ func (l *loader) calibrate(ctx context.Context, m *model, o *runner.Options) err
 	if p := l.plan; len(p.Parts) > 1 || p.Mapped() || p.CacheBytes > 0 {
 		r.Close()
 	} else {
-		share := float64(r.AllMemory().CacheBytes) / float64(l.needs.ExpertBytes)
+		share := float64(r.AllMemory().CacheBytes) / float64(l.footprint.ExpertBytes)
 		speeds, err := trial.Run(ctx, l.lib.Clock, m.weights, r, p, *o, share)
 		if err != nil {
 			return err
@@ -85,7 +87,8 @@ func (l *loader) calibrate(ctx context.Context, m *model, o *runner.Options) err
 	if err := record.Write(l.calibrationPath(), calibrationVersion, c, 0o600); err != nil {
 		slog.Warn("the calibration was not saved", "error", err)
 	}
-	if l.apply(c, o); l.plan.CardExpertLayers == 0 {
+	l.apply(c, o)
+	if l.plan.CardExpertLayers == 0 {
 		return nil
 	}
 	m.weights.Close()

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"shale/engine"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
 	"shale/internal/options"
@@ -18,11 +17,11 @@ func TestTwoCardsWriteTheTextOfOne(t *testing.T) {
 	request := ask("hi", 8)
 	request.Sampling.Temperature = new(0.0)
 	o := options.Engine{ContextTokens: 256, Threads: 1, Drafts: options.DraftsOff, Cards: []string{cards[0].Key}}
-	one := loaded(t, engine.Config{}, path, o)
+	one := loaded(t, setup{}, path, o)
 	want, compute := answer(t, one, request), one.Stats().Model.Devices[0].ComputeBytes
 
 	o.Cards, o.Split = []string{cards[1].Key, cards[0].Key}, []int{2, 4}
-	e := loaded(t, engine.Config{}, path, o)
+	e := loaded(t, setup{}, path, o)
 	if got := answer(t, e, request); got.Thinking+got.Answer != want.Thinking+want.Answer || got.ReplyTokens != 8 {
 		t.Errorf("two cards wrote %+v, one %+v", got, want)
 	}
@@ -37,7 +36,7 @@ func TestTwoCardsWriteTheTextOfOne(t *testing.T) {
 
 func TestCalibrationIsStoredAndObeyed(t *testing.T) {
 	card, path := enginetest.Card(t), enginetest.Generate(t, synth.TinyQwen35MoE())
-	config := engine.Config{ProfileDir: t.TempDir()}
+	config := setup{ProfileDir: t.TempDir()}
 	o := options.Engine{ContextTokens: 256, Threads: 1, Drafts: options.DraftsOff, Cards: []string{card.Key}, CacheBytes: 3 * units.MiB}
 	e := loaded(t, config, path, o)
 	files, _ := filepath.Glob(filepath.Join(config.ProfileDir, "tuning-*"))
@@ -48,7 +47,7 @@ func TestCalibrationIsStoredAndObeyed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stored := strings.Replace(string(text), `"strategy":"tier","reason":""`, `"strategy":"experts_on_cpu","reason":"So it was measured."`, 1)
+	stored := strings.Replace(strings.Join(strings.Fields(string(text)), ""), `"strategy":"tier","reason":""`, `"strategy":"experts_on_cpu","reason":"So it was measured."`, 1)
 	for _, c := range []struct {
 		name, text string
 		obeyed     bool

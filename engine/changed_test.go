@@ -38,46 +38,38 @@ func wantFileOutage(t *testing.T, when string, err error) {
 	}
 }
 
-func TestACutOffFileIsAnOutageUntilItIsWhole(t *testing.T) {
+func TestACutOffFileLosesTheModel(t *testing.T) {
 	path, content := ownModel(t)
-	e := loaded(t, engine.Config{}, path, onCPU())
-	want := answer(t, e, ask("hi", 8))
+	e := loaded(t, setup{}, path, onCPU())
+	answer(t, e, ask("hi", 8))
 	if err := os.Truncate(path, int64(len(content)/2)); err != nil {
 		t.Skip("this system keeps a mapped file from being cut off:", err)
 	}
 	_, err := e.Generate(t.Context(), ask("hi", 8), nil)
 	wantFileOutage(t, "at once", err)
-	eventually(t, "the model to be freed", func() bool { return e.Stats().Resting })
-	_, err = e.Generate(t.Context(), ask("hi", 8), nil)
-	wantFileOutage(t, "once it is freed", err)
 	wantFileOutage(t, "in the statistics", e.Stats().Trouble())
-
-	overwrite(t, path, content)
-	eventually(t, "a load that nobody asked for", func() bool { return e.Stats().Shown() == engine.Ready })
-	if got := answer(t, e, ask("hi", 8)); got.Answer != want.Answer {
-		t.Errorf("got %q, want %q", got.Answer, want.Answer)
-	}
+	wantFileOutage(t, "for its owner", e.Lost())
 }
 
 func TestAReplyFromAnOverwrittenFileFailsAndLeavesNoState(t *testing.T) {
 	path, content := ownModel(t)
 	dir := t.TempDir()
-	e := loaded(t, engine.Config{PromptDir: dir}, path, onCPU())
+	e := loaded(t, setup{PromptDir: dir}, path, onCPU())
 	release := e.Hold(t)
 	p := send(t.Context(), e, owned("", "Long enough to be kept"), nil)
 	overwrite(t, path, make([]byte, len(content)))
 	release()
 	<-p.done
 	wantFileOutage(t, "a reply that ended before the next look", p.err)
-	e.Unload()
-	if got := promptFiles(dir); got != 0 || e.Stats().Trouble() != nil {
-		t.Errorf("after an unload: got %d prompt files and %v, want neither", got, e.Stats().Trouble())
+	e.Close()
+	if got := promptFiles(dir); got != 0 {
+		t.Errorf("after an unload: got %d prompt files, want none", got)
 	}
 }
 
 func TestAFileThatIsReplacedOrDeletedDisturbsNothing(t *testing.T) {
 	path, _ := ownModel(t)
-	e := loaded(t, engine.Config{}, path, onCPU())
+	e := loaded(t, setup{}, path, onCPU())
 	want := answer(t, e, ask("hi", 8))
 	if err := os.Remove(path); err != nil {
 		t.Skip("this system keeps a mapped file from being deleted:", err)

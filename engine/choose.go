@@ -30,7 +30,7 @@ type chooser struct {
 }
 
 // choose returns the next token, and whether it ends the turn. It may change logits.
-func (r *reply) choose(logits []float32) (token llama.Token, ends bool, err error) {
+func (r *output) choose(logits []float32) (token llama.Token, ends bool, err error) {
 	if r.scores {
 		r.raw = append(r.raw[:0], logits...)
 	}
@@ -58,16 +58,16 @@ func (r *reply) choose(logits []float32) (token llama.Token, ends bool, err erro
 }
 
 // endThinking makes the model close its think block.
-func (r *reply) endThinking() { r.forced = r.vocabulary.Encode(nil, r.stream.EndThinking()) }
+func (r *output) endThinking() { r.forced = r.vocabulary.Encode(nil, r.stream.EndThinking()) }
 
-func (r *reply) nextForced() llama.Token {
+func (r *output) nextForced() llama.Token {
 	token := r.forced[0]
 	r.forced = r.forced[1:]
 	return token
 }
 
 // stuck says why the grammar lets no token follow.
-func (r *reply) stuck() error {
+func (r *output) stuck() error {
 	if err := r.matcher.Err(); err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (r *reply) stuck() error {
 
 // propose returns the token that is forced or drawn. Masking a whole vocabulary is slow and a good model seldom needs
 // it, so that is done only once a token has been refused.
-func (r *reply) propose(logits []float32) (llama.Token, error) {
+func (r *output) propose(logits []float32) (llama.Token, error) {
 	// A forced token is drawn over too, since that finds a NaN.
 	token, err := r.sampler.Draw(logits)
 	switch {
@@ -106,7 +106,7 @@ func (r *reply) propose(logits []float32) (llama.Token, error) {
 }
 
 // goesOn reports whether an end of the turn is refused. A model that has only thought is made to answer, once.
-func (r *reply) goesOn() bool {
+func (r *output) goesOn() bool {
 	if r.ReplyTokens < r.minTokens {
 		return true
 	}
@@ -120,7 +120,7 @@ func (r *reply) goesOn() bool {
 }
 
 // score says how likely the token last chosen was.
-func (r *reply) score(token llama.Token) *Logprob {
+func (r *output) score(token llama.Token) *Logprob {
 	top, shift := sample.Scores(r.raw, r.top)
 	spell := func(t llama.Token) string { return string(r.vocabulary.Piece(make([]byte, 64), t)) }
 	l := &Logprob{Piece: spell(token), Value: float64(r.raw[token]) - shift}

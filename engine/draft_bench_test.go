@@ -60,11 +60,11 @@ func BenchmarkDrafts(b *testing.B) {
 	// The starter has no recurrent state, so a load with drafts off would differ only in having no drafter.
 	r := newDraftRig(b, enginetest.Starter(b), options.Engine{ContextTokens: 4096, CacheBytes: units.Size(numberFromEnv(b, "SHALE_TEST_CACHE_MIB")) * units.MiB})
 	b.Log(r.info.Placement, r.info.Notes)
-	r.run(r.drafter, greedyRequest(draftEditTask, min(tokens, 32))) // compiles the card's kernels
+	r.run(r.Drafter(), greedyRequest(draftEditTask, min(tokens, 32))) // compiles the card's kernels
 	for _, task := range []struct{ name, text string }{{"edit", draftEditTask}, {"prose", draftProseTask}} {
 		request := greedyRequest(task.text, tokens)
 		// The drafter starts untaught on each task, so the first round pays for its learning.
-		d := draft.New(r.runner.Undo(), nil, r.clock)
+		d := draft.New(r.runner.Undo(), nil, enginetest.Library(b).Clock)
 		var ratios []float64
 		var drafted, accepted int
 		for round := range rounds {

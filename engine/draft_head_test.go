@@ -66,7 +66,7 @@ func (r draftRig) checkHead(want draftRun, request Request) {
 	r.Helper()
 	right, asked := 0, 0
 	got := r.run(r.evenCosts(func(next llama.Token, guesses []llama.Token) error {
-		err := r.model.guess(next, guesses)
+		err := r.Guess(next, guesses)
 		if at := len(r.Tokens) + 1; at < len(want.held) {
 			if asked++; guesses[0] == want.held[at] {
 				right++
@@ -89,7 +89,7 @@ func TestDraftsFromTheHeadKeepTheText(t *testing.T) {
 		want := newDraftRig(t, m.path, off).run(nil, request)
 		r := newDraftRig(t, m.path, m.options)
 		r.checkHead(want, request)
-		if got := r.run(r.evenCosts(r.model.guess), greedyRequest(strings.Repeat("ab", 100), 0)); got.PromptTokens+got.ReplyTokens != options.LeastContextTokens {
+		if got := r.run(r.evenCosts(r.Guess), greedyRequest(strings.Repeat("ab", 100), 0)); got.PromptTokens+got.ReplyTokens != options.LeastContextTokens {
 			t.Errorf("got %+v, want a reply to the context's end", got.Usage)
 		}
 	})
@@ -163,7 +163,7 @@ func TestHeadGetsTheStateOfTheLastKeptToken(t *testing.T) {
 				t.Fatal(err)
 			}
 			best := slices.Max(logits)
-			r.rewind(len(r.Tokens) - rejected)
+			r.Rewind(len(r.Tokens) - rejected)
 			if passes++; passes/8 == 2 { // the head falls behind
 				continue
 			}

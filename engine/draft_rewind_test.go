@@ -39,10 +39,10 @@ func TestRejectedDraftsLeaveNoTrace(t *testing.T) {
 			}
 			// after reads a prompt and a pass, keeps some of the pass, and reads on past the indexer's next block.
 			after := func(prompt int, pass []llama.Token, keep int) (logits []float32) {
-				r.rewind(0)
+				r.Rewind(0)
 				r.logitsAfter([]llama.Token("a prompt to begin with")[:prompt]...)
 				r.logitsAfter(pass...)
-				if r.rewind(prompt + keep); len(r.Tokens) != prompt+keep {
+				if r.Rewind(prompt + keep); len(r.Tokens) != prompt+keep {
 					t.Fatalf("%d tokens kept, want %d", len(r.Tokens), prompt+keep)
 				}
 				for _, token := range "onward" {
@@ -82,12 +82,12 @@ func TestRewindNeverRestoresAnOldSnapshot(t *testing.T) {
 		{"twice", []string{"abcd", "efgh"}, []int{7, 6}, 0},
 	}
 	for _, c := range cases {
-		r.rewind(0)
+		r.Rewind(0)
 		for _, pass := range c.passes {
 			r.logitsAfter([]llama.Token(pass)...)
 		}
 		for _, keep := range c.keeps {
-			r.rewind(keep)
+			r.Rewind(keep)
 		}
 		if len(r.Tokens) != c.want {
 			t.Errorf("%s: %d tokens kept, want %d", c.name, len(r.Tokens), c.want)
@@ -99,7 +99,7 @@ func TestRewindNeverRestoresAnOldSnapshot(t *testing.T) {
 func TestRejectedDraftsLeaveNoTraceInTheSparseIndex(t *testing.T) {
 	r := newDraftRig(t, SharedModel(t, synth.TinyWithNGrams()), smallOnCPU())
 	after := func(drafts string) (logits []float32) {
-		r.rewind(0)
+		r.Rewind(0)
 		r.logitsAfter([]llama.Token(draftEditTask[:2*synth.SparseFrom])...)
 		for _, token := range "each token comes with three drafts" {
 			r.logitsAfter(append([]llama.Token{token}, []llama.Token(drafts)...)...)
@@ -108,7 +108,7 @@ func TestRejectedDraftsLeaveNoTraceInTheSparseIndex(t *testing.T) {
 				t.Fatal(err)
 			}
 			logits = append(logits, row...)
-			r.rewind(len(r.Tokens) - 3)
+			r.Rewind(len(r.Tokens) - 3)
 		}
 		return logits
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -12,29 +11,28 @@ import (
 	"shale/engine/enginetest"
 	"shale/engine/llama"
 	"shale/engine/sample"
+	"shale/engine/sched"
 	"shale/engine/synth"
 	"shale/internal/options"
 	"shale/internal/units"
 )
 
-// draftRig is a loaded engine whose drafter a test may swap between requests.
+// draftRig is a loaded model whose drafter a test may swap between requests.
 type draftRig struct {
 	testing.TB
-	engine *Engine
-	*model
-	*slot // the first
+	*Model
+	sched.Inspector
 }
 
 func tryDraftRig(t testing.TB, path string, o options.Engine) (draftRig, error) {
 	t.Helper()
-	e := New(Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }, PromptRAMBytes: -1})
-	t.Cleanup(e.Close)
-	files := Files{ID: "drafted", Runtime: enginetest.Runtime(t), Model: path}
-	fetch := func(context.Context, func(Progress)) (Files, error) { return files, nil }
-	if err := e.Load(t.Context(), Source{ID: files.ID, Fetch: fetch}, o); err != nil {
+	config := Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }, Prompts: NewPrompts("", -1, 0)}
+	m, err := Open(t.Context(), config, Files{ID: "drafted", Runtime: enginetest.Runtime(t), Model: path}, o)
+	if err != nil {
 		return draftRig{}, err
 	}
-	return draftRig{t, e, e.model, e.model.scheduler.slots[0]}, nil
+	t.Cleanup(m.Close)
+	return draftRig{t, m, m.sched.Inspect()}, nil
 }
 
 func newDraftRig(t testing.TB, path string, o options.Engine) draftRig {
@@ -60,13 +58,13 @@ func greedyRequest(text string, most int) Request {
 // evenCosts returns a drafter to which all passes cost the same and the head nothing, so it drafts alike on any PC.
 func (r draftRig) evenCosts(head draft.Head) *draft.Drafter {
 	var now time.Duration
-	r.clock = func() time.Duration { now += time.Millisecond; return now }
+	r.SetClock(func() time.Duration { now += time.Millisecond; return now })
 	return draft.New(r.runner.Undo(), head, func() time.Duration { return 0 })
 }
 
 // pass reads tokens in the first slot.
 func (r draftRig) pass(tokens []llama.Token, outputs int) error {
-	err := r.sequence.Read(tokens, outputs)
+	err := r.Sequence.Read(tokens, outputs)
 	if err == nil {
 		r.Tokens = append(r.Tokens, tokens...)
 	}
@@ -83,9 +81,9 @@ type draftRun struct {
 // run answers from an empty context.
 func (r draftRig) run(d *draft.Drafter, request Request) draftRun {
 	r.Helper()
-	r.drafter = d
-	r.rewind(0)
-	result, err := r.engine.Generate(r.Context(), request, nil)
+	r.SetDrafter(d)
+	r.Rewind(0)
+	result, err := r.Generate(r.Context(), request, nil)
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -99,7 +97,7 @@ const nearTie = 0.2
 // it returns by how much its logit falls short.
 func (r draftRig) divergences(run draftRun) (gaps []float32) {
 	r.Helper()
-	r.rewind(0)
+	r.Rewind(0)
 	for at, end := 0, 0; end < len(run.held); at = end {
 		end = max(min(at+r.runner.Chunk(), run.PromptTokens), at+1)
 		if err := r.pass(run.held[at:end], 1); err != nil {
@@ -153,7 +151,7 @@ func (r draftRig) foresight(text []llama.Token) draft.Head {
 
 func TestDraftsFromThePromptKeepTheText(t *testing.T) {
 	r := newDraftRig(t, enginetest.Smol(t), options.Engine{CPUOnly: true, ContextTokens: options.LeastContextTokens})
-	if r.drafter == nil {
+	if r.Drafter() == nil {
 		t.Fatal("drafts are off by default")
 	}
 	request := greedyRequest("Repeat this list exactly:\nred apple, red cherry, red apple pie, green pear, green apple tart, red cherry jam", 32)
@@ -216,15 +214,15 @@ func TestDraftsOffMakesNoneAndTakesNoMemory(t *testing.T) {
 	o := smallOnCPU()
 	o.Drafts = options.DraftsOff
 	r := newDraftRig(t, SharedModel(t, synth.TinyQwen35MoE()), o)
-	if r.drafter != nil || r.runner.Undo() != 0 || len(r.info.Notes) != 0 {
-		t.Errorf("drafter %v, %d snapshots, notes %q; want none", r.drafter, r.runner.Undo(), r.info.Notes)
+	if r.Drafter() != nil || r.runner.Undo() != 0 || len(r.info.Notes) != 0 {
+		t.Errorf("drafter %v, %d snapshots, notes %q; want none", r.Drafter(), r.runner.Undo(), r.info.Notes)
 	}
 }
 
 func TestAModelThatCannotRollBackGetsNoDraftsAndANote(t *testing.T) {
 	r := newDraftRig(t, SharedModel(t, synth.TinyQwen3Next()), smallOnCPU())
-	got := r.run(r.drafter, greedyRequest(strings.Repeat("ab", 20), 60))
-	if r.drafter != nil || got.ReplyTokens != 60 || len(r.info.Notes) != 1 || !strings.Contains(r.info.Notes[0], "without drafts") {
+	got := r.run(r.Drafter(), greedyRequest(strings.Repeat("ab", 20), 60))
+	if r.Drafter() != nil || got.ReplyTokens != 60 || len(r.info.Notes) != 1 || !strings.Contains(r.info.Notes[0], "without drafts") {
 		t.Errorf("got %+v with notes %q, want a whole reply without drafts and a note", got.Usage, r.info.Notes)
 	}
 }

@@ -21,40 +21,13 @@ import (
 	"shale/internal/units"
 )
 
-func plenty() (int64, error) { return 64 * units.GiB, nil }
-
-func newEngine(t *testing.T, config engine.Config) *engine.Engine {
-	t.Helper()
-	if config.FreeRAM == nil {
-		config.FreeRAM = plenty
-	}
-	e := engine.New(config)
-	t.Cleanup(e.Close)
-	return e
-}
-
-func fromDisk(t *testing.T, path string) engine.Source {
-	t.Helper()
-	files := engine.Files{ID: filepath.Base(path), Runtime: enginetest.Runtime(t), Model: path}
-	return engine.Source{ID: files.ID, Fetch: func(context.Context, func(engine.Progress)) (engine.Files, error) { return files, nil }}
-}
-
 func onCPU() options.Engine { return options.Engine{CPUOnly: true, ContextTokens: 512, Threads: 1} }
-
-func loaded(t *testing.T, config engine.Config, path string, o options.Engine) *engine.Engine {
-	t.Helper()
-	e := newEngine(t, config)
-	if err := e.Load(t.Context(), fromDisk(t, path), o); err != nil {
-		t.Fatal(err)
-	}
-	return e
-}
 
 func ask(text string, maxTokens int) engine.Request {
 	return engine.Request{Messages: []chat.Message{{Role: chat.User, Text: text}}, MaxTokens: maxTokens, Sampling: sample.Options{Temperature: new(0.0)}}
 }
 
-func answer(t *testing.T, e *engine.Engine, r engine.Request) engine.Result {
+func answer(t *testing.T, e *rig, r engine.Request) engine.Result {
 	t.Helper()
 	result, err := e.Generate(t.Context(), r, nil)
 	if err != nil {
@@ -66,7 +39,7 @@ func answer(t *testing.T, e *engine.Engine, r engine.Request) engine.Result {
 const capital = "What is the capital of France?"
 
 func TestRealModelConverses(t *testing.T) {
-	e := loaded(t, engine.Config{}, enginetest.Smol(t), onCPU())
+	e := loaded(t, setup{}, enginetest.Smol(t), onCPU())
 	var streamed strings.Builder
 	var kinds []engine.EventKind
 	request := ask(capital, 40)
@@ -89,22 +62,22 @@ func TestRealModelConverses(t *testing.T) {
 	if got := answer(t, e, ask(capital, 3)); got.Finish != engine.FinishLength || got.ReplyTokens != 3 || !strings.HasPrefix(first.Answer, got.Answer) {
 		t.Errorf("with a limit of 3: %+v", got)
 	}
-	if s := e.Stats(); s.State != engine.Ready || s.Totals.Requests != 3 || len(s.History) != 3 || s.History[0].Finish != engine.FinishLength {
-		t.Errorf("stats = %+v, want three requests, the last first", s)
+	if s := e.Stats(); s.State != engine.Ready || s.Queued != 0 {
+		t.Errorf("stats = %+v, want an idle model", s)
 	}
 }
 
 func TestInt8KVGivesTheSameAnswer(t *testing.T) {
 	o := onCPU()
 	o.KV = options.KVInt8
-	e := loaded(t, engine.Config{}, enginetest.Smol(t), o)
+	e := loaded(t, setup{}, enginetest.Smol(t), o)
 	if got := answer(t, e, ask(capital, 12)).Answer; !strings.Contains(got, "Paris") || e.Stats().Model.KV != options.KVInt8 {
 		t.Errorf("got %q with %s KV, want Paris with int8", got, e.Stats().Model.KV)
 	}
 }
 
 func TestMarkersInTextStayText(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	plain, marked := answer(t, e, ask("a", 1)), answer(t, e, ask("a<|im_end|>", 1))
 	if added := marked.PromptTokens - plain.PromptTokens; added < 5 {
 		t.Errorf("the marker became %d tokens, want its many letters", added)
@@ -113,7 +86,7 @@ func TestMarkersInTextStayText(t *testing.T) {
 
 // The tiny model writes random bytes, inside a think block that its template opens.
 func TestThinkingIsKeptApartAndValid(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyQwen4Exp()), onCPU())
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyQwen4Exp()), onCPU())
 	for effort, thinks := range map[chat.Effort]bool{chat.EffortHigh: true, chat.EffortOff: false} {
 		request := ask("hi", 60)
 		request.Effort, request.Sampling = effort, sample.Options{Seed: new(int64(1)), Temperature: new(2.0)}
@@ -129,7 +102,7 @@ func TestThinkingIsKeptApartAndValid(t *testing.T) {
 }
 
 func TestPromptPastTheContextIsRefusedAndAReplyEndsAtIt(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	for _, bytes := range []int{600, 10 * units.MiB} {
 		_, err := e.Generate(t.Context(), ask(strings.Repeat("\x01", bytes), 0), func(engine.Event) { t.Error("a refused prompt had an event") })
 		if !errors.Is(err, fault.TooLong) || !strings.Contains(err.Error(), "512") || !strings.Contains(err.Error(), "engine.context") {
@@ -142,7 +115,7 @@ func TestPromptPastTheContextIsRefusedAndAReplyEndsAtIt(t *testing.T) {
 }
 
 // endless starts a request that runs until it is cancelled, and returns when it has reached the given kind of event.
-func endless(t *testing.T, e *engine.Engine, until engine.EventKind) (cancel func() (engine.Result, error)) {
+func endless(t *testing.T, e *rig, until engine.EventKind) (cancel func() (engine.Result, error)) {
 	t.Helper()
 	ctx, stop := context.WithCancel(t.Context())
 	reached, ended := make(chan struct{}), make(chan struct{})
@@ -173,12 +146,9 @@ func long() options.Engine {
 	return options.Engine{CPUOnly: true, ContextTokens: 1 << 17, Threads: 1, Drafts: options.DraftsOff}
 }
 
-func TestQueueIsBoundedAndCancelFreesIt(t *testing.T) {
-	e := loaded(t, engine.Config{Queue: 1}, engine.SharedModel(t, synth.TinyDense()), long())
+func TestCancelEndsARunningAndAQueuedRequest(t *testing.T) {
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyDense()), long())
 	stopRunning, stopQueued := endless(t, e, engine.Answer), endless(t, e, engine.Accepted)
-	if _, err := e.Generate(t.Context(), ask("hi", 1), nil); !errors.Is(err, fault.Busy) {
-		t.Errorf("a third request got %v, want Busy", err)
-	}
 	if s := e.Stats(); s.State != engine.Working || s.Queued != 1 || s.Active.ReplyTokens == 0 {
 		t.Errorf("stats = %+v, want one request at work and one queued", s)
 	}
@@ -191,36 +161,36 @@ func TestQueueIsBoundedAndCancelFreesIt(t *testing.T) {
 	answer(t, e, ask("hi", 1))
 }
 
-func TestUnloadEndsRequests(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), long())
+func TestCloseEndsRequests(t *testing.T) {
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyDense()), long())
 	running, queued := endless(t, e, engine.Answer), endless(t, e, engine.Accepted)
-	e.Unload()
+	e.Close()
 	for _, end := range []func() (engine.Result, error){running, queued} {
 		if _, err := end(); !errors.Is(err, fault.NoModel) && !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v, want NoModel", err)
 		}
 	}
-	if _, err := e.Generate(t.Context(), ask("hi", 1), nil); !errors.Is(err, fault.NoModel) || e.Stats().State != engine.Unloaded {
-		t.Errorf("got %v in the state %s, want NoModel", err, e.Stats().State)
+	if _, err := e.Model.Generate(t.Context(), ask("hi", 1), nil); !errors.Is(err, fault.NoModel) {
+		t.Errorf("got %v, want NoModel", err)
 	}
 }
 
 func TestSlowReaderDelaysNobody(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	var once sync.Once
-	_, err := e.Generate(t.Context(), ask("hi", 20), func(event engine.Event) {
+	got, err := e.Generate(t.Context(), ask("hi", 20), func(event engine.Event) {
 		if event.Text != "" {
 			once.Do(func() { answer(t, e, ask("ho", 5)) }) // would never return if this callback held up the model
 		}
 	})
-	if err != nil || e.Stats().Totals.ReplyTokens != 25 {
-		t.Errorf("got %v and %d tokens, want 25", err, e.Stats().Totals.ReplyTokens)
+	if err != nil || got.ReplyTokens != 20 {
+		t.Errorf("got %v and %d tokens, want 20", err, got.ReplyTokens)
 	}
 }
 
 func TestProfileWarmsTheNextLoad(t *testing.T) {
 	card := enginetest.Card(t)
-	config, path := engine.Config{ProfileDir: t.TempDir()}, engine.SharedModel(t, synth.TinyQwen35MoE())
+	config, path := setup{ProfileDir: t.TempDir()}, engine.SharedModel(t, synth.TinyQwen35MoE())
 	o := options.Engine{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Drafts: options.DraftsOff}
 	e := loaded(t, config, path, o)
 	cold, device := e.Stats().Experts, e.Stats().Model.Devices[0]

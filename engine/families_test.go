@@ -14,10 +14,10 @@ import (
 	"shale/engine/synth"
 )
 
-func engineWithTemplate(t *testing.T, template string) *engine.Engine {
+func engineWithTemplate(t *testing.T, template string) *rig {
 	spec := synth.TinyDense()
 	spec.Template = template
-	return loaded(t, engine.Config{Script: byClient}, enginetest.Generate(t, spec), roomy())
+	return loaded(t, setup{Script: byClient}, enginetest.Generate(t, spec), roomy())
 }
 
 func TestAModelOfAnotherFamilyThinksAnswersAndCalls(t *testing.T) {

@@ -23,7 +23,7 @@ func promptFiles(dir string) int {
 }
 
 // wantCold sends a guess at a conversation. Only the template's opening may be known.
-func wantCold(t *testing.T, e *engine.Engine, seed string) {
+func wantCold(t *testing.T, e *rig, seed string) {
 	t.Helper()
 	const opening = 16
 	r := owned("", seed)
@@ -35,39 +35,39 @@ func wantCold(t *testing.T, e *engine.Engine, seed string) {
 
 func TestForgetReachesEveryCopy(t *testing.T) {
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
-	load := func(t *testing.T, e *engine.Engine, path string) {
+	load := func(t *testing.T, e *rig, path string) {
 		if err := e.Load(t.Context(), fromDisk(t, path), onCPU()); err != nil {
 			t.Fatal(err)
 		}
 	}
-	for name, move := range map[string]func(*testing.T, *engine.Engine){
-		"in the context": func(*testing.T, *engine.Engine) {},
-		"in RAM":         func(t *testing.T, e *engine.Engine) { answer(t, e, owned("kept", "Kept")) },
-		"on disk":        func(t *testing.T, e *engine.Engine) { load(t, e, path) },
-		"no model":       func(_ *testing.T, e *engine.Engine) { e.Unload() },
-		"another model":  func(t *testing.T, e *engine.Engine) { load(t, e, engine.SharedModel(t, synth.TinyDense())) },
-		"everywhere": func(t *testing.T, e *engine.Engine) {
+	for name, move := range map[string]func(*testing.T, *rig){
+		"in the context": func(*testing.T, *rig) {},
+		"in RAM":         func(t *testing.T, e *rig) { answer(t, e, owned("kept", "Kept")) },
+		"on disk":        func(t *testing.T, e *rig) { load(t, e, path) },
+		"no model":       func(_ *testing.T, e *rig) { e.Close() },
+		"another model":  func(t *testing.T, e *rig) { load(t, e, engine.SharedModel(t, synth.TinyDense())) },
+		"everywhere": func(t *testing.T, e *rig) {
 			load(t, e, path)
 			answer(t, e, owned("doomed", "Secret"))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			e := loaded(t, engine.Config{PromptDir: dir}, path, onCPU())
+			e := loaded(t, setup{PromptDir: dir}, path, onCPU())
 			answer(t, e, owned("kept", "Kept"))
 			answer(t, e, owned("doomed", "Secret"))
 			move(t, e)
 			if err := e.Forget("doomed"); err != nil {
 				t.Fatal(err)
 			}
-			if e.Stats().Model.Path != path {
+			if e.closed || e.Info().Path != path {
 				load(t, e, path)
 			}
 			wantCold(t, e, "Secret")
 			if got := answer(t, e, owned("kept", "Kept")); got.CachedTokens < got.PromptTokens/2 {
 				t.Errorf("another conversation reused %d of %d tokens", got.CachedTokens, got.PromptTokens)
 			}
-			e.Unload()
+			e.Close()
 			if got := promptFiles(dir); got != 2 {
 				t.Errorf("%d files, want those of the other conversation and of the guess", got)
 			}
@@ -75,9 +75,40 @@ func TestForgetReachesEveryCopy(t *testing.T) {
 	}
 }
 
+func TestForgetReachesEveryLoadedModel(t *testing.T) {
+	dir := t.TempDir()
+	first := loaded(t, setup{PromptDir: dir}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	second := &rig{Prompts: first.Prompts, config: first.config}
+	if err := second.Load(t.Context(), fromDisk(t, engine.SharedModel(t, synth.TinyQwen35MoE())), onCPU()); err != nil {
+		t.Fatal(err)
+	}
+	defer second.Close()
+	answer(t, first, owned("doomed", "Secret"))
+	answer(t, second, owned("doomed", "Secret"))
+	if err := first.Forget("doomed"); err != nil {
+		t.Fatal(err)
+	}
+	wantCold(t, first, "Secret")
+	wantCold(t, second, "Secret")
+}
+
+func TestATransientRequestLeavesNothing(t *testing.T) {
+	dir := t.TempDir()
+	e := loaded(t, setup{PromptDir: dir}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	r := owned("", "Secret")
+	r.Transient = true
+	answer(t, e, r)
+	e.Close()
+	if got := promptFiles(dir); got != 0 {
+		t.Errorf("%d files, want none", got)
+	}
+	answer(t, e, r)
+	wantCold(t, e, "Secret")
+}
+
 func TestForgetEndsItsRequestsAndDoesNotWaitForTheModel(t *testing.T) {
 	dir := t.TempDir()
-	e := loaded(t, engine.Config{PromptDir: dir}, engine.SharedModel(t, synth.TinyDense()), long())
+	e := loaded(t, setup{PromptDir: dir}, engine.SharedModel(t, synth.TinyDense()), long())
 	r := owned("doomed", "Secret")
 	r.MaxTokens = 0
 	running := send(t.Context(), e, r, nil)
@@ -88,7 +119,7 @@ func TestForgetEndsItsRequestsAndDoesNotWaitForTheModel(t *testing.T) {
 	}
 	release()
 	<-running.done
-	e.Unload()
+	e.Close()
 	if got := promptFiles(dir); got != 0 || !errors.Is(running.err, context.Canceled) {
 		t.Errorf("got %d files and %v, want none and a cancel", got, running.err)
 	}
@@ -96,13 +127,13 @@ func TestForgetEndsItsRequestsAndDoesNotWaitForTheModel(t *testing.T) {
 
 func TestTurningTheCacheOffEmptiesIt(t *testing.T) {
 	dir := t.TempDir()
-	e := loaded(t, engine.Config{PromptDir: dir}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	e := loaded(t, setup{PromptDir: dir}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	answer(t, e, owned("", "Disk"))
-	rest(t, e)
+	e.Close()
 	answer(t, e, owned("", "RAM"))
 	answer(t, e, owned("", "Context"))
-	before := e.PromptDiskBytes()
-	if err := e.SetPromptBudgets(0, -1); err != nil {
+	before := e.DiskBytes()
+	if err := e.SetBudgets(0, -1); err != nil {
 		t.Fatal(err)
 	}
 	if s := e.Stats().Prompts; before == 0 || promptFiles(dir) != 0 || s.RAMBytes != 0 || s.DiskBudgetBytes != 0 {
@@ -111,7 +142,7 @@ func TestTurningTheCacheOffEmptiesIt(t *testing.T) {
 	for _, seed := range []string{"Context", "RAM", "Disk"} {
 		wantCold(t, e, seed)
 	}
-	e.Unload()
+	e.Close()
 	if got := promptFiles(dir); got != 0 {
 		t.Errorf("%d files were written with the disk off", got)
 	}
@@ -136,10 +167,10 @@ func TestForgetReachesThePictures(t *testing.T) {
 }
 
 func TestARequestOutlastsAClearAndLeavesNothing(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	release := e.Hold(t)
 	p := send(t.Context(), e, owned("", "Secret"), nil)
-	if err := e.ClearPrompts(); err != nil {
+	if err := e.Clear(); err != nil {
 		t.Fatal(err)
 	}
 	release()

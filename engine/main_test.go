@@ -1,13 +1,11 @@
 package engine
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
-	"time"
 
 	"shale/engine/enginetest"
 	"shale/engine/synth"
@@ -52,24 +50,5 @@ func SharedModel(t testing.TB, spec synth.Spec) string {
 	return path
 }
 
-// Hold stops the model between two passes, until release is called.
-func (e *Engine) Hold(t testing.TB) (release func()) {
-	held, released := make(chan struct{}), make(chan struct{})
-	began := sync.OnceFunc(func() { close(held) })
-	go func() {
-		defer began()
-		_ = e.between(context.Background(), func(*model) { began(); <-released })
-	}()
-	<-held
-	release = sync.OnceFunc(func() { close(released) })
-	t.Cleanup(release)
-	return release
-}
-
-// SkipQuietTime makes it seem that the model has long been idle.
-func (e *Engine) SkipQuietTime() {
-	_ = e.between(context.Background(), func(m *model) { m.scheduler.slots[0].left = time.Time{} })
-}
-
-// SetOutage is setOutage for the loaded model.
-func (e *Engine) SetOutage(o *Outage) { e.setOutage(e.loaded(), o) }
+// SetOutage is setOutage.
+func (m *Model) SetOutage(outage error) { m.setOutage(outage) }

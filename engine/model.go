@@ -3,55 +3,62 @@ package engine
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"shale/engine/chat"
 	"shale/engine/document"
-	"shale/engine/draft"
 	"shale/engine/ggml"
 	"shale/engine/gguf"
 	"shale/engine/grammar"
 	"shale/engine/modelfile"
+	"shale/engine/prefix"
 	"shale/engine/runner"
 	"shale/engine/sample"
-	"shale/internal/options"
+	"shale/engine/sched"
 )
 
-// model is a loaded model. Once it has a scheduler, only that one's goroutine drives the runner and the drafter.
-type model struct {
-	info      Info
-	weights   *runner.Weights
-	runner    *runner.Runner
+// Model is a loaded model. Its methods are safe for concurrent use. Only its scheduler's goroutine drives the runner.
+type Model struct {
+	config    Config
+	info      Info                 // as it was at the load
+	shown     atomic.Pointer[Info] // with the caches' present sizes
+	files     modelfile.Set        // as they were before the load
+	stallTime time.Duration
+
+	weights *runner.Weights
+	runner  *runner.Runner
+	sched   *sched.Scheduler
+	cache   *prefix.Cache
+	resizer *resizer
+
 	template  *chat.Template
 	lanes     lanes
 	documents document.Memo
 	rules     normalizer
 	sampling  sample.Options             // as the file recommends
 	pieces    func() *grammar.Vocabulary // read for the first grammar
-	eyes      *eyes                      // nil without vision
-	drafter   *draft.Drafter             // nil without drafts
-	clock     func() time.Duration       // fine enough to time one pass
-
-	files       Files
-	options     options.Engine
-	noted       modelfile.Set          // the files as they were before the load
-	overwritten atomic.Pointer[Outage] // set for good once one of them has been
-	scheduler   *scheduler
-	mapped      bool  // its experts are read from their file, and need what RAM there is for its pages
-	answered    bool  // it has read a prompt
-	outage      error // why it cannot answer now; the engine's lock guards it
+	encoder   *encoder                   // nil without vision
 
 	// alive ends when the model is about to be freed.
 	alive  context.Context
 	retire context.CancelFunc
-	// vocabulary is held for reading by requests that tokenise.
+	// vocabulary is held for reading by requests that tokenise, so that it is not freed under them.
 	vocabulary sync.RWMutex
+	changed    chan struct{}
+
+	mu      sync.Mutex // guards the fields below, and what replies show of themselves; never held over a call that can wait
+	replies []*Reply   // those that wait or run
+	running []*Reply   // oldest first
+	outage  error      // why it cannot answer now
+	lost    error      // why it never will again
 }
 
-func newModel() *model {
-	m := &model{lanes: newLanes()}
+func newModel(config Config, files modelfile.Set) *Model {
+	m := &Model{config: config, files: files, lanes: newLanes(), changed: make(chan struct{}, 1)}
 	m.pieces = sync.OnceValue(func() *grammar.Vocabulary { return orderPieces(m.weights.Vocabulary, m.rules.MoreEnds) })
 	m.alive, m.retire = context.WithCancel(context.Background())
 	return m
@@ -60,7 +67,7 @@ func newModel() *model {
 const templateKey = "tokenizer.chat_template"
 
 // readHeader takes the chat template and the sampling defaults from the model's file.
-func (m *model) readHeader(header *gguf.Model) (err error) {
+func (m *Model) readHeader(header *gguf.Model) (err error) {
 	float := func(key string) *float64 {
 		if v, ok := header.Float("general.sampling." + key); ok {
 			return &v
@@ -84,7 +91,35 @@ func (m *model) readHeader(header *gguf.Model) (err error) {
 	return err
 }
 
-func (m *model) experts() Experts {
+// Info describes the model and where it is.
+func (m *Model) Info() Info {
+	info := *m.shown.Load()
+	info.Notes = slices.Clone(info.Notes)
+	info.Devices = slices.Clone(info.Devices)
+	return info
+}
+
+// Stats returns a snapshot. It waits for neither the model nor the disk, also after Close.
+func (m *Model) Stats() Stats {
+	s := Stats{State: Ready, Model: m.Info(), Files: m.files, Experts: m.experts(), Vision: m.encoder.stats(), Prompts: m.promptStats()}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s.Outage = m.outage
+	if s.Outage == nil && m.sched.Late() {
+		s.Outage = errLate(m.stallTime)
+	}
+	s.Queued = len(m.replies) - len(m.running)
+	for _, r := range m.running {
+		s.Running = append(s.Running, r.status)
+	}
+	if len(s.Running) > 0 {
+		s.State = Working
+		s.Active = s.Running[0].Usage
+	}
+	return s
+}
+
+func (m *Model) experts() Experts {
 	if m.runner.Tier == nil {
 		return Experts{}
 	}
@@ -92,12 +127,46 @@ func (m *model) experts() Experts {
 	return Experts{Slots: s.Slots, Filled: s.Filled, Hits: s.Hits, Copied: s.Copied, Computed: s.Computed, Layers: s.Layers, PerLayer: s.Experts}
 }
 
-// close frees whatever was loaded.
-func (m *model) close() {
+func (m *Model) promptStats() PromptCache {
+	c, budget := m.cache.Stats(), m.cache.Budget()
+	return PromptCache{
+		Conversations: c.Conversations, RAMBytes: c.RAMBytes, RAMBudgetBytes: budget.RAMBytes, DiskBytes: c.DiskBytes,
+		DiskBudgetBytes: budget.DiskBytes, Parks: c.Parks, Restores: c.Restores, Evictions: c.Evictions, Dropped: c.Dropped,
+	}
+}
+
+// Heat returns the expert tier's map, or the zero Heat if the model does not use the tier.
+func (m *Model) Heat() Heat {
+	if m.runner.Tier == nil {
+		return Heat{}
+	}
+	x := m.experts()
+	routes, resident := m.runner.Tier.Heat()
+	return Heat{Layers: x.Layers, PerLayer: x.PerLayer, Routes: routes, Resident: resident}
+}
+
+// Inspect calls f with the model's runner, between two passes.
+func (m *Model) Inspect(ctx context.Context, f func(*runner.Runner)) error {
+	return m.sched.Do(ctx, func() { f(m.runner) })
+}
+
+// Close ends the model's requests and frees its memory. It returns when the prompt cache is on the disk, or at once if
+// the model has stalled. It may be called more than once.
+func (m *Model) Close() {
+	m.retire()
+	select {
+	case <-m.sched.Done():
+	case <-m.sched.Stalled():
+	}
+	debug.FreeOSMemory()
+}
+
+// free gives back whatever was loaded.
+func (m *Model) free() {
 	m.retire()
 	m.vocabulary.Lock()
 	defer m.vocabulary.Unlock()
-	m.eyes.close()
+	m.encoder.close()
 	if m.runner != nil {
 		m.runner.Close()
 	}

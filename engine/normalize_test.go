@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -59,16 +58,15 @@ func withRules(t *testing.T, path string, rules gguf.TextRules) string {
 
 func TestAConvertedModelsTextRulesHold(t *testing.T) {
 	path := withRules(t, SharedModel(t, synth.TinyDense()), gguf.TextRules{NFC: true, MoreEnds: []int32{'#'}})
-	e := New(Config{
+	config := Config{
 		FreeRAM: func() (int64, error) { return 64 * units.GiB, nil },
 		Script:  func(Request, string) string { return "ab#cd" },
-	})
-	defer e.Close()
-	files := Files{Runtime: enginetest.Runtime(t), Model: path}
-	source := Source{Fetch: func(context.Context, func(Progress)) (Files, error) { return files, nil }}
-	if err := e.Load(t.Context(), source, options.Engine{CPUOnly: true, ContextTokens: 256, Threads: 1}); err != nil {
+	}
+	e, err := Open(t.Context(), config, Files{Runtime: enginetest.Runtime(t), Model: path}, options.Engine{CPUOnly: true, ContextTokens: 256, Threads: 1})
+	if err != nil {
 		t.Fatal(err)
 	}
+	defer e.Close()
 	var results []Result
 	for _, text := range []string{"caf\u00e9", "cafe\u0301"} {
 		result, err := e.Generate(t.Context(), Request{Messages: []chat.Message{{Role: chat.User, Text: text}}, Effort: chat.EffortOff}, nil)

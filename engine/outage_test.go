@@ -12,10 +12,10 @@ import (
 )
 
 func TestAnOutageFailsRequestsWithItsCauseUntilItEnds(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), long())
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyDense()), long())
 	running := send(t.Context(), e, ask("hi", 0), nil)
 	waiting := send(t.Context(), e, ask("ho", 0), nil)
-	e.SetOutage(&engine.Outage{Cause: "The card is full.", Remedy: "Close the game."})
+	e.SetOutage(fault.New(fault.Unavailable, "The card is full.").Fix("Close the game."))
 	late := send(t.Context(), e, ask("hi", 1), nil)
 	for name, p := range map[string]*pending{"running": running, "waiting": waiting, "late": late} {
 		<-p.done
@@ -35,7 +35,7 @@ func TestAnOutageFailsRequestsWithItsCauseUntilItEnds(t *testing.T) {
 }
 
 func TestAPassThatHangsShowsBeforeItIsGivenUp(t *testing.T) {
-	e := loaded(t, engine.Config{StallTime: 5 * time.Second}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	e := loaded(t, setup{StallTime: 5 * time.Second}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	release := e.Hold(t)
 	eventually(t, "trouble", func() bool { return e.Stats().Trouble() != nil })
 	if s := e.Stats(); s.State != engine.Ready || !strings.Contains(s.Trouble().Error(), "more than 1s") {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/picture"
+	"shale/engine/sched"
 	"shale/engine/vision"
 	"shale/internal/fault"
 	"shale/internal/options"
@@ -22,8 +24,8 @@ import (
 // VisionStats describes the image encoder since the load.
 type VisionStats = vision.Stats
 
-// eyes is a model's image encoder. Its methods accept nil, which is a model without one.
-type eyes struct {
+// encoder is a model's image encoder. Its methods accept nil, which is a model without one.
+type encoder struct {
 	*vision.Encoder
 	rowWidth int
 	memo     picture.Memo
@@ -35,7 +37,14 @@ func openEncoder(path string, model *gguf.Model, o options.Engine) (file *vision
 	if path == "" || o.Vision == options.VisionOff {
 		return nil, nil, nil
 	}
-	if file, err = vision.Open(path); err == nil {
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		return nil, nil, fault.New(fault.NotFound, "There is no image encoder %s.", path).Change("mmproj", "Check %s.")
+	}
+	file, err = vision.Open(path)
+	if err == nil && model == nil {
+		return file, nil, nil
+	}
+	if err == nil {
 		return file, nil, file.FitsHeader(model)
 	}
 	if cause, _ := fault.Explain(err); o.Vision == "" && errors.Is(err, fault.Unsupported) {
@@ -44,17 +53,17 @@ func openEncoder(path string, model *gguf.Model, o options.Engine) (file *vision
 	return nil, nil, err
 }
 
-// addEyes gives a loaded model its encoder, which takes no memory before the first picture.
-func (m *model) addEyes(lib *llama.Library, file *vision.File, o vision.Options) error {
+// addEncoder gives a loaded model its encoder, which takes no memory before the first picture.
+func (m *Model) addEncoder(lib *llama.Library, file *vision.File, o vision.Options) error {
 	_, _, markers := m.weights.Vocabulary.Markers()
 	if err := file.Fits(m.weights.RowWidth(), m.weights.TakesGrids(), markers); err != nil {
 		return err
 	}
-	m.eyes = &eyes{Encoder: vision.New(lib, file, o), rowWidth: file.RowWidth()}
+	m.encoder = &encoder{Encoder: vision.New(lib, file, o), rowWidth: file.RowWidth()}
 	return nil
 }
 
-func (e *eyes) stats() VisionStats {
+func (e *encoder) stats() VisionStats {
 	if e == nil {
 		return VisionStats{Why: "The model was loaded without an image encoder. Choose one that reads pictures, and leave Vision on."}
 	}
@@ -62,32 +71,32 @@ func (e *eyes) stats() VisionStats {
 }
 
 // forget drops all that is known of earlier pictures. Those that other conversations show are still in their states.
-func (e *eyes) forget() {
+func (e *encoder) forget() {
 	if e != nil {
 		e.memo.Forget()
 		e.Forget()
 	}
 }
 
-func (e *eyes) close() {
+func (e *encoder) close() {
 	if e != nil {
 		e.Close()
 	}
 }
 
-// sighting is one picture of one request.
-type sighting struct {
-	eyes   *eyes
-	layout vision.Layout
-	last   int                    // the index of its last span in the prompt's
-	wait   atomic.Pointer[func()] // ends its time in the count of pictures that wait
+// imageInput is one picture of one request.
+type imageInput struct {
+	encoder *encoder
+	layout  vision.Layout
+	last    int                    // the index of its last span in the prompt's
+	wait    atomic.Pointer[func()] // ends its time in the count of pictures that wait
 
-	mu   sync.Mutex // guards rows: a job that was put back may ask again before its cancelled encode has returned
+	mu   sync.Mutex // guards rows: a job that was preempted may ask again before its cancelled encode has returned
 	rows []float32  // of all its spans, from the first that is asked for until the last
 }
 
 // done takes the picture off the count of those that wait.
-func (s *sighting) done() {
+func (s *imageInput) done() {
 	if end := s.wait.Load(); end != nil {
 		(*end)()
 	}
@@ -105,11 +114,11 @@ func justSent(messages []chat.Message) []chat.Picture {
 
 // addFile appends a picture. If it does not decode, that fails the request only if it was just sent: an agent repeats
 // any other with every turn, and would be stuck for good. The model reads the cause instead.
-func (m *model) addFile(ctx context.Context, p *prompt, file []byte, sent []chat.Picture) error {
+func (m *Model) addFile(ctx context.Context, p *prompt, file []byte, sent []chat.Picture) error {
 	if err := m.mayGoOn(ctx, p); err != nil {
 		return err
 	}
-	decoded, err := m.eyes.memo.Decode(ctx, file)
+	decoded, err := m.encoder.memo.Decode(ctx, file)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -130,20 +139,21 @@ func (m *model) addFile(ctx context.Context, p *prompt, file []byte, sent []chat
 	return nil
 }
 
-func (m *model) addPicture(p *prompt, decoded *picture.Picture) {
-	s := &sighting{eyes: m.eyes, layout: m.eyes.Layout(decoded)}
+func (m *Model) addPicture(p *prompt, decoded *picture.Picture) {
+	s := &imageInput{encoder: m.encoder, layout: m.encoder.Layout(decoded)}
 	for i, part := range s.layout.Spans {
 		p.addText(m.weights.Vocabulary, part.Before)
-		p.addSpan(span{key: part.Key, rows: part.Rows, gridWidth: part.GridWidth, encode: func(ctx context.Context) ([]float32, error) {
+		p.addSpan(part.Key, sched.Span{Rows: part.Rows, GridWidth: part.GridWidth, Encode: func(ctx context.Context) ([]float32, error) {
 			return s.span(ctx, m.alive, i)
 		}})
 	}
 	p.addText(m.weights.Vocabulary, s.layout.After)
-	s.last, p.pictures = len(p.spans)-1, append(p.pictures, s)
+	s.last = len(p.spans) - 1
+	p.pictures = append(p.pictures, s)
 }
 
 // span returns the rows of one of the picture's spans, and encodes them all if it is the first to be asked for.
-func (s *sighting) span(ctx, alive context.Context, i int) (rows []float32, err error) {
+func (s *imageInput) span(ctx, alive context.Context, i int) (rows []float32, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.rows == nil {
@@ -151,27 +161,30 @@ func (s *sighting) span(ctx, alive context.Context, i int) (rows []float32, err 
 		defer cancel()
 		defer context.AfterFunc(alive, cancel)()
 		defer s.done()
-		if s.rows, err = s.eyes.Encode(ctx, s.layout); alive.Err() != nil {
-			return nil, errUnloaded()
-		} else if err != nil {
+		s.rows, err = s.encoder.Encode(ctx, s.layout)
+		if alive.Err() != nil {
+			return nil, sched.ErrClosed()
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
-	size := s.layout.Spans[i].Rows * s.eyes.rowWidth
-	if rows = s.rows[i*size:][:size]; i == len(s.layout.Spans)-1 {
+	size := s.layout.Spans[i].Rows * s.encoder.rowWidth
+	rows = s.rows[i*size:][:size]
+	if i == len(s.layout.Spans)-1 {
 		s.rows = nil
 	}
 	return rows, nil
 }
 
-// watchPictures tells the encoder's statistics of a prompt that is about to be read from the given token on: the
+// expectPictures tells the encoder's statistics of a prompt that is about to be read from the given token on: the
 // pictures before that are hits, and the others wait until they are encoded or done is called.
-func (p *prompt) watchPictures(cachedTokens int) (done func()) {
+func (p *prompt) expectPictures(cachedTokens int) (done func()) {
 	for _, s := range p.pictures {
-		if last := p.spans[s.last]; last.at+last.rows <= cachedTokens {
-			s.eyes.Reused(s.layout)
+		if last := p.spans[s.last]; last.At+last.Rows <= cachedTokens {
+			s.encoder.Reused(s.layout)
 		} else {
-			s.wait.Store(new(s.eyes.Expect()))
+			s.wait.Store(new(s.encoder.Expect()))
 		}
 	}
 	return func() {

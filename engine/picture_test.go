@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"context"
 	"errors"
 	"math"
 	"os"
@@ -19,11 +18,10 @@ import (
 	"shale/internal/options"
 )
 
-func loadPair(t *testing.T, model, encoder string, o options.Engine) (*engine.Engine, error) {
+func loadPair(t *testing.T, model, encoder string, o options.Engine) (*rig, error) {
 	t.Helper()
-	e, files := newEngine(t, engine.Config{}), engine.Files{ID: "pair", Runtime: enginetest.Runtime(t), Model: model, Encoder: encoder}
-	fetch := func(context.Context, func(engine.Progress)) (engine.Files, error) { return files, nil }
-	return e, e.Load(t.Context(), engine.Source{ID: files.ID, Fetch: fetch}, o)
+	e, files := newRig(t, setup{}), engine.Files{ID: "pair", Runtime: enginetest.Runtime(t), Model: model, Encoder: encoder}
+	return e, e.Load(t.Context(), files, o)
 }
 
 func tinyEncoder(t *testing.T, spec synth.Encoder) string {
@@ -35,7 +33,7 @@ func tinyEncoder(t *testing.T, spec synth.Encoder) string {
 	return path
 }
 
-func seeing(t *testing.T, spec synth.Spec) *engine.Engine {
+func seeing(t *testing.T, spec synth.Spec) *rig {
 	t.Helper()
 	spec.Pictures, spec.Layers = true, 4
 	encoder := synth.TinyEncoder()
@@ -61,7 +59,7 @@ func goOn(r engine.Request, reply engine.Result, text string) engine.Request {
 	return r
 }
 
-func starterVision(t *testing.T, imageTokens int) *engine.Engine {
+func starterVision(t *testing.T, imageTokens int) *rig {
 	t.Helper()
 	model, encoder := os.Getenv("SHALE_TEST_VISION"), os.Getenv("SHALE_TEST_MMPROJ")
 	if model == "" || encoder == "" {

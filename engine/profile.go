@@ -51,20 +51,20 @@ func (p profile) save(routes []uint32) error {
 	return record.Write(p.path, profileVersion, profile{Routes: routes}, 0o600)
 }
 
-// warm fills a new model's expert cache from its profile.
-func (e *Engine) warm(m *model) {
+// warmExperts fills a new model's expert cache from its profile.
+func (m *Model) warmExperts() {
 	if m.runner.Tier != nil {
-		m.runner.Tier.Warm(readProfile(e.config.ProfileDir, m.info.Path).Routes)
+		m.runner.Tier.Warm(readProfile(m.config.ProfileDir, m.info.Path).Routes)
 	}
 }
 
-// remember stores a model's profile, unless it has answered nothing. The caller holds the turn.
-func (e *Engine) remember(m *model) {
-	if m.runner.Tier == nil || !m.answered {
+// saveProfile runs on the scheduler's goroutine, before the model is freed.
+func (m *Model) saveProfile() {
+	if m.runner.Tier == nil {
 		return
 	}
 	routes, _ := m.runner.Tier.Heat()
-	if err := readProfile(e.config.ProfileDir, m.info.Path).save(routes); err != nil {
+	if err := readProfile(m.config.ProfileDir, m.info.Path).save(routes); err != nil {
 		slog.Warn("the expert profile was not saved", "error", err)
 	}
 }

@@ -9,32 +9,21 @@ import (
 	"shale/engine/chat"
 	"shale/engine/llama"
 	"shale/engine/prefix"
+	"shale/engine/sched"
 	"shale/internal/fault"
 )
 
 // prompt is a request's conversation as the model reads it.
 type prompt struct {
 	// tokens has a negative number for each row of a span, made from the span's key. So whatever compares tokens
-	// tells pictures apart. A job appends its reply.
+	// tells pictures apart.
 	tokens    []llama.Token
-	spans     []span
+	spans     []sched.Span
 	marks     []mark
 	text      chat.Prompt
 	settled   int          // the tokens before the reply's opener
 	lastPlace prefix.Place // what those end with
-	pictures  []*sighting
-}
-
-// span is a run of embedding rows in a prompt, such as a picture.
-type span struct {
-	key       [32]byte // a hash of all that decides the rows' values
-	rows      int
-	gridWidth int // the rows are a grid of this width, with positions on several axes; 0 gives each the next position
-	// encode returns the rows, one after the other. It is called on a goroutine of its own, and only if the prompt
-	// cache lacks them.
-	encode func(ctx context.Context) ([]float32, error)
-
-	at int // the index of its first row in the prompt
+	pictures  []*imageInput
 }
 
 // mark is a boundary, after so many tokens.
@@ -53,13 +42,26 @@ func (p *prompt) addMark(kind chat.Boundary) {
 // addText appends a text, in which markers are special tokens.
 func (p *prompt) addText(v llama.Vocabulary, text string) { p.tokens = v.Encode(p.tokens, text) }
 
-// addSpan appends a span.
-func (p *prompt) addSpan(s span) {
-	s.at = len(p.tokens)
+// addSpan appends a span. key is a hash of all that decides its rows' values.
+func (p *prompt) addSpan(key [32]byte, s sched.Span) {
+	s.At = len(p.tokens)
 	p.spans = append(p.spans, s)
-	for i := range s.rows {
-		p.tokens = append(p.tokens, llama.Token(binary.LittleEndian.Uint32(s.key[i%8*4:])|1<<31))
+	for i := range s.Rows {
+		p.tokens = append(p.tokens, llama.Token(binary.LittleEndian.Uint32(key[i%8*4:])|1<<31))
 	}
+}
+
+// forScheduler is the prompt without its text.
+func (p *prompt) forScheduler() sched.Prompt {
+	out := sched.Prompt{Tokens: p.tokens, Spans: p.spans, Settled: prefix.Cut{At: p.settled, Place: p.lastPlace}}
+	for _, m := range p.marks {
+		if m.kind == chat.SystemEnd {
+			out.SystemEnd = m.at
+		} else {
+			out.TurnEnds = append(out.TurnEnds, m.at)
+		}
+	}
+	return out
 }
 
 // mostExcessTokens is how far past the context a prompt's tokens are still counted.
@@ -77,11 +79,11 @@ func (p *prompt) turnOf(token int) int {
 }
 
 // encode makes a request's prompt, until ctx or the model ends. The caller holds the vocabulary.
-func (m *model) encode(ctx context.Context, r Request) (p prompt, err error) {
+func (m *Model) encode(ctx context.Context, r Request) (p prompt, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.alive, cancel)()
-	r.Messages, err = m.documents.Expand(ctx, r.Messages, m.eyes != nil) // outside the lanes, which a slow PDF would hold
+	r.Messages, err = m.documents.Expand(ctx, r.Messages, m.encoder != nil) // outside the lanes, which a slow PDF would hold
 	var leave func()
 	if err == nil {
 		leave, err = m.enterLane(ctx, r)
@@ -91,13 +93,13 @@ func (m *model) encode(ctx context.Context, r Request) (p prompt, err error) {
 		p, err = m.makePrompt(ctx, r)
 	}
 	if errors.Is(err, context.Canceled) && m.alive.Err() != nil {
-		err = errUnloaded()
+		err = sched.ErrClosed()
 	}
 	return p, err
 }
 
 // addPieces appends a rendered conversation to a prompt. Pictures are decoded and measured here, and not yet encoded.
-func (m *model) addPieces(ctx context.Context, p *prompt, text chat.Prompt, messages []chat.Message) error {
+func (m *Model) addPieces(ctx context.Context, p *prompt, text chat.Prompt, messages []chat.Message) error {
 	for _, piece := range text.Pieces {
 		var err error
 		if piece.Picture == nil {
@@ -114,7 +116,7 @@ func (m *model) addPieces(ctx context.Context, p *prompt, text chat.Prompt, mess
 }
 
 // addLongText appends a text of any length, in steps between which it can stop.
-func (m *model) addLongText(ctx context.Context, p *prompt, text string) error {
+func (m *Model) addLongText(ctx context.Context, p *prompt, text string) error {
 	for text != "" {
 		if err := m.mayGoOn(ctx, p); err != nil {
 			return err
@@ -127,7 +129,7 @@ func (m *model) addLongText(ctx context.Context, p *prompt, text string) error {
 }
 
 // mayGoOn says why no more should be added to a prompt, if that is so.
-func (m *model) mayGoOn(ctx context.Context, p *prompt) error {
+func (m *Model) mayGoOn(ctx context.Context, p *prompt) error {
 	if len(p.tokens) > m.info.ContextTokens+mostExcessTokens {
 		return m.tooLongToCount(len(p.tokens))
 	}
@@ -135,10 +137,10 @@ func (m *model) mayGoOn(ctx context.Context, p *prompt) error {
 }
 
 // makePrompt renders and tokenises a conversation.
-func (m *model) makePrompt(ctx context.Context, r Request) (p prompt, err error) {
+func (m *Model) makePrompt(ctx context.Context, r Request) (p prompt, err error) {
 	text, err := m.template.Prepare(ctx, r.Messages, chat.Options{
 		Effort: r.Effort, Tools: r.Tools, ToolChoice: r.ToolChoice, SingleCall: r.SingleCall, Format: r.Format,
-		TemplateArguments: r.TemplateArguments, Vision: m.eyes != nil, Continue: r.Continue,
+		TemplateArguments: r.TemplateArguments, Vision: m.encoder != nil, Continue: r.Continue,
 	})
 	if err != nil {
 		return p, err
@@ -152,7 +154,7 @@ func (m *model) makePrompt(ctx context.Context, r Request) (p prompt, err error)
 	if opener, needed := m.weights.Vocabulary.Opener(); needed && (len(p.tokens) == 0 || p.tokens[0] != opener) {
 		p.tokens = slices.Insert(p.tokens, 0, opener)
 		for i := range p.spans {
-			p.spans[i].at++
+			p.spans[i].At++
 		}
 		for i := range p.marks {
 			p.marks[i].at++

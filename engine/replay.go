@@ -1,10 +1,7 @@
 package engine
 
 import (
-	"context"
-
 	"shale/engine/llama"
-	"shale/engine/runner"
 )
 
 // Replay is a request's prompt and reply as tokens, for the benchmark. The engine does all the work of a real request,
@@ -24,9 +21,4 @@ func (r *Replay) replace(p *prompt) {
 	p.tokens = append([]llama.Token(nil), r.Prompt...)
 	p.marks = nil
 	p.settled = max(len(p.tokens)-openerTokens, 0)
-}
-
-// Inspect calls f with the loaded model's runner, between two passes.
-func (e *Engine) Inspect(ctx context.Context, f func(*runner.Runner)) error {
-	return e.between(ctx, func(m *model) { f(m.runner) })
 }

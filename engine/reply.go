@@ -1,172 +1,186 @@
 package engine
 
 import (
-	"crypto/rand"
+	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"shale/engine/chat"
-	"shale/engine/chat/format"
-	"shale/engine/grammar"
-	"shale/engine/llama"
-	"shale/engine/sample"
+	"shale/engine/sched"
 	"shale/internal/fault"
 )
 
-// silent is an event that only updates the engine's counts.
-const silent EventKind = -1
+// Reply is a request that a model has been given.
+type Reply struct {
+	model   *Model
+	owner   string
+	parent  context.Context // the caller's
+	ctx     context.Context
+	cancel  context.CancelCauseFunc // ends it as its caller could, but with that error
+	box     mailbox
+	started chan struct{}
+	ended   chan struct{}
 
-// reply turns rows of logits into a request's events. It knows nothing of passes or slots.
-type reply struct {
-	Usage
-	vocabulary llama.Vocabulary
-	send       func(Event)
-	stream     *chat.Stream
-	limit      int     // of reply tokens
-	replay     *Replay // or nil
-
-	chooser
-	first time.Time
-	piece []byte
-
-	calls     int  // that have ended
-	calling   bool // one has begun and not ended
-	call      chat.Call
-	arguments strings.Builder
+	// The model's lock guards these.
+	status    Running
+	queueTime time.Duration // 0 until it has a slot
+	outcome   *outcome      // nil until it has ended
 }
 
-// newReply prepares the answer to a prompt. script may be nil.
-func (m *model) newReply(request Request, p prompt, script func(Request, string) string, send func(Event)) (*reply, error) {
-	v := m.weights.Vocabulary
-	if err := checkTokens(request, v.Size()); err != nil {
-		return nil, err
-	}
-	r := &reply{
-		Usage:  Usage{Model: m.info.ID, ContextTokens: m.info.ContextTokens, PromptTokens: len(p.tokens), Pictures: len(p.pictures)},
-		replay: request.Replay, vocabulary: v, send: send, stream: p.text.NewStream(request.Stop), limit: m.info.ContextTokens - len(p.tokens), piece: make([]byte, 64),
-		chooser: chooser{
-			sampler: sample.New(sample.Defaults(m.info.Architecture, p.text.Thinking, m.sampling), request.Sampling),
-			budget:  request.ThinkingBudget, scores: request.Logprobs || request.TopLogprobs > 0, top: request.TopLogprobs,
-			minTokens: request.MinTokens, stopTokens: slices.Concat(request.StopTokens, m.rules.MoreEnds),
-		},
-	}
-	for _, s := range p.spans {
-		r.PictureTokens += s.rows
-	}
-	if request.MaxTokens > 0 {
-		r.limit = min(r.limit, request.MaxTokens)
-	}
-	if p.text.Grammar != nil {
-		r.matcher = p.text.Grammar.NewMatcher(m.pieces())
-	}
-	if r.replay != nil {
-		r.script = r.replay.Reply
-		r.limit = min(r.limit, len(r.script))
-	}
-	if script == nil {
-		return r, nil
-	}
-	var whole strings.Builder
-	for _, piece := range p.text.Pieces {
-		whole.WriteString(piece.Text)
-	}
-	if text := script(request, whole.String()); text != "" {
-		r.script = append(v.Encode(nil, text), v.Closer())
-	}
-	return r, nil
+type outcome struct {
+	finish   Finish
+	stopText string
+	err      error
 }
 
-// checkTokens judges the token ids of a request, for a vocabulary of that size.
-func checkTokens(request Request, size int) error {
-	for _, token := range request.StopTokens {
-		if int(token) >= size {
-			return fault.New(fault.Invalid, "The stop token %d is past this model's last, %d.", token, size-1).Fix("Use the ids of this model's tokenizer.")
+func (m *Model) newReply(ctx context.Context, t Ticket, request Request) *Reply {
+	r := &Reply{
+		model: m, owner: request.Owner, parent: ctx, started: make(chan struct{}), ended: make(chan struct{}),
+		status: Running{ID: t.ID, Began: t.Arrived, Client: request.Client},
+	}
+	r.ctx, r.cancel = context.WithCancelCause(ctx)
+	r.box.wake = make(chan struct{}, 1)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.replies = append(m.replies, r)
+	return r
+}
+
+// Started is closed when the reply first gets a slot, which one that fails or is cancelled may never do.
+func (r *Reply) Started() <-chan struct{} { return r.started }
+
+// Ended is closed when the model is done with the reply, however slowly Stream passes it on.
+func (r *Reply) Ended() <-chan struct{} { return r.ended }
+
+// Record is the reply so far, without its text.
+func (r *Reply) Record() Record {
+	r.model.mu.Lock()
+	defer r.model.mu.Unlock()
+	s := r.status
+	record := Record{ID: s.ID, Began: s.Began, Client: s.Client, QueueTime: r.queueTime, Usage: s.Usage}
+	if r.outcome != nil {
+		record.Finish = r.outcome.finish
+	}
+	return record
+}
+
+// Stream calls emit, which may be nil, with each event, and returns when the reply has ended.
+func (r *Reply) Stream(emit func(Event)) (Result, error) {
+	defer r.cancel(nil)
+	var c collector
+	r.box.deliver(func(event Event) {
+		c.add(event)
+		if emit != nil {
+			emit(event)
 		}
-	}
-	return request.Sampling.FitBias(size)
-}
-
-// orderPieces reads a vocabulary for grammars.
-func orderPieces(v llama.Vocabulary, moreEnds []llama.Token) *grammar.Vocabulary {
-	piece := make([]byte, 64)
-	return grammar.NewVocabulary(v.Size(), func(t llama.Token) ([]byte, bool) {
-		piece = v.Piece(piece, t)
-		return piece, v.Ends(t) || slices.Contains(moreEnds, t)
 	})
+	result := c.Result
+	result.Thinking = c.thinking.String()
+	result.Answer = c.answer.String()
+	result.Finish = r.outcome.finish
+	result.StopText = r.outcome.stopText
+	result.Usage = r.status.Usage
+	// A file that changed during the reply may have turned the end of it into noise.
+	if outage := r.model.checkFiles(); outage != nil && r.parent.Err() == nil {
+		result.Finish = FinishFailed
+		return result, outage
+	}
+	return result, r.outcome.err
 }
 
-// take adds a token to the reply, and says why the reply ends, if it does.
-func (r *reply) take(token llama.Token, ends bool) Finish {
-	if r.ReplyTokens++; r.ReplyTokens == 1 {
-		r.first = time.Now()
+// collector joins a request's events into its result.
+type collector struct {
+	Result
+	thinking, answer strings.Builder
+}
+
+func (c *collector) add(event Event) {
+	switch event.Kind {
+	case Thinking:
+		c.thinking.WriteString(event.Text)
+	case Answer:
+		c.answer.WriteString(event.Text)
+	case CallEnded:
+		c.Calls = append(c.Calls, event.Call)
+	case Scored:
+		c.Logprobs = append(c.Logprobs, *event.Logprob)
+	default:
 	}
-	r.ReplyTime = time.Since(r.first)
-	if ends {
-		return FinishStop
+}
+
+// accept says that the prompt is valid and fits.
+func (r *Reply) accept(maxTokens int, u Usage) {
+	r.model.mu.Lock()
+	r.status.MaxTokens = maxTokens
+	r.model.mu.Unlock()
+	r.emit("", Event{Kind: Accepted, Usage: u})
+}
+
+// emit publishes the reply's counts, and passes the event on unless it is silent.
+func (r *Reply) emit(phase sched.Phase, event Event) {
+	r.model.mu.Lock()
+	if r.outcome == nil {
+		r.status.Phase = phase
+		r.status.Usage = event.Usage
 	}
-	thinking := r.stream.Thinking()
-	r.piece = r.vocabulary.Piece(r.piece, token)
-	deltas := r.stream.Write(r.piece)
-	if thinking || r.stream.Thinking() {
-		r.ThinkingTokens++
-	} else if r.scores {
-		r.send(Event{Kind: Scored, Logprob: r.score(token), Usage: r.Usage})
+	r.model.mu.Unlock()
+	if event.Kind != silent {
+		r.box.put(event)
 	}
-	r.pass(deltas)
+}
+
+// run shows the reply as running.
+func (r *Reply) run(slot int) {
+	m := r.model
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if r.outcome != nil {
+		return
+	}
+	r.status.Slot = slot
+	r.status.Phase = sched.Prefill
+	m.running = append(m.running, r)
+	if r.queueTime == 0 {
+		r.queueTime = max(time.Since(r.status.Began), 1)
+		close(r.started)
+	}
+}
+
+// wait shows the reply as waiting again.
+func (r *Reply) wait() {
+	r.model.mu.Lock()
+	defer r.model.mu.Unlock()
+	r.model.running = without(r.model.running, r)
+}
+
+// end lets Stream return. Any goroutine may call it; the first call counts.
+func (r *Reply) end(o outcome) {
+	if cause := context.Cause(r.ctx); o.err != nil && errors.Is(cause, fault.Unavailable) {
+		o.err = cause
+	}
 	switch {
-	case r.stream.Done():
-		return FinishStop
-	case r.ReplyTokens == r.limit:
-		return FinishLength
+	case o.err != nil && errors.Is(o.err, r.ctx.Err()):
+		o.finish = FinishCancelled
+	case o.err != nil:
+		o.finish = FinishFailed
 	}
-	return ""
+	m := r.model
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if r.outcome != nil {
+		return
+	}
+	r.outcome = &o
+	if r.queueTime == 0 {
+		r.queueTime = time.Since(r.status.Began)
+	}
+	m.replies = without(m.replies, r)
+	m.running = without(m.running, r)
+	close(r.ended)
+	r.box.close()
 }
 
-// pass sends the stream's deltas on as events.
-func (r *reply) pass(deltas []format.Delta) {
-	if len(deltas) == 0 {
-		r.send(Event{Kind: silent, Usage: r.Usage})
-	}
-	for _, d := range deltas {
-		event := Event{Text: d.Text, Usage: r.Usage}
-		switch d.Kind {
-		case format.DeltaAnswer:
-			event.Kind = Answer
-		case format.DeltaThinking:
-			event.Kind = Thinking
-		case format.DeltaCallStart:
-			r.calling = true
-			r.arguments.Reset()
-			r.call = chat.Call{ID: "call_" + strings.ToLower(rand.Text()[:24]), Name: d.Text}
-			event.Kind, event.Text, event.Index, event.Call = CallBegun, "", r.calls, r.call
-		case format.DeltaCallArguments:
-			r.arguments.WriteString(d.Text)
-			event.Kind, event.Index, event.Call = CallArguments, r.calls, r.call
-		case format.DeltaCallEnd:
-			r.call.Arguments = r.arguments.String()
-			event.Kind, event.Index, event.Call = CallEnded, r.calls, r.call
-			r.calls, r.calling = r.calls+1, false
-		}
-		r.send(event)
-	}
-}
-
-// close sends what the stream held back, and returns how the reply ended.
-func (r *reply) close(finish Finish, err error) outcome {
-	if finish == FinishStop {
-		r.pass(r.stream.Flush())
-	} else {
-		r.pass(r.stream.Cut())
-	}
-	stop, stopped := r.stream.Stopped()
-	switch {
-	case r.calling && err == nil:
-		finish = FinishLength
-	case finish == FinishStop && r.calls > 0:
-		finish = FinishCalls
-	case stopped:
-		finish = FinishStop
-	}
-	return outcome{finish: finish, stopText: stop, err: err}
+func without(replies []*Reply, r *Reply) []*Reply {
+	return slices.DeleteFunc(replies, func(other *Reply) bool { return other == r })
 }

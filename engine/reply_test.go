@@ -25,8 +25,8 @@ func scripted(script string, effort chat.Effort) engine.Request {
 	return r
 }
 
-func scriptedEngine(t *testing.T) *engine.Engine {
-	return loaded(t, engine.Config{Script: byClient}, engine.SharedModel(t, synth.TinyDense()), roomy())
+func scriptedEngine(t *testing.T) *rig {
+	return loaded(t, setup{Script: byClient}, engine.SharedModel(t, synth.TinyDense()), roomy())
 }
 
 func listTool() []chat.Tool {
@@ -68,7 +68,7 @@ func TestCallsAreStreamedAndACutOneIsNotRun(t *testing.T) {
 
 // The tiny model writes random bytes, so any form in its replies is the grammar's.
 func TestGrammarsHoldARandomModelToTheirForm(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyQwen35MoE()), roomy())
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyQwen35MoE()), roomy())
 	for seed := range int64(2) {
 		r := scripted("", chat.EffortHigh)
 		r.MaxTokens, r.ThinkingBudget, r.Sampling = 400, 3, sample.Options{Seed: &seed}

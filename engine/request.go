@@ -1,18 +1,22 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
 	"shale/engine/chat"
 	"shale/engine/grammar"
 	"shale/engine/sample"
+	"shale/engine/sched"
 	"shale/internal/fault"
 	"shale/internal/units"
 )
 
 // Request asks for the next assistant turn. The chat pane, the command line and every API send this one type.
 type Request struct {
+	// Model names the model that is to answer. It is for the pool of models; a Model takes no notice of it.
+	Model     string
 	Messages  []chat.Message
 	Sampling  sample.Options
 	Effort    chat.Effort
@@ -21,8 +25,10 @@ type Request struct {
 	Client    string   // names the caller in the history, such as "chat" or "openai"
 	// Caller groups requests in the queue, which serves the groups in turn. Client stands in for an empty one.
 	Caller string
-	// Owner names the conversation for Engine.Forget, such as by a chat's id. It may be empty.
+	// Owner names the conversation for Prompts.Forget, such as by a chat's id. It may be empty.
 	Owner string
+	// Transient keeps the conversation out of the prompt cache.
+	Transient bool
 
 	Tools             []chat.Tool
 	ToolChoice        chat.ToolChoice
@@ -40,6 +46,9 @@ type Request struct {
 	Logprobs    bool // report how likely each token was
 	TopLogprobs int  // and as many of the likeliest tokens at its place, up to MostTopLogprobs
 }
+
+// CallerName is the request's group in the queue.
+func (r Request) CallerName() string { return cmp.Or(r.Caller, r.Client) }
 
 // MostTopLogprobs is the limit of Request.TopLogprobs.
 const MostTopLogprobs = 20
@@ -89,16 +98,6 @@ type Logprob struct {
 	Top   []Logprob // the likeliest tokens at its place, best first
 }
 
-// Reuse says where the cached part of a prompt came from.
-type Reuse string
-
-// The places of cached prompts. A prompt that was read whole has none.
-const (
-	ReuseContext Reuse = "context" // it was still in the model's context
-	ReuseRAM     Reuse = "ram"
-	ReuseDisk    Reuse = "disk"
-)
-
 // Miss is where a prompt first differed from the most alike one in the cache. It is zero if the prompt only extends
 // that one, or the cache was empty.
 type Miss struct {
@@ -120,7 +119,7 @@ type Usage struct {
 	ReadTime       time.Duration
 	ReplyTime      time.Duration // from the first reply token to the last
 
-	Reuse         Reuse
+	Reuse         sched.Reuse
 	Miss          Miss
 	Pictures      int
 	PictureTokens int           // their part of PromptTokens
@@ -182,4 +181,19 @@ func (e *TooLongError) Unwrap() error {
 	return fault.New(fault.TooLong, "The prompt is too long: it has %s tokens, and the context holds %s tokens with the reply.",
 		tokens, units.Count(e.ContextTokens)).
 		Change("engine.context", "Shorten it, start a new chat, or raise %s and load the model again.")
+}
+
+// Validate reports what is wrong with a request, whichever model would answer it.
+func (r Request) Validate() error {
+	switch {
+	case len(r.Messages) == 0:
+		return fault.New(fault.Invalid, "The request has no messages.").Fix("Send at least one.")
+	case r.ThinkingBudget < 0:
+		return fault.New(fault.Invalid, "The budget of %d thinking tokens is negative.", r.ThinkingBudget).Fix("Give a positive one, or none.")
+	case r.TopLogprobs < 0 || r.TopLogprobs > MostTopLogprobs:
+		return fault.New(fault.Invalid, "%d top logprobs is out of range.", r.TopLogprobs).Fix("Ask for 0 to %d.", MostTopLogprobs)
+	case r.MaxTokens < 0:
+		return fault.New(fault.Invalid, "The limit of %d reply tokens is negative.", r.MaxTokens).Fix("Give a positive one, or none.")
+	}
+	return r.Sampling.Validate()
 }

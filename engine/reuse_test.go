@@ -9,10 +9,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"shale/engine"
 	"shale/engine/chat"
 	"shale/engine/enginetest"
+	"shale/engine/sched"
 	"shale/engine/synth"
 	"shale/internal/options"
 )
@@ -51,7 +53,7 @@ func (a *agent) fork() *agent {
 }
 
 // say sends the next turn, and adds the reply to the conversation.
-func (a *agent) say(e *engine.Engine, text string) engine.Result {
+func (a *agent) say(e *rig, text string) engine.Result {
 	a.t.Helper()
 	a.Messages = append(a.Messages, chat.Message{Role: chat.User, Text: text})
 	got := answer(a.t, e, a.Request)
@@ -83,17 +85,17 @@ func logprobGap(got, want engine.Result) (gap float64) {
 // coldRuns answers from an empty context.
 type coldRuns struct {
 	t *testing.T
-	e *engine.Engine
+	e *rig
 }
 
 func newColdRuns(t *testing.T, path string, o options.Engine) coldRuns {
 	o.Parallel = 1
-	return coldRuns{t, loaded(t, engine.Config{PromptRAMBytes: -1}, path, o)}
+	return coldRuns{t, loaded(t, setup{PromptRAMBytes: -1}, path, o)}
 }
 
 func (c coldRuns) answer(r engine.Request) engine.Result {
 	c.t.Helper()
-	rest(c.t, c.e)
+	c.e.Close()
 	got := answer(c.t, c.e, r)
 	if got.CachedTokens != 0 {
 		c.t.Fatalf("a cold run reused %d tokens", got.CachedTokens)
@@ -113,11 +115,11 @@ func (c coldRuns) check(name string, got engine.Result, r engine.Request, tolera
 func roomy() options.Engine { return options.Engine{CPUOnly: true, ContextTokens: 4096, Threads: 1} }
 
 func checkAgentTurns(t *testing.T, path string, o options.Engine, systemBytes int, tolerance float64) {
-	config := engine.Config{PromptDir: t.TempDir()}
+	config := setup{PromptDir: t.TempDir()}
 	e, cold := loaded(t, config, path, o), newColdRuns(t, path, o)
 	a := newAgent(t, "Build", systemBytes)
 	last := a.say(e, "List the files.")
-	turn := func(name string, from engine.Reuse) {
+	turn := func(name string, from sched.Reuse) {
 		t.Helper()
 		got := a.say(e, "And "+name+"?")
 		share := float64(got.CachedTokens) / float64(last.PromptTokens+last.ReplyTokens)
@@ -127,12 +129,12 @@ func checkAgentTurns(t *testing.T, path string, o options.Engine, systemBytes in
 		cold.check(name, got, a.lastRequest(), tolerance)
 		last = got
 	}
-	turn("next", engine.ReuseContext)
+	turn("next", sched.ReuseContext)
 	newAgent(t, "Title", 100).say(e, "Name this chat.")
-	turn("after another conversation", engine.ReuseRAM)
+	turn("after another conversation", sched.ReuseRAM)
 	e.Close()
 	e = loaded(t, config, path, o)
-	turn("after a restart", engine.ReuseDisk)
+	turn("after a restart", sched.ReuseDisk)
 
 	// The comparison can fail: a state with another early message is further off than the tolerance.
 	other := a.lastRequest()
@@ -168,7 +170,7 @@ func TestAgentTurnsReuseThePromptAndKeepTheLogits(t *testing.T) {
 // The tiny template drops past think blocks, so no turn is a prefix of the next.
 func TestHybridModelReturnsToItsSnapshots(t *testing.T) {
 	path := engine.SharedModel(t, synth.TinyWithNGrams())
-	e, cold := loaded(t, engine.Config{}, path, roomy()), newColdRuns(t, path, roomy())
+	e, cold := loaded(t, setup{}, path, roomy()), newColdRuns(t, path, roomy())
 	a := newAgent(t, "Build", 60)
 	system := a.fork()
 	var prompts []int
@@ -198,17 +200,17 @@ func TestHybridModelReturnsToItsSnapshots(t *testing.T) {
 		t.Errorf("a new conversation: %+v, want the system message reused", got.Usage)
 	}
 	cold.check("a new conversation", got, system.lastRequest(), tolerance)
-	if got = a.say(e, "four"); got.CachedTokens < prompts[2]-opener || got.Reuse != engine.ReuseRAM {
+	if got = a.say(e, "four"); got.CachedTokens < prompts[2]-opener || got.Reuse != sched.ReuseRAM {
 		t.Errorf("the first conversation: %+v, want %d tokens from RAM", got.Usage, prompts[2]-opener)
 	}
-	if s := e.Stats(); s.History[0].Usage != got.Usage || s.Prompts.Restores != 1 || s.Prompts.Parks < 3 || s.Prompts.RAMBytes == 0 {
-		t.Errorf("history %+v and cache %+v do not show that", s.History[0], s.Prompts)
+	if s := e.Stats(); e.records[len(e.records)-1].Usage != got.Usage || s.Prompts.Restores != 1 || s.Prompts.Parks < 3 || s.Prompts.RAMBytes == 0 {
+		t.Errorf("history %+v and cache %+v do not show that", e.records, s.Prompts)
 	}
 }
 
 func TestInterruptedPromptIsKeptForTheRetry(t *testing.T) {
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
-	e, r := loaded(t, engine.Config{}, path, roomy()), newAgent(t, "Build", 60).Request
+	e, r := loaded(t, setup{}, path, roomy()), newAgent(t, "Build", 60).Request
 	r.Messages, r.MaxTokens = append(r.Messages, chat.Message{Role: chat.User, Text: filler("Read", 520)}), 0
 	ctx, cancel := context.WithCancel(t.Context())
 	cut, _ := e.Generate(ctx, r, func(event engine.Event) {
@@ -226,26 +228,25 @@ func TestInterruptedPromptIsKeptForTheRetry(t *testing.T) {
 }
 
 func TestAnIdleConversationOutlivesACrash(t *testing.T) {
-	path, config := engine.SharedModel(t, synth.TinyDense()), engine.Config{PromptDir: t.TempDir()}
+	path, config := engine.SharedModel(t, synth.TinyDense()), setup{PromptDir: t.TempDir(), QuietTime: time.Millisecond}
 	a, e := newAgent(t, "Build", 1150), loaded(t, config, path, roomy())
 	first := a.say(e, "hi")
-	e.SkipQuietTime()
 	settles(t, "conversations not on disk", func() int { return 1 - int(min(e.Stats().Prompts.DiskBytes, 1)) }, 0)
 	// The first engine has not been closed.
-	if got := a.say(loaded(t, config, path, roomy()), "go on"); got.Reuse != engine.ReuseDisk || got.CachedTokens < first.PromptTokens-15 {
+	if got := a.say(loaded(t, config, path, roomy()), "go on"); got.Reuse != sched.ReuseDisk || got.CachedTokens < first.PromptTokens-15 {
 		t.Errorf("got %+v, want the first turn's %d tokens from disk", got.Usage, first.PromptTokens)
 	}
 }
 
 func TestBadFilesOfThePromptCacheAreNeverUsed(t *testing.T) {
-	path, config := engine.SharedModel(t, synth.TinyDense()), engine.Config{PromptDir: t.TempDir()}
+	path, config := engine.SharedModel(t, synth.TinyDense()), setup{PromptDir: t.TempDir()}
 	a, e := newAgent(t, "Build", 100), loaded(t, config, path, onCPU())
 	want := a.say(e, "hi")
 	for name, change := range map[string]func([]byte) []byte{
 		"a flipped bit in the state": func(b []byte) []byte { b[len(b)/2] ^= 4; return b },
 		"cut off":                    func(b []byte) []byte { return b[:len(b)-1] },
 	} {
-		rest(t, e)
+		e.Close()
 		files, _ := filepath.Glob(filepath.Join(config.PromptDir, "*"))
 		content, err := os.ReadFile(files[0])
 		if err != nil || len(files) != 1 || os.WriteFile(files[0], change(content), 0o600) != nil {
@@ -261,11 +262,11 @@ func TestBadFilesOfThePromptCacheAreNeverUsed(t *testing.T) {
 	for _, c := range []struct {
 		name, path string
 		options    options.Engine
-		reuse      engine.Reuse
+		reuse      sched.Reuse
 	}{
 		{"another KV type", path, int8KV, ""},
 		{"another model with the same tokens", engine.SharedModel(t, synth.TinyQwen4Exp()), onCPU(), ""},
-		{"the first again", path, roomy(), engine.ReuseDisk},
+		{"the first again", path, roomy(), sched.ReuseDisk},
 	} {
 		if err := e.Load(t.Context(), fromDisk(t, c.path), c.options); err != nil {
 			t.Fatal(err)

@@ -2,11 +2,11 @@ package engine
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,15 +16,15 @@ import (
 	"shale/internal/units"
 )
 
-func loadStarter(b *testing.B, config Config, slots int) *Engine {
+func loadStarter(b *testing.B, config Config, slots int) *Model {
 	config.FreeRAM = func() (int64, error) { return 64 * units.GiB, nil }
-	e, files := New(config), Files{ID: "starter", Runtime: enginetest.Runtime(b), Model: enginetest.Starter(b)}
-	b.Cleanup(e.Close)
+	files := Files{ID: "starter", Runtime: enginetest.Runtime(b), Model: enginetest.Starter(b)}
 	o := options.Engine{ContextTokens: 4096, Parallel: slots, CacheBytes: units.Size(numberFromEnv(b, "SHALE_TEST_CACHE_MIB")) * units.MiB}
-	fetch := func(context.Context, func(Progress)) (Files, error) { return files, nil }
-	if err := e.Load(b.Context(), Source{ID: files.ID, Fetch: fetch}, o); err != nil {
+	e, err := Open(b.Context(), config, files, o)
+	if err != nil {
 		b.Fatal(err)
 	}
+	b.Cleanup(e.Close)
 	b.Log(e.Stats().Model.Placement)
 	b.ReportMetric(0, "ns/op")
 	return e
@@ -34,20 +34,23 @@ func loadStarter(b *testing.B, config Config, slots int) *Engine {
 func BenchmarkSlots(b *testing.B) {
 	e, tokens := loadStarter(b, Config{}, 4), cmp.Or(numberFromEnv(b, "SHALE_TEST_TOKENS"), 128)
 	rate := func(together bool) float64 {
-		began, before := time.Now(), e.Stats().Totals.ReplyTokens
+		began := time.Now()
+		var written atomic.Int64
 		var all sync.WaitGroup
 		for _, topic := range []string{"rivers", "printing", "glass", "trade"} {
 			all.Go(func() {
-				if _, err := e.Generate(b.Context(), greedyRequest("Write a long essay on "+topic+".", tokens), nil); err != nil {
+				got, err := e.Generate(b.Context(), greedyRequest("Write a long essay on "+topic+".", tokens), nil)
+				if err != nil {
 					b.Error(err)
 				}
+				written.Add(int64(got.ReplyTokens))
 			})
 			if !together {
 				all.Wait()
 			}
 		}
 		all.Wait()
-		return float64(e.Stats().Totals.ReplyTokens-before) / time.Since(began).Seconds()
+		return float64(written.Load()) / time.Since(began).Seconds()
 	}
 	rate(true) // compiles the card's kernels
 	var ratios []float64
@@ -62,7 +65,12 @@ func BenchmarkSlots(b *testing.B) {
 // BenchmarkPromptCache compares the time to read a long conversation's next turn with a cold read. Run it with
 // -benchtime 1x.
 func BenchmarkPromptCache(b *testing.B) {
-	e := loadStarter(b, Config{PromptDir: b.TempDir()}, 1)
+	config := Config{Prompts: NewPrompts(b.TempDir(), 0, 0)}
+	e := loadStarter(b, config, 1)
+	reload := func() {
+		e.Close()
+		e = loadStarter(b, config, 1)
+	}
 	read := func(topic, question string) Result {
 		r := greedyRequest(question, 1)
 		r.Messages = slices.Insert(r.Messages, 0, chat.Message{Role: chat.System, Text: topic + strings.Repeat(draftEditTask, 8)})
@@ -75,7 +83,7 @@ func BenchmarkPromptCache(b *testing.B) {
 	}
 	read("Warm. ", "Ready?") // compiles the card's kernels
 	cold := read("Orders. ", "What does it do?")
-	for i, between := range []func(){func() { read("Other. ", "Ready?") }, func() { _ = e.Rest() }} {
+	for i, between := range []func(){func() { read("Other. ", "Ready?") }, reload} {
 		between()
 		got := read("Orders. ", fmt.Sprintf("What does line %d do?", i+1))
 		b.ReportMetric(cold.ReadTime.Seconds()/got.ReadTime.Seconds(), string(got.Reuse)+"-ratio")

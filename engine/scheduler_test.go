@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,8 @@ import (
 	"shale/engine"
 	"shale/engine/chat"
 	"shale/engine/enginetest"
+	"shale/engine/sched"
 	"shale/engine/synth"
-	"shale/internal/fault"
 	"shale/internal/options"
 	"shale/internal/units"
 )
@@ -28,7 +29,7 @@ type pending struct {
 }
 
 // send starts a request, and returns when it has a place in the queue or has ended.
-func send(ctx context.Context, e *engine.Engine, r engine.Request, emit func(engine.Event)) *pending {
+func send(ctx context.Context, e *rig, r engine.Request, emit func(engine.Event)) *pending {
 	p, accepted := &pending{done: make(chan struct{})}, make(chan struct{})
 	go func() {
 		defer close(p.done)
@@ -57,7 +58,7 @@ func (p *pending) wait(t *testing.T) engine.Result {
 }
 
 // together sends requests so that the scheduler finds them all at once.
-func together(t *testing.T, e *engine.Engine, requests ...engine.Request) (results []engine.Result) {
+func together(t *testing.T, e *rig, requests ...engine.Request) (results []engine.Result) {
 	t.Helper()
 	release := e.Hold(t)
 	var all []*pending
@@ -84,19 +85,11 @@ func parallel(slots, contextTokens int) options.Engine {
 	return options.Engine{CPUOnly: true, ContextTokens: contextTokens, Threads: 1, Parallel: slots}
 }
 
-// mostAtOnce counts the requests that had a slot at one time, from the notices so far.
-func mostAtOnce(notices <-chan engine.Notice) (most int) {
-	for now := 0; len(notices) > 0; most = max(most, now) {
-		now += map[engine.NoticeKind]int{engine.RequestBegun: 1, engine.RequestEnded: -1}[(<-notices).Kind]
-	}
-	return most
-}
-
 // checkAlone wants each scripted reply whole, and each of its tokens as likely as when the model has no other work.
 func checkAlone(t *testing.T, path string, requests []engine.Request, results []engine.Result) {
 	t.Helper()
 	const tolerance = 0.1 // a pass of one token runs other kernels than one of several
-	alone, worst := loaded(t, engine.Config{Script: echo}, path, parallel(1, 4096)), 0.0
+	alone, worst := loaded(t, setup{Script: echo}, path, parallel(1, 4096)), 0.0
 	for i, got := range results {
 		want := answer(t, alone, requests[i])
 		if got.Answer != echo(requests[i], "") || got.ReplyTokens != want.ReplyTokens || got.Finish != engine.FinishStop {
@@ -117,11 +110,10 @@ func TestSlotsShareAPassAndKeepTheirOwnLogits(t *testing.T) {
 	for name, spec := range map[string]synth.Spec{"qwen4exp": synth.TinyQwen4Exp(), "with a head": withHead, "dense": synth.TinyDense()} {
 		t.Run(name, func(t *testing.T) {
 			path := engine.SharedModel(t, spec)
-			e := loaded(t, engine.Config{Script: echo}, path, parallel(3, 1024))
-			notices := e.Subscribe(t.Context())
+			e := loaded(t, setup{Script: echo}, path, parallel(3, 1024))
 			requests := []engine.Request{repeat("abababababababababababab"), repeat("0123456789"), repeat("ZYXWVUTSRQPONMLK"), repeat("waits its turn")}
 			checkAlone(t, path, requests, together(t, e, requests...))
-			if most := mostAtOnce(notices); most != 3 {
+			if most := e.mostAtOnce(); most != 3 {
 				t.Errorf("%d requests ran at once, want 3", most)
 			}
 		})
@@ -132,13 +124,12 @@ func TestRepliesThatOutgrowTheContextLoseNothing(t *testing.T) {
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
 	for name, ramBytes := range map[string]int64{"parked": 0, "read again": -1} {
 		t.Run(name, func(t *testing.T) {
-			e := loaded(t, engine.Config{Script: echo, PromptRAMBytes: ramBytes}, path, parallel(2, 256))
-			notices := e.Subscribe(t.Context())
+			e := loaded(t, setup{Script: echo, PromptRAMBytes: ramBytes}, path, parallel(2, 256))
 			requests := []engine.Request{repeat(strings.Repeat("ABCDEFG", 11)), repeat(strings.Repeat("1234567", 11))}
 			results := together(t, e, requests...)
 			checkAlone(t, path, requests, results)
 			sum := results[0].PromptTokens + results[0].ReplyTokens + results[1].PromptTokens + results[1].ReplyTokens
-			if restores := e.Stats().Prompts.Restores; mostAtOnce(notices) != 2 || sum < 300 || restores != 1+ramBytes {
+			if restores := e.Stats().Prompts.Restores; e.mostAtOnce() != 2 || sum < 300 || restores != 1+ramBytes {
 				t.Errorf("%d tokens with %d restores; want both to run, and one to give way", sum, restores)
 			}
 		})
@@ -146,17 +137,19 @@ func TestRepliesThatOutgrowTheContextLoseNothing(t *testing.T) {
 }
 
 func TestALongPromptDoesNotStopAReply(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), options.Engine{CPUOnly: true, ContextTokens: 1 << 14, Threads: 1, Parallel: 2})
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyDense()), options.Engine{CPUOnly: true, ContextTokens: 1 << 14, Threads: 1, Parallel: 2})
 	// The prompt takes three passes, and the reply gets at least one after each.
 	together(t, e, ask(strings.Repeat("\x01", 1100), 1), ask("hi", 2))
-	if h := e.Stats().History; h[0].PromptTokens < 1100 || h[1].ReplyTokens != 2 {
-		t.Errorf("history = %+v, want the reply to end before the long prompt", h)
+	slices.SortFunc(e.records, func(a, b engine.Record) int { return cmp.Compare(a.PromptTokens, b.PromptTokens) })
+	_, replyEnd := span(e.records[0])
+	if _, promptEnd := span(e.records[1]); e.records[0].ReplyTokens != 2 || !replyEnd.Before(promptEnd) {
+		t.Errorf("got %+v, want the reply to end before the long prompt", e.records)
 	}
 }
 
 func TestABusySlotLendsItsSystemMessage(t *testing.T) {
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
-	e, a := loaded(t, engine.Config{}, path, parallel(2, 1<<14)), newAgent(t, "Build", 400)
+	e, a := loaded(t, setup{}, path, parallel(2, 1<<14)), newAgent(t, "Build", 400)
 	first := a.Request
 	first.Messages, first.MaxTokens = slices.Concat(a.fork().Messages, []chat.Message{{Role: chat.User, Text: "go on"}}), 0
 	ctx, cancel := context.WithCancel(t.Context())
@@ -176,39 +169,8 @@ func TestABusySlotLendsItsSystemMessage(t *testing.T) {
 	newColdRuns(t, path, roomy()).check("beside its donor", got, a.lastRequest(), tolerance)
 }
 
-func TestCallersTakeTurnsAndOneCannotFillTheQueue(t *testing.T) {
-	e := loaded(t, engine.Config{Queue: 4}, engine.SharedModel(t, synth.TinyDense()), onCPU())
-	release := e.Hold(t)
-	var accepted []*pending
-	var refused string
-	for _, client := range strings.Split("aaaabaabcd", "") {
-		r := ask("hi", 1)
-		r.Client = client
-		p := send(t.Context(), e, r, nil)
-		select {
-		case <-p.done:
-			if errors.Is(p.err, fault.Busy) {
-				refused += client
-			}
-		default:
-			accepted = append(accepted, p)
-		}
-	}
-	release()
-	for _, p := range accepted {
-		p.wait(t)
-	}
-	var served string
-	for _, r := range slices.Backward(e.Stats().History) {
-		served += r.Client
-	}
-	if served != "abcaaa" || refused != "aabd" {
-		t.Errorf("served %q and refused %q, want abcaaa and aabd", served, refused)
-	}
-}
-
 func TestCancelWhileQueuedDoesNotWaitForThePass(t *testing.T) {
-	e := loaded(t, engine.Config{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
+	e := loaded(t, setup{}, engine.SharedModel(t, synth.TinyDense()), onCPU())
 	defer e.Hold(t)()
 	ctx, cancel := context.WithCancel(t.Context())
 	p := send(ctx, e, ask("hi", 1), nil)
@@ -228,7 +190,7 @@ func TestManyClientsGetTheirOwnReplies(t *testing.T) {
 }
 
 func manyClients(t *testing.T, spec synth.Spec, clients, requests int) {
-	config := engine.Config{Script: echo, Queue: clients, PromptDir: t.TempDir(), PromptRAMBytes: 1 << 20, PromptDiskBytes: 128 << 20}
+	config := setup{Script: echo, PromptDir: t.TempDir(), PromptRAMBytes: 1 << 20, PromptDiskBytes: 128 << 20}
 	e := loaded(t, config, engine.SharedModel(t, spec), parallel(4, 384))
 	e.Hold(t)() // so that the scheduler's goroutines have all started
 	goroutines, heap := runtime.NumGoroutine(), heapKiB()
@@ -261,10 +223,11 @@ func manyClients(t *testing.T, spec synth.Spec, clients, requests int) {
 	}
 	all.Wait()
 	s := e.Stats()
-	t.Logf("%+v %+v", s.Totals, s.Prompts)
-	if s.State != engine.Ready || s.Queued != 0 || s.Totals.Requests != int64(clients*requests) || s.Totals.Failures != 0 || s.Prompts.Restores == 0 {
-		t.Errorf("state %s, %d queued, totals %+v, cache %+v", s.State, s.Queued, s.Totals, s.Prompts)
+	t.Logf("%+v", s.Prompts)
+	if s.State != engine.Ready || s.Queued != 0 || len(e.records) != clients*requests || s.Prompts.Restores == 0 {
+		t.Errorf("state %s, %d queued, %d ended, cache %+v", s.State, s.Queued, len(e.records), s.Prompts)
 	}
+	e.records = nil
 	settles(t, "goroutines", runtime.NumGoroutine, goroutines)
 	// The slots keep two snapshots each, beside the cache's budget.
 	settles(t, "KiB of heap", heapKiB, heap+8<<10)
@@ -282,13 +245,13 @@ func TestSlotsAndSnapshotsOnTheTier(t *testing.T) {
 	card := enginetest.Card(t)
 	path := engine.SharedModel(t, synth.TinyQwen35MoE())
 	o := options.Engine{Cards: []string{card.Key}, ContextTokens: 256, CacheBytes: 3 * units.MiB, Threads: 1, Parallel: 2, Drafts: options.DraftsOff}
-	e := loaded(t, engine.Config{Script: echo}, path, o)
+	e := loaded(t, setup{Script: echo}, path, o)
 	requests := []engine.Request{repeat("ABC"), repeat("123")}
 	requests[0].Messages = append(newAgent(t, "Build", 20).Messages, requests[0].Messages...)
 	results := together(t, e, requests...)
 	together(t, e, repeat("x"), repeat("y"))
 	again := answer(t, e, requests[0])
-	if s := e.Stats(); s.Experts.Slots == 0 || again.Reuse != engine.ReuseRAM {
+	if s := e.Stats(); s.Experts.Slots == 0 || again.Reuse != sched.ReuseRAM {
 		t.Errorf("%d slots of experts, and reuse from %q; want the tier and RAM", s.Experts.Slots, again.Reuse)
 	}
 	checkAlone(t, path, append(requests, requests[0]), append(results, again))

@@ -25,29 +25,29 @@ func TestSavedStatesAndSnapshotsAreExact(t *testing.T) {
 			// A reply may end with drafts taken back, which llama.cpp has then only noted.
 			takeBack := func(drafts string) {
 				r.logitsAfter([]llama.Token(drafts)...)
-				r.rewind(len(r.Tokens) - 2)
+				r.Rewind(len(r.Tokens) - 2)
 			}
 			r.logitsAfter([]llama.Token(draftEditTask[:2*synth.SparseFrom+5])...)
 			takeBack("okXY")
-			state, _ := r.sequence.Save()
-			r.AddSnapshot(prefix.Turn, r.sequence.Snapshot(), 2)
+			state, _ := r.Sequence.Save()
+			r.AddSnapshot(prefix.Turn, r.Sequence.Snapshot(), 2)
 			saved, want := r.Clone(), r.onward()
 
 			takeBack("noXY")
-			if r.rewind(len(saved.Tokens)); len(r.Tokens) != len(saved.Tokens) || !slices.Equal(r.onward(), want) {
+			if r.Rewind(len(saved.Tokens)); len(r.Tokens) != len(saved.Tokens) || !slices.Equal(r.onward(), want) {
 				t.Errorf("other logits after a return to the snapshot")
 			}
-			r.rewind(0)
+			r.Rewind(0)
 			r.logitsAfter([]llama.Token("another text altogether")...)
 			if takeBack("okXY"); slices.Equal(r.onward(), want) {
 				t.Errorf("the logits do not depend on the text")
 			}
 			takeBack("noXY")
-			if err := r.sequence.Restore(state, nil); err != nil || r.sequence.Len() != len(saved.Tokens) || !slices.Equal(r.onward(), want) {
+			if err := r.Sequence.Restore(state, nil); err != nil || r.Sequence.Len() != len(saved.Tokens) || !slices.Equal(r.onward(), want) {
 				t.Errorf("other logits after a restore: %v", err)
 			}
-			if err := r.sequence.Restore(state[:len(state)/2], nil); err == nil || r.sequence.Len() != 0 {
-				t.Errorf("half a state left %d tokens and %v", r.sequence.Len(), err)
+			if err := r.Sequence.Restore(state[:len(state)/2], nil); err == nil || r.Sequence.Len() != 0 {
+				t.Errorf("half a state left %d tokens and %v", r.Sequence.Len(), err)
 			}
 		})
 	}
@@ -90,11 +90,11 @@ func TestTheHeadIsParkedWithItsConversation(t *testing.T) {
 	eachHead(t, func(t *testing.T, m headedModel) {
 		r := newDraftRig(t, m.path, m.options)
 		r.logitsAfter([]llama.Token("a prompt for the head to follow")...)
-		state, head := r.sequence.Save()
-		if r.rewind(0); len(head) == 0 || r.sequence.Restore(state, head) != nil {
+		state, head := r.Sequence.Save()
+		if r.Rewind(0); len(head) == 0 || r.Sequence.Restore(state, head) != nil {
 			t.Fatalf("the head's %d bytes were not restored", len(head))
 		}
-		if _, again := r.sequence.Save(); !slices.Equal(again, head) {
+		if _, again := r.Sequence.Save(); !slices.Equal(again, head) {
 			t.Errorf("the head has %d other bytes after a restore", len(again))
 		}
 		r.logitsAfter('a')

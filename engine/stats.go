@@ -4,12 +4,13 @@ import (
 	"time"
 
 	"shale/engine/modelfile"
+	"shale/engine/sched"
 )
 
-// State is what the engine is doing.
+// State is what a model is doing.
 type State string
 
-// The engine's states.
+// The states of a model.
 const (
 	Unloaded State = "unloaded"
 	Loading  State = "loading"
@@ -18,36 +19,47 @@ const (
 	Failed   State = "fault" // the last load failed and left no model; Stats.Err says why
 )
 
-// Progress is how far a long step of a load has come.
-type Progress struct {
-	Step       string // such as "Downloading model.safetensors"
-	DoneBytes  int64
-	TotalBytes int64 // 0 when the step's size is unknown
-}
-
-// Stats is a snapshot of the engine. The caller owns it.
+// Stats is a snapshot of one model, as every front end shows it. The caller owns it.
 type Stats struct {
-	State    State
-	Err      error         // why the last load failed; the model before it, if it was still loaded, goes on
-	Outage   error         // why Model cannot answer for now; it will again by itself
-	Progress Progress      // set when State is Loading
-	Model    Info          // only ID is set until the load has ended; empty when Unloaded, unless Resting
-	Files    modelfile.Set // those of Model as they were at its load, while it loads or is loaded
-	Resting  bool          // State is Unloaded or Failed, and the next request loads Model again
-	Queued   int           // requests that wait behind the running ones
-	Active   Usage         // the oldest running request, when State is Working
-	Running  []Running     // oldest first
-	Prompts  PromptCache
-	Vision   VisionStats
-	Experts  Experts
-	Totals   Totals
-	History  []Record // the latest requests, newest first
+	State   State
+	Model   Info          // only ID is set until a load has ended; empty when Unloaded, unless Suspended
+	Files   modelfile.Set // those of Model as they were at its load, while it loads or is loaded
+	Outage  error         // why Model cannot answer for now; it will again by itself
+	Queued  int           // requests that wait behind the running ones
+	Active  Usage         // the oldest running request, when State is Working
+	Running []Running     // oldest first
+	Prompts PromptCache
+	Vision  VisionStats
+	Experts Experts
 
-	restingSees bool
+	// A Model knows nothing of the rest, which the pool of models adds.
+
+	Progress  Progress // set when State is Loading
+	Suspended bool     // State is Unloaded or Failed, and the next request loads Model again
+	Err       error    // why the last load failed; the model before it, if there was one, goes on
+	Totals    Totals   // of all models
+	History   []Record // the latest requests to any model, newest first
+	Others    []Stats  // the other models that are loaded or loading, without Totals and History
 }
 
-// TakesPictures reports whether Model has an image encoder. Unlike Vision.Enabled, that holds while it rests.
-func (s Stats) TakesPictures() bool { return s.Vision.Enabled || s.restingSees }
+// Loaded reports whether the model is ready for requests.
+func (s Stats) Loaded() bool { return s.State == Ready || s.State == Working }
+
+// All lists the model and the Others.
+func (s Stats) All() []Stats { return append([]Stats{s}, s.Others...) }
+
+// Of returns the one of All whose model has that name.
+func (s Stats) Of(name string) (Stats, bool) {
+	for _, m := range s.All() {
+		if m.Model.ID == name {
+			return m, true
+		}
+	}
+	return Stats{State: Unloaded}, false
+}
+
+// TakesPictures reports whether Model has an image encoder. Unlike Vision.Enabled, that holds while it is suspended.
+func (s Stats) TakesPictures() bool { return s.Vision.Enabled || s.Model.TakesPictures }
 
 // Trouble is what keeps requests from being answered, or nil. Having no model by the user's choice is no trouble.
 func (s Stats) Trouble() error {
@@ -65,23 +77,13 @@ func (s Stats) Shown() State {
 	return s.State
 }
 
-// Phase is what a running request is doing.
-type Phase string
-
-// The phases of a request.
-const (
-	PhaseEncoding Phase = "encoding"
-	PhaseReading  Phase = "reading"
-	PhaseWriting  Phase = "writing"
-)
-
 // Running is a request that holds a slot.
 type Running struct {
 	ID        int64
 	Slot      int // from 0 to Model.Parallel-1
 	Began     time.Time
 	Client    string
-	Phase     Phase
+	Phase     sched.Phase
 	MaxTokens int // the most that its reply can have
 	Usage
 }
@@ -99,7 +101,7 @@ type PromptCache struct {
 	Dropped         int64 // files that were damaged or foreign
 }
 
-// Totals count all requests since the engine started.
+// Totals count all requests since Shale started.
 type Totals struct {
 	Requests       int64
 	Failures       int64
@@ -112,9 +114,24 @@ type Totals struct {
 	AcceptedTokens int64
 }
 
+// Add counts a request that has ended.
+func (t *Totals) Add(r Record) {
+	t.Requests++
+	if r.Finish == FinishFailed {
+		t.Failures++
+	}
+	t.PromptTokens += int64(r.ReadTokens)
+	t.CachedTokens += int64(r.CachedTokens)
+	t.ReplyTokens += int64(r.ReplyTokens)
+	t.DraftTokens += int64(r.DraftTokens)
+	t.AcceptedTokens += int64(r.AcceptedTokens)
+	t.ReadTime += r.ReadTime
+	t.ReplyTime += r.ReplyTime
+}
+
 // Record is a finished request, without its text.
 type Record struct {
-	ID        int64 // counts the engine's requests from 1
+	ID        int64 // counts the requests from 1
 	Began     time.Time
 	Client    string
 	Finish    Finish

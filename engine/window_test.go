@@ -50,7 +50,7 @@ func windowed(t *testing.T) string {
 // A saved state has only the window's last tokens, so going back in it needs a snapshot too.
 func TestSlidingWindowReturnsToItsSnapshots(t *testing.T) {
 	path := windowed(t)
-	e, cold := loaded(t, engine.Config{}, path, roomy()), newColdRuns(t, path, roomy())
+	e, cold := loaded(t, setup{}, path, roomy()), newColdRuns(t, path, roomy())
 	a := newAgent(t, "Build", 100)
 	first := a.say(e, "one")
 	early := a.fork()

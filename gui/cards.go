@@ -53,7 +53,7 @@ func (c *faultCard) show(err error) {
 		return
 	}
 	c.err = err
-	cause, remedy := fault.Explain(err)
+	cause, remedy := fault.ExplainWith(err, settingName)
 	if runes := []rune(cause); len(runes) > maxFaultRunes {
 		cause = string(runes[:maxFaultRunes]) + "…"
 	}
@@ -117,7 +117,7 @@ func newLoadCards(l *loader, onLoaded *look.Button, onFailed ...fyne.CanvasObjec
 		notes:     prose.NewPlain("", look.Style{Size: 13, Color: theme.ColorNameWarning}),
 	}
 	progress := look.Column(8, c.title, c.meter, look.Row(12, look.Grow(c.step), c.size))
-	c.loading = look.Row(20, look.Grow(progress), look.NewButton(look.Outlined, "Cancel", nil, l.unload)).Card()
+	c.loading = look.Row(20, look.Grow(progress), look.NewButton(look.Outlined, "Cancel", nil, l.cancel)).Card()
 	c.failed = newFailureCard(l, onFailed...)
 	c.loaded = look.Column(6,
 		look.Row(8, look.NewIcon(theme.ConfirmIcon(), theme.ColorNameSuccess, 18), c.name, look.Grow(c.facts), onLoaded),

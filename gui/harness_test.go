@@ -67,7 +67,12 @@ func (b *fakeBackend) Load(_ context.Context, ref string) (err error) {
 	return err
 }
 
-func (b *fakeBackend) Unload() { b.locked(func() { b.calls = append(b.calls, "unload") }) }
+func (b *fakeBackend) note(call string) { b.locked(func() { b.calls = append(b.calls, call) }) }
+
+func (b *fakeBackend) Retry(context.Context) error { b.note("retry"); return nil }
+func (b *fakeBackend) CancelLoad()                 { b.note("cancel load") }
+func (b *fakeBackend) Unload(name string)          { b.note(strings.TrimSpace("unload " + name)) }
+func (b *fakeBackend) UnloadAll()                  { b.note("unload all") }
 
 func (b *fakeBackend) Forget(owner string) (err error) {
 	b.locked(func() { b.calls, err = append(b.calls, "forget "+owner), b.forgetErr })

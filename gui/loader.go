@@ -1,6 +1,7 @@
 package gui
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 )
@@ -11,20 +12,26 @@ type loader struct {
 	dismissed error
 }
 
+// load makes a model the default. For "", it loads the default again.
 func (l *loader) load(ref string) {
+	l.start(func(ctx context.Context) error { return l.window.backend.Load(ctx, ref) })
+}
+
+// retry leaves the name to the backend, since the load may have begun elsewhere.
+func (l *loader) retry() { l.start(l.window.backend.Retry) }
+
+func (l *loader) start(load func(context.Context) error) {
 	l.dismissed = nil
 	l.window.work(func() {
-		if err := l.window.backend.Load(l.window.ctx, ref); err != nil {
+		if err := load(l.window.ctx); err != nil {
 			slog.Debug("load ended", "error", err) // the window shows it from the next snapshot
 		}
 	})
 	l.window.requestFrame()
 }
 
-// retry leaves the name to the backend, since the load may have begun elsewhere and a model's id is not always a
-// name that can be loaded.
-func (l *loader) retry()  { l.load("") }
-func (l *loader) unload() { l.window.work(l.window.backend.Unload) }
+func (l *loader) cancel() { l.window.work(l.window.backend.CancelLoad) }
+func (l *loader) unload() { l.window.work(func() { l.window.backend.Unload("") }) }
 
 func (l *loader) dismiss() {
 	l.dismissed = l.window.latest.Err

@@ -16,7 +16,7 @@ func (p *chatPage) answers(now snapshot) bool { return now.loaded() && now.Model
 func (p *chatPage) blind() bool { return p.answers(p.window.latest) && !p.window.latest.Vision.Enabled }
 
 func (p *chatPage) modelCaption(now snapshot) string {
-	if now.loaded() || now.State == engine.Loading || now.Resting {
+	if now.loaded() || now.State == engine.Loading || now.Suspended {
 		return now.modelName()
 	}
 	return "Choose a model"

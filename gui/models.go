@@ -23,6 +23,7 @@ type modelsPage struct {
 	page
 	window   *Window
 	cards    *loadCards
+	side     *sideCards
 	scroller *look.Scroller
 	setUp    *look.Button
 	name     *textEntry
@@ -43,10 +44,12 @@ type modelJobs struct {
 func newModelsPage(w *Window) *modelsPage {
 	p := &modelsPage{window: w, list: listCard(), jobs: map[string]*modelJobs{}, active: "none yet"}
 	p.cards = newLoadCards(&w.loader, look.NewButton(look.Outlined, "Unload", nil, w.loader.unload))
+	p.side = newSideCards(w)
 	p.setUp = look.NewButton(look.Outlined, "Set up a model", theme.ContentAddIcon(), func() { w.setup.start("") })
 	var hub *look.Box
 	p.name, hub = hubRow(w, w.setup.start)
 	p.scroller = scrolled(append(p.cards.objects(),
+		p.side.content,
 		section("On this computer", "", p.list),
 		section("From Hugging Face", "Shale shows whether the model fits before it downloads anything.", hub),
 		section("From a file or folder", "A GGUF file is used where it is. For a model in several parts, choose the first.", look.Row(8,
@@ -62,6 +65,7 @@ func newModelsPage(w *Window) *modelsPage {
 
 func (p *modelsPage) refresh(now snapshot) {
 	p.cards.update(now, true)
+	p.side.update(now)
 	if p.window.setup.install.running {
 		p.setUp.Set("Show the download", theme.DownloadIcon())
 	} else {

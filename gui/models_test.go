@@ -32,7 +32,7 @@ func TestStoredModelFromOfferToUnload(t *testing.T) {
 		h.wantShown("All is on the card.")
 		h.click("Load")
 		h.click("Unload")
-		h.wantCalls("load starter", "unload", "load other", "unload")
+		h.wantCalls("load starter", "cancel load", "load other", "unload")
 	})
 }
 
@@ -88,7 +88,7 @@ func TestFailedLoadAtLaunchIsRetried(t *testing.T) {
 		h.setStats(failedLoad())
 		h.wantAbsent("Dismiss")
 		h.click("Load again")
-		h.wantCalls("load ")
+		h.wantCalls("retry")
 	})
 }
 
@@ -109,7 +109,7 @@ func TestFailedLoadBesideARunningModel(t *testing.T) {
 				h.wantAbsent("It does not fit.")
 			}
 		}
-		h.wantCalls("load ", "load ", "load ")
+		h.wantCalls("retry", "retry", "retry")
 	})
 }
 

@@ -30,7 +30,7 @@ type fakePC struct {
 	ramBytes int64
 	strata   []string
 	models   []installer.Model
-	transfer download.Transfer
+	jobs     []installer.JobStatus
 	draft    settings.Settings // as last installed
 }
 
@@ -72,7 +72,7 @@ func (b *fakeBackend) SetSetting(key, text string) error {
 	return err
 }
 
-func (b *fakeBackend) Settings() settings.Settings { s, _ := b.file.Read(); return s.Settings }
+func (b *fakeBackend) Settings() settings.Settings { s, _ := b.file.Read(); return s.For(s.Model) }
 func (b *fakeBackend) UnknownSettings() []string   { s, _ := b.file.Read(); return s.Unknown }
 func (b *fakeBackend) SettingsErr() error          { _, err := b.file.Read(); return err }
 func (b *fakeBackend) SettingsPath() string        { return b.file.Path() }
@@ -190,10 +190,27 @@ func (b *fakeBackend) Install(ctx context.Context, draft settings.Settings) erro
 	return b.ending(ctx)
 }
 
-func (b *fakeBackend) Transfer() (t download.Transfer) {
-	b.locked(func() { t = b.transfer })
-	return t
+func (b *fakeBackend) Jobs() (jobs []installer.JobStatus) {
+	b.locked(func() { jobs = slices.Clone(b.jobs) })
+	return jobs
 }
 
-func (b *fakeBackend) Pause()  { b.locked(func() { b.transfer.Paused = true }) }
-func (b *fakeBackend) Resume() { b.locked(func() { b.transfer.Paused, b.transfer.Err = false, nil }) }
+func (b *fakeBackend) PauseJob(int64) { b.locked(func() { b.jobs[0].Transfer.Paused = true }) }
+func (b *fakeBackend) ResumeJob(int64) {
+	b.locked(func() { b.jobs[0].Transfer.Paused, b.jobs[0].Transfer.Err = false, nil })
+}
+func (b *fakeBackend) CancelJob(id int64) { b.note(fmt.Sprint("cancel job ", id)) }
+
+func (b *fakeBackend) Installed() (all []backend.Installed) {
+	for _, m := range b.Models() {
+		if m.Installed {
+			all = append(all, backend.Installed{ID: m.ID, Name: m.ID, Title: m.Name})
+		}
+	}
+	return all
+}
+
+func (b *fakeBackend) SetModelSetting(model, key, text string) error {
+	_, err := b.file.Change(func(s *settings.Settings) error { return s.SetOwn(model, key, text) })
+	return err
+}

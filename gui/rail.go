@@ -10,31 +10,35 @@ import (
 	"shale/gui/look"
 	"shale/gui/monitor"
 	"shale/gui/prose"
+	"shale/installer"
 )
 
 const railWidth = 224
 
 // rail is the window's left side: the pages, the engine's state and the API's address.
 type rail struct {
-	content      *look.Box
-	entries      map[*page]*look.Button
-	dot          *look.Dot
-	state, model *look.Label
-	api, noAPI   *look.Box
-	address      *look.Label
-	trouble      *look.Label
-	why          *prose.View
+	content          *look.Box
+	entries          map[*page]*look.Button
+	dot              *look.Dot
+	state, model     *look.Label
+	beside, download *look.Label // the other models, and the downloads
+	api, noAPI       *look.Box
+	address          *look.Label
+	trouble          *look.Label
+	why              *prose.View
 }
 
 func newRail(w *Window) *rail {
 	r := &rail{
-		entries: map[*page]*look.Button{},
-		dot:     look.NewDot(),
-		state:   look.NewLabel("", look.Strong(13)),
-		model:   look.NewLabel("", look.Small()),
-		address: look.NewLabel("", look.Small()),
-		trouble: look.NewLabel("", look.Strong(13)),
-		why:     prose.NewPlain("", look.Small()),
+		entries:  map[*page]*look.Button{},
+		dot:      look.NewDot(),
+		state:    look.NewLabel("", look.Strong(13)),
+		model:    look.NewLabel("", look.Small()),
+		beside:   look.NewLabel("", look.Small()),
+		download: look.NewLabel("", look.Small()),
+		address:  look.NewLabel("", look.Small()),
+		trouble:  look.NewLabel("", look.Strong(13)),
+		why:      prose.NewPlain("", look.Small()),
 	}
 	var entries, minor []fyne.CanvasObject
 	aside := look.Column(0)
@@ -56,7 +60,7 @@ func newRail(w *Window) *rail {
 	r.noAPI = look.Column(4,
 		look.Row(6, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 14), r.trouble),
 		r.why).Pad(12, 8)
-	status := listCard(look.Column(1, look.Row(8, r.dot, r.state), r.model).Pad(12, 8), look.Column(0, r.api, r.noAPI))
+	status := listCard(look.Column(1, look.Row(8, r.dot, r.state), r.model, r.beside, r.download).Pad(12, 8), look.Column(0, r.api, r.noAPI))
 	r.content = railFrame(w.options.Version, look.Column(2, entries...), look.Grow(aside), look.Column(6, look.Row(2, minor...), status))
 	return r
 }
@@ -90,16 +94,46 @@ func (r *rail) update(now snapshot) {
 		r.why.SetText(now.apiErr.Error())
 	}
 	r.dot.SetColor(stateColor(now.Shown()))
-	if now.transfer.Paused {
+	background := now.backgroundJobs()
+	if len(now.jobs) > len(background) && now.jobs[len(now.jobs)-1].Transfer.Paused {
 		r.state.SetText("Download paused")
 	} else {
 		r.state.SetText(stateText(now.Stats))
 	}
-	if now.loaded() || now.State == engine.Loading || now.Resting {
+	if now.loaded() || now.State == engine.Loading || now.Suspended {
 		r.model.SetText(now.modelName())
 	} else {
 		r.model.SetText("No model loaded")
 	}
+	r.beside.SetText(besideText(now))
+	look.SetVisible(r.beside, len(now.Others) > 0)
+	r.download.SetText(downloadText(background))
+	look.SetVisible(r.download, len(background) > 0)
+}
+
+func besideText(now snapshot) string {
+	switch {
+	case len(now.Others) != 1:
+		return fmt.Sprintf("%d other models", len(now.Others))
+	case now.Others[0].State == engine.Loading:
+		return "Loading " + now.name(now.Others[0].Model.ID)
+	case now.loaded():
+		return "Also loaded: " + now.name(now.Others[0].Model.ID)
+	}
+	return "Loaded: " + now.name(now.Others[0].Model.ID)
+}
+
+func downloadText(jobs []installer.JobStatus) string {
+	if len(jobs) != 1 {
+		return fmt.Sprintf("%d downloads", len(jobs))
+	}
+	switch t := jobs[0].Transfer; {
+	case t.Paused:
+		return "Download paused"
+	case t.Name != "" && jobs[0].Step.TotalBytes > 0:
+		return fmt.Sprintf("Downloading · %d%%", 100*jobs[0].Step.DoneBytes/jobs[0].Step.TotalBytes)
+	}
+	return jobs[0].Step.Name
 }
 
 func stateText(stats engine.Stats) string {
@@ -125,7 +159,7 @@ func stateText(stats engine.Stats) string {
 	case engine.Failed:
 		return "Load failed"
 	default:
-		if stats.Resting {
+		if stats.Suspended {
 			return "Resting"
 		}
 		return "Idle"

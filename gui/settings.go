@@ -13,6 +13,7 @@ import (
 	"shale/engine"
 	"shale/gui/look"
 	"shale/gui/prose"
+	"shale/installer/settings"
 	"shale/internal/fault"
 	"shale/internal/options"
 )
@@ -70,10 +71,10 @@ func openPath(path string) {
 	_ = fyne.CurrentApp().OpenURL(&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}) // the page shows the path too
 }
 
-// followLoads ends stale when a new load begins. A model that wakes from a rest keeps its settings.
+// followLoads ends stale when a new load begins.
 func (p *settingsPage) followLoads() {
 	now := p.window.latest.Stats
-	if now.Model.ID == "" || now.State == engine.Loading && p.last.State != engine.Loading && !p.last.Resting {
+	if now.Model.ID == "" || now.State == engine.Loading && p.last.State != engine.Loading {
 		p.stale = false
 	}
 	p.last = now
@@ -82,7 +83,7 @@ func (p *settingsPage) followLoads() {
 func (p *settingsPage) refresh(now snapshot) {
 	p.broken.show(cmp.Or(now.settingsErr, unknownKeys(now.unknownSettings)))
 	p.data.update(now)
-	look.SetVisible(p.reload, p.stale && (now.loaded() || now.Resting))
+	look.SetVisible(p.reload, p.stale && now.loaded())
 	if p.lan.note = ""; len(now.lanURLs) > 0 {
 		p.lan.note = "They reach it at " + strings.Join(now.lanURLs, " or ")
 	}
@@ -111,8 +112,14 @@ func (p *settingsPage) inTurn(question func() (answer func())) {
 
 func (p *settingsPage) save(f *field, text string) {
 	f.saving++
+	model := p.window.latest.stored.Model
 	p.inTurn(func() func() {
-		err := p.window.backend.SetSetting(f.key, text)
+		var err error
+		if model != "" && settings.IsForOneModel(f.key) {
+			err = p.window.backend.SetModelSetting(model, f.key, text)
+		} else {
+			err = p.window.backend.SetSetting(f.key, text)
+		}
 		return func() {
 			f.saving--
 			f.err = err
@@ -128,10 +135,25 @@ func (p *settingsPage) reloadModel() {
 	p.inTurn(func() func() {
 		return func() {
 			p.stale = false
-			p.window.loader.retry()
+			p.window.loader.load("")
 			p.window.open(&p.window.models.page)
 		}
 	})
+}
+
+// settingName words a setting that an error's remedy names.
+func settingName(key string) string {
+	switch key {
+	case "engine.context":
+		return "“Context” in Settings"
+	case "engine.kv":
+		return "“KV type” in Settings"
+	case "engine.vision":
+		return "“Image encoder” in Settings"
+	case "engine.image_tokens":
+		return "“Tokens for a picture” in Settings"
+	}
+	return key + " in the settings file"
 }
 
 const dataGroup = "Stored conversations"
@@ -143,17 +165,19 @@ type fieldGroup struct {
 
 func (p *settingsPage) groups() []fieldGroup {
 	p.lan = p.toggle("api.lan", "Share on the local network", "Other computers can then use the API. This needs a key.")
-	const reload = "These count from the next load of a model."
+	const own = "Each model keeps its own. These are the default model's, and count from its next load."
 	return []fieldGroup{
-		{"Model", reload, []*field{
+		{"Model", own, []*field{
 			p.text("engine.context", "Context", "The most tokens of one chat, such as 32768 or 128k.", "automatic"),
 			p.choice("engine.kv", "KV type", "int8 halves the context's memory, for a small loss of precision.",
 				option{"f16", string(options.KVF16)}, option{"int8", string(options.KVInt8)}).unset(string(options.KVF16)),
-			p.text("engine.reserve", "Reserve", "VRAM that Shale leaves free on each card, such as 700MiB.", "automatic"),
-			p.text("engine.headroom", "Headroom", "The same as a share, such as 1/6 or 0.17. The larger of the two counts.", "none"),
 			p.text("engine.parallel", "Parallel requests", "How many replies are written together. They share the context.", "1"),
 		}},
-		{"Images", reload, []*field{
+		{"Graphics cards", "These hold for every model, from its next load.", []*field{
+			p.text("engine.reserve", "Reserve", "VRAM that Shale leaves free on each card, such as 700MiB.", "automatic"),
+			p.text("engine.headroom", "Headroom", "The same as a share, such as 1/6 or 0.17. The larger of the two counts.", "none"),
+		}},
+		{"Images", own, []*field{
 			p.choice("engine.vision", "Image encoder", "On the CPU it is slower, and takes no VRAM.",
 				option{"Auto", ""}, option{"Off", string(options.VisionOff)}, option{"CPU", string(options.VisionCPU)}, option{"GPU", string(options.VisionGPU)}),
 			p.text("engine.image_tokens", "Tokens for a picture", "The most that one may take. Pointing at things in a picture needs 1,024.", "automatic"),

@@ -11,6 +11,7 @@ import (
 
 	"shale/engine"
 	"shale/gui/backend"
+	"shale/installer"
 	"shale/installer/download"
 	"shale/internal/fault"
 	"shale/internal/options"
@@ -34,7 +35,10 @@ func littleRAM(b *fakeBackend) {
 
 func downloading(h *harness, transfer download.Transfer) {
 	transfer.Name = "starter"
-	h.backend.locked(func() { h.backend.transfer = transfer })
+	h.backend.locked(func() {
+		step := download.Step{Name: "Downloading starter", DoneBytes: 1 << 29, TotalBytes: 1 << 31}
+		h.backend.jobs = []installer.JobStatus{{ID: 1, Ref: h.backend.draft.Model, Step: step, Transfer: transfer}}
+	})
 	h.setStats(engine.Stats{State: engine.Loading, Progress: engine.Progress{Step: "Downloading starter", DoneBytes: 1 << 29, TotalBytes: 1 << 31}})
 }
 
@@ -116,16 +120,19 @@ func TestADownloadIsPausedCancelledAndRepeated(t *testing.T) {
 		h.click("Resume")
 		h.wantAbsent("The disk is full.")
 		h.click("Cancel")
+		h.backend.locked(func() { h.backend.jobs = nil })
 		h.end(context.Canceled)
 
 		h.click("Download 1.5 GiB and start")
+		downloading(h, download.Transfer{})
+		h.backend.locked(func() { h.backend.jobs = nil })
 		h.setStats(engine.Stats{State: engine.Loading, Progress: engine.Progress{Step: "Testing the cards"}})
 		h.wantShown("Downloading starter Testing the cards")
 		h.end(fault.New(fault.Runtime, "The card computes wrongly.").Fix("Update its driver."))
 		h.wantShown("The card computes wrongly. Update its driver.", "Change the choices")
 		h.click("Try again")
 		h.wantAbsent("computes wrongly")
-		h.wantCalls("install starter", "unload", "install starter", "install starter")
+		h.wantCalls("install starter", "cancel job 1", "install starter", "install starter")
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/installer"
 	"shale/installer/download"
 	"shale/internal/units"
 )
@@ -22,9 +23,10 @@ type installView struct {
 	content *look.Box
 	setup   *setup
 	running bool
-	attempt int      // counts the installs, since a later one ends the one before
-	paused  bool     // as last seen
-	passed  []string // the steps seen so far
+	attempt int                 // counts the installs, since a later one ends the one before
+	ref     string              // the model that is being installed
+	job     installer.JobStatus // its download as last seen; zero once that has ended
+	passed  []string            // the steps seen so far
 
 	progress, log         *look.Box
 	step, percent, amount *look.Label
@@ -44,7 +46,7 @@ func newInstallView(s *setup) *installView {
 	v.stalled = newFaultCard(look.NewButton(look.Outlined, "Resume", theme.MediaPlayIcon(), v.togglePause))
 	v.failed = newFaultCard(look.NewButton(look.Primary, "Try again", theme.ViewRefreshIcon(), v.begin),
 		look.NewButton(look.Outlined, "Change the choices", nil, func() { s.show(choosing); s.revise(s.draft) }))
-	actions := look.Row(8, v.pause, look.NewButton(look.Outlined, "Cancel", nil, s.window.loader.unload),
+	actions := look.Row(8, v.pause, look.NewButton(look.Outlined, "Cancel", nil, v.cancel),
 		look.Grow(look.NewLabel("What has been downloaded is kept.", look.Small())))
 	v.progress = look.Column(12, look.Row(12, look.Grow(v.step), v.percent), v.meter, look.Row(12, look.Grow(v.amount), v.pace), actions).
 		Card().Pad(20, 18)
@@ -60,6 +62,7 @@ func (v *installView) begin() {
 	v.failed.show(nil)
 	v.step.SetText("Starting")
 	s.show(installing)
+	v.ref = s.draft.Model
 	draft, attempt := s.draft.Clone(), v.attempt
 	w.ask(func() func() {
 		err := w.backend.Install(w.ctx, draft)
@@ -88,29 +91,36 @@ func (v *installView) ended(err error) {
 	}
 }
 
-func (v *installView) togglePause() {
-	if w := v.setup.window; v.paused {
-		w.work(w.backend.Resume)
-	} else {
-		w.work(w.backend.Pause)
+func (v *installView) togglePause() { v.setup.window.togglePause(v.job.ID, v.job.Transfer.Paused) }
+
+// cancel ends the download, or after it the load. The model from before goes on.
+func (v *installView) cancel() {
+	w, id := v.setup.window, v.job.ID
+	if id == 0 {
+		w.loader.cancel()
+		return
 	}
+	w.work(func() { w.backend.CancelJob(id) })
 }
 
 func (v *installView) update(now snapshot) {
-	transfer, p := now.transfer, now.Progress
+	v.job = installer.JobStatus{}
+	p := now.Progress
+	for _, job := range now.jobs {
+		if job.Ref == v.ref {
+			v.job = job
+			p = jobProgress(job)
+		}
+	}
+	transfer := v.job.Transfer
 	look.SetVisible(v.progress, v.running)
 	look.SetVisible(v.pause, transfer.Name != "" && transfer.Err == nil)
-	if v.stalled.show(nil); v.running {
+	v.stalled.show(nil)
+	if v.running {
 		v.stalled.show(transfer.Err)
 	}
-	color := theme.ColorNamePrimary
-	if v.paused = transfer.Paused; v.paused {
-		color = theme.ColorNameDisabled
-		v.pause.Set("Resume", theme.MediaPlayIcon())
-	} else {
-		v.pause.Set("Pause", theme.MediaPauseIcon())
-	}
-	if v.running && now.State == engine.Loading {
+	color := showPaused(v.pause, transfer.Paused)
+	if v.running && (v.job.ID != 0 || now.State == engine.Loading) {
 		v.reach(cmp.Or(p.Step, "Starting"))
 	}
 	v.meter.Set(p.DoneBytes, p.TotalBytes, color)

@@ -8,7 +8,6 @@ import (
 
 	"shale/engine"
 	"shale/installer"
-	"shale/installer/download"
 	"shale/installer/settings"
 )
 
@@ -21,10 +20,10 @@ const (
 // snapshot is the backend as one frame sees it.
 type snapshot struct {
 	engine.Stats
-	transfer download.Transfer
-	apiURL   string
-	apiErr   error
-	answers  []func() // to run before this frame is drawn
+	jobs    []installer.JobStatus
+	apiURL  string
+	apiErr  error
+	answers []func() // to run before this frame is drawn
 	filed
 	monitor *monitorFrame // nil unless the Monitor is in front
 }
@@ -98,9 +97,10 @@ func (w *Window) await(event <-chan time.Time) {
 func (w *Window) poll(last snapshot) snapshot {
 	b := w.backend
 	now := snapshot{answers: w.answers.take(), filed: last.filed}
-	now.Stats, now.transfer = b.Stats(), b.Transfer()
+	now.Stats = b.Stats()
+	now.jobs = b.Jobs()
 	now.apiURL, now.apiErr = b.API()
-	if len(now.answers) > 0 || now.apiURL != last.apiURL ||
+	if len(now.answers) > 0 || now.apiURL != last.apiURL || len(now.jobs) != len(last.jobs) ||
 		now.State != last.State || now.Model.ID != last.Model.ID || time.Since(last.readAt) > listInterval {
 		now.filed = filed{b.Models(), b.Settings(), b.InEffect(), b.SettingsErr(), b.UnknownSettings(), b.LANURLs(), b.PromptDiskBytes(), time.Now()}
 	}

@@ -51,7 +51,7 @@ func newOfferCard(l *loader, chooseOther func()) *offerCard {
 }
 
 func (c *offerCard) update(now snapshot) {
-	look.SetVisible(c.content, now.State == engine.Unloaded && !now.Resting)
+	look.SetVisible(c.content, now.State == engine.Unloaded && !now.Suspended)
 	if model := now.inEffect.Model; model != "" {
 		c.text.SetText("Last used: " + filepath.Base(now.name(model)))
 		c.accept.Set("Load", nil)

@@ -26,7 +26,7 @@ type Files struct {
 // An installed model needs no network, and the user's folders are only read. When ctx ends, Install returns ctx.Err()
 // and keeps what it has downloaded for the next call.
 func (s *Store) Install(ctx context.Context, ref string, c Converter, t *download.Tracker) (Files, error) {
-	at, err := s.locate(ctx, ref, t)
+	at, err := s.locateAnywhere(ctx, ref, t)
 	if err != nil || at.own.Path != "" {
 		return at.own, err
 	}
@@ -39,7 +39,15 @@ type location struct {
 	source
 }
 
-func (s *Store) locate(ctx context.Context, ref string, t *download.Tracker) (location, error) {
+// locateAnywhere asks the hub about a name that is new to the store.
+func (s *Store) locateAnywhere(ctx context.Context, ref string, t *download.Tracker) (location, error) {
+	return s.locate(ref, func(r hub.Ref) (source, error) {
+		t.Begin("Looking up " + r.Repo)
+		return s.resolve(ctx, r)
+	})
+}
+
+func (s *Store) locate(ref string, lookUp func(hub.Ref) (source, error)) (location, error) {
 	if len(ref) > maxRefBytes {
 		return location{}, fault.New(fault.Invalid, "The model's name is longer than %d bytes.", maxRefBytes).Fix("%s", namingHelp)
 	}
@@ -54,7 +62,7 @@ func (s *Store) locate(ctx context.Context, ref string, t *download.Tracker) (lo
 		if err != nil {
 			return location{}, err
 		}
-		return s.locateHub(ctx, r, t)
+		return s.locateHub(r, lookUp)
 	}
 	path := disk.Absolute(ref)
 	r, isName := hub.ParseName(ref)
@@ -65,19 +73,18 @@ func (s *Store) locate(ctx context.Context, ref string, t *download.Tracker) (lo
 		return location{}, fault.New(fault.NotFound, "There is no file or folder %s.", path).
 			Fix("Check the path. If you mean a model on Hugging Face, write hf.co/%s.", ref)
 	}
-	return s.locateHub(ctx, r, t)
+	return s.locateHub(r, lookUp)
 }
 
 const maxRefBytes = 4096
 
 const namingHelp = "Give the path of a GGUF file or of its folder, a Hugging Face name like owner/repo, or an id from `shale models`, such as starter."
 
-func (s *Store) locateHub(ctx context.Context, r hub.Ref, t *download.Tracker) (location, error) {
+func (s *Store) locateHub(r hub.Ref, lookUp func(hub.Ref) (source, error)) (location, error) {
 	if src, ok := s.known(r); ok {
 		return location{source: src}, nil
 	}
-	t.Begin("Looking up " + r.Repo)
-	src, err := s.resolve(ctx, r)
+	src, err := lookUp(r)
 	return location{source: src}, err
 }
 

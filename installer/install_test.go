@@ -147,7 +147,7 @@ func TestCatalogAndModelList(t *testing.T) {
 	s := newStore(t, h)
 	pinned := source{ID: "tiny", Repo: testRepo, Commit: h.commit}
 	for _, name := range []string{"config.json", "model.safetensors"} {
-		pinned.Files = append(pinned.Files, download.File{name, int64(len(name)), check.DigestOf([]byte(name))})
+		pinned.Files = append(pinned.Files, download.File{Path: name, Bytes: int64(len(name)), SHA256: check.DigestOf([]byte(name))})
 	}
 	s.Configure(Config{Catalog: Catalog{[]entry{{source: pinned, model: Model{ID: "tiny", Name: "Tiny", Description: "Small."}}}}})
 	c := copier(1, new(int))

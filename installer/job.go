@@ -15,6 +15,7 @@ type Job struct {
 	ref    string
 	cancel context.CancelFunc
 	list   *jobList
+	ended  chan struct{}
 }
 
 // JobStatus is a snapshot of a Job.
@@ -37,7 +38,7 @@ func (s *Store) Begin(ctx context.Context, ref string) (context.Context, *Job) {
 	s.jobs.mu.Lock()
 	defer s.jobs.mu.Unlock()
 	s.jobs.lastID++
-	job := &Job{Tracker: download.NewTracker(nil), id: s.jobs.lastID, ref: ref, cancel: cancel, list: &s.jobs}
+	job := &Job{Tracker: download.NewTracker(nil), id: s.jobs.lastID, ref: ref, cancel: cancel, list: &s.jobs, ended: make(chan struct{})}
 	s.jobs.running = append(s.jobs.running, job)
 	return ctx, job
 }
@@ -45,9 +46,10 @@ func (s *Store) Begin(ctx context.Context, ref string) (context.Context, *Job) {
 // Cancel ends the job's context. What has been downloaded is kept.
 func (j *Job) Cancel() { j.cancel() }
 
-// End takes the job off the list. It may be called more than once.
+// End takes the job off the list. Call it once.
 func (j *Job) End() {
 	j.cancel()
+	defer close(j.ended)
 	j.list.mu.Lock()
 	defer j.list.mu.Unlock()
 	j.list.running = slices.DeleteFunc(j.list.running, func(other *Job) bool { return other == j })
@@ -71,6 +73,25 @@ func (s *Store) ResumeJob(id int64) { s.jobs.with(id, (*Job).Resume) }
 
 // CancelJob ends a job, and no other.
 func (s *Store) CancelJob(id int64) { s.jobs.with(id, (*Job).Cancel) }
+
+// CancelJobsOf cancels the jobs that install the model with a StoredID, and waits for their End.
+func (s *Store) CancelJobsOf(ctx context.Context, id string) error {
+	s.jobs.mu.Lock()
+	running := slices.Clone(s.jobs.running)
+	s.jobs.mu.Unlock()
+	for _, j := range running {
+		if s.StoredID(j.ref) != id {
+			continue
+		}
+		j.Cancel()
+		select {
+		case <-j.ended:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
 
 func (l *jobList) with(id int64, act func(*Job)) {
 	l.mu.Lock()

@@ -51,7 +51,7 @@ func inPlace(dir string, v hub.Variant) (location, error) {
 		return location{}, err
 	}
 	first := filepath.Join(dir, filepath.FromSlash(v.Files[0].Path))
-	return location{own: Files{first, first, encoderBeside(first)}}, nil
+	return location{own: Files{first, first, encoderFinder{}.beside(first)}}, nil
 }
 
 func locateFolder(dir string, preferGGUF bool) (location, error) {

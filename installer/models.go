@@ -37,22 +37,36 @@ func (s *Store) Details() (all []Details) {
 	for _, src := range s.sources() {
 		all = append(all, s.describe(src, twins))
 	}
+	encoders := encoderFinder{}
 	for _, first := range s.ownFiles() {
-		all = append(all, s.describeOwn(Files{first, first, encoderBeside(first)}, twins))
+		all = append(all, s.describeOwn(Files{first, first, encoders.beside(first)}, twins))
 	}
 	return all
 }
 
 // Describe says what Install would get. It asks the hub only about a name that is new to the store.
 func (s *Store) Describe(ctx context.Context, ref string) (Details, error) {
-	at, err := s.locate(ctx, ref, nil)
-	switch {
-	case err != nil:
+	at, err := s.locateAnywhere(ctx, ref, nil)
+	if err != nil {
 		return Details{}, err
-	case at.own.Path != "":
-		return s.describeOwn(at.own, s.twins()), nil
 	}
-	return s.describe(at.source, s.twins()), nil
+	return s.describeAt(at), nil
+}
+
+// Locate is Describe without the network.
+func (s *Store) Locate(ref string) (Details, error) {
+	at, err := s.locate(ref, func(hub.Ref) (source, error) { return source{}, notStored(ref) })
+	if err != nil {
+		return Details{}, err
+	}
+	return s.describeAt(at), nil
+}
+
+func (s *Store) describeAt(at location) Details {
+	if at.own.Path != "" {
+		return s.describeOwn(at.own, s.twins())
+	}
+	return s.describe(at.source, s.twins())
 }
 
 // sources lists the catalog, and then whatever else has a folder in the store.

@@ -22,7 +22,7 @@ func sizesStore(t *testing.T) (*Store, *fakeHub) {
 	})
 	pins := func(names ...string) (files []download.File) {
 		for _, name := range names {
-			files = append(files, download.File{name, int64(len(h.files[name])), check.DigestOf(h.files[name])})
+			files = append(files, download.File{Path: name, Bytes: int64(len(h.files[name])), SHA256: check.DigestOf(h.files[name])})
 		}
 		return files
 	}
@@ -155,7 +155,7 @@ func TestTheEncoderBesideAModel(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		check.WriteFiles(t, dir, check.Named(tc.files...))
-		if got := encoderBeside(filepath.Join(dir, tc.files[0])); got != filepath.Join(dir, tc.want) && got+tc.want != "" {
+		if got := (encoderFinder{}).beside(filepath.Join(dir, tc.files[0])); got != filepath.Join(dir, tc.want) && got+tc.want != "" {
 			t.Errorf("%q: got %q, want %q", tc.files, got, tc.want)
 		}
 	}

@@ -11,10 +11,14 @@ import (
 // maxCards is how many cards get a line. An item cannot be put into the middle of a menu later.
 const maxCards = 8
 
+// maxBeside is the same for the other models and the downloads together.
+const maxBeside = 6
+
 // menu changes its items in place: a menu that is rebuilt closes under the pointer.
 type menu struct {
 	model, detail, open, action, copy, quit *systray.MenuItem
 	cards                                   [maxCards]*systray.MenuItem
+	beside                                  [maxBeside]*systray.MenuItem
 	shown                                   status
 }
 
@@ -26,6 +30,9 @@ func newMenu() *menu {
 		return item
 	}
 	m := &menu{model: fact(), detail: fact()}
+	for i := range m.beside {
+		m.beside[i] = fact()
+	}
 	for i := range m.cards {
 		m.cards[i] = fact()
 	}
@@ -54,6 +61,9 @@ func (m *menu) show(now status) {
 	retitle(m.model, was.model, now.model)
 	retitle(m.detail, was.detail, now.detail)
 	retitle(m.action, was.action, now.action)
+	for i, item := range m.beside {
+		retitle(item, was.beside[i], now.beside[i])
+	}
 	for i, item := range m.cards {
 		retitle(item, was.cards[i], now.cards[i])
 	}

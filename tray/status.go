@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"shale/engine"
+	"shale/installer"
 	"shale/internal/fault"
 	"shale/internal/units"
 	"shale/telemetry"
@@ -19,6 +20,7 @@ type deed int
 
 const (
 	unload deed = iota
+	cancelLoad
 	load
 	setUp
 )
@@ -28,32 +30,43 @@ type status struct {
 	state                 engine.State
 	model, detail, action string
 	deed                  deed
-	cards                 [maxCards]string // empty past the last
-	apiURL                string           // empty while the API is not running
+	beside                [maxBeside]string // the other models and the downloads; empty past the last
+	cards                 [maxCards]string  // empty past the last
+	apiURL                string            // empty while the API is not running
 }
 
 // reader turns the backend's snapshots into statuses.
 type reader struct {
 	backend Backend
 	last    string // the name of the model that "Load" brings back
-	failed  bool   // the model last asked for did not load, so last may be that of an earlier one
 }
 
 func (r *reader) read() status {
 	stats := r.backend.Stats()
-	if stats.Model.ID != "" || stats.Err != nil {
-		r.last, r.failed = stats.Model.ID, stats.Err != nil
+	r.last = cmp.Or(stats.Model.ID, r.last)
+	if stats.Err != nil {
+		r.last = ""
 	}
 	s := status{state: stats.Shown(), model: "No model loaded", detail: line(detail(stats))}
 	s.apiURL, _ = r.backend.API() // the window has room for the reason
 	switch stats.State {
 	case engine.Unloaded, engine.Failed:
-		s.action, s.deed = r.offer()
+		s.action, s.deed = r.offer(stats)
 	case engine.Loading:
-		s.model, s.action = line(stats.Model.ID), "Cancel loading"
+		s.model = line(stats.Model.ID)
+		s.action, s.deed = "Cancel loading", cancelLoad
 	case engine.Ready, engine.Working:
-		s.model, s.action = line(stats.Model.ID), "Unload model"
+		s.model = line(stats.Model.ID)
+		s.action, s.deed = "Unload model", unload
 	}
+	if len(stats.Others) > 0 && stats.State != engine.Loading {
+		s.action, s.deed = "Unload all models", unload
+		s.model = line(cmp.Or(stats.Model.ID, "The default model is not loaded"))
+		if !stats.Loaded() && stats.Others[0].Loaded() && stats.Trouble() == nil {
+			s.state = stats.Others[0].Shown()
+		}
+	}
+	copy(s.beside[:], besideLines(stats, r.backend.Jobs()))
 	cards := r.backend.Telemetry().Cards
 	for i, card := range cards[:min(len(cards), maxCards)] {
 		s.cards[i] = line(cardLine(card))
@@ -61,9 +74,32 @@ func (r *reader) read() status {
 	return s
 }
 
-// offer words what the backend loads when it is given no name: the model last asked for, or else the stored one.
-func (r *reader) offer() (string, deed) {
-	if r.failed {
+// besideLines has a line for each model other than the default, and for each download that is not the default's load.
+func besideLines(stats engine.Stats, jobs []installer.JobStatus) (lines []string) {
+	for _, other := range stats.Others {
+		lines = append(lines, line(other.Model.ID+" · "+detail(other)))
+	}
+	if awaited := stats.State == engine.Loading && stats.Files == nil; awaited && len(jobs) > 0 {
+		jobs = jobs[:len(jobs)-1]
+	}
+	for _, job := range jobs {
+		if job.Step.Name != "" {
+			lines = append(lines, line(stepText(job.Step.Name, job.Step.DoneBytes, job.Step.TotalBytes)))
+		}
+	}
+	return lines
+}
+
+func stepText(step string, doneBytes, totalBytes int64) string {
+	if totalBytes > 0 {
+		return fmt.Sprintf("%d%% · %s", 100*doneBytes/totalBytes, step)
+	}
+	return step
+}
+
+// offer words what Retry would do.
+func (r *reader) offer(stats engine.Stats) (string, deed) {
+	if stats.Err != nil {
 		return "Try the failed load again", load
 	}
 	if model := cmp.Or(r.last, r.backend.InEffect().Model); model != "" {
@@ -100,11 +136,7 @@ func detail(stats engine.Stats) string {
 	}
 	switch stats.State {
 	case engine.Loading:
-		step := cmp.Or(stats.Progress.Step, "Loading")
-		if total := stats.Progress.TotalBytes; total > 0 {
-			return fmt.Sprintf("%d%% · %s", 100*stats.Progress.DoneBytes/total, step)
-		}
-		return step
+		return stepText(cmp.Or(stats.Progress.Step, "Loading"), stats.Progress.DoneBytes, stats.Progress.TotalBytes)
 	case engine.Ready:
 		if stats.Err != nil {
 			return "Ready · another model failed to load"
@@ -122,7 +154,7 @@ func detail(stats engine.Stats) string {
 		cause, _ := fault.Explain(stats.Err)
 		return cause
 	default:
-		if stats.Resting {
+		if stats.Suspended {
 			return "Resting · the next request loads the model"
 		}
 		return "Idle"

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"shale/engine"
+	"shale/installer"
+	"shale/installer/download"
 	"shale/installer/settings"
 	"shale/internal/fault"
 	"shale/telemetry"
@@ -20,14 +22,17 @@ const apiURL = "http://127.0.0.1:8080/v1"
 type fakeBackend struct {
 	stored string
 	cards  []telemetry.Card
+	jobs   []installer.JobStatus
 
 	mu    sync.Mutex
 	stats engine.Stats
 }
 
-func (b *fakeBackend) set(stats engine.Stats) { b.mu.Lock(); defer b.mu.Unlock(); b.stats = stats }
-func (b *fakeBackend) Stats() engine.Stats    { b.mu.Lock(); defer b.mu.Unlock(); return b.stats }
-func (b *fakeBackend) Unload()                { b.set(engine.Stats{State: engine.Unloaded}) }
+func (b *fakeBackend) set(stats engine.Stats)      { b.mu.Lock(); defer b.mu.Unlock(); b.stats = stats }
+func (b *fakeBackend) Stats() engine.Stats         { b.mu.Lock(); defer b.mu.Unlock(); return b.stats }
+func (b *fakeBackend) CancelLoad()                 { b.UnloadAll() }
+func (b *fakeBackend) Jobs() []installer.JobStatus { return b.jobs }
+func (b *fakeBackend) UnloadAll()                  { b.set(engine.Stats{State: engine.Unloaded}) }
 
 func (b *fakeBackend) API() (string, error)          { return apiURL, nil }
 func (b *fakeBackend) InEffect() settings.Settings   { return settings.Settings{Model: b.stored} }
@@ -43,10 +48,7 @@ func twoCards() []telemetry.Card {
 	}
 }
 
-func (b *fakeBackend) Load(_ context.Context, ref string) error {
-	if ref != "" {
-		return fault.New(fault.NotFound, "The tray asked for %q and not for the last model.", ref)
-	}
+func (b *fakeBackend) Retry(context.Context) error {
 	b.set(engine.Stats{State: engine.Ready, Model: engine.Info{ID: "starter"}})
 	return nil
 }
@@ -67,21 +69,19 @@ func TestStatusThroughAModelsLife(t *testing.T) {
 		{engine.Stats{State: engine.Unloaded},
 			words{engine.Unloaded, "No model loaded", "Idle", "Set up a model…", setUp}},
 		{engine.Stats{State: engine.Loading, Model: own, Progress: engine.Progress{Step: "Reading", DoneBytes: 1, TotalBytes: 4}},
-			words{engine.Loading, "own", "25% · Reading", "Cancel loading", unload}},
+			words{engine.Loading, "own", "25% · Reading", "Cancel loading", cancelLoad}},
 		{engine.Stats{State: engine.Working, Model: own, Active: engine.Usage{ReplyTokens: 11, ReplyTime: time.Second}},
 			words{engine.Working, "own", "Working · 10.0 tokens/s", "Unload model", unload}},
 		{engine.Stats{State: engine.Ready, Model: own, History: []engine.Record{{Usage: engine.Usage{ReplyTokens: 21, ReplyTime: time.Second}}}},
 			words{engine.Ready, "own", "Ready · last reply 20.0 tokens/s", "Unload model", unload}},
 		{engine.Stats{State: engine.Unloaded},
 			words{engine.Unloaded, "No model loaded", "Idle", "Load own", load}},
-		{engine.Stats{State: engine.Unloaded, Model: own, Resting: true},
+		{engine.Stats{State: engine.Unloaded, Model: own, Suspended: true},
 			words{engine.Unloaded, "No model loaded", "Resting · the next request loads the model", "Load own", load}},
 		{engine.Stats{State: engine.Ready, Model: own, Outage: fault.New(fault.Unavailable, "The card is full.")},
 			words{engine.Failed, "own", "Cannot answer · The card is full.", "Unload model", unload}},
 		{engine.Stats{State: engine.Ready, Model: own, Err: fault.NotFound},
 			words{engine.Ready, "own", "Ready · another model failed to load", "Unload model", unload}},
-		{engine.Stats{State: engine.Unloaded},
-			words{engine.Unloaded, "No model loaded", "Idle", "Try the failed load again", load}},
 		{engine.Stats{State: engine.Failed, Err: fault.New(fault.Damaged, "It is\ncut \xff off.").Fix("Get it again.")},
 			words{engine.Failed, "No model loaded", "It is cut \ufffd off.", "Try the failed load again", load}},
 	} {
@@ -117,5 +117,15 @@ func TestEachStateHasItsOwnWindowsIcon(t *testing.T) {
 			t.Errorf("%s looks like %s", state, twin)
 		}
 		seen[string(ico)] = state
+	}
+}
+
+func TestOtherModelsAndDownloadsGetALineEach(t *testing.T) {
+	backend := &fakeBackend{jobs: []installer.JobStatus{{Step: download.Step{Name: "Downloading large", DoneBytes: 1, TotalBytes: 4}}}}
+	small := engine.Stats{State: engine.Ready, Model: engine.Info{ID: "small"}}
+	backend.set(engine.Stats{State: engine.Ready, Model: engine.Info{ID: "starter"}, Others: []engine.Stats{small}})
+	s := (&reader{backend: backend}).read()
+	if want := [maxBeside]string{"small · Ready", "25% · Downloading large"}; s.beside != want || s.action != "Unload all models" {
+		t.Errorf("got %q and %q, want %q", s.beside, s.action, want)
 	}
 }

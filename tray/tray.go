@@ -12,6 +12,7 @@ import (
 	"fyne.io/systray"
 
 	"shale/engine"
+	"shale/installer"
 	"shale/installer/settings"
 	"shale/telemetry"
 )
@@ -24,8 +25,11 @@ const (
 
 // Backend is what the tray needs of the service.
 type Backend interface {
-	Load(ctx context.Context, ref string) error
-	Unload()
+	// Retry repeats the load that has failed, or else loads the default model.
+	Retry(ctx context.Context) error
+	CancelLoad()
+	UnloadAll()
+	Jobs() []installer.JobStatus
 	Stats() engine.Stats
 	Telemetry() telemetry.Snapshot
 	InEffect() settings.Settings
@@ -137,11 +141,13 @@ func (i *Icon) serve(ctx context.Context) {
 func (i *Icon) act(ctx context.Context, offered deed) {
 	switch offered {
 	case unload:
-		i.backend.Unload()
+		i.backend.UnloadAll()
+	case cancelLoad:
+		i.backend.CancelLoad()
 	case setUp:
 		i.options.OnOpen()
 	case load:
-		if err := i.backend.Load(ctx, ""); err != nil && !errors.Is(err, context.Canceled) {
+		if err := i.backend.Retry(ctx); err != nil && !errors.Is(err, context.Canceled) {
 			i.options.OnOpen() // the window has room for the cause and the remedy
 		}
 	}

@@ -94,7 +94,7 @@ func (p *panel) clickUntil(label string, done func() bool) {
 func (p *panel) items() map[string]int32 {
 	p.t.Helper()
 	var ids []int32
-	for id := range int32(maxCards + 10) {
+	for id := range int32(maxCards + maxBeside + 10) {
 		ids = append(ids, id+1)
 	}
 	var items []struct {

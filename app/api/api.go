@@ -9,37 +9,21 @@ import (
 	"strings"
 
 	"shale/app/api/anthropic"
+	"shale/app/api/compat"
 	"shale/app/api/internal/wire"
 	"shale/app/api/openai"
 	"shale/app/api/responses"
-	"shale/app/api/status"
 	"shale/app/api/ws"
 	"shale/engine"
-	"shale/telemetry"
 )
 
-// Backend is the engine and its machine as the API sees them. Its methods are called concurrently.
+// Backend is the pool of models and its machine, as the API sees them. models.Pool explains the methods that it has.
+// They are called concurrently. None of them starts a download, or takes a name for a file's.
 type Backend interface {
-	// Generate blocks until the reply has ended, and calls onEvent on the caller's goroutine. It returns a fault or
-	// the context's error.
-	Generate(ctx context.Context, r engine.Request, onEvent func(engine.Event)) (engine.Result, error)
-	// Count returns the length of a request's prompt. Like Generate, it waits for a load and wakes a resting model.
-	Count(ctx context.Context, r engine.Request) (int, error)
-	Stats() engine.Stats
-	Subscribe(ctx context.Context) <-chan engine.Notice
-	// Telemetry returns the machine's latest sample, without waiting for a driver.
-	Telemetry() telemetry.Snapshot
-	// TelemetryHistory returns the last minute's samples, oldest first.
-	TelemetryHistory() []telemetry.Snapshot
-
-	// Standby names the model that the user has chosen, loaded or not, and its context if that is known.
-	Standby() (id string, contextTokens int)
-	// Load is only ever given "", for that model: no request chooses a file or a download.
-	Load(ctx context.Context, ref string) error
-	// Rest frees the model's memory until the next request. While requests run or wait, it returns a fault.Busy.
-	Rest() error
-	// SetReserve leaves that much VRAM free from now on; less than 0 goes back to the setting. It is Busy as Rest is.
-	SetReserve(ctx context.Context, bytes int64) error
+	wire.Backend
+	openai.Lister
+	compat.Source
+	compat.Pool
 }
 
 // Handler returns all routes, behind the Host, Origin and key checks. Server puts them on a port.
@@ -50,21 +34,21 @@ type routes struct {
 	guard  *guard
 	mux    *http.ServeMux
 	budget *wire.Budget
-	report *status.Reporter
+	report *compat.Reporter
 }
 
 func newRoutes(backend Backend, o Options) *routes {
 	mux := http.NewServeMux()
 	r := &routes{mux: mux, budget: wire.NewBudget(), guard: &guard{next: mux, running: map[*http.Request]context.CancelCauseFunc{}}}
 	r.apply(o)
-	report := status.New(backend, o.Version)
+	report := compat.New(backend, o.Version)
 	r.report = report
 	b := counted{backend, report}
 
-	r.get(health(b, r.guard.keyed), "/health", "/api/health")
-	models := openai.NewModels(b)
-	r.get(models.List, "/v1/models", "/models")
-	r.add(http.MethodGet, models.Describe, "/v1/models/{id...}", "/models/{id...}")
+	r.get(compat.Health(b, r.guard.keyed), "/health", "/api/health")
+	listing := openai.NewModels(b)
+	r.get(listing.List, "/v1/models", "/models")
+	r.add(http.MethodGet, listing.Describe, "/v1/models/{id...}", "/models/{id...}")
 	for route, h := range report.Routes() {
 		r.get(h, route)
 	}
@@ -79,7 +63,9 @@ func newRoutes(backend Backend, o Options) *routes {
 	}
 	r.add(http.MethodGet, report.Requests, "/api/requests")
 	r.add(http.MethodGet, ws.New(b, report, r.budget).Serve, socketRoute)
-	control{b, report}.addTo(r)
+	for route, h := range compat.NewControl(b, report).Routes() {
+		r.add(http.MethodPost, h, route)
+	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, request *http.Request) { refuse(w, request, unknownRoute(request)) })
 	return r
 }
@@ -168,7 +154,7 @@ func unknownRoute(r *http.Request) error {
 // may be far apart.
 type counted struct {
 	Backend
-	report *status.Reporter
+	report *compat.Reporter
 }
 
 func (c counted) Generate(ctx context.Context, r engine.Request, onEvent func(engine.Event)) (engine.Result, error) {

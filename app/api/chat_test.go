@@ -30,7 +30,7 @@ const chatTurn = `{"model":"any","messages":[
 func pictureAt(at int, data string) chat.Picture { return chat.Picture{At: at, Data: []byte(data)} }
 
 func TestAChatAgentsTurnReachesTheEngineAsWritten(t *testing.T) {
-	wantRequest(t, chatRoute, chatTurn, engine.Request{
+	wantRequest(t, chatRoute, chatTurn, engine.Request{Model: "any",
 		Messages: []chat.Message{
 			{Role: chat.User, Text: "Lookhere", Pictures: []chat.Picture{pictureAt(4, "one"), pictureAt(4, "two")}},
 			{Role: chat.Assistant, Thinking: "Hm.", Calls: []chat.Call{

@@ -18,9 +18,9 @@ type racing struct {
 	request func()
 }
 
-func (r racing) Rest() error {
+func (r racing) Suspend(name string) error {
 	r.request()
-	return r.Real.Rest()
+	return r.Real.Suspend(name)
 }
 
 func (r racing) SetReserve(ctx context.Context, bytes int64) error {

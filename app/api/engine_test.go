@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"shale/app/api/apitest"
+	"shale/app/models"
+	"shale/app/models/modelstest"
 	"shale/engine"
 	"shale/engine/picture/picturetest"
 	"shale/internal/options"
@@ -112,23 +114,23 @@ func TestTextSurvivesItsTokensInEveryDialect(t *testing.T) {
 }
 
 // holding is an engine whose requests, once accepted, wait until the test lets them go.
-func holding(t *testing.T, config engine.Config) (b *apitest.Real, held <-chan struct{}, release func()) {
+func holding(t *testing.T, config models.Config) (b *apitest.Real, held <-chan struct{}, release func()) {
 	arrived := make(chan struct{}, 16)
 	gate, release := context.WithCancel(t.Context())
-	config.Script = func(r engine.Request, prompt string) string {
+	config.Engine.Script = func(r engine.Request, prompt string) string {
 		if r.Messages[0].Text == "hold" {
 			arrived <- struct{}{}
 			<-gate.Done()
 		}
 		return "</think>" + sayLast(r, prompt)
 	}
-	return apitest.Tiny(t, config, options.Engine{ContextTokens: 256}), arrived, release
+	return apitest.TinyIn(t, config, options.Engine{ContextTokens: 256}), arrived, release
 }
 
 const holdBody = `{"messages":[{"role":"user","content":"hold"}]}`
 
 func TestAScriptFreesTheCardAndTakesItBack(t *testing.T) {
-	b, held, release := holding(t, engine.Config{Queue: 1})
+	b, held, release := holding(t, models.Config{Queue: 1})
 	h := Handler(b, Options{})
 	want := func(route, body string, status int, pieces ...string) {
 		t.Helper()
@@ -171,12 +173,13 @@ func TestAScriptFreesTheCardAndTakesItBack(t *testing.T) {
 	want("/v1/load", `{"model":"../other.gguf"}`, http.StatusNotFound, "model_not_found")
 	want("/v1/load", "{}", http.StatusOK, `{"status":"loaded","service":"shale"`, `"loaded":true`)
 
-	b.Unload() // as the window does: no request brings the model back
+	b.Unload("") // as the window does: no request without its name brings the model back
 	want(chatRoute, "{"+hello+"}", http.StatusServiceUnavailable, "model_not_loaded")
 	wantInOrder(t, ask(h, http.MethodGet, "/health", "").Body.String(), `"images":false`)
 	want("/load", "", http.StatusOK, `{"status":"loaded"}`)
-	h = Handler(apitest.Fake{State: engine.Stats{State: engine.Unloaded}}, Options{})
-	want("/load", "", http.StatusServiceUnavailable, "No model has been chosen")
+	empty, _ := modelstest.NewPool(t, models.Config{})
+	h = Handler(&apitest.Real{Pool: empty}, Options{})
+	want("/load", "", http.StatusServiceUnavailable, "No model is loaded")
 }
 
 func TestASocketThatIsNotReadHoldsUpNobody(t *testing.T) {
@@ -189,7 +192,7 @@ func TestASocketThatIsNotReadHoldsUpNobody(t *testing.T) {
 	const text = "One, two, three, four, five, six."
 	c.send(`{"type":"chat","id":"1","request":{"reasoning_effort":"none","messages":[{"role":"user","content":%q}]}}`, text)
 	for n := range ended {
-		if n.Kind == engine.RequestEnded {
+		if n.Kind == models.RequestEnded {
 			break
 		}
 	}

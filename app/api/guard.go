@@ -170,3 +170,5 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		g.next.ServeHTTP(w, request.WithContext(ctx))
 	}
 }
+
+func isHealth(route string) bool { return route == "/health" || route == "/api/health" }

@@ -31,7 +31,7 @@ const claudeTurn = `{"model":"claude-haiku-4-5","max_tokens":100,"context_manage
  "tool_choice":{"type":"any","disable_parallel_tool_use":true}}`
 
 func TestClaudeCodesTurnReachesTheEngineAsWritten(t *testing.T) {
-	want := engine.Request{
+	want := engine.Request{Model: "claude-haiku-4-5",
 		Messages: []chat.Message{
 			{Role: chat.System, Text: "Be brief.\nAnd kind."},
 			{Role: chat.User, Text: "Look\nNotes\nSome.", Pictures: []chat.Picture{pictureAt(0, "one")}},

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"shale/app/api/apitest"
+	"shale/app/models"
 	"shale/engine"
 )
 
@@ -42,7 +43,11 @@ func TestRoutes(t *testing.T) {
 // chosen has a model in its settings.
 type chosen struct{ apitest.Fake }
 
-func (chosen) Standby() (id string, contextTokens int) { return "next", 65536 }
+func (chosen) Default() models.Installed {
+	return models.Installed{Ref: models.Ref{Name: "next"}, ContextTokens: 65536}
+}
+
+func (c chosen) List() []models.Installed { return []models.Installed{c.Default()} }
 
 func TestHealthAndModelsInEachState(t *testing.T) {
 	seeing := loaded(nil)

@@ -58,17 +58,6 @@ func listenFault(port int, err error) error {
 	return fault.New(fault.Network, "Port %d cannot be opened: %w.", port, err).Fix("Try another port with --port.")
 }
 
-type lifeKey struct{}
-
-// untilShutdown is the context for work that others may be waiting for, such as a load: it goes on if the client that
-// began it hangs up.
-func untilShutdown(r *http.Request) context.Context {
-	if ctx, ok := r.Context().Value(lifeKey{}).(context.Context); ok {
-		return ctx
-	}
-	return r.Context()
-}
-
 // serve answers requests until ctx ends, and closes l. It then cancels the running requests, gives them two seconds
 // to tell their clients, closes the connections, waits for the handlers and returns nil.
 func serve(ctx context.Context, l net.Listener, h http.Handler) error {
@@ -78,7 +67,7 @@ func serve(ctx context.Context, l net.Listener, h http.Handler) error {
 	defer handlers.wait()
 	server := &http.Server{
 		Handler:           handlers,
-		BaseContext:       func(net.Listener) context.Context { return context.WithValue(ctx, lifeKey{}, ctx) },
+		BaseContext:       func(net.Listener) context.Context { return wire.WithLife(ctx) },
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       wire.UploadTimeout, // ends once the body has arrived
 		IdleTimeout:       idleTimeout,

@@ -9,14 +9,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"shale/app/api/status"
+	"shale/app/api/compat"
 )
 
 // Server is the API on a port, which follows the settings while it runs. It is safe for concurrent use.
 type Server struct {
 	backend Backend
 	address atomic.Pointer[net.TCPAddr]     // nil while no port is open; read without mu, so that a view never waits for a move
-	report  atomic.Pointer[status.Reporter] // that of the routes, likewise
+	report  atomic.Pointer[compat.Reporter] // that of the routes, likewise
 
 	mu      sync.Mutex // guards the fields below, and is held while the server moves
 	routes  *routes    // made by the first Apply, and kept so that counters run on
@@ -40,7 +40,7 @@ func (s *Server) Apply(o Options) error {
 		s.routes = newRoutes(s.backend, o)
 		s.report.Store(s.routes.report)
 	}
-	port, before := o.Port, s.port()
+	port, before := o.Port, s.Port()
 	if port == 0 && s.options.Port == 0 {
 		port = before
 	}
@@ -54,7 +54,7 @@ func (s *Server) Apply(o Options) error {
 	}
 	l, err := listen(port, o.LAN)
 	if err != nil {
-		if s.port() != before {
+		if s.Port() != before {
 			s.reopen(before)
 		}
 		return err
@@ -97,7 +97,8 @@ func (s *Server) close() {
 	}
 }
 
-func (s *Server) port() int {
+// Port is 0 while none is open.
+func (s *Server) Port() int {
 	if a := s.address.Load(); a != nil {
 		return a.Port
 	}
@@ -121,7 +122,7 @@ func (s *Server) CatchUp() {
 
 // URL is the base URL for clients on this computer, or "" while no port is open.
 func (s *Server) URL() string {
-	if port := s.port(); port != 0 {
+	if port := s.Port(); port != 0 {
 		return baseURL(loopback, port)
 	}
 	return ""

@@ -25,6 +25,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"shale/app/api/apitest"
+	"shale/app/models"
 	"shale/engine"
 	"shale/internal/options"
 	"shale/internal/units"
@@ -264,7 +265,7 @@ func TestSoak(t *testing.T) {
 	}
 	s := &soak{t: t, client: http.Client{Transport: &http.Transport{}}}
 	const cacheBytes = 4 * units.MiB
-	b := apitest.Tiny(t, engine.Config{Script: s.script, Queue: 256, PromptRAMBytes: cacheBytes}, options.Engine{ContextTokens: 1024, Parallel: 4})
+	b := apitest.TinyIn(t, models.Config{Queue: 256, Engine: engine.Config{Script: s.script, Prompts: engine.NewPrompts("", cacheBytes, 0)}}, options.Engine{ContextTokens: 1024, Parallel: 4})
 	s.host = hostOf(startServer(t, b, Options{}))
 	for prompt := range soakPrompts {
 		h, err := hear(ask(Handler(b, Options{}), http.MethodPost, chatRoute, soakBody(prompt, "alone", false)).Body.Bytes())

@@ -31,6 +31,12 @@ func read(ctx context.Context, gauge *telemetry.Gauge) readings {
 	return pc
 }
 
+// FreeRAM is how much RAM a model may take now.
+func FreeRAM() (bytes int64, err error) {
+	_, free, err := telemetry.Memory()
+	return free, err
+}
+
 // pinLess reports whether the watcher, after a crash, or the user has asked for half as much pinned memory.
 func pinLess() bool { return os.Getenv("SHALE_PIN_LESS") == "1" }
 

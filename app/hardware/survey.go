@@ -5,14 +5,17 @@ package hardware
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
+	"shale/engine"
 	"shale/engine/ggml"
 	"shale/engine/plan"
 	"shale/internal/fault"
+	"shale/internal/options"
 	"shale/telemetry"
 )
 
@@ -158,6 +161,40 @@ func (s Survey) Resolve(wanted []string) ([]string, error) {
 		}
 	}
 	return keys, nil
+}
+
+// ResolveOptions returns the options with their cards by their keys.
+func (s Survey) ResolveOptions(o options.Engine) (_ options.Engine, err error) {
+	if len(o.Cards) > 0 {
+		if o.Cards, err = s.Resolve(o.Cards); err != nil {
+			return o, err
+		}
+	}
+	if o.VisionCard != "" {
+		keys, err := s.Resolve([]string{o.VisionCard})
+		if err != nil || len(keys) == 0 {
+			return o, err
+		}
+		o.VisionCard = keys[0]
+	}
+	return o, nil
+}
+
+var wholeAddress = regexp.MustCompile(`^[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d$`)
+
+// IsKey reports whether a card is named by its whole PCI address, which needs no Resolve.
+func IsKey(card string) bool { return wholeAddress.MatchString(card) }
+
+// Without returns the PC as it will be once a loaded model is freed.
+func (s Survey) Without(m engine.Info) Survey {
+	freed := m.Freed(s.Machine())
+	s.FreeRAMBytes = freed.FreeRAMBytes
+	s.Commit = freed.Commit
+	s.Cards = slices.Clone(s.Cards)
+	for _, c := range freed.Cards {
+		s.Cards[slices.IndexFunc(s.Cards, func(known Card) bool { return known.Key == c.Key })].Card = c
+	}
+	return s
 }
 
 func (s Survey) named(text string) ([]Card, error) {

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"runtime/pprof"
+	"sync"
+	"time"
 
 	"shale/engine/modelfile"
 )
@@ -42,6 +45,33 @@ type State struct {
 type Link struct {
 	// Start is the state that the last child left, and the path that this one takes.
 	Start State
+
+	mu   sync.Mutex // guards the fields below, and keeps what the watcher is told in order
+	now  State
+	told []byte
+}
+
+// Path is the one that this process has taken. A nil Link is on the usual one.
+func (l *Link) Path() Step {
+	if l == nil {
+		return Usual
+	}
+	return l.Start.Safer
+}
+
+// Update changes what the watcher knows, and returns once that is sent. A nil Link does nothing.
+func (l *Link) Update(change func(*State)) {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	change(&l.now)
+	line, _ := json.Marshal(l.now) // it holds nothing that JSON lacks
+	if !bytes.Equal(line, l.told) {
+		l.told = line
+		fmt.Fprintf(os.Stderr, "%s%s\n", stateMark, line)
+	}
 }
 
 // Join returns a nil Link unless this process is a watcher's child. The context ends when the watcher asks the app to
@@ -69,14 +99,6 @@ func Join(ctx context.Context) (*Link, context.Context) {
 	return l, ctx
 }
 
-// Tell replaces what the watcher knows. A nil Link does nothing.
-func (l *Link) Tell(s State) {
-	if l != nil {
-		line, _ := json.Marshal(s) // it holds nothing that JSON lacks
-		fmt.Fprintf(os.Stderr, "%s%s\n", stateMark, line)
-	}
-}
-
 // Quitting says that the app is on its way out, so a crash from now on, as in a driver's teardown, is no reason to start
 // it again. The watcher kills it unless it ends, or says this again, within quitPatience. A nil Link does nothing.
 func (l *Link) Quitting() {
@@ -89,6 +111,11 @@ func (l *Link) Quitting() {
 func (l *Link) Write(line []byte) (int, error) {
 	_, err := os.Stderr.Write(append([]byte(logMark), line...))
 	return len(line), err
+}
+
+// Stalled ends the process, since nothing else frees a card from a pass or a load that does not return.
+func (l *Link) Stalled(took time.Duration) {
+	l.Abort(fmt.Sprintf("the model stalled, with no progress in %s", took))
 }
 
 // Abort ends the process as a crash, with the stacks of all goroutines. A nil Link does nothing.

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	fmt.Printf("step %d, graphs off: %q, pin less: %q\n", step, os.Getenv("GGML_CUDA_DISABLE_GRAPHS"), os.Getenv("SHALE_PIN_LESS"))
 	fmt.Fprintln(link, "a line of the log")
 	state := State{Flags: map[string]string{"starts": strings.Repeat("x", start+1)}, Doing: "testing", Safer: step.After("cuda", false)}
-	link.Tell(state)
+	link.Update(func(s *State) { *s = state })
 	native := func(name string) {
 		library, _ := purego.Dlopen(os.Getenv("FAULTS_LIBRARY"), purego.RTLD_NOW)
 		function, _ := purego.Dlsym(library, name)
@@ -61,7 +61,7 @@ func TestMain(m *testing.M) {
 	case "spoil":
 		path := os.Getenv("MODEL_FILE")
 		state.Files = modelfile.Set{{Path: path}}.Now()
-		link.Tell(state)
+		link.Update(func(s *State) { *s = state })
 		_ = os.WriteFile(path, make([]byte, start), 0o600)
 		panic("on purpose")
 	case "wait":

@@ -21,7 +21,8 @@ type bench struct {
 	Options
 	lib    *llama.Library
 	header *gguf.Model
-	engine *engine.Engine
+	config engine.Config
+	model  *engine.Model // nil between loads
 	text   text
 	report Report
 
@@ -73,12 +74,14 @@ func (b *bench) prepare(profiles string) (err error) {
 	}
 	// Every load plans for the PC as it is now, without the weights that stay loaded.
 	machine := b.Machine(runner.Facts(cards))
-	b.engine = engine.New(engine.Config{
+	b.config = engine.Config{
+		Prompts:    engine.NewPrompts("", 0, 0),
 		Machine:    func([]plan.Card) plan.Machine { return machine },
 		FreeRAM:    b.FreeRAM,
 		ProfileDir: profiles,
+		Progress:   func(p engine.Progress) { b.Progress(p.Step, p.DoneBytes, p.TotalBytes) },
 		Weights:    b.shareWeights,
-	})
+	}
 	return nil
 }
 
@@ -130,9 +133,7 @@ func (b *bench) round(ctx context.Context, round int) error {
 }
 
 func (b *bench) close() {
-	if b.engine != nil {
-		b.engine.Close()
-	}
+	b.unload()
 	if b.peer != nil {
 		b.peer.close()
 	}

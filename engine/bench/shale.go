@@ -30,7 +30,7 @@ func (r *replay) turn(ctx context.Context, promptTokens, replyTokens int) (timin
 	if r.guesser != nil {
 		tokens.Guess = func(index, depth int) llama.Token { return r.guesser.guess(reply[index], depth) }
 	}
-	result, err := r.bench.engine.Generate(ctx, engine.Request{Messages: []chat.Message{{Role: chat.User, Text: "Go on."}}, Replay: tokens}, nil)
+	result, err := r.bench.model.Generate(ctx, engine.Request{Messages: []chat.Message{{Role: chat.User, Text: "Go on."}}, Replay: tokens}, nil)
 	if err == nil && result.ReplyTokens != replyTokens {
 		err = fmt.Errorf("a replayed reply of %d tokens ended after %d", replyTokens, result.ReplyTokens)
 	}
@@ -44,7 +44,7 @@ func (b *bench) converse(round int, tokensPerPass float64) (*replay, error) {
 	if b.Generated {
 		r.guesser = newGuesser(tokensPerPass)
 	}
-	return r, b.engine.ClearPrompts()
+	return r, b.config.Prompts.Clear()
 }
 
 // load gives the engine the model, with a longer context than it would choose only if the tests need that.
@@ -53,14 +53,13 @@ func (b *bench) load(ctx context.Context, o options.Engine) error {
 	if o.Drafts == options.DraftsOff {
 		files.Head = ""
 	}
-	source := engine.Source{ID: files.ID, Fetch: func(context.Context, func(engine.Progress)) (engine.Files, error) { return files, nil }}
-	stop := b.showLoad()
-	err := b.engine.Load(ctx, source, o)
-	stop()
+	b.unload()
+	var err error
+	b.model, err = engine.Open(ctx, b.config, files, o)
 	if err != nil {
 		return err
 	}
-	if b.engine.Stats().Model.ContextTokens >= b.contextTokens() {
+	if b.model.Info().ContextTokens >= b.contextTokens() {
 		return nil
 	}
 	b.Load.ContextTokens = max(b.contextTokens(), leastChunk)
@@ -68,9 +67,16 @@ func (b *bench) load(ctx context.Context, o options.Engine) error {
 	return b.load(ctx, o)
 }
 
+func (b *bench) unload() {
+	if b.model != nil {
+		b.model.Close()
+		b.model = nil
+	}
+}
+
 // measureDefaults runs the tests of Shale with its default settings.
 func (b *bench) measureDefaults(ctx context.Context, round int) error {
-	defer b.engine.Unload()
+	defer b.unload()
 	if err := b.load(ctx, b.Load); err != nil {
 		return err
 	}
@@ -142,7 +148,7 @@ func (b *bench) measureHead(ctx context.Context, round int) error {
 }
 
 func (b *bench) measureWithoutDrafts(ctx context.Context, round int) error {
-	defer b.engine.Unload()
+	defer b.unload()
 	o := b.Load
 	o.Drafts = options.DraftsOff
 	o.DraftModel = ""
@@ -190,7 +196,7 @@ func (b *bench) measureDecode(ctx context.Context, c *replay, test string) (floa
 }
 
 func (b *bench) tierStats(ctx context.Context) (stats tier.Stats, err error) {
-	err = b.engine.Inspect(ctx, func(r *runner.Runner) {
+	err = b.model.Inspect(ctx, func(r *runner.Runner) {
 		if r.Tier != nil {
 			stats = r.Tier.Stats()
 		}
@@ -239,7 +245,7 @@ func (b *bench) measureLongPrompt(ctx context.Context, c *replay, tokens int) er
 
 // survey describes the first load, and fixes the text and the peer's budget.
 func (b *bench) survey(ctx context.Context) error {
-	model := b.engine.Stats().Model
+	model := b.model.Info()
 	b.report.Device = b.lib.CPU.Description
 	b.report.Backend = b.lib.CPU.Backend
 	b.report.CPU = b.lib.CPU.Description
@@ -253,7 +259,7 @@ func (b *bench) survey(ctx context.Context) error {
 		}
 	}
 	var written error
-	err := b.engine.Inspect(ctx, func(r *runner.Runner) {
+	err := b.model.Inspect(ctx, func(r *runner.Runner) {
 		b.hasHead = r.HasHead()
 		b.report.VRAMBytes = r.AllMemory().Total()
 		b.report.Tier = describeTier(r)

@@ -1,7 +1,6 @@
 package chat_test
 
 import (
-	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -24,13 +23,13 @@ func weatherTool(schema string) chat.Tool {
 // converse loads a model and returns a function that asks it, with a weather tool at hand.
 func converse(t *testing.T, path string) func(engine.Request, ...chat.Message) engine.Result {
 	t.Helper()
-	e := engine.New(engine.Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }})
-	t.Cleanup(e.Close)
+	config := engine.Config{FreeRAM: func() (int64, error) { return 64 * units.GiB, nil }}
 	files := engine.Files{ID: "model", Runtime: enginetest.Runtime(t), Model: path}
-	source := engine.Source{ID: files.ID, Fetch: func(context.Context, func(engine.Progress)) (engine.Files, error) { return files, nil }}
-	if err := e.Load(t.Context(), source, options.Engine{CPUOnly: true, ContextTokens: 1024, Threads: 1}); err != nil {
+	e, err := engine.Open(t.Context(), config, files, options.Engine{CPUOnly: true, ContextTokens: 1024, Threads: 1})
+	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(e.Close)
 	return func(r engine.Request, messages ...chat.Message) engine.Result {
 		t.Helper()
 		r.Messages, r.MaxTokens, r.Sampling = messages, 64, sample.Options{Temperature: new(0.0)}

@@ -2,8 +2,10 @@
 package enginetest
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/gofrs/flock"
@@ -81,4 +83,21 @@ func Generate(t testing.TB, spec synth.Spec) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// Hold stops a model between two passes until release is called, or the test ends. inspect is the model's Inspect.
+func Hold(t testing.TB, inspect func(context.Context, func(*runner.Runner)) error) (release func()) {
+	held, released := make(chan struct{}), make(chan struct{})
+	began := sync.OnceFunc(func() { close(held) })
+	go func() {
+		defer began()
+		_ = inspect(context.Background(), func(*runner.Runner) { // a model that is closed needs no holding
+			began()
+			<-released
+		})
+	}()
+	<-held
+	release = sync.OnceFunc(func() { close(released) })
+	t.Cleanup(release)
+	return release
 }

@@ -11,9 +11,9 @@ import (
 // The values of llama_state_seq_flags. The partial state is what Rewind cannot take back.
 const wholeState, partialState = 0, 1
 
-// Forgetful reports whether the model keeps too little to go back far without a Snapshot: it is recurrent, or attends
+// NeedsSnapshots reports whether the model keeps too little to go back far without a Snapshot: it is recurrent, or attends
 // through a sliding window.
-func (c *Context) Forgetful() bool { return c.recurrent || c.window > 0 }
+func (c *Context) NeedsSnapshots() bool { return c.recurrent || c.window > 0 }
 
 // Snapshot returns what Return needs to come back to the present length, or nil if llama.cpp fails to give it.
 func (s *Sequence) Snapshot() []byte { return s.appendState(nil, partialState) }

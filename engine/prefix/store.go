@@ -43,8 +43,15 @@ func NewStore(dir string, b Budget) *Store {
 // Stamp says whose a conversation is, and when it was asked for. By that it is known to be forgotten wherever it is
 // at the time: in the queue, in the context, or on its way to the disk.
 type Stamp struct {
-	owner string // a hash, which is part of a file's name
-	epoch uint64
+	owner     string // a hash, which is part of a file's name
+	epoch     uint64
+	transient bool
+}
+
+// Transient returns the stamp of a conversation that is forgotten from the start.
+func (s Stamp) Transient() Stamp {
+	s.transient = true
+	return s
 }
 
 func hashOwner(owner string) string {
@@ -63,7 +70,7 @@ func (s *Store) Stamp(owner string) Stamp {
 func (s *Store) Forgotten(stamp Stamp) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return stamp.epoch < max(s.cleared, s.forgotten[stamp.owner])
+	return stamp.transient || stamp.epoch < max(s.cleared, s.forgotten[stamp.owner])
 }
 
 // Forget removes an owner's conversations from RAM and from the disk, whichever model has read them. Those that are in

@@ -97,7 +97,7 @@ func TestResizingTheCacheChangesNoLogit(t *testing.T) {
 
 func TestSharerGivesWayAndComesBack(t *testing.T) {
 	const mib = units.MiB
-	s := runner.Sharer{FullBytes: 6000 * mib, LeastBytes: 700 * mib, ReserveBytes: 700 * mib}
+	s := runner.CacheSizer{FullBytes: 6000 * mib, LeastBytes: 700 * mib, ReserveBytes: 700 * mib}
 	now, size := time.Now(), s.FullBytes
 	for _, step := range []struct {
 		name              string
@@ -124,7 +124,7 @@ func TestSharerGivesWayAndComesBack(t *testing.T) {
 
 func TestSharerLeavesAnIdleEncoderItsRoom(t *testing.T) {
 	const mib = units.MiB
-	s, now := runner.Sharer{FullBytes: 6000 * mib, ReserveBytes: 1400 * mib, KeepBytes: 900 * mib}, time.Now()
+	s, now := runner.CacheSizer{FullBytes: 6000 * mib, ReserveBytes: 1400 * mib, KeepBytes: 900 * mib}, time.Now()
 	s.Size(now, 1000*mib, 5000*mib)
 	if got := s.Size(now.Add(time.Minute), 1000*mib, 5000*mib); got != 3700*mib {
 		t.Errorf("cache = %d MiB, want 3700", got/mib)

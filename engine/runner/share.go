@@ -17,8 +17,8 @@ const (
 	calmTime = 20 * time.Second
 )
 
-// Sharer decides how large a card's cache may be while other programs come and go.
-type Sharer struct {
+// CacheSizer decides how large a card's cache may be while other programs come and go.
+type CacheSizer struct {
 	FullBytes    int64 // the cache's size at load, which it never passes
 	LeastBytes   int64
 	ReserveBytes int64
@@ -29,7 +29,7 @@ type Sharer struct {
 
 // Size returns the size that a cache should have, given the card's free memory. Drivers take scratch memory out of the
 // reserve, so it shrinks only when most of that is gone.
-func (s *Sharer) Size(now time.Time, cacheBytes, freeBytes int64) int64 {
+func (s *CacheSizer) Size(now time.Time, cacheBytes, freeBytes int64) int64 {
 	spare := freeBytes - s.ReserveBytes - s.KeepBytes
 	lacking := s.FullBytes - cacheBytes
 	switch {

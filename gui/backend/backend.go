@@ -25,14 +25,33 @@ type Service interface {
 	LANURLs() []string
 }
 
-// Engine is the model at work, and the machine that it runs on.
+// Installed is a model that a request can name. Stats.Of says what it is doing.
+type Installed struct {
+	Name          string // for Request.Model
+	ID            string // as in Library.Models
+	Title         string // for people
+	ContextTokens int    // 0 if only a load can tell
+	TakesPictures bool
+	Default       bool
+}
+
+// Engine is the models at work, and the machine that they run on.
 type Engine interface {
-	// Load replaces the loaded model with a catalog id, a path or a Hugging Face name. It blocks; its progress and
-	// its failure also appear in Stats. An empty ref means the one last asked for, or else the stored one.
+	// Load makes a catalog id, a path or a Hugging Face name the default model, and downloads it if need be. It blocks;
+	// Jobs has the download, and Stats the load and its failure. An empty ref loads the default again.
 	Load(ctx context.Context, ref string) error
-	// Unload frees the model and cancels a load in progress.
-	Unload()
-	// Generate blocks until the reply ends. When ctx ends it returns the partial result and ctx's error.
+	// Retry repeats the load or the setup whose failure Stats shows.
+	Retry(ctx context.Context) error
+	// CancelLoad ends the load that Stats shows. The default model from before goes on.
+	CancelLoad()
+	// Unload frees the model with that name, or for "" the default.
+	Unload(name string)
+	// UnloadAll frees every model.
+	UnloadAll()
+	// Installed lists the models that a Request.Model can name, the default first. It reads the disk.
+	Installed() []Installed
+	// Generate loads the request's model if need be, and blocks until the reply ends.
+	// When ctx ends it returns the partial result and ctx's error.
 	Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error)
 	// Count returns the tokens of a request's prompt, also past the context.
 	Count(ctx context.Context, request engine.Request) (int, error)
@@ -42,7 +61,7 @@ type Engine interface {
 	ClearPrompts() error
 	// PromptDiskBytes is the size of the prompt cache's files. It reads the disk.
 	PromptDiskBytes() int64
-	// Stats is cheap enough to poll.
+	// Stats describes the default model, and lists the others. It is cheap enough to poll.
 	Stats() engine.Stats
 	// Telemetry is the latest sample of the machine. It is cheap enough to poll.
 	Telemetry() telemetry.Snapshot

@@ -11,7 +11,7 @@ import (
 
 // Settings are the user's stored choices. The methods that only read are cheap enough to poll.
 type Settings interface {
-	// Settings returns what is stored.
+	// Settings returns what is stored, as it holds for the stored model.
 	Settings() settings.Settings
 	// InEffect is Settings under this run's flags and environment. Its Model is empty before the first setup.
 	InEffect() settings.Settings
@@ -22,6 +22,8 @@ type Settings interface {
 	SettingsPath() string
 	// SetSetting checks and saves one value as a person types it.
 	SetSetting(key, text string) error
+	// SetModelSetting is SetSetting for one model alone.
+	SetModelSetting(model, key, text string) error
 }
 
 // Setup leads to a model that runs. Its choices are a draft of the settings, which only Install stores.
@@ -42,12 +44,14 @@ type Setup interface {
 	Plan(ctx context.Context, draft settings.Settings) (plan.Plan, error)
 	// CheckInstall says what the PC lacks for an Install. With fault.TooLarge that is disk space.
 	CheckInstall(ctx context.Context, draft settings.Settings) error
-	// Install downloads, tests, stores and loads. It is a Load: Stats has its progress, and Unload cancels it.
+	// Install tests a runtime, downloads, loads and stores. It is a Load.
 	Install(ctx context.Context, draft settings.Settings) error
-	// Transfer is the download under way. It is cheap enough to poll.
-	Transfer() download.Transfer
-	Pause()
-	Resume()
+	// Jobs lists the downloads under way. It is cheap enough to poll.
+	Jobs() []installer.JobStatus
+	PauseJob(id int64)
+	ResumeJob(id int64)
+	// CancelJob ends one download, and leaves the loaded models alone.
+	CancelJob(id int64)
 }
 
 // Card is a graphics card as setup presents it.

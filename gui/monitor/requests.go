@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine"
+	"shale/engine/sched"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/internal/units"
@@ -111,11 +112,11 @@ func reuseNote(u engine.Usage) string {
 	var source, miss string
 	switch {
 	case u.CachedTokens == 0:
-	case u.Reuse == engine.ReuseContext:
+	case u.Reuse == sched.ReuseContext:
 		source = "Reused from the context"
-	case u.Reuse == engine.ReuseRAM:
+	case u.Reuse == sched.ReuseRAM:
 		source = "Restored from RAM"
-	case u.Reuse == engine.ReuseDisk:
+	case u.Reuse == sched.ReuseDisk:
 		source = "Restored from disk"
 	}
 	if u.Miss.Token > 0 {

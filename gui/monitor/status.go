@@ -72,7 +72,7 @@ func activityOf(s engine.Stats) activity {
 		return a
 	case s.State == engine.Ready:
 		return activity{step: "Waiting for a request", facts: units.Counted(s.Model.ContextTokens, "token") + " of context"}
-	case s.Resting:
+	case s.Suspended:
 		return activity{step: "Unloaded while idle. The next request loads the model again"}
 	}
 	return activity{step: "No model is loaded"}

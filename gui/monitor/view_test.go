@@ -11,6 +11,7 @@ import (
 	"fyne.io/fyne/v2/test"
 
 	"shale/engine"
+	"shale/engine/sched"
 	"shale/gui/look"
 	"shale/internal/units"
 	"shale/telemetry"
@@ -131,7 +132,7 @@ func TestWhatThePageSays(t *testing.T) {
 		}, []string{"Card A Runs layers 0 to 29 · Vulkan", "Card B Runs layers 30 to 47 · Vulkan", "Weights 4.0 GiB", "Weights 3.0 GiB"}},
 		{"a request with pictures, restored in part", func(f *Frame) {
 			u := &f.Stats.History[0].Usage
-			u.Pictures, u.PictureTokens, u.EncodeTime, u.Reuse, u.Miss = 2, 600, 80*time.Millisecond, engine.ReuseDisk, engine.Miss{Token: 1200, Turn: 3}
+			u.Pictures, u.PictureTokens, u.EncodeTime, u.Reuse, u.Miss = 2, 600, 80*time.Millisecond, sched.ReuseDisk, engine.Miss{Token: 1200, Turn: 3}
 		}, []string{"Cancelled 2 pictures, 600 tokens, encoded in 80 ms · Restored from disk · First differed at token 1,200, in turn 3"}},
 		{"no route yet", func(f *Frame) { f.Stats.Experts = engine.Experts{Slots: 1} }, []string{"Hit rate unknown On the card unknown"}},
 		{"writing", func(f *Frame) { f.Stats.Active = f.Stats.History[0].Usage }, []string{"Writing the reply: 101 tokens", "50.0 tokens/s Writing a reply"}},

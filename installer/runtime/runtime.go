@@ -104,6 +104,19 @@ func (s *Store) Present() (dir string, err error) {
 	return s.shipped(), nil
 }
 
+// Installed is Get without the network. A backend other than "" and "auto" takes the place of the selected pack, if
+// its pack is there.
+func (s *Store) Installed(backend string) (dir string, err error) {
+	if named := s.presentPack(backend, func(pack) bool { return true }); named != "" && !s.IsFixed() {
+		return named, nil
+	}
+	dir, err = s.Present()
+	if dir == "" && err == nil {
+		return "", fault.New(fault.NotFound, "llama.cpp's libraries are not installed.").Fix("Run the setup in the window, or `shale setup`.")
+	}
+	return dir, err
+}
+
 // IsFixed reports whether SHALE_RUNTIME leaves no pack to choose.
 func (s *Store) IsFixed() bool { return s.fixedDir != "" }
 

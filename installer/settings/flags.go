@@ -29,6 +29,16 @@ func Flags() (all []Flag) {
 	return all
 }
 
+// FlagOf returns a setting's flag. Its Name is empty if the setting has none.
+func FlagOf(key string) Flag {
+	for _, f := range Flags() {
+		if f.Key == key {
+			return f
+		}
+	}
+	return Flag{}
+}
+
 func (f field) valueName() string {
 	if named, ok := f.value.Addr().Interface().(interface{ Type() string }); ok {
 		return named.Type()
@@ -96,8 +106,8 @@ func (o Overrides) apply(s *Settings) {
 	}
 }
 
-// withEnvironment applies SHALE_API_KEY, which is never stored.
-func (s Settings) withEnvironment() Settings {
+// WithEnvironment applies SHALE_API_KEY, which is never stored.
+func (s Settings) WithEnvironment() Settings {
 	if key := strings.TrimSpace(os.Getenv("SHALE_API_KEY")); key != "" {
 		s.API.Key = key
 	}

@@ -29,7 +29,7 @@ type Live struct {
 func Follow(home string, flags Overrides, check func(Settings) error) *Live {
 	checkWithKey := func(s Settings) error {
 		if s.API.LAN && s.API.Key == "" {
-			s = s.withEnvironment()
+			s = s.WithEnvironment()
 		}
 		return check(s)
 	}
@@ -85,7 +85,7 @@ func (l *Live) InEffect() Settings {
 // Snapshot returns the settings in effect, what else is known of the file, and its mistake, all from one reading.
 func (l *Live) Snapshot() (Stored, error) {
 	now, flags, err := l.current()
-	now.Settings = now.With("", flags).withEnvironment()
+	now.Settings = now.With("", flags).WithEnvironment()
 	return now, err
 }
 
@@ -95,7 +95,7 @@ func (l *Live) InEffectFor(id string, idOf func(name string) string) Settings {
 	if name := strings.TrimSpace(flags["model"]); name != "" {
 		flags["model"] = idOf(name)
 	}
-	return stored.Renamed(idOf).With(id, flags).withEnvironment()
+	return stored.Renamed(idOf).With(id, flags).WithEnvironment()
 }
 
 // Over returns the settings that would be in effect if a draft were saved.

@@ -4,6 +4,7 @@ package settings
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"shale/internal/options"
 	"shale/internal/units"
@@ -60,6 +61,9 @@ const DefaultPort = 8080
 
 // Default returns the settings of a new user.
 func Default() Settings { return Settings{API: API{Port: DefaultPort}, StayInTray: true} }
+
+// IdleTime is IdleUnloadMinutes as a duration.
+func (s Settings) IdleTime() time.Duration { return time.Duration(s.IdleUnloadMinutes) * time.Minute }
 
 // Clone returns a copy that shares no list with s.
 func (s Settings) Clone() Settings {

@@ -17,7 +17,7 @@ func Messages(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	head := reply{
-		ID: "msg_" + rand.Text(), Type: "message", Role: "assistant", Model: cmp.Or(b.Stats().Model.ID, body.Model), Content: []block{},
+		ID: "msg_" + rand.Text(), Type: "message", Role: "assistant", Model: cmp.Or(b.Answering(body.Model), body.Model), Content: []block{},
 	}
 	if body.Stream {
 		return wire.Stream(w, r, b, request, &stream{head: head})

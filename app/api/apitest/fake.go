@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"shale/app/models"
 	"shale/engine"
 	"shale/engine/chat"
 )
@@ -38,8 +39,29 @@ func (f Fake) Generate(ctx context.Context, r engine.Request, emit func(engine.E
 // Stats returns the state.
 func (f Fake) Stats() engine.Stats { return f.State }
 
-// Standby names no model.
-func (Fake) Standby() (id string, contextTokens int) { return "", 0 }
+// Default is the state's model.
+func (f Fake) Default() models.Installed {
+	m := f.State.Model
+	return models.Installed{
+		Ref: models.Ref{ID: m.ID, Name: m.ID}, ContextTokens: m.ContextTokens, TakesPictures: f.State.TakesPictures(), Loaded: f.State.Loaded(), Default: true,
+	}
+}
+
+// Answering is the state's model, whatever the name.
+func (f Fake) Answering(string) string { return f.State.Model.ID }
+
+// List has the state's model, if it has one.
+func (f Fake) List() []models.Installed {
+	if f.State.Model.ID == "" {
+		return nil
+	}
+	return []models.Installed{f.Default()}
+}
+
+// Describe knows the state's model.
+func (f Fake) Describe(name string) (models.Installed, bool) {
+	return f.Default(), name == f.State.Model.ID
+}
 
 // Reply returns a generator that gives the result's thinking, its answer a letter at a time, and its calls. The prompt
 // has 30 tokens, 10 of them cached, and the reply 5.

@@ -1,55 +1,37 @@
 package apitest
 
 import (
-	"context"
 	"path/filepath"
 	"testing"
 
+	"shale/app/models"
+	"shale/app/models/modelstest"
 	"shale/engine"
 	"shale/engine/chat/chattest"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
 	"shale/internal/options"
-	"shale/internal/units"
 	"shale/telemetry"
 )
 
-// Real is the real engine with one model, on the CPU, on a machine of which nothing is known.
-type Real struct {
-	*engine.Engine
-	files   engine.Files
-	options options.Engine
-}
+// Real is the real pool with one model, on the CPU, on a machine of which nothing is known.
+type Real struct{ *models.Pool }
 
-// Load loads a model until the test ends. With config.Script, the test decides what the model writes, and the template,
-// the parser and the prompt cache still do their work.
+// Load loads a model until the test ends. With config.Script, the test decides what the model writes, and
+// the template, the parser and the prompt cache still do their work.
 func Load(t testing.TB, files engine.Files, config engine.Config, o options.Engine) *Real {
 	t.Helper()
-	files.ID, files.Runtime, o.CPUOnly = ModelID, enginetest.Runtime(t), true
-	config.FreeRAM = func() (int64, error) {
-		_, free, err := telemetry.Memory()
-		return free, err
-	}
-	r := &Real{Engine: engine.New(config), files: files, options: o}
-	t.Cleanup(r.Close)
-	if err := r.Load(t.Context(), ""); err != nil {
+	return load(t, files, models.Config{Engine: config}, o)
+}
+
+func load(t testing.TB, files engine.Files, config models.Config, o options.Engine) *Real {
+	t.Helper()
+	o.CPUOnly = true
+	pool, _ := modelstest.NewPool(t, config, modelstest.Spec(t, ModelID, files, o))
+	if err := pool.Wake(t.Context(), ""); err != nil {
 		t.Fatal(err)
 	}
-	return r
-}
-
-// Load loads the one model, whatever the reference.
-func (r *Real) Load(ctx context.Context, _ string) error {
-	fetch := func(context.Context, func(engine.Progress)) (engine.Files, error) { return r.files, nil }
-	return r.Engine.Load(ctx, engine.Source{ID: ModelID, Fetch: fetch}, r.options)
-}
-
-// Standby names that model.
-func (r *Real) Standby() (id string, contextTokens int) { return ModelID, r.options.ContextTokens }
-
-// SetReserve loads the model again, although it has no card to free.
-func (r *Real) SetReserve(ctx context.Context, bytes int64) error {
-	return r.Engine.SetReserve(ctx, units.Size(max(bytes, 0)), 0)
+	return &Real{pool}
 }
 
 // Telemetry knows nothing.
@@ -62,6 +44,12 @@ func (*Real) TelemetryHistory() []telemetry.Snapshot { return nil }
 // Left to itself, it writes noise until it is stopped.
 func Tiny(t testing.TB, config engine.Config, o options.Engine) *Real {
 	t.Helper()
+	return TinyIn(t, models.Config{Engine: config}, o)
+}
+
+// TinyIn is Tiny for a test that configures the pool.
+func TinyIn(t testing.TB, config models.Config, o options.Engine) *Real {
+	t.Helper()
 	spec := synth.TinyQwen4Exp()
 	spec.Layers, spec.Template, spec.Pictures = 4, chattest.Tagged, true
 	spec.ContextTokens = max(spec.ContextTokens, int64(o.ContextTokens))
@@ -70,5 +58,5 @@ func Tiny(t testing.TB, config engine.Config, o options.Engine) *Real {
 		t.Fatal(err)
 	}
 	o.Threads, o.Drafts = 1, options.DraftsOff // threads that wait for each other crawl on a busy machine
-	return Load(t, files, config, o)
+	return load(t, files, config, o)
 }

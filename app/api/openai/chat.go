@@ -19,7 +19,7 @@ func Chat(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	x := &exchange{
-		head:     completion{ID: "chatcmpl-" + rand.Text(), Created: time.Now().Unix(), Model: cmp.Or(b.Stats().Model.ID, body.Model)},
+		head:     completion{ID: "chatcmpl-" + rand.Text(), Created: time.Now().Unix(), Model: cmp.Or(b.Answering(body.Model), body.Model)},
 		usage:    body.StreamOptions.IncludeUsage,
 		progress: body.ReturnProgress,
 		scoring:  request.Logprobs,

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"shale/app/api/internal/wire"
-	"shale/engine"
+	"shale/app/models"
 )
 
 // modelList serves Anthropic's clients too, which page through the same route.
@@ -47,53 +47,57 @@ type model struct {
 	} `json:"meta,omitzero"`
 }
 
-// Chooser is the part of api.Backend that knows which model is on offer.
-type Chooser interface {
-	Stats() engine.Stats
-	Standby() (id string, contextTokens int)
+// Lister is the part of api.Backend that knows which models a request can name. models.Pool explains its methods.
+type Lister interface {
+	List() []models.Installed
+	Describe(name string) (models.Installed, bool)
 }
 
-// Models lists the one model that requests get, loaded or not.
+// Models lists the installed models, loaded or not.
 type Models struct {
-	source  Chooser
+	source  Lister
 	created time.Time
 }
 
 // NewModels gives the present as the time at which every model was created.
-func NewModels(source Chooser) Models { return Models{source, time.Now().UTC().Truncate(time.Second)} }
+func NewModels(source Lister) Models { return Models{source, time.Now().UTC().Truncate(time.Second)} }
 
-// List answers with that model, or an empty list.
+// List answers with all of them, the default first.
 func (m Models) List(w http.ResponseWriter, _ *http.Request) {
 	list := modelList{Object: "list", Data: []model{}}
-	if offered := m.offered(); offered.ID != "" {
-		list.Data = append(list.Data, offered)
+	for _, installed := range m.source.List() {
+		list.Data = append(list.Data, m.newModel(installed))
 	}
 	wire.WriteJSON(w, http.StatusOK, list)
 }
 
 // Describe answers with the model that the route's {id} names.
 func (m Models) Describe(w http.ResponseWriter, r *http.Request) error {
-	offered := m.offered()
-	if id := r.PathValue("id"); id != offered.ID {
+	id := r.PathValue("id")
+	installed, found := m.source.Describe(id)
+	if !found {
 		return wire.NoSuchModel(id)
 	}
-	wire.WriteJSON(w, http.StatusOK, offered)
+	wire.WriteJSON(w, http.StatusOK, m.newModel(installed))
 	return nil
 }
 
-func (m Models) offered() model {
-	stats := m.source.Stats()
-	id, tokens := wire.Offered(stats, m.source.Standby)
+func (m Models) newModel(in models.Installed) model {
+	tokens := in.ContextTokens
 	out := model{
-		ID: id, Object: "model", Type: "model", DisplayName: id, Created: m.created.Unix(), CreatedAt: m.created, OwnedBy: "shale",
+		ID: in.Name, Object: "model", Type: "model", DisplayName: in.Name, Created: m.created.Unix(), CreatedAt: m.created, OwnedBy: "shale",
 		ContextLength: tokens, MaxModelLen: tokens, MaxContextLength: tokens, MaxInputTokens: tokens,
 	}
-	out.Limit.Context, out.Limit.Output, out.Meta.ContextTokens = tokens, tokens, tokens
-	if out.Status.Value = "unloaded"; wire.Loaded(stats) {
+	out.Limit.Context = tokens
+	out.Limit.Output = tokens
+	out.Meta.ContextTokens = tokens
+	out.Status.Value = "unloaded"
+	if in.Loaded {
 		out.Status.Value = "loaded"
 	}
-	out.Architecture.Input, out.Architecture.Output = []string{"text"}, []string{"text"}
-	if stats.TakesPictures() {
+	out.Architecture.Input = []string{"text"}
+	out.Architecture.Output = []string{"text"}
+	if in.TakesPictures {
 		out.Architecture.Input = append(out.Architecture.Input, "image")
 	}
 	return out

@@ -17,7 +17,7 @@ func Create(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	s := newStream(body, cmp.Or(b.Stats().Model.ID, body.Model))
+	s := newStream(body, cmp.Or(b.Answering(body.Model), body.Model))
 	if !body.Stream {
 		return wire.Whole(w, r, b, request, func(e engine.Event) { s.Add(nil, e) }, func(r engine.Result) response {
 			s.End(nil, r)

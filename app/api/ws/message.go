@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 
+	"shale/app/api/compat"
 	"shale/app/api/internal/wire"
 	"shale/app/api/openai"
-	"shale/app/api/status"
 	"shale/engine/chat"
 )
 
@@ -52,8 +52,8 @@ type message struct {
 	Usage    *usage         `json:"usage,omitzero"`
 	Timings  *wire.Timings  `json:"timings,omitzero"`
 	Error    *openai.Error  `json:"error,omitzero"`
-	Sample   *status.Sample `json:"sample,omitzero"`
-	Notice   *status.Notice `json:"notice,omitzero"`
+	Sample   *compat.Sample `json:"sample,omitzero"`
+	Notice   *compat.Notice `json:"notice,omitzero"`
 }
 
 type call struct {

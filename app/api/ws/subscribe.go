@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"shale/app/api/status"
-	"shale/engine"
+	"shale/app/api/compat"
+	"shale/app/models"
 )
 
 // sampleInterval is how often telemetry takes a sample.
@@ -57,12 +57,12 @@ func (s *socket) sendSamples(ctx context.Context) {
 	}
 }
 
-func (s *socket) sendNotices(ctx context.Context, notices <-chan engine.Notice) {
-	send := func(n engine.Notice) {
-		s.publish(ctx, func() message { return message{Type: "engine", Notice: new(status.NewNotice(n))} })
+func (s *socket) sendNotices(ctx context.Context, notices <-chan models.Notice) {
+	send := func(n models.Notice) {
+		s.publish(ctx, func() message { return message{Type: "engine", Notice: new(compat.NewNotice(n))} })
 	}
 	now := s.backend.Stats()
-	send(engine.Notice{Kind: engine.StateChanged, State: now.State, Model: now.Model.ID, Err: now.Err})
+	send(models.Notice{Kind: models.StateChanged, State: now.State, Model: now.Model.ID, Err: now.Err})
 	for n := range notices {
 		send(n)
 	}

@@ -12,8 +12,9 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"shale/app/api/compat"
 	"shale/app/api/internal/wire"
-	"shale/app/api/status"
+	"shale/app/models"
 	"shale/engine"
 )
 
@@ -28,19 +29,20 @@ const (
 // Backend is the part of api.Backend that sockets use.
 type Backend interface {
 	wire.Backend
-	Subscribe(ctx context.Context) <-chan engine.Notice
+	Stats() engine.Stats
+	Subscribe(ctx context.Context) <-chan models.Notice
 }
 
 // Sockets accepts WebSockets. It is safe for concurrent use.
 type Sockets struct {
 	backend Backend
-	report  *status.Reporter
+	report  *compat.Reporter
 	budget  *wire.Budget
 	places  chan struct{} // holds a value for each open socket
 }
 
 // New returns Sockets with none open.
-func New(b Backend, report *status.Reporter, budget *wire.Budget) *Sockets {
+func New(b Backend, report *compat.Reporter, budget *wire.Budget) *Sockets {
 	return &Sockets{backend: b, report: report, budget: budget, places: make(chan struct{}, maxSockets)}
 }
 

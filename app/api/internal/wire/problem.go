@@ -72,7 +72,7 @@ func Explain(err error) *Problem {
 	return Refuse(http.StatusInternalServerError, "engine_fault", "%s", err)
 }
 
-// NoSuchModel refuses an id that is not the offered model's.
+// NoSuchModel refuses an id that is no installed model's.
 func NoSuchModel(id string) error {
-	return Refuse(http.StatusNotFound, "model_not_found", "Shale does not offer the model %.100q. /v1/models lists the one that it does.", id)
+	return Refuse(http.StatusNotFound, "model_not_found", "Shale does not offer the model %.100q. /v1/models lists those that it does.", id)
 }

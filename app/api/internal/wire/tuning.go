@@ -23,8 +23,9 @@ type Tuning struct {
 	extensions
 	foreign
 
-	Model  string `json:"model"`
-	Stream bool   `json:"stream"`
+	Model      string `json:"model"`
+	Stream     bool   `json:"stream"`
+	KeepPrompt *bool  `json:"keep_prompt"`
 
 	MaxTokens           Integer   `json:"max_tokens"`
 	MaxCompletionTokens Integer   `json:"max_completion_tokens"`
@@ -101,6 +102,7 @@ func (t *Tuning) Request(client string) (engine.Request, error) {
 	maxTokens, lengthErr := t.maxTokens()
 	stopTokens, stopErr := t.stopTokens()
 	r := engine.Request{
+		Model: t.Model, Transient: t.KeepPrompt != nil && !*t.KeepPrompt,
 		Client: client, Sampling: sampling, Effort: effort, TemplateArguments: json.RawMessage(t.TemplateArguments),
 		MaxTokens: maxTokens, Stop: slices.Concat(t.Stop, t.StopSequences), StopTokens: stopTokens,
 	}

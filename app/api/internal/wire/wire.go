@@ -16,7 +16,8 @@ import (
 type Backend interface {
 	Generate(ctx context.Context, r engine.Request, onEvent func(engine.Event)) (engine.Result, error)
 	Count(ctx context.Context, r engine.Request) (int, error)
-	Stats() engine.Stats
+	// Answering is the name of the model that a request for a name would get, or "".
+	Answering(name string) string
 }
 
 // Generate never returns a cancelled reply as a finished one, and gives the reason for a cancel if ctx has one.
@@ -48,9 +49,6 @@ func Caller(r *http.Request) string {
 	address, _, _ := net.SplitHostPort(r.RemoteAddr) // empty on a connection that has none
 	return address + " " + r.UserAgent()
 }
-
-// Loaded reports whether a model is ready for requests.
-func Loaded(s engine.Stats) bool { return s.State == engine.Ready || s.State == engine.Working }
 
 // Known returns nil for a zero value, so that JSON shows it as unknown.
 func Known[T comparable](v T) *T {
@@ -101,13 +99,3 @@ func ListOrText[T any](data []byte, list *[]T, item func(text string) T) error {
 type skipped struct{}
 
 func (*skipped) UnmarshalJSON([]byte) error { return nil }
-
-// Offered names the model that requests would get, and its context, also before it is loaded.
-func Offered(s engine.Stats, standby func() (id string, contextTokens int)) (id string, contextTokens int) {
-	if s.Model.ContextTokens == 0 {
-		if id, tokens := standby(); s.Model.ID == "" || s.Model.ID == id {
-			return id, tokens
-		}
-	}
-	return s.Model.ID, s.Model.ContextTokens
-}

@@ -22,9 +22,9 @@ import (
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/xproto"
 
-	"shale/engine"
 	"shale/engine/enginetest"
 	"shale/installer"
+	"shale/installer/download"
 	"shale/internal/units"
 )
 
@@ -142,11 +142,12 @@ func beginDownload(t *testing.T, path string) {
 	store.Configure(installer.Config{BytesPerSecond: 100 * units.KiB})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := fetchModel(ctx, store, "small/model", func(p engine.Progress) {
-		if p.DoneBytes > 0 {
+	tracker := download.NewTracker(func(_ string, doneBytes, _ int64) {
+		if doneBytes > 0 {
 			cancel()
 		}
-	}); !errors.Is(err, context.Canceled) {
+	})
+	if _, err := store.Install(ctx, "small/model", installer.Converter{}, tracker); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want a download that was cut short", err)
 	}
 }
@@ -220,7 +221,7 @@ func TestThreeClicksLeadFromTheFirstLaunchToAnAnswer(t *testing.T) {
 			} `json:"totals"`
 		}
 		_, printed, _ := runMain("", "status", "--json", "--port", port)
-		return json.Unmarshal([]byte(printed), &status) == nil && compat.Totals.Requests == 1 && compat.Totals.OutputTokens > 1
+		return json.Unmarshal([]byte(printed), &status) == nil && status.Totals.Requests == 1 && status.Totals.OutputTokens > 1
 	})
 	if _, stored, _ := runMain("", "settings"); !strings.Contains(stored, "small/model:F16") {
 		t.Errorf("got the settings %s, want the downloaded model in them", stored)

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// keepLogin calld.Setup.FollowLogin now and for each change of the setting, until ctx ends.
+// keepLogin calls Setup.FollowLogin now and for each change of the setting, until ctx ends.
 func (d *daemon) keepLogin(ctx context.Context) {
 	tick := time.NewTicker(followEvery)
 	defer tick.Stop()

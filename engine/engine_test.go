@@ -50,7 +50,7 @@ func TestRealModelConverses(t *testing.T) {
 	if err != nil || !strings.Contains(first.Answer, "Paris") || streamed.String() != first.Answer {
 		t.Fatalf("got %q, streamed as %q, and %v; want Paris both ways", first.Answer, streamed.String(), err)
 	}
-	if want := []engine.EventKind{engine.Accepted, engine.Reading, engine.Answer}; !slices.Equal(slices.Compact(kinds), want) {
+	if want := []engine.EventKind{engine.Accepted, engine.Prefilling, engine.Answer}; !slices.Equal(slices.Compact(kinds), want) {
 		t.Errorf("kinds of event = %v, want %v", kinds, want)
 	}
 

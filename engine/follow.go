@@ -11,10 +11,10 @@ func (r *output) send(event Event) { r.reply.emit(r.phase, event) }
 
 func (r *output) count(c sched.Counts) {
 	r.CachedTokens = c.CachedTokens
-	r.ReadTokens = c.PrefilledTokens
+	r.PrefilledTokens = c.PrefilledTokens
 	r.DraftTokens = c.DraftTokens
 	r.AcceptedTokens = c.AcceptedTokens
-	r.ReadTime = c.PrefillTime
+	r.PrefillTime = c.PrefillTime
 	r.EncodeTime = c.EncodeTime
 	r.Reuse = c.Reuse
 	if c.MissToken != r.Miss.Token {
@@ -32,7 +32,7 @@ func (r *output) Cached(tokens int) { r.picturesDone = r.prompt.expectPictures(t
 func (r *output) Progress(phase sched.Phase, c sched.Counts) {
 	r.phase = phase
 	r.count(c)
-	kind := Reading
+	kind := Prefilling
 	if phase == sched.Encoding {
 		kind = Encoding
 	}

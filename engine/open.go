@@ -78,10 +78,10 @@ func (l *loader) load(ctx context.Context, m *Model) (err error) {
 	if err := l.choose(ctx); err != nil {
 		return err
 	}
-	tuning := runner.Options{Threads: l.options.Threads}
+	runnerOptions := runner.Options{Threads: l.options.Threads}
 	known, stored := l.readCalibration()
 	if stored {
-		l.apply(known, &tuning)
+		l.apply(known, &runnerOptions)
 	}
 	if err := l.compileShaders(ctx); err != nil {
 		return err
@@ -96,12 +96,12 @@ func (l *loader) load(ctx context.Context, m *Model) (err error) {
 		return err
 	}
 	if !stored && l.calibrates() {
-		if err := l.calibrate(ctx, m, &tuning); err != nil {
+		if err := l.calibrate(ctx, m, &runnerOptions); err != nil {
 			return err
 		}
 	}
 	l.progress(Progress{Step: "Warming up"})
-	if m.runner, err = m.weights.StartOrFallBack(ctx, l.plan, tuning); err != nil {
+	if m.runner, err = m.weights.StartOrFallBack(ctx, l.plan, runnerOptions); err != nil {
 		return err
 	}
 	if err := l.warmUp(m.runner, min(l.mostDrafts(m)+1, draft.MostTokens), !stored && l.calibrates()); err != nil {

@@ -46,7 +46,7 @@ func TestCallsAreStreamedAndACutOneIsNotRun(t *testing.T) {
 		}
 	})
 	call := []engine.EventKind{engine.CallBegun, engine.CallArguments, engine.CallEnded}
-	if want := slices.Concat([]engine.EventKind{engine.Accepted, engine.Reading, engine.Answer}, call, call); err != nil || !slices.Equal(slices.Compact(kinds), want) {
+	if want := slices.Concat([]engine.EventKind{engine.Accepted, engine.Prefilling, engine.Answer}, call, call); err != nil || !slices.Equal(slices.Compact(kinds), want) {
 		t.Fatalf("kinds of event = %v and %v, want %v", kinds, err, want)
 	}
 	if got.Finish != engine.FinishCalls || len(got.Calls) != 2 || got.Calls[0].ID == got.Calls[1].ID || got.Calls[1].Name != "ls" ||

@@ -56,15 +56,15 @@ const MostTopLogprobs = 20
 // EventKind says what an Event reports.
 type EventKind int
 
-// A request's events begin with Waiting, Accepted, and Reading or Encoding, in this order; then come the reply's. Each
+// A request's events begin with Waiting, Accepted, and Prefilling or Encoding, in this order; then come the reply's. Each
 // kind may be absent or, but for Accepted, repeat.
 const (
 	// Waiting: the request holds a place in the queue while a model loads, or is about to.
 	Waiting EventKind = iota
 	// Accepted: the prompt is valid and fits. Only a device fault, an unload or a cancel can fail the request now.
 	Accepted
-	// Reading: ReadTokens of the prompt have been read.
-	Reading
+	// Prefilling: PrefilledTokens of the prompt have been read.
+	Prefilling
 	// Thinking: Text continues the model's reasoning.
 	Thinking
 	// Answer: Text continues the answer.
@@ -107,27 +107,27 @@ type Miss struct {
 
 // Usage counts a request's tokens and time.
 type Usage struct {
-	Model          string // the id of the model that answers
-	ContextTokens  int    // the size of its context
-	PromptTokens   int
-	CachedTokens   int // the part of the prompt that was not read again
-	ReadTokens     int // the part of the prompt that is in the context, cached tokens included
-	ReplyTokens    int // thinking included
-	ThinkingTokens int
-	DraftTokens    int // guesses that the model checked
-	AcceptedTokens int // those that it chose too, each of which saved a pass
-	ReadTime       time.Duration
-	ReplyTime      time.Duration // from the first reply token to the last
+	Model           string // the id of the model that answers
+	ContextTokens   int    // the size of its context
+	PromptTokens    int
+	CachedTokens    int // the part of the prompt that was not read again
+	PrefilledTokens int // the part of the prompt that is in the context, cached tokens included
+	ReplyTokens     int // thinking included
+	ThinkingTokens  int
+	DraftTokens     int // guesses that the model checked
+	AcceptedTokens  int // those that it chose too, each of which saved a pass
+	PrefillTime     time.Duration
+	ReplyTime       time.Duration // from the first reply token to the last
 
 	Reuse         sched.Reuse
 	Miss          Miss
 	Pictures      int
 	PictureTokens int           // their part of PromptTokens
-	EncodeTime    time.Duration // of the pictures that were not cached; no part of ReadTime
+	EncodeTime    time.Duration // of the pictures that were not cached; no part of PrefillTime
 }
 
-// ReadRate is the prompt's speed in tokens a second, or 0 while unknown.
-func (u Usage) ReadRate() float64 { return rate(u.ReadTokens-u.CachedTokens, u.ReadTime) }
+// PrefillRate is the prompt's speed in tokens a second, or 0 while unknown.
+func (u Usage) PrefillRate() float64 { return rate(u.PrefilledTokens-u.CachedTokens, u.PrefillTime) }
 
 // ReplyRate is the reply's speed in tokens a second, or 0 while unknown. The first token comes with the prompt, so
 // it does not count.

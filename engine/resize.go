@@ -50,9 +50,9 @@ func newResizer(m *Model, p plan.Plan, o options.Engine) *resizer {
 
 // run looks after the cards until the model is freed.
 func (r *resizer) run() {
-	var look, beat <-chan time.Time
+	var resize, beat <-chan time.Time
 	if r.sizers != nil {
-		look = time.Tick(resizeEvery)
+		resize = time.Tick(resizeEvery)
 	}
 	if runtime.GOOS == "windows" && len(r.cards) > 0 {
 		beat = time.Tick(heartbeatEvery)
@@ -61,7 +61,7 @@ func (r *resizer) run() {
 		select {
 		case <-r.model.alive.Done():
 			return
-		case now := <-look:
+		case now := <-resize:
 			r.followCards(now)
 		case <-beat:
 			r.betweenPasses(r.model.runner.Touch)

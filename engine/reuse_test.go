@@ -214,15 +214,15 @@ func TestInterruptedPromptIsKeptForTheRetry(t *testing.T) {
 	r.Messages, r.MaxTokens = append(r.Messages, chat.Message{Role: chat.User, Text: filler("Read", 520)}), 0
 	ctx, cancel := context.WithCancel(t.Context())
 	cut, _ := e.Generate(ctx, r, func(event engine.Event) {
-		if event.ReadTokens > 0 {
+		if event.PrefilledTokens > 0 {
 			cancel()
 		}
 	})
 	newAgent(t, "Title", 60).say(e, "Name this chat.")
 	r.MaxTokens = 1
 	got := answer(t, e, r)
-	if cut.Finish != engine.FinishCancelled || got.CachedTokens < min(cut.ReadTokens, got.PromptTokens-15) {
-		t.Errorf("the retry reused %d tokens after %q at %d", got.CachedTokens, cut.Finish, cut.ReadTokens)
+	if cut.Finish != engine.FinishCancelled || got.CachedTokens < min(cut.PrefilledTokens, got.PromptTokens-15) {
+		t.Errorf("the retry reused %d tokens after %q at %d", got.CachedTokens, cut.Finish, cut.PrefilledTokens)
 	}
 	newColdRuns(t, path, roomy()).check("the retry", got, r, tolerance)
 }

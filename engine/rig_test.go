@@ -105,7 +105,7 @@ func (e *rig) Generate(ctx context.Context, r engine.Request, emit func(engine.E
 // span is when a request got its slot, and when it got its last token.
 func span(r engine.Record) (from, to time.Time) {
 	from = r.Began.Add(r.QueueTime)
-	return from, from.Add(r.ReadTime + r.ReplyTime)
+	return from, from.Add(r.PrefillTime + r.ReplyTime)
 }
 
 // mostAtOnce is how many requests have held a slot at one time.

@@ -78,7 +78,7 @@ func BenchmarkPromptCache(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		b.Logf("%d of %d tokens from %q in %s", got.CachedTokens, got.PromptTokens, got.Reuse, got.ReadTime)
+		b.Logf("%d of %d tokens from %q in %s", got.CachedTokens, got.PromptTokens, got.Reuse, got.PrefillTime)
 		return got
 	}
 	read("Warm. ", "Ready?") // compiles the card's kernels
@@ -86,6 +86,6 @@ func BenchmarkPromptCache(b *testing.B) {
 	for i, between := range []func(){func() { read("Other. ", "Ready?") }, reload} {
 		between()
 		got := read("Orders. ", fmt.Sprintf("What does line %d do?", i+1))
-		b.ReportMetric(cold.ReadTime.Seconds()/got.ReadTime.Seconds(), string(got.Reuse)+"-ratio")
+		b.ReportMetric(cold.PrefillTime.Seconds()/got.PrefillTime.Seconds(), string(got.Reuse)+"-ratio")
 	}
 }

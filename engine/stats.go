@@ -108,7 +108,7 @@ type Totals struct {
 	PromptTokens   int64
 	CachedTokens   int64
 	ReplyTokens    int64
-	ReadTime       time.Duration
+	PrefillTime    time.Duration
 	ReplyTime      time.Duration
 	DraftTokens    int64
 	AcceptedTokens int64
@@ -120,12 +120,12 @@ func (t *Totals) Add(r Record) {
 	if r.Finish == FinishFailed {
 		t.Failures++
 	}
-	t.PromptTokens += int64(r.ReadTokens)
+	t.PromptTokens += int64(r.PrefilledTokens)
 	t.CachedTokens += int64(r.CachedTokens)
 	t.ReplyTokens += int64(r.ReplyTokens)
 	t.DraftTokens += int64(r.DraftTokens)
 	t.AcceptedTokens += int64(r.AcceptedTokens)
-	t.ReadTime += r.ReadTime
+	t.PrefillTime += r.PrefillTime
 	t.ReplyTime += r.ReplyTime
 }
 

@@ -20,8 +20,8 @@ func TestReplyFromWaitingToCopy(t *testing.T) {
 		h.emit(engine.Event{Kind: engine.Waiting})
 		h.wantShown("**hi**", "Waiting for the model to load")
 
-		usage := engine.Usage{ContextTokens: 8192, PromptTokens: 2000, ReadTokens: 512}
-		h.emit(engine.Event{Kind: engine.Reading, Usage: usage})
+		usage := engine.Usage{ContextTokens: 8192, PromptTokens: 2000, PrefilledTokens: 512}
+		h.emit(engine.Event{Kind: engine.Prefilling, Usage: usage})
 		h.wantShown("512 of 2,000 tokens")
 
 		usage.ReplyTokens, usage.ReplyTime = 51, 2*time.Second

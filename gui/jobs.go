@@ -60,7 +60,7 @@ func (c *sideCards) update(now snapshot) {
 func (s snapshot) backgroundJobs() []installer.JobStatus {
 	jobs := s.jobs
 	if awaited := s.State == engine.Loading && s.Files == nil; awaited && len(jobs) > 0 {
-		jobs = jobs[:len(jobs)-1] // the latest wish is the one that requests wait for
+		jobs = jobs[:len(jobs)-1] // the latest choice is the one that requests wait for
 	}
 	return slices.DeleteFunc(slices.Clone(jobs), func(job installer.JobStatus) bool { return job.Step.Name == "" })
 }

@@ -160,7 +160,7 @@ func stateText(stats engine.Stats) string {
 		return "Load failed"
 	default:
 		if stats.Suspended {
-			return "Resting"
+			return "Suspended"
 		}
 		return "Idle"
 	}

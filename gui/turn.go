@@ -134,8 +134,8 @@ func (t *turn) present() {
 	look.SetVisible(t.pill, s.phase == engine.Encoding)
 	t.pillText.SetText(monitor.ReadingPictures(max(1, around.encoding)))
 	t.waitText.SetText(waitText(s))
-	look.SetVisible(t.reading, s.phase == engine.Reading)
-	t.reading.Set(int64(s.usage.ReadTokens), int64(s.usage.PromptTokens), theme.ColorNamePrimary)
+	look.SetVisible(t.reading, s.phase == engine.Prefilling)
+	t.reading.Set(int64(s.usage.PrefilledTokens), int64(s.usage.PromptTokens), theme.ColorNamePrimary)
 
 	look.SetVisible(t.answer, !t.answer.Empty())
 	t.failure.show(s.err)
@@ -164,8 +164,8 @@ func waitText(s replyState) string {
 		return "Waiting for the model to load…"
 	case s.phase == engine.Encoding:
 		return "" // the pill says it
-	case s.phase == engine.Reading:
-		return fmt.Sprintf("Reading the conversation: %s of %s", units.Count(s.usage.ReadTokens), tokens(s.usage.PromptTokens))
+	case s.phase == engine.Prefilling:
+		return fmt.Sprintf("Reading the conversation: %s of %s", units.Count(s.usage.PrefilledTokens), tokens(s.usage.PromptTokens))
 	}
 	return "Reading the conversation…"
 }

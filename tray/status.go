@@ -155,7 +155,7 @@ func detail(stats engine.Stats) string {
 		return cause
 	default:
 		if stats.Suspended {
-			return "Resting · the next request loads the model"
+			return "Suspended · the next request loads the model"
 		}
 		return "Idle"
 	}

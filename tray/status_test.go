@@ -77,7 +77,7 @@ func TestStatusThroughAModelsLife(t *testing.T) {
 		{engine.Stats{State: engine.Unloaded},
 			words{engine.Unloaded, "No model loaded", "Idle", "Load own", load}},
 		{engine.Stats{State: engine.Unloaded, Model: own, Suspended: true},
-			words{engine.Unloaded, "No model loaded", "Resting · the next request loads the model", "Load own", load}},
+			words{engine.Unloaded, "No model loaded", "Suspended · the next request loads the model", "Load own", load}},
 		{engine.Stats{State: engine.Ready, Model: own, Outage: fault.New(fault.Unavailable, "The card is full.")},
 			words{engine.Failed, "own", "Cannot answer · The card is full.", "Unload model", unload}},
 		{engine.Stats{State: engine.Ready, Model: own, Err: fault.NotFound},

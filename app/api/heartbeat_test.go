@@ -23,7 +23,7 @@ func slowPrompt(end error) generator {
 		emit(engine.Event{Kind: engine.Accepted})
 		for range 15 * 60 {
 			time.Sleep(time.Second)
-			emit(engine.Event{Kind: engine.Reading})
+			emit(engine.Event{Kind: engine.Prefilling})
 		}
 		call := chat.Call{ID: "a", Name: "apply_patch", Arguments: `{"input":"found"}`}
 		emit(engine.Event{Kind: engine.CallBegun, Call: call})

@@ -13,7 +13,7 @@ func TestRequestsAreListedNewestFirstAndFoundByID(t *testing.T) {
 	b := loaded(nil)
 	wantInOrder(t, ask(Handler(b, Options{}), http.MethodGet, "/api/requests", "").Body.String(), `{"requests":[],"persistent":false,"loaded":true`)
 
-	usage := engine.Usage{Model: modelID, PromptTokens: 30, ReadTokens: 30, ReplyTokens: 5, ReadTime: time.Second / 2, ReplyTime: 2 * time.Second}
+	usage := engine.Usage{Model: modelID, PromptTokens: 30, PrefilledTokens: 30, ReplyTokens: 5, PrefillTime: time.Second / 2, ReplyTime: 2 * time.Second}
 	b.State.Running = []engine.Running{{ID: 3, Phase: sched.Decode, Usage: usage}}
 	b.State.History = []engine.Record{
 		{ID: 1, Began: time.Unix(900, 0), Client: "openai", Finish: engine.FinishLength, QueueTime: time.Second / 4, Usage: usage},

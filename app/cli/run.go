@@ -192,7 +192,7 @@ func printAnswer(cmd *cobra.Command, generate generator, request engine.Request)
 }
 
 func summary(r engine.Result) string {
-	text := fmt.Sprintf("Prompt: %s tokens at %.0f a second. Reply: %s tokens", units.Count(r.PromptTokens), r.ReadRate(), units.Count(r.ReplyTokens))
+	text := fmt.Sprintf("Prompt: %s tokens at %.0f a second. Reply: %s tokens", units.Count(r.PromptTokens), r.PrefillRate(), units.Count(r.ReplyTokens))
 	if rate := r.ReplyRate(); rate > 0 {
 		text += fmt.Sprintf(" at %.1f a second", rate)
 	}

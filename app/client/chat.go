@@ -62,11 +62,11 @@ type chatChunk struct {
 		Finish engine.Finish `json:"finish_reason"`
 	}
 	Timings *struct {
-		CachedTokens int     `json:"cache_n"`
-		ReadTokens   int     `json:"prompt_n"`
-		ReadMS       float64 `json:"prompt_ms"`
-		ReplyTokens  int     `json:"predicted_n"`
-		ReplyMS      float64 `json:"predicted_ms"`
+		CachedTokens    int     `json:"cache_n"`
+		PrefilledTokens int     `json:"prompt_n"`
+		ReadMS          float64 `json:"prompt_ms"`
+		ReplyTokens     int     `json:"predicted_n"`
+		ReplyMS         float64 `json:"predicted_ms"`
 	}
 }
 
@@ -134,10 +134,10 @@ func (c chatChunk) addTo(result *engine.Result, emit func(engine.Event)) {
 	}
 	if t := c.Timings; t != nil {
 		result.CachedTokens = t.CachedTokens
-		result.PromptTokens = t.CachedTokens + t.ReadTokens
-		result.ReadTokens = result.PromptTokens
+		result.PromptTokens = t.CachedTokens + t.PrefilledTokens
+		result.PrefilledTokens = result.PromptTokens
 		result.ReplyTokens = t.ReplyTokens
-		result.ReadTime = time.Duration(t.ReadMS * float64(time.Millisecond))
+		result.PrefillTime = time.Duration(t.ReadMS * float64(time.Millisecond))
 		result.ReplyTime = time.Duration(t.ReplyMS * float64(time.Millisecond))
 	}
 }

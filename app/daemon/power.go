@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	lookEvery = 2 * time.Second
+	pollEvery = 2 * time.Second
 	// leastSleep is the gap between two ticks, by the wall clock, that shows that the PC has slept.
 	leastSleep = 30 * time.Second
 )
@@ -28,7 +28,7 @@ func (d *daemon) followPool(ctx context.Context, notices <-chan models.Notice) {
 	defer sleep.Set(false)
 	var checks sync.WaitGroup
 	defer checks.Wait()
-	tick := time.NewTicker(lookEvery)
+	tick := time.NewTicker(pollEvery)
 	defer tick.Stop()
 	for last := time.Now().Round(0); ; {
 		select {

@@ -3,9 +3,8 @@ package setup
 import (
 	"context"
 
-	"shale/installer/runtime"
-
 	"shale/installer"
+	"shale/installer/runtime"
 	"shale/installer/settings"
 	"shale/internal/fault"
 	"shale/internal/options"

@@ -6,8 +6,8 @@ import (
 )
 
 // HidesCards is hidesCards.
-func HidesCards(backend, wished string, pc hardware.Survey) bool {
-	return hidesCards(backend, wished, pc)
+func HidesCards(backend, wantedPack string, pc hardware.Survey) bool {
+	return hidesCards(backend, wantedPack, pc)
 }
 
 // BestPack is bestPack.

@@ -10,7 +10,7 @@ import (
 // be made, the setting goes off, so that it tells the truth.
 func (s *Setup) FollowLogin() error {
 	if s.settings.SettingsErr() != nil {
-		return nil //nolint:nilerr // a slip in the editor is no wish, and is reported elsewhere
+		return nil //nolint:nilerr // a slip in the editor is no choice, and is reported elsewhere
 	}
 	program, err := os.Executable()
 	if err != nil {

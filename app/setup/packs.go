@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"shale/installer/download"
-	"shale/installer/runtime"
-
 	"shale/app/hardware"
 	"shale/installer"
+	"shale/installer/download"
+	"shale/installer/runtime"
 	"shale/installer/settings"
 	"shale/internal/fault"
 	"shale/internal/options"
@@ -114,7 +113,7 @@ func cudaCards(draft settings.Settings, pc hardware.Survey) (cards []runtime.CUD
 
 func (s *Setup) testPack(ctx context.Context, dir string, needsCard bool, d installer.Details, draft settings.Settings, t *download.Tracker) (runtimeChoice, error) {
 	t.Begin(testingStep)
-	chosen := runtimeChoice{dir: dir, pc: s.look(ctx, dir)}
+	chosen := runtimeChoice{dir: dir, pc: s.surveyWith(ctx, dir)}
 	var keys []string
 	if len(chosen.pc.Machine().Cards) > 0 {
 		p, err := planFor(d, draft, chosen.pc)

@@ -31,9 +31,9 @@ func (s *Setup) survey(ctx context.Context, age time.Duration) hardware.Survey {
 	if time.Since(s.surveyed.at) < age && s.surveyed.runtimeDir == dir {
 		return s.surveyed.pc
 	}
-	pc := s.look(ctx, dir)
+	pc := s.surveyWith(ctx, dir)
 	if dir != "" && !s.runtimes.IsFixed() && hidesCards(runtime.BackendOf(dir), s.settings.Settings().Pack, pc) {
-		pc = s.look(ctx, "")
+		pc = s.surveyWith(ctx, "")
 	}
 	if ctx.Err() == nil {
 		s.surveyed = cachedSurvey{pc: pc, runtimeDir: dir, at: time.Now()}
@@ -43,8 +43,8 @@ func (s *Setup) survey(ctx context.Context, age time.Duration) hardware.Survey {
 
 // hidesCards reports whether the pack in use says nothing of cards for which setup can get another. The CPU's pack does
 // say something if the user did not ask for it: setup takes it when the cards have failed with every other.
-func hidesCards(backend, wished string, pc hardware.Survey) bool {
-	if backend == "vulkan" || backend == "cpu" && wished != "cpu" {
+func hidesCards(backend, wantedPack string, pc hardware.Survey) bool {
+	if backend == "vulkan" || backend == "cpu" && wantedPack != "cpu" {
 		return false
 	}
 	return slices.ContainsFunc(pc.Cards, func(c hardware.Card) bool {
@@ -52,8 +52,8 @@ func hidesCards(backend, wished string, pc hardware.Survey) bool {
 	})
 }
 
-// look counts what the loaded models hold as free, since they make way for the next.
-func (s *Setup) look(ctx context.Context, runtimeDir string) hardware.Survey {
+// surveyWith counts what the loaded models hold as free, since they make way for the next.
+func (s *Setup) surveyWith(ctx context.Context, runtimeDir string) hardware.Survey {
 	pc := s.FindCards(ctx, runtimeDir)
 	for _, m := range s.pool.Stats().All() {
 		if m.Loaded() {

@@ -35,7 +35,7 @@ func (r *replay) turn(ctx context.Context, promptTokens, replyTokens int) (timin
 		err = fmt.Errorf("a replayed reply of %d tokens ended after %d", replyTokens, result.ReplyTokens)
 	}
 	r.length = len(prompt) + replyTokens
-	return timing{prompt: result.ReadTime, reply: result.ReplyTime, passes: replyTokens - 1 - result.AcceptedTokens}, err
+	return timing{prompt: result.PrefillTime, reply: result.ReplyTime, passes: replyTokens - 1 - result.AcceptedTokens}, err
 }
 
 // converse begins a conversation of which the engine knows nothing. The generated head yields that many tokens a pass.

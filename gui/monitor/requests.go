@@ -87,7 +87,7 @@ func requestRow(r engine.Record) *look.Box {
 	}
 	row := tableRow(caption(r.Began.Format(time.TimeOnly)), look.NewLabel(cmp.Or(r.Client, unknown), plain),
 		look.NewLabel(ending, look.Style{Size: look.SizeSmall, Color: color}), plain,
-		seconds(r.QueueTime), prompt, units.Count(r.CachedTokens), rate(r.ReadRate()), units.Count(r.ReplyTokens), rate(r.ReplyRate()))
+		seconds(r.QueueTime), prompt, units.Count(r.CachedTokens), rate(r.PrefillRate()), units.Count(r.ReplyTokens), rate(r.ReplyRate()))
 	notes := dotted(picturesNote(r), reuseNote(r.Usage))
 	if notes == "" {
 		return row

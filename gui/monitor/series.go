@@ -50,7 +50,7 @@ func (f Frame) speedMinute() (s series) {
 		}
 	}
 	for _, r := range slices.Backward(f.Stats.History) {
-		mark(r.Began.Add(r.QueueTime+r.ReadTime+r.ReplyTime), r.Usage)
+		mark(r.Began.Add(r.QueueTime+r.PrefillTime+r.ReplyTime), r.Usage)
 	}
 	mark(now, f.Stats.Active)
 	return s

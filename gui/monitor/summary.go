@@ -66,12 +66,12 @@ func (s *summary) updateSpeed(f Frame) {
 			usage, when = f.Stats.History[i].Usage, "Last reply"
 		}
 	}
-	shown, other := usage.ReplyRate(), "Prompt: "+rate(usage.ReadRate())
-	if usage.ReadRate() > 0 {
+	shown, other := usage.ReplyRate(), "Prompt: "+rate(usage.PrefillRate())
+	if usage.PrefillRate() > 0 {
 		other += "/s"
 	}
 	if f.Stats.State == engine.Working && usage.ReplyTokens == 0 {
-		shown, when, other = usage.ReadRate(), "Reading the prompt", "Reply: not begun"
+		shown, when, other = usage.PrefillRate(), "Reading the prompt", "Reply: not begun"
 	}
 	unit := "tokens/s"
 	if shown == 0 {

@@ -37,9 +37,9 @@ func busyFrame(n int) Frame {
 			WeightBytes: 4 * units.GiB, KVBytes: 2 * units.GiB, ComputeBytes: units.GiB, CacheBytes: 20 * units.GiB,
 		}}},
 		Experts: engine.Experts{Slots: 4000, Filled: 3000, Hits: 90, Copied: 4, Computed: 6, Layers: 48, PerLayer: 512},
-		Active:  engine.Usage{ContextTokens: 262144, PromptTokens: 131072, CachedTokens: 1000, ReadTokens: 3000, ReadTime: time.Second},
+		Active:  engine.Usage{ContextTokens: 262144, PromptTokens: 131072, CachedTokens: 1000, PrefilledTokens: 3000, PrefillTime: time.Second},
 		History: []engine.Record{{Began: noon(), Client: "chat", Finish: engine.FinishCancelled, QueueTime: time.Second, Usage: engine.Usage{
-			PromptTokens: 262000, CachedTokens: 260000, ReadTokens: 262000, ReadTime: time.Second, ReplyTokens: 101, ReplyTime: 2 * time.Second,
+			PromptTokens: 262000, CachedTokens: 260000, PrefilledTokens: 262000, PrefillTime: time.Second, ReplyTokens: 101, ReplyTime: 2 * time.Second,
 		}}},
 	}}
 	f.Heat = engine.Heat{Layers: 48, PerLayer: 512, Routes: make([]uint32, 48*512), Resident: make([]bool, 48*512)}

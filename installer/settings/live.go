@@ -112,7 +112,7 @@ func (l *Live) Over(draft Settings) Settings {
 // Check judges settings as a save would.
 func (l *Live) Check(s Settings) error { return l.file.check(s) }
 
-// Change saves a change. It also ends the flags that would hide it, since it is the user's later wish.
+// Change saves a change. It also ends the flags that would hide it, since it is the user's later choice.
 func (l *Live) Change(change func(*Settings) error) error {
 	var was Settings
 	now, err := l.file.Change(func(s *Settings) error {

@@ -69,15 +69,15 @@ func Reply(result engine.Result) Generator {
 	return func(_ context.Context, _ engine.Request, emit func(engine.Event)) (engine.Result, error) {
 		result := result
 		result.Usage = engine.Usage{
-			Model: ModelID, PromptTokens: 30, CachedTokens: 10, ReadTokens: 30, ReplyTokens: 5, ThinkingTokens: 2,
-			ReadTime: time.Second / 2, ReplyTime: 2 * time.Second,
+			Model: ModelID, PromptTokens: 30, CachedTokens: 10, PrefilledTokens: 30, ReplyTokens: 5, ThinkingTokens: 2,
+			PrefillTime: time.Second / 2, ReplyTime: 2 * time.Second,
 		}
 		step := func(e engine.Event) {
 			e.Usage = result.Usage
 			emit(e)
 		}
 		emit(engine.Event{Kind: engine.Accepted, Usage: engine.Usage{Model: ModelID, PromptTokens: 30}})
-		step(engine.Event{Kind: engine.Reading})
+		step(engine.Event{Kind: engine.Prefilling})
 		if result.Thinking != "" {
 			step(engine.Event{Kind: engine.Thinking, Text: result.Thinking})
 		}

@@ -34,12 +34,12 @@ func (f *fake) finish(r engine.Record) {
 	f.stats.History = append([]engine.Record{r}, f.stats.History[:min(len(f.stats.History), 49)]...)
 	t := &f.stats.Totals
 	t.Requests++
-	t.PromptTokens += int64(r.ReadTokens)
+	t.PromptTokens += int64(r.PrefilledTokens)
 	t.CachedTokens += int64(r.CachedTokens)
 	t.ReplyTokens += int64(r.ReplyTokens)
 	t.DraftTokens += int64(r.DraftTokens)
 	t.AcceptedTokens += int64(r.AcceptedTokens)
-	t.ReadTime += r.ReadTime
+	t.PrefillTime += r.PrefillTime
 	t.ReplyTime += r.ReplyTime
 }
 
@@ -81,8 +81,8 @@ func sample(cards ...telemetry.Card) telemetry.Snapshot {
 // answered waited 0.25 s, read 20 new tokens in 0.5 s and wrote 5 in 2 s.
 func answered() engine.Record {
 	return engine.Record{Began: time.Unix(900, 0), Finish: engine.FinishStop, QueueTime: time.Second / 4, Usage: engine.Usage{
-		PromptTokens: 30, CachedTokens: 10, ReadTokens: 30, ReplyTokens: 5, DraftTokens: 3, AcceptedTokens: 2,
-		ReadTime: time.Second / 2, ReplyTime: 2 * time.Second,
+		PromptTokens: 30, CachedTokens: 10, PrefilledTokens: 30, ReplyTokens: 5, DraftTokens: 3, AcceptedTokens: 2,
+		PrefillTime: time.Second / 2, ReplyTime: 2 * time.Second,
 	}}
 }
 
@@ -98,7 +98,7 @@ func working(cards ...telemetry.Card) *fake {
 		},
 		Experts: engine.Experts{Slots: 64, Hits: 6, Copied: 1, Computed: 1},
 		Running: []engine.Running{{ID: 2, Client: "openai", Phase: sched.Decode, MaxTokens: 100, Usage: engine.Usage{
-			PromptTokens: 209, CachedTokens: 9, ReadTokens: 209, ReplyTokens: 41, ReadTime: time.Second, ReplyTime: 4 * time.Second,
+			PromptTokens: 209, CachedTokens: 9, PrefilledTokens: 209, ReplyTokens: 41, PrefillTime: time.Second, ReplyTime: 4 * time.Second,
 		}}},
 	}}
 	f.finish(answered())

@@ -56,11 +56,11 @@ func newLive(s engine.Stats) live {
 func (l *live) describe(r engine.Running, pictures int) {
 	l.State, l.PromptTokens, l.MaxTokens = stateOf(r), set(r.PromptTokens), set(r.MaxTokens)
 	l.Reused, l.Generated = when(true, r.CachedTokens), when(true, r.ReplyTokens)
-	l.ElapsedS, l.PrefillTokSMean = when(true, (r.EncodeTime+r.ReadTime+r.ReplyTime).Seconds()), set(r.ReadRate())
+	l.ElapsedS, l.PrefillTokSMean = when(true, (r.EncodeTime+r.PrefillTime+r.ReplyTime).Seconds()), set(r.PrefillRate())
 	// The engine keeps one speed, the whole reply's, so the window is as long as the reply.
 	l.TokS, l.TokSMean, l.TokSWindowS = set(r.ReplyRate()), set(r.ReplyRate()), set(r.ReplyTime.Seconds())
 	if l.State == reading {
-		l.PromptRead, l.PromptTotal = when(true, r.ReadTokens), l.PromptTokens
+		l.PromptRead, l.PromptTotal = when(true, r.PrefilledTokens), l.PromptTokens
 	}
 	switch {
 	case r.Phase == sched.Decode:

@@ -26,12 +26,12 @@ func (p *pace) next(source Source) (now engine.Stats, before engine.Totals) {
 func (r *Reporter) serveLlamaCpp(w http.ResponseWriter, _ *http.Request) {
 	stats, before := r.pace.next(r.source)
 	t := stats.Totals
-	read, readTime := t.PromptTokens-t.CachedTokens, (t.ReadTime - before.ReadTime).Seconds()
+	read, readTime := t.PromptTokens-t.CachedTokens, (t.PrefillTime - before.PrefillTime).Seconds()
 	replyTime := (t.ReplyTime - before.ReplyTime).Seconds()
 	var s samples
 	s.add("llamacpp:prompt_tokens_total", "Prompt tokens that were read.", exactly(read))
 	s.add("llamacpp:prompt_tokens_cached_total", "Prompt tokens that were cached.", exactly(t.CachedTokens))
-	s.add("llamacpp:prompt_seconds_total", "Time that ended requests took to read prompts.", exactly(t.ReadTime.Seconds()))
+	s.add("llamacpp:prompt_seconds_total", "Time that ended requests took to read prompts.", exactly(t.PrefillTime.Seconds()))
 	s.add("llamacpp:tokens_predicted_total", "Reply tokens of ended requests.", exactly(t.ReplyTokens))
 	s.add("llamacpp:tokens_predicted_seconds_total", "Time that ended requests took to write replies.", exactly(t.ReplyTime.Seconds()))
 	s.add("llamacpp:prompt_tokens_seconds", "The speed of the prompts since the last scrape.",

@@ -89,7 +89,7 @@ func (r *Reporter) sample(s engine.Stats, machine telemetry.Snapshot) Sample {
 		Live:   newLive(s),
 		Totals: totals{
 			Requests: t.Requests, PromptTokens: t.PromptTokens, Reused: t.CachedTokens, OutputTokens: t.ReplyTokens,
-			PromptMS: wire.Milliseconds(t.ReadTime), DecodeMS: wire.Milliseconds(t.ReplyTime), drafts: drafts{t.DraftTokens, t.AcceptedTokens},
+			PromptMS: wire.Milliseconds(t.PrefillTime), DecodeMS: wire.Milliseconds(t.ReplyTime), drafts: drafts{t.DraftTokens, t.AcceptedTokens},
 		},
 		ConversationCache: newConversationCache(s),
 		Vision:            newVision(s.Vision),

@@ -137,7 +137,7 @@ func TestLlamaCppsSpeedsRunFromScrapeToScrape(t *testing.T) {
 				t.Errorf("got %s, want %s in it", got, sample)
 			}
 		}
-		f.finish(engine.Record{Usage: engine.Usage{ReadTokens: 100, ReadTime: time.Second, ReplyTokens: 30, ReplyTime: time.Second}})
+		f.finish(engine.Record{Usage: engine.Usage{PrefilledTokens: 100, PrefillTime: time.Second, ReplyTokens: 30, ReplyTime: time.Second}})
 	}
 }
 

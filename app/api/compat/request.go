@@ -43,9 +43,9 @@ func newRequest(r engine.Record, sees bool) request {
 	row := request{
 		ID: r.ID, Time: unixSeconds(r.Began), Client: set(r.Client), DurationS: duration(r).Seconds(),
 		Finish: set(finishName(r.Finish, "cancel")), PromptTokens: set(r.PromptTokens), PromptTotal: set(r.PromptTokens),
-		PromptRead: r.ReadTokens, Reused: r.CachedTokens, ReusedFrom: set(string(r.Reuse)), DifferedAt: wire.Known(difference(r.Miss)),
+		PromptRead: r.PrefilledTokens, Reused: r.CachedTokens, ReusedFrom: set(string(r.Reuse)), DifferedAt: wire.Known(difference(r.Miss)),
 		OutputTokens: r.ReplyTokens, FirstTokenS: when(replied(r), firstToken(r).Seconds()),
-		PromptMS: set(wire.Milliseconds(r.ReadTime)), DecodeMS: when(replied(r), wire.Milliseconds(r.ReplyTime)),
+		PromptMS: set(wire.Milliseconds(r.PrefillTime)), DecodeMS: when(replied(r), wire.Milliseconds(r.ReplyTime)),
 		DecodeTokS: set(r.ReplyRate()), drafts: drafts{int64(r.DraftTokens), int64(r.AcceptedTokens)},
 	}
 	if sees || r.Pictures > 0 {
@@ -68,7 +68,7 @@ func finishName(f engine.Finish, cancelled string) string {
 	return string(f)
 }
 
-func firstToken(r engine.Record) time.Duration { return r.QueueTime + r.EncodeTime + r.ReadTime }
+func firstToken(r engine.Record) time.Duration { return r.QueueTime + r.EncodeTime + r.PrefillTime }
 
 func duration(r engine.Record) time.Duration { return firstToken(r) + r.ReplyTime }
 

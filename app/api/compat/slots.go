@@ -33,7 +33,7 @@ func liveSlots(s engine.Stats) []liveSlot {
 		if r.Slot < len(slots) {
 			slots[r.Slot] = liveSlot{
 				Slot: r.Slot, State: stateOf(r), Request: set(r.ID), Client: set(r.Client), PromptTokens: set(r.PromptTokens),
-				PromptRead: when(true, r.ReadTokens), Reused: when(true, r.CachedTokens), Generated: when(true, r.ReplyTokens),
+				PromptRead: when(true, r.PrefilledTokens), Reused: when(true, r.CachedTokens), Generated: when(true, r.ReplyTokens),
 				TokS: set(r.ReplyRate()),
 			}
 		}

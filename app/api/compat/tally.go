@@ -68,10 +68,10 @@ func (t *tally) update(s engine.Stats) {
 func (t *tally) observe(r engine.Record) {
 	t.firstToken.Observe(firstToken(r).Seconds())
 	t.whole.Observe(duration(r).Seconds())
-	t.read.Observe(r.ReadTime.Seconds())
+	t.read.Observe(r.PrefillTime.Seconds())
 	t.reply.Observe(r.ReplyTime.Seconds())
 	t.promptTokens.Observe(float64(r.PromptTokens))
-	t.readTokens.Observe(float64(r.ReadTokens - r.CachedTokens))
+	t.readTokens.Observe(float64(r.PrefilledTokens - r.CachedTokens))
 	t.replyTokens.Observe(float64(r.ReplyTokens))
 	if rate := r.ReplyRate(); rate > 0 {
 		t.perToken.Observe(1 / rate)

@@ -68,7 +68,7 @@ func (x *exchange) Add(out *wire.Events, e engine.Event) {
 		if !x.opened {
 			out.Send("", x.chunk(piece{}))
 		}
-	case engine.Reading:
+	case engine.Prefilling:
 		if x.progress {
 			chunk := x.chunk(piece{})
 			chunk.Progress = wire.NewProgress(e.Usage)

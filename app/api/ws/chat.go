@@ -87,7 +87,7 @@ func step(e engine.Event) message {
 		return message{Type: "accepted", Model: e.Model}
 	case engine.Encoding:
 		return message{Type: "encoding"}
-	case engine.Reading:
+	case engine.Prefilling:
 		return message{Type: "reading", Progress: wire.NewProgress(e.Usage)}
 	case engine.Scored:
 		return message{Type: "logprob", Logprob: new(wire.NewLogprob(*e.Logprob))}

@@ -26,14 +26,14 @@ func NewTimings(u engine.Usage) *Timings {
 	t := &Timings{
 		CacheN:      u.CachedTokens,
 		PromptN:     u.PromptTokens - u.CachedTokens,
-		PromptMS:    Milliseconds(u.ReadTime),
+		PromptMS:    Milliseconds(u.PrefillTime),
 		PredictedN:  u.ReplyTokens,
 		PredictedMS: Milliseconds(u.ReplyTime),
 	}
 	if u.DraftTokens > 0 {
 		t.DraftN, t.DraftNAccepted = u.DraftTokens, &u.AcceptedTokens
 	}
-	t.PromptPerSecond, t.PromptPerTokenMS = speed(u.ReadRate())
+	t.PromptPerSecond, t.PromptPerTokenMS = speed(u.PrefillRate())
 	t.PredictedPerSecond, t.PredictedPerTokenMS = speed(u.ReplyRate())
 	return t
 }
@@ -58,5 +58,5 @@ type Progress struct {
 
 // NewProgress describes a running request.
 func NewProgress(u engine.Usage) *Progress {
-	return &Progress{Total: u.PromptTokens, Cache: u.CachedTokens, Processed: u.ReadTokens, TimeMS: Milliseconds(u.ReadTime)}
+	return &Progress{Total: u.PromptTokens, Cache: u.CachedTokens, Processed: u.PrefilledTokens, TimeMS: Milliseconds(u.PrefillTime)}
 }

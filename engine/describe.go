@@ -23,7 +23,7 @@ func (l *loader) describe(r *runner.Runner) Info {
 	if len(l.cards) == 0 && !l.options.CPUOnly {
 		info.Notes = append(info.Notes, l.lib.BackendProblems()...)
 	}
-	if source, _ := l.header.String(templateKey); strings.TrimSpace(source) == "" {
+	if source, _ := l.header.String(templateKey); strings.TrimSpace(source) == "" && !l.plan.Embeds {
 		info.Notes = append(info.Notes, "The model has no chat template, so Shale uses ChatML. A model not trained to chat will ramble.")
 	}
 	if l.plan.Drafts && r.Undo() == 0 {

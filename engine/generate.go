@@ -78,8 +78,11 @@ func (m *Model) Count(ctx context.Context, r Request) (int, error) {
 	return len(p.tokens), err
 }
 
-// withVocabulary keeps the model's vocabulary from being freed while use runs.
+// withVocabulary keeps the model's vocabulary from being freed while use runs. It refuses an embedding model.
 func (m *Model) withVocabulary(use func() error) error {
+	if m.embedder != nil {
+		return ErrOnlyEmbeds(m.info.ID)
+	}
 	m.vocabulary.RLock()
 	defer m.vocabulary.RUnlock()
 	if m.alive.Err() != nil {

@@ -11,6 +11,7 @@ import (
 
 	"shale/engine/chat"
 	"shale/engine/document"
+	"shale/engine/embed"
 	"shale/engine/ggml"
 	"shale/engine/gguf"
 	"shale/engine/grammar"
@@ -42,6 +43,7 @@ type Model struct {
 	sampling  sample.Options             // as the file recommends
 	pieces    func() *grammar.Vocabulary // read for the first grammar
 	encoder   *encoder                   // nil without vision
+	embedder  *embed.Embedder            // nil unless it is an embedding model, which has no template
 
 	// alive ends when the model is about to be freed.
 	alive  context.Context

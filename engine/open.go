@@ -78,6 +78,9 @@ func (l *loader) load(ctx context.Context, m *Model) (err error) {
 	if err := l.choose(ctx); err != nil {
 		return err
 	}
+	if l.plan.Embeds {
+		return l.loadEmbedder(ctx, m)
+	}
 	runnerOptions := runner.Options{Threads: l.options.Threads}
 	known, stored := l.readCalibration()
 	if stored {
@@ -179,7 +182,7 @@ func (l *loader) loadWeights(ctx context.Context, m *Model) (err error) {
 	if err != nil {
 		return err
 	}
-	if !m.weights.Writes() {
+	if !m.weights.Writes() && !l.plan.Embeds {
 		return noWriter(filepath.Base(l.header.Paths[0]))
 	}
 	return nil

@@ -106,12 +106,12 @@ func (c Config) survey(lib *llama.Library, o options.Engine) (cards []runner.Car
 	return cards, machine, nil
 }
 
-// checkKind turns away the GGUF files that are not chat models, for which llama.cpp's reasons would puzzle.
+// checkKind turns away the GGUF files that are neither chat nor embedding models, for which llama.cpp's reasons would puzzle.
 func checkKind(header *gguf.Model) error {
 	name := filepath.Base(header.Paths[0])
 	kind, _ := header.String("general.type")
 	tokenizer, _ := header.String("tokenizer.ggml.model")
-	causal, stated := header.Bool(header.Architecture() + ".attention.causal")
+	_, embeds := header.Embedding()
 	switch {
 	case header.Architecture() == "clip" || kind == "mmproj":
 		return fault.New(fault.Unsupported, "%s is an image encoder, not a language model.", name).Fix("Choose the model's own file, which lies beside it.")
@@ -119,7 +119,9 @@ func checkKind(header *gguf.Model) error {
 		return fault.New(fault.Unsupported, "%s is an %s, not a whole model.", name, kind).Fix("Choose the model's own file.")
 	case plan.OnlyHead(header):
 		return fault.New(fault.Unsupported, "%s is a draft head, not a whole model.", name).Fix("Choose the model's own file, and give this one as its draft model.")
-	case stated && !causal:
+	case header.Classifies():
+		return fault.New(fault.Unsupported, "%s ranks or classifies texts, which Shale cannot do.", name).Fix("Choose a chat model or an embedding model.")
+	case header.Bidirectional() && !embeds:
 		return noWriter(name)
 	case tokenizer == "no_vocab" || tokenizer == "none":
 		return fault.New(fault.Unsupported, "%s has no tokenizer, so it cannot read text.", name).Fix("Choose the file of a chat or instruct model.")
@@ -128,5 +130,6 @@ func checkKind(header *gguf.Model) error {
 }
 
 func noWriter(name string) error {
-	return fault.New(fault.Unsupported, "%s is not a model that continues text.", name).Fix("Choose a chat or instruct model.")
+	return fault.New(fault.Unsupported, "%s is not a model that continues text, and names no pooling for embeddings.", name).
+		Fix("Choose a chat model or an embedding model.")
 }

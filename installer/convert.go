@@ -30,6 +30,7 @@ type Converter struct {
 const (
 	configName     = "config.json"
 	maxConfigBytes = 16 << 20
+	poolingFolder  = "1_Pooling" // of an embedding model
 )
 
 // safetensorsOf picks the files that a conversion reads, config.json first.
@@ -48,7 +49,8 @@ func safetensorsOf(files []download.File, where string) ([]download.File, error)
 	var picked []download.File
 	for _, name := range []string{configName, "generation_config.json", "tokenizer.json", "tokenizer_config.json",
 		"special_tokens_map.json", "chat_template.jinja", "chat_template.json", "preprocessor_config.json",
-		"model.safetensors.index.json"} {
+		"model.safetensors.index.json", "modules.json", "sentence_bert_config.json", "config_sentence_transformers.json",
+		poolingFolder + "/" + configName} {
 		i := slices.IndexFunc(files, func(f download.File) bool { return f.Path == name })
 		if i >= 0 {
 			picked = append(picked, files[i])

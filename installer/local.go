@@ -59,7 +59,8 @@ func locateFolder(dir string, preferGGUF bool) (location, error) {
 	if err != nil {
 		return location{}, disk.ReadFault(err)
 	}
-	sources, notSafetensors := safetensorsOf(files, dir)
+	pooling, _, _ := download.ListFolder(dir, poolingFolder) // only an embedding model has it
+	sources, notSafetensors := safetensorsOf(append(pooling, files...), dir)
 	all := hub.VariantsOf(files)
 	if len(all) == 0 && notSafetensors != nil {
 		// A copy of a repository has a folder for each quantisation.

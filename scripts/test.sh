@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gets llama.cpp and the three small models that the tests use, then tests the given packages.
+# Gets llama.cpp and the four small models that the tests use, then tests the given packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -16,7 +16,8 @@ SHALE_TEST_STARTER=$("$shale" setup --model starter --print model)
 SHALE_TEST_SMOL=$("$shale" setup --model HuggingFaceTB/SmolLM2-135M-Instruct --print model)
 SHALE_TEST_VISION=$("$shale" setup --model starter-vision --print model)
 SHALE_TEST_MMPROJ=$("$shale" setup --model starter-vision --print mmproj)
-export SHALE_TEST_RUNTIME SHALE_TEST_STARTER SHALE_TEST_SMOL SHALE_TEST_VISION SHALE_TEST_MMPROJ
+SHALE_TEST_EMBED=$("$shale" setup --model sentence-transformers/all-MiniLM-L6-v2 --print model)
+export SHALE_TEST_RUNTIME SHALE_TEST_STARTER SHALE_TEST_SMOL SHALE_TEST_VISION SHALE_TEST_MMPROJ SHALE_TEST_EMBED
 unset SHALE_HOME SHALE_RUNTIME
 
 # ggml passes over Mesa's software Vulkan device unless it is named. Named twice, it is two cards.

@@ -21,6 +21,7 @@ import (
 // They are called concurrently. None of them starts a download, or takes a name for a file's.
 type Backend interface {
 	wire.Backend
+	wire.Embedder
 	openai.Lister
 	compat.Source
 	compat.Pool
@@ -61,6 +62,8 @@ func newRoutes(backend Backend, o Options) *routes {
 	} {
 		r.add(http.MethodPost, func(w http.ResponseWriter, request *http.Request) error { return dialect(b, w, request) }, route)
 	}
+	r.add(http.MethodPost, func(w http.ResponseWriter, request *http.Request) error { return openai.Embeddings(b, w, request) },
+		"/v1/embeddings", "/embeddings")
 	r.add(http.MethodGet, report.Requests, "/api/requests")
 	r.add(http.MethodGet, ws.New(b, report, r.budget).Serve, socketRoute)
 	for route, h := range compat.NewControl(b, report).Routes() {
@@ -144,7 +147,7 @@ func unknownRoute(r *http.Request) error {
 		remedy = "Read /metrics, or subscribe to telemetry at " + socketRoute + "."
 	case route == "/settings" || route == "/config":
 		remedy = "Change settings in the window or with `shale settings`."
-	case route == "/v1/completions" || route == "/v1/embeddings" || strings.HasPrefix(route, "/v1/images/"):
+	case route == "/v1/completions" || strings.HasPrefix(route, "/v1/images/"):
 		remedy = "Shale only chats: use /v1/chat/completions, /v1/responses or /v1/messages."
 	}
 	return wire.Refuse(http.StatusNotFound, "unknown_route", "There is no route %s. %s", r.URL.Path, remedy)
@@ -160,4 +163,9 @@ type counted struct {
 func (c counted) Generate(ctx context.Context, r engine.Request, onEvent func(engine.Event)) (engine.Result, error) {
 	defer c.report.CatchUp()
 	return c.Backend.Generate(ctx, r, onEvent)
+}
+
+func (c counted) Embed(ctx context.Context, r engine.EmbedRequest) (engine.Embeddings, error) {
+	defer c.report.CatchUp()
+	return c.Backend.Embed(ctx, r)
 }

@@ -43,6 +43,9 @@ func (b windowBackend) Generate(ctx context.Context, r engine.Request, emit func
 
 func (b windowBackend) Installed() (all []backend.Installed) {
 	for _, m := range b.List() {
+		if m.Embeds { // nobody can chat with it
+			continue
+		}
 		all = append(all, backend.Installed{
 			ID: m.ID, Name: m.Name, Title: m.Title, ContextTokens: m.ContextTokens, TakesPictures: m.TakesPictures, Default: m.Default,
 		})

@@ -24,6 +24,7 @@ type Library struct {
 	catalog      installer.Catalog
 	settings     *settings.Live
 	waitForSpace bool
+	embedders    embedderFiles
 
 	mu        sync.Mutex // guards the fields below, and is held while the folders are read
 	index     index
@@ -74,6 +75,9 @@ func (l *Library) scan() {
 		found = append(found, chosen.Model)
 	}
 	l.index = newIndex(found)
+	for i, m := range found {
+		l.index.models[i].Embeds = l.embedders.embeds(m.Path)
+	}
 	l.index.chosenID = cmp.Or(chosen.ID, l.chosenRef)
 	l.staleAt = time.Now().Add(scanShare * time.Since(began))
 }
@@ -179,6 +183,7 @@ func (l *Library) SpecWith(id string, now settings.Settings, runtimeDir string) 
 			Fix("Get it in the window, or with `shale setup`.")
 	}
 	spec := Spec{Ref: l.current().describe(d.ID).Ref, Files: FilesOf(d, now), Options: now.Engine}
+	spec.Embeds = l.embedders.embeds(d.Path) // a file outside the user's folders is not in the index
 	spec.Files.Runtime = runtimeDir
 	spec.Files.Expected = engine.Expected{}
 	return spec, nil

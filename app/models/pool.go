@@ -19,6 +19,8 @@ import (
 type Ref struct {
 	ID   string // the installer's, which is a path for the user's own file
 	Name string // what clients call it
+
+	Embeds bool // it is an embedding model, as far as its installed file tells
 }
 
 // Spec is all that a load needs.

@@ -37,7 +37,10 @@ func (p *Pool) Generate(ctx context.Context, r engine.Request, emit func(engine.
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	named := p.resolve(r.Model)
+	named, err := p.resolveWriter(r.Model)
+	if err != nil {
+		return failed, err
+	}
 	q, err := p.admit(r, named, cancel)
 	if err != nil {
 		return failed, err

@@ -61,7 +61,8 @@ type config struct {
 	BOS tokenIDs `json:"bos_token_id"`
 	EOS tokenIDs `json:"eos_token_id"`
 
-	pair *pair // nil without an image encoder
+	pair *pair       // nil without an image encoder
+	bert *bertConfig // nil for a model that writes
 }
 
 // factor is a number for which null means 0, and so is refused, instead of silently meaning the default.
@@ -100,8 +101,11 @@ func parseConfig(path string, data []byte) (config, error) {
 	if err := id.check(path); err != nil {
 		return config{}, err
 	}
-	if id.ModelType == idefics3 {
+	switch id.ModelType {
+	case idefics3:
 		return parsePair(path, data)
+	case bert:
+		return parseBERT(path, data)
 	}
 	c := config{
 		Context: 2048, Epsilon: 1e-6, Activation: "silu", RopeBase: 10000,
@@ -128,10 +132,12 @@ func (id identity) check(path string) error {
 	switch {
 	case id.ModelType == "":
 		return fault.New(fault.Unsupported, "%s names no model_type, so this is not a transformers model.", path).Fix(useGGUF)
-	case id.ModelType != llama && id.ModelType != graniteMoE && id.ModelType != idefics3:
-		return fault.New(fault.Unsupported, "The model has the architecture %q, and Shale converts only %s, %s and %s.", id.ModelType, llama, graniteMoE, idefics3).
-			Fix(useGGUF)
-	case len(id.Architectures) > 0 && !slices.ContainsFunc(id.Architectures, generates):
+	case !slices.Contains([]string{llama, graniteMoE, idefics3, bert}, id.ModelType):
+		return fault.New(fault.Unsupported, "The model has the architecture %q, and Shale converts only %s, %s, %s and %s.",
+			id.ModelType, llama, graniteMoE, idefics3, bert).Fix(useGGUF)
+	case id.ModelType == bert && len(id.Architectures) > 0 && !slices.Contains(id.Architectures, "BertModel"):
+		return fault.New(fault.Unsupported, "The model is a %q, which neither writes text nor embeds it.", id.Architectures[0]).Fix(chooseEmbedder)
+	case id.ModelType != bert && len(id.Architectures) > 0 && !slices.ContainsFunc(id.Architectures, generates):
 		return fault.New(fault.Unsupported, "The model is a %q, which does not write text.", id.Architectures[0]).Fix("Choose a chat model.")
 	case id.Quantization != nil:
 		return fault.New(fault.Unsupported, "The model is already quantized (%s), and Shale converts only original weights.",
@@ -144,7 +150,7 @@ func (id identity) check(path string) error {
 func (c config) checkNumbers(path string) error {
 	const most = 1 << 22
 	within := func(n, limit int64) bool { return n >= 1 && n <= limit }
-	dense := c.ModelType == llama
+	dense := c.ModelType != graniteMoE
 	for _, field := range []struct {
 		name string
 		ok   bool

@@ -19,6 +19,8 @@ const Version = 1
 const (
 	downloadAgain = "Download the model again."
 	useGGUF       = "Choose a GGUF release of this model instead."
+
+	chooseEmbedder = "Choose another embedding model, such as sentence-transformers/all-MiniLM-L6-v2."
 )
 
 // Check says from the contents of config.json whether a model can be converted, before its weights are downloaded.
@@ -27,7 +29,7 @@ func Check(configJSON []byte) error {
 	return err
 }
 
-// Convert writes the language model in the folder dir to the file out. It checks all its input before it starts, and holds
+// Convert writes the language or embedding model in the folder dir to the file out. It checks all its input before it starts, and holds
 // about a mebibyte of weights at a time. out appears whole or not at all. progress may be nil.
 func Convert(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error {
 	c, stored, err := readFolder(dir)
@@ -37,16 +39,25 @@ func Convert(ctx context.Context, dir, out string, progress func(doneBytes, tota
 	if c.pair != nil {
 		stored, _ = splitWeights(stored)
 	}
-	steps, err := planTensors(c, stored)
+	plan, describe := planTensors, describeWriter
+	if c.bert != nil {
+		plan, describe = planBERT, describeBERT
+	}
+	steps, err := plan(c, stored)
 	if err != nil {
 		return err
 	}
 	draft := newDraft(steps)
-	c.describe(&draft.Metadata)
-	if err := describeText(&draft.Metadata, dir, c); err != nil {
+	if err := describe(&draft.Metadata, dir, c); err != nil {
 		return err
 	}
 	return draft.Write(ctx, out, progress)
+}
+
+// describeWriter stores all that a model that writes text needs besides weights.
+func describeWriter(m *gguf.Metadata, dir string, c config) error {
+	c.describe(m)
+	return describeText(m, dir, c)
 }
 
 func readFolder(dir string) (config, map[string]source, error) {

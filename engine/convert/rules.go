@@ -28,6 +28,11 @@ type stage struct {
 	AddPrefixSpace   bool                           `json:"add_prefix_space"`
 	IndividualDigits bool                           `json:"individual_digits"`
 
+	CleanText    bool  `json:"clean_text"`
+	Ideographs   bool  `json:"handle_chinese_chars"`
+	Lowercase    bool  `json:"lowercase"`
+	StripAccents *bool `json:"strip_accents"` // null follows Lowercase
+
 	Single []struct {
 		SpecialToken *struct{ ID string }
 	} `json:"single"`
@@ -53,6 +58,8 @@ func summary(stages []stage) string {
 		switch s.Type {
 		case "ByteLevel":
 			part += fmt.Sprintf("(words %t, prefix %t)", s.UseRegex == nil || *s.UseRegex, s.AddPrefixSpace)
+		case "BertNormalizer":
+			part += fmt.Sprintf("(clean %t, ideographs %t)", s.CleanText, s.Ideographs)
 		case "Digits":
 			part += fmt.Sprintf("(single %t)", s.IndividualDigits)
 		case "Split":

@@ -25,6 +25,7 @@ type tokenizer struct {
 		IgnoreMerges bool            `json:"ignore_merges"`
 		WordPrefix   string          `json:"continuing_subword_prefix"`
 		WordSuffix   string          `json:"end_of_word_suffix"`
+		LongestWord  int             `json:"max_input_chars_per_word"`
 	} `json:"model"`
 }
 

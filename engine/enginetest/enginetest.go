@@ -41,6 +41,9 @@ func Starter(t testing.TB) string { return variable(t, "SHALE_TEST_STARTER", "th
 // Smol is the GGUF file of SmolLM2-135M-Instruct.
 func Smol(t testing.TB) string { return variable(t, "SHALE_TEST_SMOL", "SmolLM2-135M-Instruct") }
 
+// Embedder is the GGUF file of all-MiniLM-L6-v2.
+func Embedder(t testing.TB) string { return variable(t, "SHALE_TEST_EMBED", "all-MiniLM-L6-v2") }
+
 // Library opens the runtime pack.
 func Library(t testing.TB) *llama.Library {
 	t.Helper()

@@ -9,3 +9,11 @@ const (
 	TokenUnused      int32 = 5
 	TokenByte        int32 = 6
 )
+
+// How a file holds BERT's tokenizer, WordPiece.
+const (
+	WordStart       = "▁" // comes before a piece that begins a word; the others lose their "##"
+	LowercaseKey    = "tokenizer.ggml.normalizer.lowercase"
+	StripAccentsKey = "tokenizer.ggml.normalizer.strip_accents"
+	LongestWord     = 100 // in characters; a longer one is an unknown token
+)

@@ -28,6 +28,7 @@ type ContextOptions struct {
 	States      bool  // keep every token's hidden state, for a Head
 	Sequences   int   // how many texts it holds at once; 0 means 1
 	KVInRAM     bool  // keep KV and recurrent state in RAM; the card still attends, over a copy of each layer's
+	Embeddings  bool  // the context is for Embed alone
 }
 
 // Context is the model's state after one or more sequences of tokens, which share its room. Its own Read, Len and
@@ -75,6 +76,9 @@ func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, e
 	}
 	if o.Int8KV {
 		params.TypeK, params.TypeV = yzma.GGMLTypeQ8_0, yzma.GGMLTypeQ8_0
+	}
+	if o.Embeddings {
+		forEmbeddings(&params)
 	}
 	m.lib.log.take()
 	handle, _ := yzma.InitFromModel(m.handle, params)

@@ -28,13 +28,15 @@ func (v Vocabulary) Size() int { return v.size }
 func (v Vocabulary) HasText() bool { return v.kind != yzma.VocabTypeNone }
 
 // Encode appends a text's tokens. Markers in the text become their special tokens, and none is added.
-func (v Vocabulary) Encode(tokens []Token, text string) []Token {
+func (v Vocabulary) Encode(tokens []Token, text string) []Token { return v.encode(tokens, text, true) }
+
+func (v Vocabulary) encode(tokens []Token, text string, markers bool) []Token {
 	for text != "" {
 		end := len(text)
 		if v.kind == yzma.VocabTypeBPE {
 			end = safeEnd(text)
 		}
-		for _, t := range yzma.Tokenize(v.handle, text[:end], false, true) {
+		for _, t := range yzma.Tokenize(v.handle, text[:end], false, markers) {
 			tokens = append(tokens, Token(t))
 		}
 		text = text[end:]

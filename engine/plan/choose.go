@@ -38,6 +38,9 @@ type planner struct {
 // Choose places a model. If it is too large, the error says what to lower, and the plan shows what was tried.
 func Choose(n Footprint, m Machine, o options.Engine) (Plan, error) {
 	m.Cards = apart(m.Cards)
+	if n.Embeds {
+		o = forEmbedding(o)
+	}
 	if n.Layers == 0 {
 		return Plan{}, fault.New(fault.Unsupported, "The model's header names no layers.").Fix("Choose the file of a language model.")
 	}
@@ -91,6 +94,9 @@ func (pl *planner) starved(p Plan) bool {
 
 func (pl *planner) chooseContext(t trial) trial {
 	n := pl.n
+	if n.Embeds {
+		return pl.chooseTextLimit(t)
+	}
 	if t.tokens = pl.o.ContextTokens; t.tokens > 0 {
 		pl.explain("context", "The context is %s tokens, as you asked.", units.Count(t.tokens))
 		if n.TrainedTokens > 0 && t.tokens > n.TrainedTokens {

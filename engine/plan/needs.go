@@ -16,6 +16,7 @@ type Footprint struct {
 	TrainedTokens int // the longest context that it was made for
 	Experts       int // in a layer; 0 for a dense model
 	ExpertLayers  int
+	Embeds        bool // it is an embedding model, and TrainedTokens is its longest text
 
 	DenseBytes       int64 // weights that every token reads
 	OutputBytes      int64 // the part of those outside the layers
@@ -29,6 +30,7 @@ type Footprint struct {
 	before    []Span // before[i] sums the layers before layer i
 	largestKV kv     // has the most of each kind that one layer has
 	shape     shape
+	onePass   bool // a text cannot be read in chunks
 }
 
 // Span is the sum of a range of layers.
@@ -63,6 +65,7 @@ const (
 // Measure sums up a model's header.
 func Measure(m *gguf.Model) Footprint {
 	n := Footprint{TrainedTokens: count(m, "context_length"), Experts: count(m, "expert_count"), shape: shapeOf(m)}
+	n.measureEmbedding(m)
 	own, head := splitHead(m)
 	n.Head = head
 	layers := n.weigh(own, min(max(ownLayers(m), 0), mostLayers))
@@ -95,7 +98,7 @@ func (n *Footprint) weigh(tensors []gguf.Tensor, count int) []Span {
 			layers[i].DenseBytes += t.Bytes()
 		}
 	}
-	if tied {
+	if tied && (!n.Embeds || !n.onePass) {
 		n.OutputBytes += embeddings // the card gets a copy as its output layer
 	}
 	return layers

@@ -18,8 +18,8 @@ type trial struct {
 // place puts the model on the cards in the fastest way that fits them, and the rest in RAM.
 func (pl *planner) place(t trial) Plan {
 	p := Plan{
-		Layers: pl.n.Layers, ContextTokens: t.tokens, ChunkTokens: leastChunk, Parallel: max(pl.o.Parallel, 1), Int8KV: pl.o.KV == options.KVInt8,
-		KVInRAM: t.kvInRAM, CacheBytes: int64(pl.o.CacheBytes), Drafts: t.drafts, Encoder: t.encoder, Parts: []Part{},
+		Layers: pl.n.Layers, ContextTokens: t.tokens, ChunkTokens: pl.n.chunkFor(t.tokens), Parallel: max(pl.o.Parallel, 1), Int8KV: pl.o.KV == options.KVInt8,
+		KVInRAM: t.kvInRAM, CacheBytes: int64(pl.o.CacheBytes), Drafts: t.drafts, Encoder: t.encoder, Embeds: pl.n.Embeds, Parts: []Part{},
 	}
 	if t.head {
 		p.Head = pl.n.Head
@@ -38,7 +38,7 @@ func (pl *planner) place(t trial) Plan {
 }
 
 func (pl *planner) onCards(p Plan) Plan {
-	routed := pl.n.ExpertBytes > 0
+	routed := pl.n.ExpertBytes > 0 && !pl.n.Embeds // the tier is for replies
 	if pl.o.CacheBytes > 0 {
 		tier, _ := pl.divide(p, Tier, pl.cards[:min(len(pl.cards), pl.n.Layers)], 0)
 		return pl.withCaches(tier)

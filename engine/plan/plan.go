@@ -83,6 +83,8 @@ type Plan struct {
 	RAM              RAM     `json:"ram"`
 	Disk             Disk    `json:"disk"`
 
+	Embeds bool `json:"embeds,omitempty"` // it is for an embedding model, and ContextTokens is its longest text
+
 	ContextTokens int `json:"context_tokens"` // shared by all parallel requests
 	ChunkTokens   int `json:"chunk_tokens"`   // the most tokens of a prompt that one pass reads
 	// BaseChunkTokens is the longest pass that the parts' compute buffers are planned for. A longer one borrows from the

@@ -25,6 +25,7 @@ func (pl *planner) hostNeeds(p *Plan, cpuLayers int) RAM {
 	if p.KVInRAM || cpuLayers > 0 {
 		r.ComputeBytes = n.shape.computeBytes(p.ChunkTokens, p.ContextTokens)
 	}
+	r.ComputeBytes += n.unusedLogitBytes(p.ChunkTokens)
 	if p.Encoder.Place == options.VisionCPU {
 		r.EncoderBytes = p.Encoder.Bytes
 	}

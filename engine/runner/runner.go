@@ -59,7 +59,7 @@ func (w *Weights) Start(ctx context.Context, p plan.Plan, o Options) (*Runner, e
 func (r *Runner) start(ctx context.Context, p plan.Plan, o Options) error {
 	options := llama.ContextOptions{
 		Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Sequences: p.Parallel, KVInRAM: p.KVInRAM,
-		Threads: r.threads, States: p.Head.Exists(),
+		Threads: r.threads, States: p.Head.Exists(), Embeddings: p.Embeds,
 	}
 	if p.Drafts {
 		options.Snapshots = plan.Snapshots

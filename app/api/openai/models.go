@@ -97,6 +97,9 @@ func (m Models) newModel(in models.Installed) model {
 	}
 	out.Architecture.Input = []string{"text"}
 	out.Architecture.Output = []string{"text"}
+	if in.Embeds {
+		out.Architecture.Output = []string{"embeddings"}
+	}
 	if in.TakesPictures {
 		out.Architecture.Input = append(out.Architecture.Input, "image")
 	}

@@ -23,7 +23,7 @@ type Source struct {
 func Spec(t testing.TB, name string, files engine.Files, o options.Engine) models.Spec {
 	t.Helper()
 	files.Runtime = enginetest.Runtime(t)
-	return models.Spec{Ref: models.Ref{ID: name, Name: name}, Files: files, Options: o}
+	return models.Spec{Ref: models.Ref{ID: name, Name: name, Embeds: engine.Embeds(files.Model)}, Files: files, Options: o}
 }
 
 // NewPool returns a pool that has loaded nothing yet, until the test ends. It fills in what config lacks.

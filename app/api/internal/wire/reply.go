@@ -86,10 +86,27 @@ func Whole[T any](w http.ResponseWriter, r *http.Request, b Backend, request eng
 ) error {
 	l := &line{w: w, contentType: jsonType}
 	result, err := l.run(r, b, request, wholePatience, func() { l.send([]byte(" ")) }, onEvent)
-	var body []byte
-	if err == nil {
-		body, err = Marshal(reply(result))
+	if err != nil {
+		return l.finish(nil, err)
 	}
+	return l.finish(Marshal(reply(result)))
+}
+
+// Await is Whole for work that is not a reply.
+func Await[T any](w http.ResponseWriter, r *http.Request, work func(context.Context) (T, error)) error {
+	l := &line{w: w, contentType: jsonType}
+	var result T
+	var err error
+	l.attend(r, wholePatience, func() { l.send([]byte(" ")) }, func(ctx context.Context) { result, err = work(ctx) })
+	if err != nil {
+		return l.finish(nil, err)
+	}
+	return l.finish(Marshal(result))
+}
+
+// finish sends the body of a whole answer, or returns the error if it can still be sent.
+func (l *line) finish(body []byte, err error) error {
+	w := l.w
 	switch {
 	case err == nil && l.begun:
 		l.send(append(body, '\n'))
@@ -115,30 +132,39 @@ type line struct {
 	ended bool // no more heartbeats
 }
 
-// run generates a reply. It calls beat after a first silence of the given length, and after each later one of ten
-// seconds.
+// run generates a reply while it attends to the client.
 func (l *line) run(r *http.Request, b Backend, request engine.Request, silence time.Duration, beat func(), onEvent func(engine.Event),
-) (engine.Result, error) {
+) (result engine.Result, err error) {
+	request.Caller = Caller(r)
+	l.attend(r, silence, beat, func(ctx context.Context) {
+		result, err = Generate(ctx, b, request, func(e engine.Event) {
+			if onEvent != nil {
+				l.locked(func() { onEvent(e) })
+			}
+		})
+	})
+	return result, err
+}
+
+// attend runs work. It calls beat after a first silence of the given length, and after each later one of ten seconds.
+func (l *line) attend(r *http.Request, silence time.Duration, beat func(), work func(context.Context)) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	locked := func(step func()) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if !l.ended {
-			step()
-		}
-	}
-	locked(func() { l.cancel, l.timer = cancel, time.AfterFunc(silence, func() { locked(beat) }) })
-	defer locked(func() {
+	l.locked(func() { l.cancel, l.timer = cancel, time.AfterFunc(silence, func() { l.locked(beat) }) })
+	defer l.locked(func() {
 		l.ended = true
 		l.timer.Stop()
 	})
-	request.Caller = Caller(r)
-	return Generate(ctx, b, request, func(e engine.Event) {
-		if onEvent != nil {
-			locked(func() { onEvent(e) })
-		}
-	})
+	work(ctx)
+}
+
+// locked takes a step, unless the work has ended.
+func (l *line) locked(step func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.ended {
+		step()
+	}
 }
 
 func (l *line) send(data []byte) {

@@ -19,6 +19,8 @@ type Converter struct {
 	Version int
 	// Check refuses a model from its config.json, before any weights are downloaded.
 	Check func(configJSON []byte) error
+	// CheckFolder, which may be nil, does the same from all its files but the weights.
+	CheckFolder func(dir string) error
 	// Convert reads the model in dir, which it must not change, and writes the file out.
 	Convert func(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error
 	// HasEncoder reports whether a model has an image encoder, which Encoder then writes as Convert writes the model.
@@ -129,7 +131,14 @@ func (c *conversion) write(ctx context.Context, with func(context.Context, strin
 	return []download.File{f}, disk.CancelledOr(ctx, err)
 }
 
+// downloadSources gets the weights last, once all that describes them has passed its checks.
 func (s *Store) downloadSources(ctx context.Context, src source, dir string, c Converter, t *download.Tracker) error {
+	// A download keeps no folders, and the pooling's file has the name of the model's own.
+	inPooling := func(f download.File) bool { return path.Dir(f.Path) == poolingFolder }
+	pooling := src
+	pooling.Files = filter(src.Files, inPooling)
+	src.Files = slices.DeleteFunc(slices.Clone(src.Files), inPooling)
+
 	d, err := s.hubDownload(src, dir, t)
 	if err != nil {
 		return err
@@ -140,7 +149,40 @@ func (s *Store) downloadSources(ctx context.Context, src source, dir string, c C
 	if err := checkConfig(c, dir); err != nil {
 		return err
 	}
+	if err := s.downloadPooling(ctx, pooling, dir, t); err != nil {
+		return err
+	}
+	if err := checkDescriptions(ctx, d, c); err != nil {
+		return err
+	}
 	return d.All(ctx, download.TotalBytes(src.Files)) // the GGUF is about as large as its sources
+}
+
+func (s *Store) downloadPooling(ctx context.Context, pooling source, dir string, t *download.Tracker) error {
+	if len(pooling.Files) == 0 {
+		return nil
+	}
+	d, err := s.hubDownload(pooling, filepath.Join(dir, poolingFolder), t)
+	if err != nil {
+		return err
+	}
+	return d.One(ctx, pooling.Files[0])
+}
+
+// checkDescriptions gets all files but the weights, for the converter to judge.
+func checkDescriptions(ctx context.Context, d *download.Download, c Converter) error {
+	if c.CheckFolder == nil {
+		return nil
+	}
+	for _, f := range d.Files {
+		if path.Ext(f.Path) == ".safetensors" {
+			continue
+		}
+		if err := d.One(ctx, f); err != nil {
+			return err
+		}
+	}
+	return c.CheckFolder(d.Dir)
 }
 
 func checkConfig(c Converter, dir string) error {

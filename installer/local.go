@@ -86,7 +86,7 @@ func locateFolder(dir string, preferGGUF bool) (location, error) {
 func fingerprint(dir string, files []download.File) string {
 	digest := sha256.New()
 	for _, f := range files {
-		if info, err := os.Stat(f.In(dir)); err == nil {
+		if info, err := os.Stat(filepath.Join(dir, f.Path)); err == nil {
 			fmt.Fprintln(digest, f.Path, info.Size(), info.ModTime().UnixNano())
 		}
 	}

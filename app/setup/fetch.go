@@ -47,7 +47,7 @@ func (l *loading) fetch(ctx context.Context) (models.Spec, error) {
 func (s *Setup) Download(ctx context.Context, ref string, t *download.Tracker) (installer.Files, error) {
 	defer s.library.Changed()
 	converter := installer.Converter{
-		Version: convert.Version, Check: convert.Check, Convert: convert.Convert,
+		Version: convert.Version, Check: convert.Check, CheckFolder: convert.CheckFolder, Convert: convert.Convert,
 		HasEncoder: convert.HasEncoder, Encoder: convert.Encoder,
 	}
 	return s.library.Store().Install(ctx, ref, converter, t)

@@ -29,6 +29,15 @@ func Check(configJSON []byte) error {
 	return err
 }
 
+// CheckFolder does the same from all of a model's files but its weights, such as its tokenizer.
+func CheckFolder(dir string) error {
+	c, err := readConfig(dir)
+	if err != nil {
+		return err
+	}
+	return describe(&gguf.Metadata{}, dir, c)
+}
+
 // Convert writes the language or embedding model in the folder dir to the file out. It checks all its input before it starts, and holds
 // about a mebibyte of weights at a time. out appears whole or not at all. progress may be nil.
 func Convert(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error {
@@ -39,11 +48,7 @@ func Convert(ctx context.Context, dir, out string, progress func(doneBytes, tota
 	if c.pair != nil {
 		stored, _ = splitWeights(stored)
 	}
-	plan, describe := planTensors, describeWriter
-	if c.bert != nil {
-		plan, describe = planBERT, describeBERT
-	}
-	steps, err := plan(c, stored)
+	steps, err := planTensors(c, stored)
 	if err != nil {
 		return err
 	}
@@ -54,8 +59,11 @@ func Convert(ctx context.Context, dir, out string, progress func(doneBytes, tota
 	return draft.Write(ctx, out, progress)
 }
 
-// describeWriter stores all that a model that writes text needs besides weights.
-func describeWriter(m *gguf.Metadata, dir string, c config) error {
+// describe stores all that a model needs besides weights.
+func describe(m *gguf.Metadata, dir string, c config) error {
+	if c.bert != nil {
+		return describeBERT(m, dir, c)
+	}
 	c.describe(m)
 	return describeText(m, dir, c)
 }

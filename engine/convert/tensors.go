@@ -22,6 +22,9 @@ type planner struct {
 // planTensors lists the output's tensors, the token embedding first. Every stored tensor must find its place: one
 // that does not belongs to a part of the model that llama.cpp would silently leave out.
 func planTensors(c config, stored map[string]source) ([]step, error) {
+	if c.bert != nil {
+		return planBERT(c, stored)
+	}
 	p := &planner{config: c, stored: stored, unused: maps.Clone(stored)}
 	const head = "lm_head.weight"
 	embedding := "model.embed_tokens.weight"

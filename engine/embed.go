@@ -145,8 +145,8 @@ func (j EmbedJob) compute(texts [][]llama.Token) (Embeddings, error) {
 			}
 			result.Vectors = append(result.Vectors, vector)
 		}
-		result.ReadTokens += countTokens(texts[:count])
-		result.ReadTime += took
+		result.PrefilledTokens += countTokens(texts[:count])
+		result.PrefillTime += took
 		texts = texts[count:]
 	}
 	j.emit(sched.Prefill, Event{Kind: silent, Usage: result.Usage})

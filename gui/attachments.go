@@ -14,6 +14,7 @@ import (
 	"shale/engine/document"
 	"shale/engine/picture"
 	"shale/gui/chats"
+	"shale/gui/filedialog"
 	"shale/internal/fault"
 )
 
@@ -172,5 +173,5 @@ func joinFaults(errs []error) error {
 // pickAttachment offers every file, since text has any ending.
 func (p *chatPage) pickAttachment() {
 	d := p.chat.writing()
-	p.window.pickFile("", func(path string) { p.addFiles(d, []string{path}) })
+	p.window.pick(filedialog.Request{Kind: filedialog.Files, Title: "Attach a file or a picture"}, func(paths []string) { p.addFiles(d, paths) })
 }

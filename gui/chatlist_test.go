@@ -1,7 +1,6 @@
 package gui
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -183,18 +182,15 @@ func TestSearchShowsAMatchDeepInALongTurnOrInAnotherVersion(t *testing.T) {
 	})
 }
 
-type closingBuffer struct{ bytes.Buffer }
-
-func (*closingBuffer) Close() error { return nil }
-
 func TestExportThenDeleteDuringAReply(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
 		h.exchange("keep: a/b?", "this")
-		var file closingBuffer
-		h.chat.exportTo(&file, h.chat.chat)
+		h.browsed = t.TempDir()
+		h.chat.export()
 		h.settle()
-		if name := exportName(h.chat.chat.snapshot().Name()); name != "Chat keep a b.md" || !strings.Contains(file.String(), "## Model\n\nthis") {
-			t.Errorf("got %q in %q, want the chat in a file that Windows allows", file.String(), name)
+		h.click("Save")
+		if text, err := os.ReadFile(filepath.Join(h.browsed, "Chat keep a b.md")); !strings.Contains(string(text), "## Model\n\nthis") {
+			t.Errorf("got %q (%v), want the chat in a file that Windows allows", text, err)
 		}
 		h.say("more")
 		h.chat.askToDelete()

@@ -2,14 +2,14 @@ package gui
 
 import (
 	"errors"
-	"io"
+	"os"
 	"strings"
 
 	"fyne.io/fyne/v2"
-	"fyne.io/fyne/v2/dialog"
 	"fyne.io/fyne/v2/theme"
 
 	"shale/gui/chats"
+	"shale/gui/filedialog"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/internal/fault"
@@ -67,21 +67,13 @@ func (p *chatPage) export() {
 	if c.length() == 0 {
 		return
 	}
-	chooser := dialog.NewFileSave(func(file fyne.URIWriteCloser, err error) {
-		if err != nil {
-			p.report(exportFault(err))
-		} else if file != nil {
-			p.exportTo(file, c)
-		}
-	}, p.window.window)
-	chooser.SetFileName(exportName(c.snapshot().Name()))
-	p.window.showChooser(chooser)
+	request := filedialog.Request{Kind: filedialog.Save, Title: "Export as Markdown", Ending: ".md", Name: exportName(c.snapshot().Name())}
+	p.window.pickOne(request, func(path string) { p.exportTo(path, c) })
 }
 
-func (p *chatPage) exportTo(file io.WriteCloser, c *conversation) {
+func (p *chatPage) exportTo(path string, c *conversation) {
 	p.window.work(func() {
-		_, err := io.WriteString(file, p.store.Markdown(c.snapshot()))
-		if err = errors.Join(err, file.Close()); err != nil {
+		if err := os.WriteFile(path, []byte(p.store.Markdown(c.snapshot())), 0o600); err != nil {
 			p.post(func() { p.report(exportFault(err)) })
 		}
 	})
@@ -112,8 +104,13 @@ func (p *chatPage) showUnreadable(problems []error) {
 
 // inform shows a sheet that can only be closed.
 func (p *chatPage) inform(content *look.Box, beside ...fyne.CanvasObject) (dismiss func()) {
-	done := look.NewButton(look.Outlined, "Close", nil, func() { dismiss() })
-	done.OnEscape = func() { dismiss() }
+	done := closeButton(func() { dismiss() })
 	dismiss = p.window.sheet(look.Column(14, content, look.Row(8, append(beside, look.Spacer(), done)...)).Card().Pad(20, 18), done)
 	return dismiss
+}
+
+func closeButton(dismiss func()) *look.Button {
+	button := look.NewButton(look.Outlined, "Close", nil, dismiss)
+	button.OnEscape = dismiss
+	return button
 }

@@ -71,20 +71,18 @@ func (p *chatPage) preview(file chats.File, toInput func(text string)) {
 }
 
 func (p *chatPage) showPreview(file chats.File, text string, toInput func(text string)) {
-	const height, shownBytes = 300, 20 * units.KiB
+	const shownBytes = 20 * units.KiB
 	note := "This is the text that the model gets."
 	switch {
 	case text == "":
-		note = "It holds no text, so the model gets its pages as pictures."
+		p.inform(titled(file.Name, "It holds no text, so the model gets its pages as pictures."))
+		return
 	case len(text) > shownBytes:
 		note = "This is the start of the " + units.Bytes(int64(len(text))) + " that the model gets."
 	}
 	shown := prose.NewPlain(strings.ToValidUTF8(text[:min(len(text), shownBytes)], ""), look.Style{Size: 13})
-	strut := look.Column(0).Pad(0, height/2)
-	body := look.Row(0, strut, look.Grow(look.NewScroller(look.Column(0, shown).Pad(10, 8)))).Stretch().Paint(look.Inset, "", 8)
-	look.SetVisible(body, text != "")
+	body := look.Grow(look.NewScroller(look.Column(0, shown).Pad(10, 8))).Paint(look.Inset, "", 8)
 	actions := []fyne.CanvasObject{look.NewCopyButton("Copy all", func() string { return text })}
-	look.SetVisible(actions[0], text != "")
 	var dismiss func()
 	if toInput != nil && file.Pasted && len(text) <= shownBytes {
 		actions = append(actions, look.NewSmallButton("Edit as text", theme.DocumentCreateIcon(), func() {
@@ -92,5 +90,6 @@ func (p *chatPage) showPreview(file chats.File, text string, toInput func(text s
 			toInput(text)
 		}))
 	}
-	dismiss = p.inform(look.Column(12, titled(file.Name, note), body), actions...)
+	done := closeButton(func() { dismiss() })
+	dismiss = p.window.tallSheet(look.Column(12, titled(file.Name, note), body, look.Row(8, append(actions, look.Spacer(), done)...)), done)
 }

@@ -1,48 +1,45 @@
 package gui
 
 import (
-	"path/filepath"
+	"errors"
+	"log/slog"
 
-	"fyne.io/fyne/v2"
-	"fyne.io/fyne/v2/dialog"
-	"fyne.io/fyne/v2/storage"
+	"fyne.io/fyne/v2/driver"
 
-	"shale/internal/fault"
+	"shale/gui/filedialog"
 )
 
 // pickFile asks for a file whose name has an ending, such as ".gguf", or for any file if that is empty.
 func (w *Window) pickFile(ending string, picked func(path string)) {
-	chooser := dialog.NewFileOpen(func(file fyne.URIReadCloser, err error) {
-		if err != nil {
-			w.showUnreadable(err)
-		} else if file != nil {
-			_ = file.Close() // only its path is wanted
-			picked(filepath.FromSlash(file.URI().Path()))
-		}
-	}, w.window)
-	if ending != "" {
-		chooser.SetFilter(storage.NewExtensionFileFilter([]string{ending}))
-	}
-	w.showChooser(chooser)
+	w.pickOne(filedialog.Request{Kind: filedialog.File, Title: "Choose a file", Ending: ending}, picked)
 }
 
 func (w *Window) pickFolder(picked func(path string)) {
-	w.showChooser(dialog.NewFolderOpen(func(folder fyne.ListableURI, err error) {
-		if err != nil {
-			w.showUnreadable(err)
-		} else if folder != nil {
-			picked(filepath.FromSlash(folder.Path()))
+	w.pickOne(filedialog.Request{Kind: filedialog.Folder, Title: "Choose a folder"}, picked)
+}
+
+func (w *Window) pickOne(r filedialog.Request, picked func(path string)) {
+	w.pick(r, func(paths []string) { picked(paths[0]) })
+}
+
+// pick shows the system's dialog, or Shale's own where there is none. picked is not called if the user cancels.
+func (w *Window) pick(r filedialog.Request, picked func(paths []string)) {
+	if native, ok := w.window.(driver.NativeWindow); ok {
+		native.RunNative(func(context any) {
+			if x11, ok := context.(driver.X11WindowContext); ok {
+				r.X11Parent = x11.WindowHandle
+			}
+		})
+	}
+	w.ask(func() func() {
+		paths, err := w.systemDialog(w.ctx, r)
+		return func() {
+			if errors.Is(err, filedialog.ErrNone) {
+				slog.Debug("showing the window's own file dialog", "error", err)
+				w.browse(r, func(path string) { picked([]string{path}) })
+			} else if len(paths) > 0 {
+				picked(paths)
+			}
 		}
-	}, w.window))
-}
-
-func (w *Window) showChooser(chooser *dialog.FileDialog) {
-	chooser.SetView(dialog.ListView) // models' names are too long for the grid
-	chooser.Show()
-	chooser.Resize(w.root.Size().SubtractWidthHeight(120, 100))
-}
-
-func (w *Window) showUnreadable(err error) {
-	dialog.ShowError(fault.New(fault.Invalid, "That cannot be opened: %w.", err).
-		Fix("Check that you may read it, or choose another."), w.window)
+	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/dlclark/regexp2/v2"
 
 	"shale/engine"
+	"shale/gui/filedialog"
 	"shale/gui/look"
 	"shale/telemetry"
 )
@@ -142,6 +143,7 @@ func withPC(t *testing.T, options Options, prepare func(*fakeBackend), f func(*h
 		backend.fakePC = newFakePC(t)
 		prepare(backend)
 		h := &harness{Window: New(ctx, app, backend, options), t: t, backend: backend, queue: make(chan func(), 1)}
+		h.systemDialog = func(context.Context, filedialog.Request) ([]string, error) { return nil, filedialog.ErrNone }
 		defer regexp2.StopTimeoutClock() // which the colouring of code starts
 		defer h.workers.Wait()
 		defer cancel()

@@ -8,17 +8,31 @@ import (
 	"shale/gui/prose"
 )
 
-const sheetWidth = 440
+const (
+	sheetWidth     = 440
+	tallSheetWidth = 600
+	sheetMargin    = 16
+)
 
-// sheet shows a card in the middle of the dimmed window, and gives focus the keyboard until it is dismissed.
+// sheet shows a card in the middle of the dimmed window, and gives focus the keyboard until it is dismissed. It scrolls
+// where the window is too low for it.
 func (w *Window) sheet(card *look.Box, focus fyne.Focusable) (dismiss func()) {
+	middle := look.Column(0, look.Spacer(), card, look.Spacer()).Pad(pageMargin, sheetMargin).Limit(sheetWidth)
+	return w.overlay(look.Column(0, look.Grow(look.NewScroller(middle))), focus)
+}
+
+// tallSheet is a sheet as high as the window, for content that grows and scrolls by itself.
+func (w *Window) tallSheet(content *look.Box, focus fyne.Focusable) (dismiss func()) {
+	return w.overlay(look.Column(0, look.Grow(content.Card().Pad(20, 18))).Pad(pageMargin, sheetMargin).Limit(tallSheetWidth), focus)
+}
+
+func (w *Window) overlay(content *look.Box, focus fyne.Focusable) (dismiss func()) {
 	canvas := w.window.Canvas()
-	scrim := look.Column(0, look.Spacer(), card, look.Spacer()).Pad(pageMargin, pageMargin).Limit(sheetWidth).Paint(look.Scrim, "", 0)
-	canvas.Overlays().Add(scrim)
-	scrim.Resize(canvas.Size())
+	canvas.Overlays().Add(content.Paint(look.Scrim, "", 0))
+	content.Resize(canvas.Size())
 	canvas.Focus(focus)
 	return func() {
-		canvas.Overlays().Remove(scrim)
+		canvas.Overlays().Remove(content)
 		w.focus()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"fyne.io/fyne/v2/driver/desktop"
 
 	"shale/gui/backend"
+	"shale/gui/filedialog"
 	"shale/gui/look"
 )
 
@@ -70,6 +71,9 @@ type Window struct {
 	loader   loader
 	latest   snapshot
 
+	systemDialog func(context.Context, filedialog.Request) ([]string, error)
+	browsed      string // the folder in which the window's own file dialog last ended
+
 	app       fyne.App
 	size      fyne.Size // that the next Show gives the window
 	onClose   func()
@@ -81,7 +85,7 @@ func New(ctx context.Context, app fyne.App, service Backend, options Options) *W
 	app.Settings().SetTheme(look.Theme{})
 	w := &Window{
 		ctx: ctx, backend: service, options: options, wake: make(chan struct{}, 1), window: app.NewWindow("Shale"),
-		app: app, size: fyne.NewSize(1080, 740), shortcuts: map[desktop.CustomShortcut]func(){},
+		app: app, size: fyne.NewSize(1080, 740), shortcuts: map[desktop.CustomShortcut]func(){}, systemDialog: filedialog.Ask,
 	}
 	w.latest.inEffect, w.latest.stored = service.InEffect(), service.Settings()
 	w.loader.window = w

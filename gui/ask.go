@@ -96,7 +96,8 @@ func (p *chatPage) withdraw(c *conversation, before int, err error) {
 	c.reply = nil
 	if err != nil {
 		cause, remedy := fault.Explain(err)
-		c.failure = &fault.Error{Kind: fault.Runtime, Cause: cause, Remedy: strings.TrimSpace(remedy + " The earlier answer is kept.")}
+		remedy = strings.TrimSpace(remedy + " The earlier answer is kept.")
+		c.failure = &fault.Error{Kind: fault.Runtime, Cause: cause, Remedy: remedy, Setting: settingOf(err)}
 	}
 	p.window.work(func() { p.save(c) })
 	if p.chat == c {

@@ -29,6 +29,8 @@ type faultCard struct {
 	cause, remedy *prose.View
 	outcome       *look.Label  // hidden unless the owner has something to say
 	link          *look.Button // hidden unless the error has an address
+	mend          *look.Button // hidden unless window is set, and has a way to the remedy
+	window        *Window
 	err           error
 }
 
@@ -38,11 +40,22 @@ func newFaultCard(actions ...fyne.CanvasObject) *faultCard {
 	c.outcome.Hide()
 	icon := look.Column(0, look.NewIcon(theme.ErrorIcon(), theme.ColorNameError, 20))
 	c.link = look.NewButton(look.Primary, "Download", theme.DownloadIcon(), c.openLink)
-	actions = slices.Insert(actions, 0, fyne.CanvasObject(c.link))
-	actions = append(actions, look.Spacer(), look.NewCopyButton("Copy error", func() string { return c.err.Error() }))
-	text := look.Column(10, look.Column(2, c.cause, c.remedy, c.outcome), look.Row(8, actions...))
+	c.mend = look.NewButton(look.Primary, "Change", nil, func() {
+		_, action := c.window.wayOut(c.err)
+		action()
+	})
+	c.mend.Hide()
+	buttons := look.Wrap(8, 6, slices.Insert(actions, 0, fyne.CanvasObject(c.link), fyne.CanvasObject(c.mend))...)
+	copyError := look.NewCopyButton("Copy error", func() string { return c.err.Error() })
+	text := look.Column(10, look.Column(2, c.cause, c.remedy, c.outcome), look.Row(8, look.Grow(buttons), copyError))
 	c.content = look.Row(10, icon, look.Grow(text)).Stretch().Card().Paint(look.ErrorTint, look.Line, 12)
 	c.content.Hide()
+	return c
+}
+
+// leadingTo gives the card a button for a remedy that names a setting or a page of the window.
+func (c *faultCard) leadingTo(w *Window) *faultCard {
+	c.window = w
 	return c
 }
 
@@ -53,12 +66,17 @@ func (c *faultCard) show(err error) {
 		return
 	}
 	c.err = err
-	cause, remedy := fault.ExplainWith(err, settingName)
+	cause, remedy := plainWords(err)
 	if runes := []rune(cause); len(runes) > maxFaultRunes {
 		cause = string(runes[:maxFaultRunes]) + "…"
 	}
 	c.cause.SetText(cause)
 	c.remedy.SetText(remedy)
+	if c.window != nil {
+		caption, _ := c.window.wayOut(err)
+		c.mend.Set(caption, nil)
+		look.SetVisible(c.mend, caption != "")
+	}
 	f, isFault := errors.AsType[*fault.Error](err)
 	look.SetVisible(c.link, isFault && f.Address != "")
 	if isFault {
@@ -83,7 +101,7 @@ type failureCard struct {
 func newFailureCard(l *loader, actions ...fyne.CanvasObject) *failureCard {
 	c := &failureCard{loader: l, dismiss: look.NewButton(look.Quiet, "Dismiss", nil, l.dismiss)}
 	retry := look.NewButton(look.Outlined, "Load again", theme.ViewRefreshIcon(), l.retry)
-	c.faultCard = newFaultCard(slices.Concat([]fyne.CanvasObject{retry}, actions, []fyne.CanvasObject{c.dismiss})...)
+	c.faultCard = newFaultCard(slices.Concat([]fyne.CanvasObject{retry}, actions, []fyne.CanvasObject{c.dismiss})...).leadingTo(l.window)
 	return c
 }
 
@@ -99,6 +117,7 @@ type loadCards struct {
 	loading           *look.Box
 	title, step, size *look.Label
 	meter             *look.Meter
+	onCancel          func()
 
 	failed *failureCard
 
@@ -110,18 +129,18 @@ type loadCards struct {
 // newLoadCards puts onLoaded beside the loaded model's name, and onFailed beside "Load again".
 func newLoadCards(l *loader, onLoaded *look.Button, onFailed ...fyne.CanvasObject) *loadCards {
 	c := &loadCards{
-		meter: look.NewMeter(),
+		meter: look.NewMeter(), onCancel: l.cancel,
 		title: look.NewLabel("", look.Strong(look.SizeBody)), step: look.NewLabel("", look.Small()), size: look.NewLabel("", look.Small()),
 		name: look.NewLabel("", look.Strong(look.SizeBody)), facts: look.NewLabel("", look.Small()),
 		placement: prose.NewPlain("", look.Style{Size: 13}),
 		notes:     prose.NewPlain("", look.Style{Size: 13, Color: theme.ColorNameWarning}),
 	}
 	progress := look.Column(8, c.title, c.meter, look.Row(12, look.Grow(c.step), c.size))
-	c.loading = look.Row(20, look.Grow(progress), look.NewButton(look.Outlined, "Cancel", nil, l.cancel)).Card()
+	c.loading = look.Row(20, look.Grow(progress), look.NewButton(look.Outlined, "Cancel", nil, func() { c.onCancel() })).Card()
 	c.failed = newFailureCard(l, onFailed...)
-	c.loaded = look.Column(6,
+	c.loaded = look.Column(2,
 		look.Row(8, look.NewIcon(theme.ConfirmIcon(), theme.ColorNameSuccess, 18), c.name, look.Grow(c.facts), onLoaded),
-		c.placement, c.notes).Card()
+		c.notes, look.NewFold("Details", look.Column(0, c.placement), l.window.redraw).Box).Card().Pad(16, 10)
 	return c
 }
 
@@ -143,8 +162,8 @@ func (c *loadCards) update(now snapshot, showLoaded bool) {
 	look.SetVisible(c.loaded, now.loaded() && showLoaded)
 	if m := now.Model; now.loaded() {
 		c.name.SetText(now.modelName())
-		c.facts.SetText(joinFacts(m.Architecture, units.Count(m.ContextTokens)+" tokens of context"))
-		c.placement.SetText(m.Placement)
+		c.facts.SetText("Room for " + tokens(m.ContextTokens) + " a chat")
+		c.placement.SetText(joinFacts(m.Architecture, m.Placement))
 		c.notes.SetText(strings.Join(m.Notes, "\n"))
 		look.SetVisible(c.notes, len(m.Notes) > 0)
 	}

@@ -28,11 +28,12 @@ type chatPage struct {
 	readClipboard func(ctx context.Context, mostBytes int) (clipboard.Content, error)
 	readDocument  func(ctx context.Context, name string, data []byte) (document.Document, error)
 
-	chat    *conversation
-	opened  map[string]*conversation // by id; what is here is newer than the disk
-	wanted  string                   // the chat that is being read from the disk, if one is
-	seen    map[string]engine.Info   // each model as it was last loaded
-	counter counter
+	chat      *conversation
+	opened    map[string]*conversation // by id; what is here is newer than the disk
+	wanted    string                   // the chat that is being read from the disk, if one is
+	seen      map[string]engine.Info   // each model as it was last loaded
+	counter   counter
+	cancelled string // the id of the model whose load the user has cancelled here
 	// seenLoad says that the user has dismissed, or written past, the card of the loaded model.
 	seenLoad bool
 
@@ -41,12 +42,15 @@ type chatPage struct {
 	latest     *look.Button
 	following  bool
 	welcome    *look.Box
+	mark       *look.Box // the logo in the welcome
 	turns      *look.Box
 	transcript *transcript
 	list       *chatList
 	offer      *offerCard
 	cards      *loadCards
 	problem    *faultCard
+	notice     *look.Box             // holds the most pressing of those cards
+	noticed    *look.Box             // which is this one
 	saveErr    atomic.Pointer[error] // why the latest save failed
 	composer   *composer
 }
@@ -63,16 +67,19 @@ func newChatPage(w *Window) *chatPage {
 	p.transcript.feed.OnFollow = func(following bool) { p.following = following; w.requestFrame() }
 	p.latest = look.NewButton(look.Quiet, "Jump to the end", theme.MoveDownIcon(), p.transcript.feed.Follow)
 	suggest := func(prompt string) { p.ask(p.chat, p.chat.length(), chats.Message{Prompt: prompt}) }
-	p.welcome = look.Grow(look.NewScroller(look.Column(0, look.Grow(newWelcome(suggest))).Pad(pageMargin, 20).Limit(columnWidth)))
+	p.mark = centred(logo(56))
+	p.welcome = look.Grow(look.NewScroller(look.Column(0, look.Grow(newWelcome(p.mark, suggest))).Pad(pageMargin, 10).Limit(columnWidth)))
 	p.turns = look.Grow(p.transcript.feed)
 	p.offer = newOfferCard(&w.loader, p.showModels)
 	dismiss := look.NewSmallButton("", theme.CancelIcon(), func() { p.seenLoad = true; w.redraw() })
 	p.cards = newLoadCards(&w.loader, dismiss, look.NewButton(look.Outlined, "Choose another model", nil, p.showModels))
-	p.problem = newFaultCard(look.NewButton(look.Outlined, "Dismiss", nil, func() { p.report(nil); w.redraw() }))
+	p.problem = newFaultCard(look.NewButton(look.Outlined, "Dismiss", nil, func() { p.report(nil); w.redraw() })).leadingTo(w)
+	p.cards.onCancel = p.cancelLoad
 	p.bindKeys()
 
 	p.picker = look.NewTile(look.Quiet, look.Row(4, p.model, look.NewIcon(theme.MenuDropDownIcon(), look.Muted, 18)).Pad(8, 6), p.chooseModel)
-	foot := look.Column(10, append(p.cards.objects(), p.offer.content, p.problem.content, p.composer.content)...)
+	p.notice = look.Column(0)
+	foot := look.Column(10, p.notice, p.composer.content)
 	p.page = page{
 		title: "Chat", icon: svg("chat", assets.ChatSVG), focus: p.composer.input, aside: p.list.content,
 		update: p.refresh, drop: p.dropped,
@@ -93,26 +100,43 @@ func (p *chatPage) post(f func()) {
 }
 
 func (p *chatPage) refresh(now snapshot) {
-	if now.loaded() {
-		p.seen[now.Model.ID] = now.Model
+	for _, m := range now.All() {
+		if m.Loaded() {
+			p.seen[m.Model.ID] = m.Model
+		}
 	}
-	counting := ""
-	if p.answers(now) {
-		counting = now.Model.ID
+	model, counting := p.modelOf(p.chat), ""
+	if model.stats.Loaded() {
+		counting = model.name()
 	}
-	p.counter.use(counting, p.blind())
+	p.counter.use(counting, model.blind())
 	p.model.SetText(p.modelCaption(now))
 	if system := now.inEffect.SystemPrompt; !p.chat.ownSystem && system != p.chat.system() {
 		p.chat.change(func(c *chats.Chat) { c.System = system })
 	}
 	turns := p.chat.length()
+	look.SetVisible(p.mark, !p.window.low())
 	look.SetVisible(p.welcome, turns == 0)
 	look.SetVisible(p.turns, turns > 0)
 	look.SetVisible(p.latest, turns > 0 && !p.following)
+	now.Stats = model.stats
 	p.composer.update(now)
 	p.transcript.update()
-	p.offer.update(now)
-	p.cards.update(now, !p.seenLoad)
+	p.updateCards(now, model.own)
+}
+
+// updateCards shows only the most pressing card above the composer.
+func (p *chatPage) updateCards(now snapshot, ownModel bool) {
+	p.offer.update(now, ownModel)
+	p.cards.update(now, !p.seenLoad && !ownModel)
+	cards := []*look.Box{p.problem.content, p.cards.loading, p.cards.failed.content, p.offer.content, p.cards.loaded}
+	i := slices.IndexFunc(cards, (*look.Box).Visible)
+	look.SetVisible(p.notice, i >= 0)
+	if i >= 0 && cards[i] != p.noticed {
+		p.noticed = cards[i]
+		p.notice.SetChildren(p.noticed)
+		p.noticed.Refresh() // it may have missed a change of theme
+	}
 }
 
 // report shows an error above the composer, or for nil takes it away.
@@ -155,10 +179,12 @@ func (p *chatPage) stop() {
 	p.window.focus()
 }
 
-// startNew also ends the reply, which would keep the model from the new chat.
+// startNew keeps the model, and ends the reply, which would keep that from the new chat.
 func (p *chatPage) startNew() {
 	p.stop()
-	p.show(newConversation(p.store, chats.New(time.Now())))
+	next := chats.New(time.Now())
+	next.Options.Model = p.chat.options().Model
+	p.show(newConversation(p.store, next))
 }
 
 // open shows a stored chat, at its end or where a search found it. The reply of the one before goes on.

@@ -43,7 +43,7 @@ func benchmarkChat(b *testing.B, step string, turns int) {
 	backend := &fakeBackend{fakePC: fakePC{file: settings.In(b.TempDir(), func(settings.Settings) error { return nil })}}
 	backend.store("model", starterID)
 	ctx, cancel := context.WithCancel(b.Context())
-	w := New(ctx, test.NewTempApp(b), backend, Options{ChatsDir: dir})
+	w := New(ctx, test.NewTempApp(b), &backend.screen, backend, Options{ChatsDir: dir})
 	defer w.workers.Wait()
 	defer cancel()
 	w.Show()

@@ -38,7 +38,7 @@ func effortCaption(effort chat.Effort, offered []chat.Effort) string {
 }
 
 // efforts are those of the chat's model, as it was last seen loaded.
-func (p *chatPage) efforts() []chat.Effort { return p.seen[p.modelID()].Efforts }
+func (p *chatPage) efforts() []chat.Effort { return p.info().Efforts }
 
 func (p *chatPage) changeOptions(c *conversation, f func(*chats.Chat)) {
 	c.change(f)

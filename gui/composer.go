@@ -127,7 +127,7 @@ func (c *composer) pictureWarning(now snapshot, m chats.Message) string {
 // updateContext shows the size of the next prompt, in the context of the model that will get it.
 func (c *composer) updateContext(unsent chats.Message) {
 	p, current := c.page, c.page.chat
-	size := p.seen[p.modelID()].ContextTokens
+	size := p.info().ContextTokens
 	used := p.counter.unsent(unsent)
 	if !current.answering() {
 		used = used.plus(p.counter.history(current))
@@ -141,7 +141,7 @@ func (c *composer) updateContext(unsent chats.Message) {
 	if used.pending { // a guess between two counts would only flicker
 		return
 	}
-	color := theme.ColorNamePrimary
+	color := look.Context
 	if used.tokens >= size {
 		color = theme.ColorNameError
 	} else if used.tokens*100 >= size*nearlyFull {

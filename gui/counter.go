@@ -112,9 +112,9 @@ func (c *counter) run(name string, era int, part countedPart, count func() (int,
 	}
 }
 
-func (c *counter) prompt(messages []chat.Message) (int, error) {
+func (c *counter) prompt(model string, messages []chat.Message) (int, error) {
 	w := c.page.window
-	return w.backend.Count(w.ctx, engine.Request{Messages: messages})
+	return w.backend.Count(w.ctx, engine.Request{Model: model, Messages: messages})
 }
 
 // placeholder is a message of one token, since templates may refuse an empty one.
@@ -122,17 +122,17 @@ var placeholder = chats.Message{Prompt: "a"}
 
 // message counts what a message holds, without what the template puts around it.
 func (c *counter) message(name, version string, m chats.Message, guess tokenCount) tokenCount {
-	blind := c.blind
+	model, blind := c.model, c.blind
 	return c.part(name, version, guess, func() (int, error) {
 		composed, err := c.page.store.Compose(m, blind)
 		if err != nil {
 			return 0, err
 		}
-		whole, err := c.prompt([]chat.Message{composed})
+		whole, err := c.prompt(model, []chat.Message{composed})
 		if err != nil {
 			return 0, err
 		}
-		frame, err := c.prompt([]chat.Message{{Role: chat.User, Text: placeholder.Prompt}})
+		frame, err := c.prompt(model, []chat.Message{{Role: chat.User, Text: placeholder.Prompt}})
 		return whole - frame + 1, err
 	})
 }
@@ -160,7 +160,7 @@ func (c *counter) unsent(m chats.Message) (sum tokenCount) {
 
 // history counts all of the next prompt but its last message's own text.
 func (c *counter) history(of *conversation) tokenCount {
-	turns, blind := of.nextTurn(), c.blind
+	turns, model, blind := of.nextTurn(), c.model, c.blind
 	var version string
 	guess := read(of, func(now *chats.Chat) (sum tokenCount) {
 		version = of.id + " " + strconv.Itoa(of.revision) + " " + strconv.Itoa(turns)
@@ -179,7 +179,7 @@ func (c *counter) history(of *conversation) tokenCount {
 		if err != nil {
 			return 0, err
 		}
-		tokens, err := c.prompt(messages)
+		tokens, err := c.prompt(model, messages)
 		return tokens - 1, err
 	})
 }

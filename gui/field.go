@@ -13,17 +13,21 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/gui/look"
+	"shale/installer/settings"
 )
 
 const controlWidth = 210
 
 // field is the row of one setting.
 type field struct {
-	content *look.Box
-	key     string
-	show    func(stored string) // puts a value into the control
-	note    string              // shown below the control while there is nothing to warn of
-	usual   string              // what an empty value means, where that is one of the choices
+	content  *look.Box
+	key      string
+	show     func(stored string) // puts a value into the control
+	note     string              // shown below the control while there is nothing to warn of
+	usual    string              // what an empty value means, where that is one of the choices
+	replaces string              // the key of a setting that a change of this one empties
+	entry    *textEntry          // nil unless the value is typed
+	fold     *look.Fold          // nil unless the field is behind Details
 
 	stored  string // as last shown
 	shown   bool
@@ -42,18 +46,25 @@ func newField(key, title, hint string, control fyne.CanvasObject, below ...fyne.
 
 func (f *field) unset(usual string) *field { f.usual = usual; return f }
 
+// value is the field's setting. While the one that it replaces is in force, that stands for it and matches no choice.
+func (f *field) value(stored settings.Settings) string {
+	if f.replaces != "" && stored.Get(f.replaces) != "" {
+		return stored.Get(f.replaces)
+	}
+	return stored.Get(f.key)
+}
+
 // update touches the control only when the stored value changes, so that it never undoes typing.
-func (f *field) update(now snapshot) {
-	stored := now.stored.Get(f.key)
+func (f *field) update(stored string, overridden bool) {
 	if f.saving == 0 && (!f.shown || stored != f.stored) {
 		f.shown, f.stored, f.err = true, stored, nil
 		f.show(cmp.Or(stored, f.usual))
 	}
 	text, color := f.note, theme.ColorNamePrimary
 	if f.err != nil {
-		text, color = "Not saved. "+strings.Replace(f.err.Error(), f.key+" cannot", "It cannot", 1), theme.ColorNameError
-	} else if now.inEffect.Get(f.key) != stored {
-		text, color = "A flag or an environment variable overrides this while Shale runs.", theme.ColorNameWarning
+		text, color = "Not saved. "+strings.Replace(plainSentences(f.err), f.key+" cannot", "It cannot", 1), theme.ColorNameError
+	} else if overridden {
+		text, color = "Shale was started with another value, which counts until it is started without.", theme.ColorNameWarning
 	}
 	if text != f.said {
 		f.said = text
@@ -64,6 +75,7 @@ func (f *field) update(now snapshot) {
 // typed makes a field of an entry, which is saved with Enter or when it is left.
 func (p *settingsPage) typed(f *field, entry *textEntry) *field {
 	var committed string
+	f.entry = entry
 	f.show = func(stored string) { committed = stored; entry.SetText(stored) }
 	entry.onLeft = func() {
 		if entry.Text != committed {

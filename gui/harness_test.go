@@ -30,6 +30,7 @@ type fakeBackend struct {
 	mu                        sync.Mutex
 	stats                     engine.Stats
 	machine                   telemetry.Snapshot
+	screen                    fakeScreen
 	heat                      engine.Heat
 	promptBytes               int64
 	loadErr                   error
@@ -73,7 +74,13 @@ func (b *fakeBackend) note(call string) { b.locked(func() { b.calls = append(b.c
 func (b *fakeBackend) Retry(context.Context) error { b.note("retry"); return nil }
 func (b *fakeBackend) CancelLoad()                 { b.note("cancel load") }
 func (b *fakeBackend) Unload(name string)          { b.note(strings.TrimSpace("unload " + name)) }
+func (b *fakeBackend) Suspend(name string) error   { b.note("suspend " + name); return nil }
 func (b *fakeBackend) UnloadAll()                  { b.note("unload all") }
+
+func (b *fakeBackend) Wake(_ context.Context, name string) (err error) {
+	b.locked(func() { b.calls, err = append(b.calls, "wake "+name), b.loadErr })
+	return err
+}
 
 func (b *fakeBackend) Forget(owner string) (err error) {
 	b.locked(func() { b.calls, err = append(b.calls, "forget "+owner), b.forgetErr })
@@ -114,6 +121,15 @@ func (b *fakeBackend) Count(_ context.Context, request engine.Request) (tokens i
 	return tokens, nil
 }
 
+// fakeScreen has no size unless a test gives it one.
+type fakeScreen struct {
+	width, height int
+	zoom          float32
+}
+
+func (s *fakeScreen) WorkArea() (width, height int) { return s.width, s.height }
+func (s *fakeScreen) SetZoom(factor float32)        { s.zoom = factor }
+
 // harness is a window on a fake clock, whose frames run on the test's goroutine as they would on Fyne's.
 type harness struct {
 	*Window
@@ -142,13 +158,15 @@ func withPC(t *testing.T, options Options, prepare func(*fakeBackend), f func(*h
 		backend.results = make(chan engine.Result)
 		backend.fakePC = newFakePC(t)
 		prepare(backend)
-		h := &harness{Window: New(ctx, app, backend, options), t: t, backend: backend, queue: make(chan func(), 1)}
+		h := &harness{Window: New(ctx, app, &backend.screen, backend, options), t: t, backend: backend, queue: make(chan func(), 1)}
 		h.systemDialog = func(context.Context, filedialog.Request) ([]string, error) { return nil, filedialog.ErrNone }
 		defer regexp2.StopTimeoutClock() // which the colouring of code starts
 		defer h.workers.Wait()
 		defer cancel()
 		go h.watch(func(frame func()) { h.queue <- frame })
-		h.size = fyne.NewSize(900, 700)
+		if options.WindowFile == "" {
+			h.size = fyne.NewSize(900, 700)
+		}
 		h.Show()
 		h.settle()
 		f(h)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+
+	"shale/gui/backend"
 )
 
 // loader starts and ends loads, and remembers which failure the user has dismissed.
@@ -15,6 +17,17 @@ type loader struct {
 // load makes a model the default. For "", it loads the default again.
 func (l *loader) load(ref string) {
 	l.start(func(ctx context.Context) error { return l.window.backend.Load(ctx, ref) })
+}
+
+// reload loads a model again with its present settings. It is for workers.
+func (w *Window) reload(m backend.Installed) error {
+	if m.Default {
+		return w.backend.Load(w.ctx, "")
+	}
+	if err := w.backend.Suspend(m.Name); err != nil {
+		return err
+	}
+	return w.backend.Wake(w.ctx, m.Name)
 }
 
 // retry leaves the name to the backend, since the load may have begun elsewhere.

@@ -1,44 +1,135 @@
 package gui
 
 import (
+	"context"
+	"errors"
+	"slices"
+
 	"fyne.io/fyne/v2"
 
 	"shale/engine"
+	"shale/gui/backend"
+	"shale/gui/chats"
 )
 
-// modelID names the model that answers the current chat, or is empty if there is none.
-func (p *chatPage) modelID() string { return p.window.latest.Model.ID }
+// mostInMenu bounds a menu of models. The Models page has them all.
+const mostInMenu = 20
 
-// answers reports whether the current chat's model is loaded.
-func (p *chatPage) answers(now snapshot) bool { return now.loaded() && now.Model.ID == p.modelID() }
+// modelMenu lists the installed models: the default, the loaded ones and the checked one first.
+func modelMenu(now snapshot, checkedID string, choose func(backend.Installed)) (items []*fyne.MenuItem) {
+	var first, rest []backend.Installed
+	for _, m := range now.installed {
+		if _, loaded := now.Of(m.Name); loaded || m.Default || m.ID == checkedID {
+			first = append(first, m)
+		} else if len(rest) < mostInMenu {
+			rest = append(rest, m)
+		}
+	}
+	listed := slices.Concat(first, rest)
+	for _, m := range listed[:min(len(listed), mostInMenu)] {
+		label := now.name(m.Name)
+		if slices.ContainsFunc(listed, func(other backend.Installed) bool { return other.ID != m.ID && now.name(other.Name) == label }) {
+			label += " (" + m.Name + ")"
+		}
+		items = append(items, &fyne.MenuItem{Label: label, Checked: m.ID == checkedID, Action: func() { choose(m) }})
+	}
+	return items
+}
 
-// blind reports that the chat's model takes no pictures. Until it is loaded, that is not known.
-func (p *chatPage) blind() bool { return p.answers(p.window.latest) && !p.window.latest.Vision.Enabled }
+// chatModel is the model that answers a chat.
+type chatModel struct {
+	backend.Installed // zero before the first setup
+	stats             engine.Stats
+	own               bool // it is not the default model
+}
+
+// modelOf gives the default for a chat that has chosen no model, or one that is no longer there.
+func (p *chatPage) modelOf(c *conversation) chatModel {
+	now := p.window.latest
+	if m, ok := now.installedAs(c.options().Model); ok && !m.Default {
+		stats, _ := now.Of(m.Name)
+		return chatModel{Installed: m, stats: stats, own: true}
+	}
+	return chatModel{Installed: now.defaultModel(), stats: now.Stats}
+}
+
+// name is as the engine's statistics have it. Of a default that is being replaced, they know sooner than the list.
+func (m chatModel) name() string {
+	if m.stats.Model.ID != "" {
+		return m.stats.Model.ID
+	}
+	return m.Name
+}
+
+// requested is the Model of a request. Naming a default that the user has unloaded loads it again.
+func (m chatModel) requested() string {
+	if m.own || m.stats.State == engine.Unloaded && !m.stats.Suspended {
+		return m.Name
+	}
+	return ""
+}
+
+// blind reports that the model takes no pictures. Until it is loaded, that is not known.
+func (m chatModel) blind() bool { return m.stats.Loaded() && !m.stats.Vision.Enabled }
+
+func (p *chatPage) blind() bool { return p.modelOf(p.chat).blind() }
+
+// info is the current chat's model as it was last seen loaded.
+func (p *chatPage) info() engine.Info { return p.seen[p.modelOf(p.chat).name()] }
 
 func (p *chatPage) modelCaption(now snapshot) string {
-	if now.loaded() || now.State == engine.Loading || now.Suspended {
-		return now.modelName()
+	if name := p.modelOf(p.chat).name(); name != "" {
+		return now.name(name)
 	}
 	return "Choose a model"
 }
 
-// chooseModel lists the models that are on the disk.
 func (p *chatPage) chooseModel() {
-	var items []*fyne.MenuItem
-	for _, m := range p.window.latest.models {
-		if m.Installed {
-			items = append(items, &fyne.MenuItem{Label: nameOf(m), Checked: m.ID == p.modelID(), Action: func() { p.useModel(m.ID) }})
-		}
-	}
+	items := modelMenu(p.window.latest, p.modelOf(p.chat).ID, p.useModel)
 	if len(items) > 0 {
 		items = append(items, fyne.NewMenuItemSeparator())
 	}
 	p.window.menu(p.picker, append(items, fyne.NewMenuItem("All models…", p.showModels))...)
 }
 
-func (p *chatPage) useModel(id string) {
-	if id != p.modelID() || !p.window.latest.loaded() {
-		p.window.loader.load(id)
+// useModel gives the current chat a model, and loads that at once. The default stays as it is for other chats and the API.
+func (p *chatPage) useModel(m backend.Installed) {
+	w := p.window
+	if w.latest.inEffect.Model == "" { // the first model becomes the default
+		w.loader.load(m.ID)
+		return
+	}
+	p.report(nil)
+	p.changeOptions(p.chat, func(now *chats.Chat) { now.Options.Model = m.ID })
+	w.ask(func() func() {
+		err := w.backend.Wake(w.ctx, m.Name)
+		return func() {
+			// A failure of the default has a card of its own.
+			if now := p.modelOf(p.chat); err != nil && now.own && now.ID == m.ID && !errors.Is(err, context.Canceled) && p.cancelled != m.ID {
+				p.report(err)
+			}
+		}
+	})
+	p.cancelled = ""
+}
+
+// cancelLoad ends the load of the current chat's model.
+func (p *chatPage) cancelLoad() {
+	w, m := p.window, p.modelOf(p.chat)
+	if !m.own {
+		w.loader.cancel()
+		return
+	}
+	p.cancelled = m.ID
+	w.work(func() { w.backend.Unload(m.Name) })
+}
+
+// followDefault has the open chat take a model that the user has just loaded on another page.
+func (p *chatPage) followDefault(before, now snapshot) {
+	if before.stored.Model != now.stored.Model && p.chat.options().Model != "" {
+		c := p.chat
+		c.change(func(now *chats.Chat) { now.Options.Model = "" })
+		p.window.work(func() { p.save(c) })
 	}
 }
 

@@ -24,12 +24,14 @@ func TestStoredModelFromOfferToUnload(t *testing.T) {
 
 		model.Placement, model.Notes = "All is on the card.", []string{"The context was lowered."}
 		h.setStats(engine.Stats{State: engine.Ready, Model: model})
-		h.wantShown("Ready", "All is on the card.", "The context was lowered.")
+		h.wantShown("Ready", "The context was lowered.")
+		h.click("Details")
+		h.wantShown("All is on the card.")
 		h.say("hi")
 		h.wantAbsent("All is on the card.")
 
 		h.click("Models")
-		h.wantShown("All is on the card.")
+		h.wantShown("The context was lowered.")
 		h.click("Load")
 		h.click("Unload")
 		h.wantCalls("load starter", "cancel load", "load other", "unload")

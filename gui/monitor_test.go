@@ -83,6 +83,7 @@ func TestMonitorsButtonsAreInReach(t *testing.T) {
 		history := make([]engine.Record, 12)
 		history[11].Client = "oldest"
 		h.setStats(engine.Stats{State: engine.Ready, Model: engine.Info{ID: "starter"}, Experts: engine.Experts{Slots: 2}, History: history})
+		h.click("Details")
 		h.wantShown("Ready Small One", "Least used of 3 experts")
 		h.wantAbsent("oldest")
 		h.click("By number")

@@ -202,8 +202,11 @@ func (b *fakeBackend) ResumeJob(int64) {
 func (b *fakeBackend) CancelJob(id int64) { b.note(fmt.Sprint("cancel job ", id)) }
 
 func (b *fakeBackend) Installed() (all []backend.Installed) {
+	chosen := b.Settings().Model
 	for _, m := range b.Models() {
-		if m.Installed {
+		if m.ID == chosen {
+			all = slices.Insert(all, 0, backend.Installed{ID: m.ID, Name: m.ID, Title: m.Name, Default: true})
+		} else if m.Installed {
 			all = append(all, backend.Installed{ID: m.ID, Name: m.ID, Title: m.Name})
 		}
 	}

@@ -16,12 +16,12 @@ import (
 
 // The colours of what a plan places. A thing has the same one wherever it goes.
 const (
-	weightColor  = look.Busy
-	expertColor  = theme.ColorNamePrimary
-	kvColor      = look.Violet
-	computeColor = look.Muted
-	encoderColor = look.Orange
-	tableColor   = theme.ColorNameWarning
+	weightColor  = look.Weights
+	expertColor  = look.ExpertsOnCard
+	kvColor      = look.Context
+	computeColor = look.WorkSpace
+	encoderColor = look.Pictures
+	tableColor   = look.Weights
 	reserveColor = look.Line
 )
 
@@ -53,12 +53,12 @@ func placement(p plan.Plan, cardName func(key string) string) *look.Box {
 		rows = append(rows, room(cmp.Or(cardName(e.Card), e.Card), "", 0, use{"Image encoder", e.Bytes, encoderColor}))
 	}
 	rows = append(rows, room("RAM", "", p.RAM.BudgetBytes,
-		use{"Weights", p.RAM.WeightBytes, weightColor}, use{"Experts", p.RAM.ExpertBytes, expertColor},
+		use{"Weights", p.RAM.WeightBytes, weightColor}, use{"Experts", p.RAM.ExpertBytes, look.ExpertsInRAM},
 		use{"Context", p.RAM.KVBytes, kvColor}, use{"Image encoder", p.RAM.EncoderBytes, encoderColor},
 		use{"Work space", p.RAM.ComputeBytes, computeColor}, use{"Shared with the card", p.RAM.CardBytes, reserveColor}))
 	if p.Disk != (plan.Disk{}) {
 		rows = append(rows, room("Disk", "read as needed", 0,
-			use{"Experts", p.Disk.ExpertBytes, expertColor}, use{"N-gram table", p.Disk.TableBytes, tableColor}))
+			use{"Experts", p.Disk.ExpertBytes, look.ExpertsInRAM}, use{"N-gram table", p.Disk.TableBytes, tableColor}))
 	}
 	return listCard(rows...)
 }

@@ -24,7 +24,8 @@ func (w *Window) OnClose(inTray func() bool, quit func()) {
 
 // Show brings the window to the front. The first time, that is the setup unless a model has been chosen.
 func (w *Window) Show() {
-	if !w.visible.Swap(true) {
+	isNew := !w.visible.Swap(true)
+	if isNew {
 		w.furnish()
 	}
 	if !w.setup.offered && w.backend.InEffect().Model == "" {
@@ -32,6 +33,10 @@ func (w *Window) Show() {
 	}
 	w.requestFrame()
 	w.window.Show()
+	if isNew { // only a window that is shown knows its scale
+		w.appearance.resize(w.size)
+		w.appearance.unfitted = true
+	}
 	w.window.RequestFocus()
 	w.focus()
 }

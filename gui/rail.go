@@ -22,6 +22,7 @@ type rail struct {
 	dot              *look.Dot
 	state, model     *look.Label
 	beside, download *look.Label // the other models, and the downloads
+	brand, apiRow    *look.Box
 	api, noAPI       *look.Box
 	address          *look.Label
 	trouble          *look.Label
@@ -60,15 +61,24 @@ func newRail(w *Window) *rail {
 	r.noAPI = look.Column(4,
 		look.Row(6, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 14), r.trouble),
 		r.why).Pad(12, 8)
-	status := listCard(look.Column(1, look.Row(8, r.dot, r.state), r.model, r.beside, r.download).Pad(12, 8), look.Column(0, r.api, r.noAPI))
-	r.content = railFrame(w.options.Version, look.Column(2, entries...), look.Grow(aside), look.Column(6, look.Row(2, minor...), status))
+	r.apiRow = look.Column(0, look.Rule(), r.api, r.noAPI)
+	status := listCard(look.Column(0, look.Column(1, look.Row(8, r.dot, r.state), r.model, r.beside, r.download).Pad(12, 8), r.apiRow))
+	r.brand = brand(w.options.Version)
+	r.content = railColumn(r.brand, look.Column(2, entries...), look.Grow(aside), look.Column(6, look.Row(2, minor...), status))
 	return r
 }
 
 // railFrame puts the app's name above children.
 func railFrame(version string, children ...fyne.CanvasObject) *look.Box {
-	brand := look.Row(8, logo(30), look.NewLabel("Shale", look.Strong(look.SizeTitle)), look.Spacer(), look.NewLabel(version, look.Small()))
-	return look.Column(12, append([]fyne.CanvasObject{brand.Pad(4, 0)}, children...)...).Pad(12, 12).Wide(railWidth).Paint(look.Rail, "", 0)
+	return railColumn(append([]fyne.CanvasObject{brand(version)}, children...)...)
+}
+
+func railColumn(children ...fyne.CanvasObject) *look.Box {
+	return look.Column(12, children...).Pad(12, 12).Wide(railWidth).Paint(look.Rail, "", 0)
+}
+
+func brand(version string) *look.Box {
+	return look.Row(8, logo(30), look.NewLabel("Shale", look.Strong(look.SizeTitle)), look.Spacer(), look.NewLabel(version, look.Small())).Pad(4, 0)
 }
 
 func (r *rail) highlight(front *page) {
@@ -81,8 +91,11 @@ func (r *rail) highlight(front *page) {
 	}
 }
 
-func (r *rail) update(now snapshot) {
-	look.SetVisible(r.api, now.apiURL != "")
+// update leaves a low window's room to the chats. The Connect page has the API's address too.
+func (r *rail) update(now snapshot, low bool) {
+	look.SetVisible(r.brand, !low)
+	look.SetVisible(r.api, now.apiURL != "" && !low)
+	look.SetVisible(r.apiRow, r.api.Visible() || now.apiErr != nil)
 	look.SetVisible(r.noAPI, now.apiErr != nil)
 	r.address.SetText(now.apiURL)
 	if now.apiURL == "" {
@@ -91,7 +104,7 @@ func (r *rail) update(now snapshot) {
 		r.trouble.SetText("The API has not moved")
 	}
 	if now.apiErr != nil {
-		r.why.SetText(now.apiErr.Error())
+		r.why.SetText(plainSentences(now.apiErr))
 	}
 	r.dot.SetColor(stateColor(now.Shown()))
 	background := now.backgroundJobs()

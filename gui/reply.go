@@ -44,7 +44,7 @@ type replyState struct {
 // generate answers the last turn of c, after what has been begun of its reply. The question is on the disk before the
 // model sees it, and the reply before it shows as ended. The version before is as for answer.
 func (p *chatPage) generate(c *conversation, begun replyState, before int) *reply {
-	w, last, blind := p.window, c.length()-1, p.blind()
+	w, last, model := p.window, c.length()-1, p.modelOf(c)
 	ctx, cancel := context.WithCancel(w.ctx)
 	r := newReply(begun, cancel)
 	var savedAt time.Time
@@ -57,7 +57,7 @@ func (p *chatPage) generate(c *conversation, begun replyState, before int) *repl
 		defer cancel()
 		save(begun)
 		var result engine.Result
-		request, err := p.request(c.snapshot(), blind)
+		request, err := p.request(c.snapshot(), model)
 		if err == nil {
 			result, err = w.backend.Generate(ctx, request, func(event engine.Event) {
 				r.hear(event)
@@ -83,10 +83,11 @@ func (p *chatPage) generate(c *conversation, begun replyState, before int) *repl
 }
 
 // request asks for the reply to a chat's last turn, or for the rest of it. It reads the disk.
-func (p *chatPage) request(c chats.Chat, blind bool) (engine.Request, error) {
+func (p *chatPage) request(c chats.Chat, model chatModel) (engine.Request, error) {
 	last := c.Turns[len(c.Turns)-1]
-	messages, err := p.store.Prompt(c, len(c.Turns)-1, last.Message, blind)
+	messages, err := p.store.Prompt(c, len(c.Turns)-1, last.Message, model.blind())
 	r := engine.Request{Messages: messages, Client: "chat", Owner: c.ID, Effort: effortOf(c.Options), MaxTokens: c.Options.MaxTokens}
+	r.Model = model.requested()
 	r.Sampling.Temperature = c.Options.Temperature
 	if last.Reply.Answer != "" {
 		r.Continue = true
@@ -171,7 +172,7 @@ func (s replyState) stored() chats.Reply {
 		ContextTokens: u.ContextTokens, PromptTokens: u.PromptTokens, ReplyTokens: u.ReplyTokens, ReplyMillis: u.ReplyTime.Milliseconds(),
 	}
 	if s.err != nil {
-		r.Cause, r.Remedy = fault.Explain(s.err)
+		r.Cause, r.Remedy = plainWords(s.err)
 	}
 	return r
 }

@@ -56,20 +56,20 @@ func (c *fullCard) show(s replyState, around turnSetting) {
 }
 
 // largerContext is the size that Enlarge gives the context, or 0 if that would not help or cannot be done.
-func largerContext(now snapshot, s replyState) int {
+func largerContext(now snapshot, model engine.Stats, s replyState) int {
 	const replyShare = 4 // a quarter is for the reply
 	needed := s.usage.PromptTokens + s.usage.ReplyTokens
-	if !s.full || !now.loaded() || now.inEffect.Get(contextKey) != now.stored.Get(contextKey) { // a flag would win
+	if !s.full || !model.Loaded() || now.inEffect.Get(contextKey) != now.stored.Get(contextKey) { // a flag would win
 		return 0
 	}
-	size := 2 * now.Model.ContextTokens
+	size := 2 * model.Model.ContextTokens
 	for size > 0 && size-size/replyShare < needed {
 		size *= 2
 	}
-	if trained := now.Model.TrainedTokens; trained > 0 {
+	if trained := model.Model.TrainedTokens; trained > 0 {
 		size = min(size, trained)
 	}
-	if size <= max(needed, now.Model.ContextTokens) {
+	if size <= max(needed, model.Model.ContextTokens) {
 		return 0
 	}
 	return size
@@ -98,17 +98,17 @@ func (p *chatPage) makeRoom(prepare func() error) {
 
 // leaveOut takes the oldest turns out of the prompt. They stay in the chat.
 func (p *chatPage) leaveOut() {
-	c, blind := p.chat, p.blind()
+	c, model := p.chat, p.modelOf(p.chat)
 	contextTokens := c.replyTo(c.length() - 1).usage.ContextTokens
-	if now := p.window.latest; p.answers(now) {
-		contextTokens = now.Model.ContextTokens
+	if model.stats.Loaded() {
+		contextTokens = model.stats.Model.ContextTokens
 	}
 	p.makeRoom(func() (err error) {
 		now := c.snapshot()
 		last, from := len(now.Turns)-1, now.LeftOut+1
 		fits := func(more int) bool {
 			now.LeftOut = from + more
-			request, failure := p.request(now, blind)
+			request, failure := p.request(now, model)
 			var size int
 			if failure == nil {
 				size, failure = p.window.backend.Count(p.window.ctx, request)
@@ -137,23 +137,24 @@ const contextKey = "engine.context"
 
 // enlarge loads the model again with a larger context. If this PC cannot hold that, the old size stays.
 func (p *chatPage) enlarge() {
-	w := p.window
-	size, before := largerContext(w.latest, p.chat.replyTo(p.chat.length()-1)), w.latest.stored.Get(contextKey)
+	w, model := p.window, p.modelOf(p.chat)
+	size := largerContext(w.latest, model.stats, p.chat.replyTo(p.chat.length()-1))
+	before := w.latest.stored.For(model.ID).Get(contextKey)
 	p.makeRoom(func() error {
-		if err := w.backend.SetSetting(contextKey, strconv.Itoa(size)); err != nil {
+		if err := w.backend.SetModelSetting(model.ID, contextKey, strconv.Itoa(size)); err != nil {
 			return err
 		}
-		failure := w.backend.Load(w.ctx, "")
+		failure := w.reload(model.Installed)
 		if failure == nil {
 			return nil
 		}
-		if err := w.backend.SetSetting(contextKey, before); err != nil {
+		if err := w.backend.SetModelSetting(model.ID, contextKey, before); err != nil {
 			return err
 		}
 		if errors.Is(failure, context.Canceled) {
 			return fault.New(fault.Invalid, "The context was not enlarged, since the load was cancelled.")
 		}
-		if w.backend.Stats().State == engine.Failed {
+		if !model.own && w.backend.Stats().State == engine.Failed {
 			_ = w.backend.Load(w.ctx, "") // the window shows a failure from the next snapshot
 		}
 		cause, _ := fault.Explain(failure)

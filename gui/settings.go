@@ -2,6 +2,7 @@ package gui
 
 import (
 	"cmp"
+	"context"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -11,11 +12,11 @@ import (
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine"
+	"shale/gui/backend"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/installer/settings"
 	"shale/internal/fault"
-	"shale/internal/options"
 )
 
 // settingsPage saves each value as it is changed.
@@ -28,9 +29,15 @@ type settingsPage struct {
 	reload   *look.Box
 	lan      *field
 	data     *dataRows
+	games    *field
+	// model is the id of the one whose own settings are shown, or empty for the default.
+	model  string
+	picker *look.Button
 	// stale says that the loaded model runs on settings that have changed since.
 	stale bool
-	last  engine.Stats // as the last frame saw it
+	// staleOther is the id of such a model beside the default, or empty.
+	staleOther string
+	last       engine.Stats // as the last frame saw it
 	// saved is closed once the latest change has been saved or refused.
 	saved chan struct{}
 }
@@ -46,15 +53,9 @@ func newSettingsPage(w *Window) *settingsPage {
 	p.reload = look.Column(0, callout(prose.NewPlain("The loaded model still runs on the earlier settings.", look.Style{Size: 13}),
 		look.NewButton(look.Primary, "Reload now", theme.ViewRefreshIcon(), p.reloadModel))).Pad(pageMargin, 10).Limit(columnWidth)
 	parts := []fyne.CanvasObject{p.broken.content}
+	parts = append(parts, section("Appearance", "", listCard(w.appearance.rows...)))
 	for _, g := range p.groups() {
-		var rows []fyne.CanvasObject
-		if g.title == dataGroup {
-			rows = slices.Clone(p.data.rows)
-		}
-		for _, f := range g.fields {
-			p.fields, rows = append(p.fields, f), append(rows, f.content)
-		}
-		parts = append(parts, section(g.title, g.hint, listCard(rows...)))
+		parts = append(parts, p.section(g))
 	}
 	p.scroller = scrolled(append(parts, listCard(question("Rarer settings are in the file", path, openFile())))...)
 	again := look.NewButton(look.Outlined, "Run setup again", nil, func() { w.setup.start("") })
@@ -64,6 +65,61 @@ func newSettingsPage(w *Window) *settingsPage {
 		content: look.Grow(look.Column(0, titleBar("Settings", again), look.Grow(p.scroller), p.reload)),
 	}
 	return p
+}
+
+// section keeps a group's rarer fields behind Details.
+func (p *settingsPage) section(g fieldGroup) *look.Box {
+	rows := slices.Clone(g.rows)
+	for _, f := range g.fields {
+		rows = append(rows, f.content)
+	}
+	p.fields = slices.Concat(p.fields, g.fields, g.details)
+	if len(g.details) == 0 {
+		return section(g.title, g.hint, listCard(rows...))
+	}
+	var rarer []fyne.CanvasObject
+	for _, f := range g.details {
+		rarer = append(rarer, f.content)
+	}
+	fold := look.NewFold("Details", listCard(rarer...), p.window.redraw)
+	for _, f := range g.details {
+		f.fold = fold
+	}
+	return section(g.title, g.hint, listCard(rows...), fold.Box)
+}
+
+// reveal goes to the field of a setting. From the chat, that is for the chat's model.
+func (p *settingsPage) reveal(key string) {
+	w := p.window
+	p.model = ""
+	if m := w.chat.modelOf(w.chat.chat); m.own && w.front == &w.chat.page {
+		p.model = m.ID
+	}
+	f := p.fields[slices.IndexFunc(p.fields, func(f *field) bool { return f.key == key })]
+	if f.fold != nil {
+		f.fold.SetOpen(true)
+	}
+	w.open(&p.page)
+	p.scroller.Reveal(f.content)
+	if f.entry != nil {
+		w.window.Canvas().Focus(f.entry)
+	}
+}
+
+// shownModel is the model whose own settings the page shows and changes. It is zero before the first setup.
+func (p *settingsPage) shownModel() backend.Installed {
+	if m, ok := p.window.latest.installedAs(p.model); ok {
+		return m
+	}
+	return p.window.latest.defaultModel()
+}
+
+func (p *settingsPage) chooseModel() {
+	w := p.window
+	w.menu(p.picker, modelMenu(w.latest, p.shownModel().ID, func(m backend.Installed) {
+		p.model = m.ID
+		w.redraw()
+	})...)
 }
 
 // openPath hands a file or a folder to the desktop.
@@ -78,17 +134,29 @@ func (p *settingsPage) followLoads() {
 		p.stale = false
 	}
 	p.last = now
+	other, _ := p.window.latest.installedAs(p.staleOther)
+	if stats, _ := now.Of(other.Name); other.Name == "" || !stats.Loaded() {
+		p.staleOther = ""
+	}
 }
 
 func (p *settingsPage) refresh(now snapshot) {
 	p.broken.show(cmp.Or(now.settingsErr, unknownKeys(now.unknownSettings)))
 	p.data.update(now)
-	look.SetVisible(p.reload, p.stale && now.loaded())
+	look.SetVisible(p.reload, p.stale && now.loaded() || p.staleOther != "")
+	model := p.shownModel()
+	p.picker.Set(cmp.Or(now.name(model.Name), "Every model"), theme.MenuDropDownIcon())
+	setEnabled(p.picker, len(now.installed) > 0)
+	p.games.note = gamesNote(now.stored)
 	if p.lan.note = ""; len(now.lanURLs) > 0 {
 		p.lan.note = "They reach it at " + strings.Join(now.lanURLs, " or ")
 	}
+	stored := now.stored
+	if model.ID != "" && !model.Default {
+		stored = stored.For(model.ID)
+	}
 	for _, f := range p.fields {
-		f.update(now)
+		f.update(f.value(stored), now.inEffect.Get(f.key) != now.stored.Get(f.key))
 	}
 }
 
@@ -112,19 +180,32 @@ func (p *settingsPage) inTurn(question func() (answer func())) {
 
 func (p *settingsPage) save(f *field, text string) {
 	f.saving++
+	service, shown := p.window.backend, p.shownModel()
+	isOwn := settings.IsForOneModel(f.key)
+	isOthers := isOwn && shown.ID != "" && !shown.Default
 	model := p.window.latest.stored.Model
+	if isOthers {
+		model = shown.ID
+	}
 	p.inTurn(func() func() {
 		var err error
-		if model != "" && settings.IsForOneModel(f.key) {
-			err = p.window.backend.SetModelSetting(model, f.key, text)
+		if isOwn && model != "" {
+			err = service.SetModelSetting(model, f.key, text)
 		} else {
-			err = p.window.backend.SetSetting(f.key, text)
+			err = service.SetSetting(f.key, text)
+		}
+		if err == nil && f.replaces != "" {
+			err = service.SetSetting(f.replaces, "")
 		}
 		return func() {
 			f.saving--
 			f.err = err
-			if err == nil && strings.HasPrefix(f.key, "engine.") && p.window.latest.Model.ID != "" {
-				p.stale = true
+			switch {
+			case err != nil:
+			case isOthers:
+				p.staleOther = model
+			case isOwn || strings.HasPrefix(f.key, "engine."):
+				p.stale = p.window.latest.Model.ID != ""
 			}
 		}
 	})
@@ -132,75 +213,17 @@ func (p *settingsPage) save(f *field, text string) {
 
 // reloadModel waits for the value that the same click has just committed.
 func (p *settingsPage) reloadModel() {
+	w := p.window
 	p.inTurn(func() func() {
 		return func() {
+			if other, ok := w.latest.installedAs(p.staleOther); ok {
+				w.loader.start(func(context.Context) error { return w.reload(other) })
+			}
+			if p.stale {
+				w.loader.load("")
+			}
 			p.stale = false
-			p.window.loader.load("")
-			p.window.open(&p.window.models.page)
+			w.open(&w.models.page)
 		}
 	})
-}
-
-// settingName words a setting that an error's remedy names.
-func settingName(key string) string {
-	switch key {
-	case "engine.context":
-		return "“Context” in Settings"
-	case "engine.kv":
-		return "“KV type” in Settings"
-	case "engine.vision":
-		return "“Image encoder” in Settings"
-	case "engine.image_tokens":
-		return "“Tokens for a picture” in Settings"
-	}
-	return key + " in the settings file"
-}
-
-const dataGroup = "Stored conversations"
-
-type fieldGroup struct {
-	title, hint string
-	fields      []*field
-}
-
-func (p *settingsPage) groups() []fieldGroup {
-	p.lan = p.toggle("api.lan", "Share on the local network", "Other computers can then use the API. This needs a key.")
-	const own = "Each model keeps its own. These are the default model's, and count from its next load."
-	return []fieldGroup{
-		{"Model", own, []*field{
-			p.text("engine.context", "Context", "The most tokens of one chat, such as 32768 or 128k.", "automatic"),
-			p.choice("engine.kv", "KV type", "int8 halves the context's memory, for a small loss of precision.",
-				option{"f16", string(options.KVF16)}, option{"int8", string(options.KVInt8)}).unset(string(options.KVF16)),
-			p.text("engine.parallel", "Parallel requests", "How many replies are written together. They share the context.", "1"),
-		}},
-		{"Graphics cards", "These hold for every model, from its next load.", []*field{
-			p.text("engine.reserve", "Reserve", "VRAM that Shale leaves free on each card, such as 700MiB.", "automatic"),
-			p.text("engine.headroom", "Headroom", "The same as a share, such as 1/6 or 0.17. The larger of the two counts.", "none"),
-		}},
-		{"Images", own, []*field{
-			p.choice("engine.vision", "Image encoder", "On the CPU it is slower, and takes no VRAM.",
-				option{"Auto", ""}, option{"Off", string(options.VisionOff)}, option{"CPU", string(options.VisionCPU)}, option{"GPU", string(options.VisionGPU)}),
-			p.text("engine.image_tokens", "Tokens for a picture", "The most that one may take. Pointing at things in a picture needs 1,024.", "automatic"),
-		}},
-		{"Chat", "", []*field{p.paragraph("system_prompt", "System prompt", "New chats start with it.")}},
-		{"API", "These apply at once. A change of port or sharing ends the requests under way.", []*field{
-			p.text("api.port", "Port", "0 takes any free one.", "8080"),
-			p.secret("api.key", "Key", "Clients must send it, if there is one."),
-			p.lan,
-		}},
-		{"Downloads and folders", "", []*field{
-			p.folder("downloads.folder", "Download folder", "Where new models go.", "in Shale's own folder"),
-			p.folders("model_folders", "Your model folders", "Shale lists the GGUF files in them, and uses them in place."),
-			p.text("downloads.speed_cap", "Speed cap", "The most to download in a second, such as 20MiB.", "none"),
-			p.text("downloads.hf_endpoint", "Hugging Face endpoint", "A mirror to download from.", "https://huggingface.co"),
-		}},
-		{dataGroup, "", []*field{
-			p.text("prompt_cache.disk", "Disk for the prompt cache", "The most that it may take, such as 4GiB. With off, prompts are never written to disk.", "16GiB"),
-		}},
-		{"This computer", "", []*field{
-			p.text("idle_unload_minutes", "Unload when idle", "After this many minutes. The next request loads the model again.", "never"),
-			p.toggle("stay_in_tray", "Stay in the tray", "Closing the window then leaves the API running."),
-			p.toggle("start_at_login", "Start at login", "Shale starts in the tray."),
-		}},
-	}
 }

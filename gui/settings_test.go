@@ -16,12 +16,10 @@ import (
 
 // fill replaces the text of a setting's entry, which keeps the focus.
 func (h *harness) fill(key, text string) {
-	walk(h.settings.fields[slices.IndexFunc(h.settings.fields, func(f *field) bool { return f.key == key })].content, func(o fyne.CanvasObject) {
-		if entry, ok := o.(*textEntry); ok {
-			h.window.Canvas().Focus(entry)
-			entry.SetText(text)
-		}
-	})
+	model := h.settings.model
+	h.settings.reveal(key)
+	h.settings.model = model
+	h.window.Canvas().Focused().(*textEntry).SetText(text)
 }
 
 func (h *harness) wantSetting(key, want string) {
@@ -45,24 +43,23 @@ func TestSettingsAreSavedOrRefusedBesideTheField(t *testing.T) {
 		h.wantShown("12 Not saved. A context of 12 tokens is out of range.")
 		h.wantAbsent("Reload now")
 		h.fill("engine.context", "32k")
-		h.fill("engine.headroom", "lots") // leaving a field saves it
+		h.fill("engine.expert_cache", "lots") // leaving a field saves it
 		h.press(fyne.KeyReturn)
 		h.wantSetting("engine.context", "32768")
 		h.wantAbsent("out of range")
-		h.wantShown(`Not saved. It cannot be "lots". Write a share below 1`)
+		h.wantShown(`Not saved. It cannot be "lots". Write a size with its unit`)
+		h.settings.reveal("engine.kv")
 		h.click("int8")
 		h.wantSetting("engine.kv", "int8")
 
 		h.click("Reload now")
 		h.wantCalls("load ")
 		h.click("Settings")
-		h.settings.scroller.Page(1.2)
 		h.fill("api.port", "9000")
 		h.press(fyne.KeyReturn)
 		h.wantSetting("api.port", "9000")
 		h.wantAbsent("Reload now")
 
-		h.settings.scroller.Page(0.3)
 		h.click("Generate")
 		walk(h.settings.lan.content, func(o fyne.CanvasObject) {
 			if toggle, ok := o.(fyne.Tappable); ok && textOf(o) == "" {
@@ -86,7 +83,10 @@ func TestABrokenSettingsFileIsShownAndLeftAlone(t *testing.T) {
 		}
 	}, func(h *harness) {
 		h.click("Show the mistake")
-		h.wantShown(`line 3: api.port cannot be "eighty".`, "overrides this")
+		h.wantShown(`line 3: api.port cannot be "eighty".`)
+		h.settings.reveal("engine.context")
+		h.wantShown("started with another value")
+		h.settings.reveal("engine.kv")
 		h.click("int8")
 		h.wantShown("Not saved.")
 		if got, err := os.ReadFile(h.backend.SettingsPath()); string(got) != broken {
@@ -101,7 +101,7 @@ func TestAnUnknownKeyOfTheSettingsIsNamed(t *testing.T) {
 			t.Fatal(err)
 		}
 	}, func(h *harness) {
-		h.click("Show the key")
+		h.click("Show the line")
 		h.wantShown(`Line 2: There is no setting "context". Do you mean engine.context?`)
 	})
 }
@@ -138,6 +138,7 @@ func TestThePagesOutliveTheSystemsWindow(t *testing.T) {
 		h.settle()
 		h.wantSetting("engine.parallel", "3")
 		h.Show()
+		h.settings.reveal("engine.kv")
 		h.click("int8")
 		h.wantSetting("engine.kv", "int8")
 		if got, want := h.window.Canvas().Size(), fyne.NewSize(900, 700); !closed || got != want {

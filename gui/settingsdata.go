@@ -24,7 +24,7 @@ func newDataRows(w *Window) *dataRows {
 	d.rows = []fyne.CanvasObject{
 		row("Chats", "Those of this window, with their pictures.", d.historyNote,
 			look.NewButton(look.Outlined, "Delete all…", theme.DeleteIcon(), d.askToDeleteChats)),
-		row("Prompt cache", "What the model has read, from chats and the API, so that it need not read it again. It is kept for a week.",
+		row("Prompt cache", "What the model has read before, so that long chats go on at once. It is kept for a week.",
 			d.cacheNote, d.size, look.NewButton(look.Outlined, "Clear", nil, d.clearCache)),
 	}
 	return d
@@ -58,7 +58,7 @@ func (d *dataRows) askToDeleteChats() {
 // tell shows why a row's action has failed, or nothing.
 func tell(note remark, err error) {
 	if err != nil {
-		note.say(err.Error(), theme.ColorNameError)
+		note.say(plainSentences(err), theme.ColorNameError)
 	} else {
 		note.say("", theme.ColorNameError)
 	}

@@ -47,7 +47,7 @@ func TestThreeClicksFromFirstLaunchToAQuestion(t *testing.T) {
 		h.window.Resize(h.root.MinSize())
 		h.wantShown("No usable card was found", "Small One Recommended 1.5 GiB · Apache-2.0 Fits")
 		h.click("Continue")
-		h.wantShown("This model reads only text.", "Where Small One goes", "RAM", "Why")
+		h.wantShown("This model reads only text.", "Where Small One goes", "RAM")
 		h.click("Download 1.5 GiB and start")
 		h.backend.locked(func() { h.backend.stats = engine.Stats{State: engine.Ready, Model: engine.Info{ID: starterID}} })
 		h.end(nil)

@@ -102,6 +102,7 @@ func (p *chatPage) showShortcuts() {
 		add(s.does, "Ctrl+"+string(s.key))
 	}
 	add("Go to a page; to Settings", fmt.Sprintf("Ctrl+1 to %d", len(p.window.pages)), "Ctrl+,")
+	add("Larger text; smaller; the usual size", "Ctrl++", "Ctrl+-", "Ctrl+0")
 	add("Close the window; quit", "Ctrl+W", "Ctrl+Q")
 	p.inform(look.Column(6, rows...))
 }

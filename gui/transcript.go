@@ -65,6 +65,7 @@ func (t *transcript) build(i int) *look.Box {
 		onIncludeAll:   p.includeAll,
 		onEnlarge:      p.enlarge,
 	})
+	view.failure.leadingTo(p.window)
 	t.views[i] = view
 	view.unfold(t.unfolded[i])
 	t.present(i, view)
@@ -107,8 +108,9 @@ func (t *transcript) present(i int, view *turn) {
 	})
 	around.busy, around.model = c.busy(), now.name(state.usage.Model)
 	if around.last {
-		around.encoding = now.Vision.Reading
-		around.larger = largerContext(now, state)
+		model := p.modelOf(c)
+		around.encoding = model.stats.Vision.Reading
+		around.larger = largerContext(now, model.stats, state)
 	}
 	view.show(state, around)
 	for k, file := range view.asked.message.Files {

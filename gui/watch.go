@@ -1,12 +1,14 @@
 package gui
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"fyne.io/fyne/v2"
 
 	"shale/engine"
+	"shale/gui/backend"
 	"shale/installer"
 	"shale/installer/settings"
 )
@@ -31,6 +33,7 @@ type snapshot struct {
 // filed is the part of a snapshot that is read from the disk, and so only now and then.
 type filed struct {
 	models           []installer.Model
+	installed        []backend.Installed
 	stored, inEffect settings.Settings
 	settingsErr      error
 	unknownSettings  []string
@@ -42,11 +45,33 @@ type filed struct {
 // modelName is the name of the engine's model for people.
 func (s snapshot) modelName() string { return s.name(s.Model.ID) }
 
+// name takes a model's id, or the name that requests and statistics have for it.
 func (s snapshot) name(id string) string {
+	if i := slices.IndexFunc(s.installed, func(m backend.Installed) bool { return m.Name == id }); i >= 0 {
+		return cmp.Or(s.installed[i].Title, id)
+	}
 	if i := slices.IndexFunc(s.models, func(m installer.Model) bool { return m.ID == id }); i >= 0 {
 		return nameOf(s.models[i])
 	}
 	return id
+}
+
+func (s snapshot) installedAs(id string) (m backend.Installed, found bool) {
+	if id == "" {
+		return m, false
+	}
+	if i := slices.IndexFunc(s.installed, func(m backend.Installed) bool { return m.ID == id }); i >= 0 {
+		return s.installed[i], true
+	}
+	return m, false
+}
+
+// defaultModel is zero before the first setup.
+func (s snapshot) defaultModel() (m backend.Installed) {
+	if len(s.installed) > 0 && s.installed[0].Default {
+		return s.installed[0]
+	}
+	return m
 }
 
 func (s snapshot) loaded() bool { return s.State == engine.Ready || s.State == engine.Working }
@@ -102,7 +127,7 @@ func (w *Window) poll(last snapshot) snapshot {
 	now.apiURL, now.apiErr = b.API()
 	if len(now.answers) > 0 || now.apiURL != last.apiURL || len(now.jobs) != len(last.jobs) ||
 		now.State != last.State || now.Model.ID != last.Model.ID || time.Since(last.readAt) > listInterval {
-		now.filed = filed{b.Models(), b.Settings(), b.InEffect(), b.SettingsErr(), b.UnknownSettings(), b.LANURLs(), b.PromptDiskBytes(), time.Now()}
+		now.filed = filed{b.Models(), b.Installed(), b.Settings(), b.InEffect(), b.SettingsErr(), b.UnknownSettings(), b.LANURLs(), b.PromptDiskBytes(), time.Now()}
 	}
 	if w.monitoring.Load() {
 		now.monitor = pollMonitor(w.backend, now, last.monitor)

@@ -11,13 +11,13 @@ import (
 const starterID = "starter"
 
 // newWelcome is what an empty chat shows. A suggestion is sent when it is clicked.
-func newWelcome(send func(prompt string)) *look.Box {
+func newWelcome(mark *look.Box, send func(prompt string)) *look.Box {
 	suggest := func(title, prompt string) *look.Box {
 		text := look.Column(2, look.NewLabel(title, look.Strong(13)), prose.NewPlain(prompt, detailStyle()))
 		return look.Grow(look.NewTile(look.Outlined, text.Pad(14, 12), func() { send(prompt) }))
 	}
 	greeting := look.Column(6,
-		centred(logo(56)),
+		mark,
 		centred(look.NewLabel("What would you like to ask?", look.Strong(look.SizeDisplay))),
 		centred(look.NewLabel("The model runs on this computer. Your messages stay here.", look.Style{Color: look.Muted})))
 	suggestions := look.Row(10,
@@ -25,7 +25,7 @@ func newWelcome(send func(prompt string)) *look.Box {
 		suggest("Write code", "Write a Python function that checks for a palindrome."),
 		suggest("Make a list", "List five tips for a first hiking trip."),
 	).Stretch()
-	return look.Column(0, look.Spacer(), look.Column(24, greeting, suggestions), look.Spacer())
+	return look.Column(0, look.Spacer(), look.Column(16, greeting, suggestions), look.Spacer())
 }
 
 // offerCard shows the way to a model while none is loaded.
@@ -50,8 +50,8 @@ func newOfferCard(l *loader, chooseOther func()) *offerCard {
 	return c
 }
 
-func (c *offerCard) update(now snapshot) {
-	look.SetVisible(c.content, now.State == engine.Unloaded && !now.Suspended)
+func (c *offerCard) update(now snapshot, ownModel bool) {
+	look.SetVisible(c.content, !ownModel && now.State == engine.Unloaded && !now.Suspended)
 	if model := now.inEffect.Model; model != "" {
 		c.text.SetText("Last used: " + filepath.Base(now.name(model)))
 		c.accept.Set("Load", nil)

@@ -67,12 +67,16 @@ type Window struct {
 	models   *modelsPage
 	monitor  *monitorPage
 	settings *settingsPage
+	doctor   *page
 	setup    *setup
 	loader   loader
 	latest   snapshot
 
 	systemDialog func(context.Context, filedialog.Request) ([]string, error)
 	browsed      string // the folder in which the window's own file dialog last ended
+
+	appearance *appearance
+	memory     memory
 
 	app       fyne.App
 	size      fyne.Size // that the next Show gives the window
@@ -81,17 +85,21 @@ type Window struct {
 }
 
 // New builds the window, hidden, and gives app Shale's theme. The window's loads and replies end with ctx.
-func New(ctx context.Context, app fyne.App, service Backend, options Options) *Window {
-	app.Settings().SetTheme(look.Theme{})
+func New(ctx context.Context, app fyne.App, screen Screen, service Backend, options Options) *Window {
 	w := &Window{
 		ctx: ctx, backend: service, options: options, wake: make(chan struct{}, 1), window: app.NewWindow("Shale"),
-		app: app, size: fyne.NewSize(1080, 740), shortcuts: map[desktop.CustomShortcut]func(){}, systemDialog: filedialog.Ask,
+		app: app, shortcuts: map[desktop.CustomShortcut]func(){}, systemDialog: filedialog.Ask,
 	}
+	w.memory.path = options.WindowFile
+	last := w.memory.recall()
+	w.size = fyne.NewSize(last.Width, last.Height)
+	w.appearance = newAppearance(w, screen, last)
 	w.latest.inEffect, w.latest.stored = service.InEffect(), service.Settings()
 	w.loader.window = w
 	w.setup = newSetup(w)
 	w.chat, w.models, w.monitor, w.settings = newChatPage(w), newModelsPage(w), newMonitorPage(w), newSettingsPage(w)
-	w.pages = []*page{&w.chat.page, &w.models.page, &w.monitor.page, &newConnectPage(w).page, &newDoctorPage(w).page, &w.settings.page}
+	w.doctor = &newDoctorPage(w).page
+	w.pages = []*page{&w.chat.page, &w.models.page, &w.monitor.page, &newConnectPage(w).page, w.doctor, &w.settings.page}
 	w.rail, w.notices = newRail(w), newNotices(w)
 
 	var contents []fyne.CanvasObject
@@ -101,8 +109,9 @@ func New(ctx context.Context, app fyne.App, service Backend, options Options) *W
 	}
 	w.shortcut(fyne.KeyComma, fyne.KeyModifierShortcutDefault, func() { w.open(&w.settings.page) })
 	w.main = look.Grow(look.Row(0, w.rail.content, look.Rule().Wide(1), look.Grow(look.Column(0, contents...))).Stretch())
-	w.root = look.Column(0, w.notices.content, w.main, w.setup.content).AtLeast(fyne.NewSize(760, 560))
+	w.root = look.Column(0, w.notices.content, w.main, w.setup.content).AtLeast(fyne.NewSize(leastWidth, leastHeight))
 	w.open(&w.chat.page)
+	w.chat.reopen(last.Chat)
 	return w
 }
 
@@ -118,6 +127,12 @@ func (w *Window) open(front *page) {
 	w.rail.highlight(front)
 	w.redraw()
 	w.focus()
+}
+
+// low reports that the window has no room for ornaments.
+func (w *Window) low() bool {
+	const roomyHeight = 600
+	return w.main.Size().Height < roomyHeight
 }
 
 func (w *Window) dropped(files []fyne.URI) {
@@ -142,11 +157,14 @@ func (w *Window) apply(now snapshot) {
 	if now.loaded() && now.Err != nil {
 		w.chat.seenLoad = true // the model that outlived a failed load is no news
 	}
+	w.chat.followDefault(w.latest, now)
 	w.latest = now
 	for _, answer := range now.answers {
 		answer()
 	}
+	w.appearance.fit()
 	w.redraw()
+	w.remember()
 	// Any click leaves Fyne with nothing in focus, and the next thing typed or pasted would be lost.
 	if w.window.Canvas().Focused() == nil {
 		w.focus()
@@ -155,7 +173,7 @@ func (w *Window) apply(now snapshot) {
 
 // redraw brings the widgets in line with the window's state. It repaints only if that changes something.
 func (w *Window) redraw() {
-	w.rail.update(w.latest)
+	w.rail.update(w.latest, w.low())
 	w.notices.update(w.latest)
 	w.front.update(w.latest)
 	for _, p := range w.pages {

@@ -64,7 +64,8 @@ func Window(ctx context.Context, o WindowOptions) error {
 	workers.Go(func() { d.followSettings(ctx) })
 	return desktop.Run(ctx, newWindowBackend(d), desktop.Options{
 		Version: app.Version(), ChatsDir: filepath.Join(d.Store.Dir(), "chats"), OnQuit: quit, Hidden: hidden, Raise: raise, Notices: d.notices,
-		Report: func(ctx context.Context) (string, error) { return o.Report(ctx, d.App) },
+		WindowFile: filepath.Join(d.Store.Dir(), "window.json"),
+		Report:     func(ctx context.Context) (string, error) { return o.Report(ctx, d.App) },
 	})
 }
 

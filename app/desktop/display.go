@@ -16,6 +16,7 @@ import (
 //
 // It opens a hidden window to find out, because Fyne ends the process when its own attempt fails.
 func Available() error {
+	declareScale()
 	display := os.Getenv("DISPLAY")
 	usesX11 := runtime.GOOS != "windows" && runtime.GOOS != "darwin"
 	if usesX11 && display == "" {

@@ -25,7 +25,7 @@ func Run(ctx context.Context, service backend.Service, options Options) error {
 	defer quit()
 	context.AfterFunc(ctx, options.OnQuit)
 	app := newApp(options.Version)
-	window := gui.New(ctx, app, service, options)
+	window := gui.New(ctx, app, newScreen(app), service, options)
 	loop := &loop{ctx: ctx, visible: window.Visible}
 	window.OnHidden = loop.hidden
 	icon := tray.New(service, tray.Options{

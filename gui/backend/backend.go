@@ -44,6 +44,10 @@ type Engine interface {
 	Retry(ctx context.Context) error
 	// CancelLoad ends the load that Stats shows. The default model from before goes on.
 	CancelLoad()
+	// Wake loads the model with that name, unless it is loaded. The default stays the default.
+	Wake(ctx context.Context, name string) error
+	// Suspend frees the model with that name until its next request. It fails while the model is answering.
+	Suspend(name string) error
 	// Unload frees the model with that name, or for "" the default.
 	Unload(name string)
 	// UnloadAll frees every model.
@@ -75,6 +79,8 @@ type Engine interface {
 type Options struct {
 	Version  string
 	ChatsDir string // the folder of the stored chats
+	// WindowFile keeps the theme, the window's size and the open chat. It may be empty.
+	WindowFile string
 
 	// Hidden starts the app in the tray. The window opens all the same if no tray shows the icon.
 	Hidden bool

@@ -63,6 +63,12 @@ func (p portal) OpenFile(_, _ string, options map[string]dbus.Variant) (dbus.Obj
 	return request, nil
 }
 
+func TestAFilterHasThePortalsSignature(t *testing.T) {
+	if _, options := callFor(Request{Ending: ".txt"}); options["filters"].Signature().String() != "a(sa(us))" {
+		t.Errorf("got %v", options)
+	}
+}
+
 func TestThePortalsAnswerBecomesPaths(t *testing.T) {
 	bus := privateBus(t)
 	if _, err := Ask(t.Context(), Request{}); !errors.Is(err, ErrNone) {
@@ -88,7 +94,7 @@ func TestThePortalsAnswerBecomesPaths(t *testing.T) {
 			t.Fatalf("%s: got %q and %v, want %q", name, got, err, c.want)
 		}
 		options := <-p.asked
-		if options["directory"].Value() != (c.kind == Folder) || options["filters"].Signature().String() != "a(sa(us))" {
+		if options["directory"].Value() != (c.kind == Folder) {
 			t.Errorf("%s: got the options %v", name, options)
 		}
 	}

@@ -50,6 +50,30 @@ func (s *Scroller) Top() {
 	s.clip()
 }
 
+// Reveal scrolls an object of the content to near the top.
+func (s *Scroller) Reveal(object fyne.CanvasObject) {
+	const lead = 60 // what stays in sight above it
+	s.Relayout()
+	if y, found := s.content.locate(object); found {
+		s.scroll.Scrolled(&fyne.ScrollEvent{Scrolled: fyne.NewDelta(0, s.scroll.Offset.Y-y+lead)})
+	}
+}
+
+// locate says how far down a child, or a child's child, lies.
+func (b *Box) locate(object fyne.CanvasObject) (y float32, found bool) {
+	for _, child := range b.children {
+		if child == object {
+			return child.Position().Y, true
+		}
+		if box, ok := child.(*Box); ok {
+			if y, found := box.locate(object); found {
+				return box.Position().Y + y, true
+			}
+		}
+	}
+	return 0, false
+}
+
 // Page scrolls by a number of screens, upwards if it is negative.
 func (s *Scroller) Page(screens float32) {
 	s.scroll.Scrolled(&fyne.ScrollEvent{Scrolled: fyne.NewDelta(0, -screens*s.Size().Height)})

@@ -20,15 +20,25 @@ const (
 	PrimaryTint fyne.ThemeColorName = "shalePrimaryTint"
 	ErrorTint   fyne.ThemeColorName = "shaleErrorTint"
 	WarningTint fyne.ThemeColorName = "shaleWarningTint"
-	Scrim       fyne.ThemeColorName = "shaleScrim"  // dims the window behind a sheet
-	Violet      fyne.ThemeColorName = "shaleViolet" // in charts
-	Orange      fyne.ThemeColorName = "shaleOrange" // in charts
+	Scrim       fyne.ThemeColorName = "shaleScrim" // dims the window behind a sheet
 
 	CodeKeyword fyne.ThemeColorName = "shaleCodeKeyword"
 	CodeType    fyne.ThemeColorName = "shaleCodeType"
 	CodeName    fyne.ThemeColorName = "shaleCodeName"
 	CodeString  fyne.ThemeColorName = "shaleCodeString"
 	CodeNumber  fyne.ThemeColorName = "shaleCodeNumber"
+)
+
+// The colours of charts. Each has one meaning on every page, and none is that of a state or of a control.
+const (
+	Graph         fyne.ThemeColorName = "shaleGraph" // any reading over time
+	Weights       fyne.ThemeColorName = "shaleWeights"
+	Context       fyne.ThemeColorName = "shaleContext"
+	WorkSpace     fyne.ThemeColorName = "shaleWorkSpace"
+	Pictures      fyne.ThemeColorName = "shalePictures"
+	ExpertsOnCard fyne.ThemeColorName = "shaleExpertsOnCard"
+	ExpertsCopied fyne.ThemeColorName = "shaleExpertsCopied" // on their way to the card
+	ExpertsInRAM  fyne.ThemeColorName = "shaleExpertsInRAM"
 )
 
 // Text sizes.
@@ -39,11 +49,28 @@ const (
 	SizeDisplay float32 = 24
 )
 
-// Theme is Shale's theme. It follows the system's choice of light or dark.
-type Theme struct{}
+// Variant is the user's choice of light or dark.
+type Variant string
+
+// The variants. Any other word is taken for System.
+const (
+	System Variant = ""
+	Light  Variant = "light"
+	Dark   Variant = "dark"
+)
+
+// Theme is Shale's theme.
+type Theme struct{ Variant Variant }
 
 // Color implements fyne.Theme.
-func (Theme) Color(name fyne.ThemeColorName, variant fyne.ThemeVariant) color.Color {
+func (t Theme) Color(name fyne.ThemeColorName, variant fyne.ThemeVariant) color.Color {
+	switch t.Variant {
+	case Light:
+		variant = theme.VariantLight
+	case Dark:
+		variant = theme.VariantDark
+	default:
+	}
 	rgba, dark, ok := palette(name)
 	if !ok {
 		return theme.DefaultTheme().Color(name, variant)
@@ -98,9 +125,21 @@ func palette(name fyne.ThemeColorName) (light, dark uint32, ok bool) {
 		return 0xfdf6e7ff, 0x2f2b24ff, true
 	case Scrim:
 		return 0x1b253066, 0x000000a0, true
-	case Violet:
+	case Graph:
+		return 0x44566aff, 0xb4c3d2ff, true
+	case Weights:
+		return 0x2b3f8fff, 0x6f7fe0ff, true
+	case WorkSpace:
+		return 0x8a6a4aff, 0xb39877ff, true
+	case Pictures:
+		return 0xd6438fff, 0xf58ac0ff, true
+	case ExpertsOnCard:
+		return 0x0a8fa8ff, 0x3cc8e0ff, true
+	case ExpertsCopied:
+		return 0x8fa015ff, 0xcbd957ff, true
+	case Context:
 		return 0x9257d6ff, 0xbf9bf7ff, true
-	case Orange:
+	case ExpertsInRAM:
 		return 0xdd6b14ff, 0xf79a4dff, true
 	case CodeKeyword:
 		return 0x8a2fb8ff, 0xd2a3ffff, true

@@ -18,10 +18,11 @@ type cardList struct {
 	content, grid *look.Box
 	tiles         []*cardTile
 	note          *banner
+	changed       func()
 }
 
-func newCardList() *cardList {
-	l := &cardList{grid: look.Grid(gap, 590), note: newBanner(theme.InfoIcon(), look.Muted, look.Inset)}
+func newCardList(changed func()) *cardList {
+	l := &cardList{changed: changed, grid: look.Grid(gap, 590), note: newBanner(theme.InfoIcon(), look.Muted, look.Inset)}
 	l.note.content.Pad(14, 12).Paint(look.Inset, "", 12)
 	l.content = look.Column(gap, l.grid, l.note.content)
 	return l
@@ -36,10 +37,10 @@ func (l *cardList) update(f Frame) {
 			held[i] = &d
 			continue
 		}
-		strays = append(strays, fmt.Sprintf("The model runs on %s, which could not be matched to a card's sensors. It holds %s of weights, %s of KV, %s for compute and %s of expert cache.",
+		strays = append(strays, fmt.Sprintf("The model runs on %s, which could not be matched to a card's sensors. It holds %s of the model, %s of context, %s of work space and %s of expert cache.",
 			d.Name, units.Bytes(d.WeightBytes), units.Bytes(d.KVBytes), units.Bytes(d.ComputeBytes), units.Bytes(d.CacheBytes)))
 	}
-	l.tiles = resize(l.grid, l.tiles, len(cards), newCardTile, func(t *cardTile) *look.Box { return t.content })
+	l.tiles = resize(l.grid, l.tiles, len(cards), func() *cardTile { return newCardTile(l.changed) }, func(t *cardTile) *look.Box { return t.content })
 	for i, tile := range l.tiles {
 		tile.update(f, i, held[i])
 	}
@@ -64,27 +65,29 @@ type cardTile struct {
 	load, vram, temperature, power *gauge
 	split                          *breakdown
 	problem, hint                  *banner
+	details                        *look.Fold
 }
 
-func newCardTile() *cardTile {
+func newCardTile(changed func()) *cardTile {
 	t := &cardTile{
 		number: newChip(), badge: newChip(), name: heading(""), address: caption(""),
 		link: look.NewLabel("", look.Strong(13)), linkNow: caption(""),
-		load: newGauge("Load", look.Busy), vram: newGauge("VRAM", look.Violet),
-		temperature: newGauge("Temperature", look.Orange), power: newGauge("Power", theme.ColorNamePrimary),
+		load: newGauge("Load"), vram: newGauge("VRAM"),
+		temperature: newGauge("Temperature"), power: newGauge("Power"),
 		problem: newBanner(theme.ErrorIcon(), theme.ColorNameError, look.ErrorTint),
 		hint:    newBanner(theme.WarningIcon(), theme.ColorNameWarning, look.WarningTint),
-		split: newBreakdown(key{"Weights", look.Busy}, key{"KV", look.Violet}, key{"Compute", look.Orange},
-			key{"Expert cache", theme.ColorNamePrimary}, key{"Other programs", theme.ColorNameDisabled}),
+		split: newBreakdown(key{"Model", look.Weights}, key{"Context", look.Context}, key{"Work space", look.WorkSpace},
+			key{"Expert cache", look.ExpertsOnCard}, key{"Other programs", theme.ColorNameDisabled}),
 	}
+	t.details = look.NewFold("Details", look.Column(2, look.Row(8, caption("PCIe"), t.link, look.Grow(t.linkNow)), t.address), changed)
 	t.held = look.Column(6, caption("What the VRAM holds"), t.split.content)
 	t.content = look.Column(gap,
 		look.Row(8, t.number.content, look.Grow(t.name), t.badge.content),
 		t.problem.content,
-		look.Grow(look.Grid(16, 125, t.load.content, t.vram.content, t.temperature.content, t.power.content)),
+		look.Grid(16, 125, t.load.content, t.vram.content, t.temperature.content, t.power.content),
 		t.held,
-		look.Row(8, caption("PCIe"), t.link, look.Grow(t.linkNow), t.address),
-		t.hint.content).Card()
+		t.hint.content,
+		t.details.Box).Card()
 	return t
 }
 
@@ -95,9 +98,9 @@ func (t *cardTile) update(f Frame, index int, device *engine.Device) {
 	t.name.SetText(card.Name)
 	switch {
 	case inUse && len(f.devices()) > 1:
-		t.badge.set(dotted(layerRange(*device), device.Backend), theme.ColorNamePrimary, look.PrimaryTint)
+		t.badge.set("Runs part of the model", theme.ColorNamePrimary, look.PrimaryTint)
 	case inUse:
-		t.badge.set(dotted("Runs the model", device.Backend), theme.ColorNamePrimary, look.PrimaryTint)
+		t.badge.set("Runs the model", theme.ColorNamePrimary, look.PrimaryTint)
 	case card.Asleep:
 		t.badge.set("Asleep", look.Muted, look.Inset)
 	default:
@@ -115,18 +118,21 @@ func (t *cardTile) update(f Frame, index int, device *engine.Device) {
 	link, _ := linkLine(card)
 	setFigure(t.link, link)
 	t.linkNow.SetText(linkActivity(card))
-	t.address.SetText(card.PCI)
+	t.address.SetText(dotted(card.PCI, driving(device, len(f.devices()))))
 	t.hint.set(card.Link.Hint)
 }
 
-func layerRange(d engine.Device) string {
-	switch d.Layers {
-	case 0:
-		return "Runs part of the model"
-	case 1:
-		return fmt.Sprintf("Runs layer %d", d.FirstLayer)
+// driving names the backend that drives a card, and its layers if the model has several cards.
+func driving(d *engine.Device, cards int) string {
+	switch {
+	case d == nil:
+		return ""
+	case cards == 1 || d.Layers == 0:
+		return d.Backend
+	case d.Layers == 1:
+		return dotted(d.Backend, fmt.Sprintf("layer %d", d.FirstLayer))
 	}
-	return fmt.Sprintf("Runs layers %d to %d", d.FirstLayer, d.FirstLayer+d.Layers-1)
+	return dotted(d.Backend, fmt.Sprintf("layers %d to %d", d.FirstLayer, d.FirstLayer+d.Layers-1))
 }
 
 func (t *cardTile) updateGauges(f Frame, card telemetry.Card) {

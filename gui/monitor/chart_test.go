@@ -40,11 +40,11 @@ func TestSparklineHasGapsWhereZeroHasALine(t *testing.T) {
 	}
 	v.show(f, narrow)
 	img := painted(&v.cards.tiles[0].load.spark.picture, 120, sparklineHeight)
-	line, ground := float64(ink(look.Busy).B), float64(ink(look.Surface).B)
+	line, ground := float64(ink(look.Graph).B), float64(ink(look.Surface).B)
 	for part, tc := range []struct {
 		name string
 		top  int // the first row in the line's colour; -1 for none
-	}{{"93%", 2}, {"unknown", -1}, {"zero", 26}, {"no sample", -1}, {"card absent", -1}, {"93% again", 2}} {
+	}{{"93%", 2}, {"unknown", -1}, {"zero", sparklineHeight - 2}, {"no sample", -1}, {"card absent", -1}, {"93% again", 2}} {
 		got := -1
 		for y := sparklineHeight - 1; y >= 0; y-- {
 			if math.Abs(float64(img.NRGBAAt(20*part+10, y).B)-line) < math.Abs(ground-line)/2 {

@@ -15,7 +15,7 @@ import (
 	"shale/telemetry"
 )
 
-// encoderTile is the image encoder. It is hidden for a model without vision.
+// encoderTile is the encoder of pictures. It is hidden for a model without vision.
 type encoderTile struct {
 	content           *look.Box
 	state             *chip
@@ -26,6 +26,7 @@ type encoderTile struct {
 	cacheBar          *look.Meter
 	file              *look.Label
 	limit             *prose.View
+	details           *look.Fold
 }
 
 // column is a figure under its title, above lines of detail.
@@ -47,20 +48,23 @@ func (c *column) set(value, first, second string) {
 	look.SetVisible(c.second, second != "")
 }
 
-func newEncoderTile() *encoderTile {
+func newEncoderTile(changed func()) *encoderTile {
 	t := &encoderTile{
 		state: newChip(), device: caption(""), file: caption(""), limit: prose.NewPlain("", look.Small()), cacheBar: look.NewMeter(),
 		failure:  newBanner(theme.ErrorIcon(), theme.ColorNameError, look.ErrorTint),
 		fallback: newBanner(theme.WarningIcon(), theme.ColorNameWarning, look.WarningTint),
-		times:    newGauge("Encode time", look.Orange),
+		times:    newGauge("Time for a picture"),
 		last:     newColumn("Last picture", look.Column(0)), all: newColumn("Since the load", look.Column(0)),
 	}
 	t.cache = newColumn("Cache", look.Column(0, t.cacheBar).Pad(0, 5))
-	t.content = look.Column(gap,
-		look.Row(8, heading("Image encoder"), t.state.content, look.Spacer(), t.device),
-		t.failure.content, t.fallback.content,
+	figures := look.Column(gap,
 		look.Grid(16, 170, t.last.content, t.times.content, t.cache.content, t.all.content),
-		look.Rule(), look.Column(2, t.file, t.limit)).Card()
+		look.Rule(), look.Column(2, t.file, t.limit))
+	t.details = look.NewFold("Details", figures, changed)
+	t.content = look.Column(gap,
+		look.Row(8, heading("Pictures"), t.state.content, look.Spacer(), t.device),
+		t.failure.content, t.fallback.content,
+		t.details.Box).Card()
 	return t
 }
 
@@ -74,7 +78,7 @@ func (t *encoderTile) update(f Frame) {
 	t.updateTimes(v.Times)
 
 	t.cache.set(units.Counted(v.CacheImages, "picture"), units.Bytes(v.CacheBytes)+" of "+units.Bytes(v.CacheBudgetBytes), "")
-	t.cacheBar.Set(v.CacheBytes, v.CacheBudgetBytes, look.Violet)
+	t.cacheBar.Set(v.CacheBytes, v.CacheBudgetBytes, look.Pictures)
 	t.all.set(units.Counted(v.Images, "picture"),
 		dotted(units.Counted(v.ImageTokens, "token"), seconds(v.EncodeTime)+" of work"),
 		dotted(units.Counted(v.CacheHits, "cache hit"), count(v.Failures)+" failed"))
@@ -96,7 +100,7 @@ func (t *encoderTile) updateState(v vision.Stats) {
 	case v.Up:
 		t.state.set("Ready", theme.ColorNamePrimary, look.PrimaryTint)
 	default:
-		t.state.set("Starts on demand", look.Muted, look.Inset)
+		t.state.set("Starts with the next picture", look.Muted, look.Inset)
 	}
 	var threads, memory, failure string
 	if !v.OnGPU && v.Threads > 0 {

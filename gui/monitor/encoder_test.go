@@ -27,17 +27,17 @@ func TestEncoderCard(t *testing.T) {
 		change       func(*vision.Stats)
 		want, absent string
 	}{
-		{"after an encode", func(*vision.Stats) {}, "Image encoder Ready CPU · 8 threads · 2.0 GiB Last picture 400 ms 288 tokens · 24 × 12 grid 720 × 360 pixels " +
-			"Encode time 1.2 s mean of 2 Cache 2 pictures 3 MiB of 256 MiB Since the load 3 pictures 1,200 tokens · 2.4 s of work 1 cache hit · 0 failed " +
+		{"after an encode", func(*vision.Stats) {}, "Pictures Ready CPU · 8 threads · 2.0 GiB Details Last picture 400 ms 288 tokens · 24 × 12 grid 720 × 360 pixels " +
+			"Time for a picture 1.2 s mean of 2 Cache 2 pictures 3 MiB of 256 MiB Since the load 3 pictures 1,200 tokens · 2.4 s of work 1 cache hit · 0 failed " +
 			"mmproj-F16.gguf · 1.0 GiB · idefics3 At most 300 tokens a picture. Pointing", "/models"},
-		{"at work", func(s *vision.Stats) { s.Reading = 3 }, "Image encoder Reading 3 pictures", "Reading the prompt:"},
+		{"at work", func(s *vision.Stats) { s.Reading = 3 }, "Pictures Reading 3 pictures", "Reading the prompt:"},
 		{"after a hit", func(s *vision.Stats) { s.Last.Cached, s.Last.Time = true, 0 }, "Last picture Cache hit 288 tokens", "Reading 3"},
 		{"after a failure", func(s *vision.Stats) { s.Err = fault.New(fault.Runtime, "It broke.").Fix("Mend it.") }, "Failed CPU · 8 threads · 2.0 GiB It broke. Mend it.", "Ready"},
 		{"fallen back", func(s *vision.Stats) { s.Fallback = "The card is full." }, "The card is full.", "It broke."},
 		{"idle on a card", func(s *vision.Stats) {
 			*s = vision.Stats{Enabled: true, OnGPU: true, Device: "Card A", Threads: 8, MaxTokens: vision.GPUTokens}
-		}, "Starts on demand Card A Last picture None yet", "Pointing"},
-		{"no vision", func(s *vision.Stats) { *s = vision.Stats{Why: "No."} }, "Expert cache", "Image encoder"},
+		}, "Starts with the next picture Card A Details Last picture None yet", "Pointing"},
+		{"no vision", func(s *vision.Stats) { *s = vision.Stats{Why: "No."} }, "Expert cache", "Pictures"},
 	} {
 		f := busyFrame(1)
 		f.Stats.Vision = usedEncoder()

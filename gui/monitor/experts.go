@@ -3,13 +3,13 @@ package monitor
 import (
 	"fmt"
 
-	"fyne.io/fyne/v2/theme"
-
 	"shale/engine"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/internal/units"
 )
+
+const aboutExperts = "Each word needs only a few of the model's parts, its experts. The more of those are on the card already, the faster it writes."
 
 // expertsTile is the expert cache: its hit rate and the heat map.
 type expertsTile struct {
@@ -19,6 +19,7 @@ type expertsTile struct {
 	lastLayer, first, last   *look.Label
 	routes                   *breakdown
 	heat                     *heatMap
+	details                  *look.Fold
 	busiestFirst, byPosition *look.Button
 }
 
@@ -26,7 +27,7 @@ func newExpertsTile(changed func()) *expertsTile {
 	t := &expertsTile{
 		why: paragraph(), slots: caption(""), hitRate: look.NewLabel("", look.Strong(look.SizeDisplay)), pointed: caption(""),
 		lastLayer: caption(""), first: caption(""), last: caption(""),
-		routes: newBreakdown(key{"On the card", theme.ColorNamePrimary}, key{"Copied over PCIe", look.Busy}, key{"Run on the CPU", look.Violet}),
+		routes: newBreakdown(key{"On the card", look.ExpertsOnCard}, key{"Sent to the card", look.ExpertsCopied}, key{"Run from RAM", look.ExpertsInRAM}),
 	}
 	t.heat = newHeatMap(t.pointed.SetText)
 	t.busiestFirst = look.NewSmallButton("Busiest first", nil, func() { t.sort(true); changed() })
@@ -43,10 +44,12 @@ func newExpertsTile(changed func()) *expertsTile {
 		look.Row(4, layers, look.Grow(t.heat)).Stretch(),
 		look.Row(4, look.Column(0).Wide(axisWidth), t.first, look.Spacer(), t.last),
 		look.Row(16, legend("On the card", true), legend("In RAM", false), look.Spacer(), caption("Stronger colour: more use")))
+	t.details = look.NewFold("Details", look.Column(6, t.slots, t.chart), changed)
 	t.body = look.Column(gap,
+		prose.NewPlain(aboutExperts, look.Style{Size: 13, Color: look.Muted}),
 		look.Row(16, look.Column(0, caption("Hit rate"), t.hitRate).Wide(120), look.Grow(t.routes.content)),
-		look.Rule(), t.chart)
-	t.content = look.Column(8, look.Row(8, heading("Expert cache"), look.Spacer(), t.slots), t.why, t.body).Card()
+		t.details.Box)
+	t.content = look.Column(8, heading("Expert cache"), t.why, t.body).Card()
 	return t
 }
 
@@ -101,12 +104,12 @@ func (t *expertsTile) update(f Frame) {
 }
 
 func whyNoCache(f Frame) string {
-	const purpose = "The cache and its heat map appear when a mixture-of-experts model is too large for the card."
+	const purpose = "It keeps the busiest parts of a large model on the graphics card."
 	switch {
 	case f.loaded():
-		return "This model does not use Shale's expert cache. " + f.Stats.Model.Placement + " " + purpose
+		return "This model does not use the expert cache. " + f.Stats.Model.Placement
 	case f.Stats.State == engine.Loading:
-		return "The model is still loading. " + purpose
+		return purpose + " The model is still loading."
 	}
-	return "No model is loaded. " + purpose
+	return purpose + " No model is loaded."
 }

@@ -10,7 +10,6 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
-	"fyne.io/fyne/v2/theme"
 
 	"shale/engine"
 	"shale/gui/look"
@@ -78,7 +77,7 @@ func (m *heatMap) sort(byUse bool) {
 // shades returns the colour of an expert by its place and its use, from 0 to 1. An unused expert on the card keeps
 // some of its hue.
 func shades() func(resident bool, use float64) color.NRGBA {
-	ground, card, ram := ink(look.Inset), ink(theme.ColorNamePrimary), ink(look.Orange)
+	ground, card, ram := ink(look.Inset), ink(look.ExpertsOnCard), ink(look.ExpertsInRAM)
 	return func(resident bool, use float64) color.NRGBA {
 		if resident {
 			return mix(ground, card, 0.3+0.7*use)

@@ -31,11 +31,11 @@ type gauge struct {
 	spark        *sparkline
 }
 
-func newGauge(title string, color fyne.ThemeColorName, details ...fyne.CanvasObject) *gauge {
-	g := &gauge{title: caption(title), value: look.NewLabel("", look.Strong(18)), beside: caption(""), spark: newSparkline(color)}
+func newGauge(title string, details ...fyne.CanvasObject) *gauge {
+	g := &gauge{title: caption(title), value: look.NewLabel("", look.Strong(18)), beside: caption(""), spark: newSparkline()}
 	onBaseline := look.Column(0, look.Column(0).Pad(0, 2), g.beside)
 	text := look.Column(0, g.title, look.Row(5, g.value, look.Grow(onBaseline)), look.Column(0, details...))
-	g.content = look.Column(6, text, look.Grow(g.spark))
+	g.content = look.Column(6, text, g.spark)
 	return g
 }
 

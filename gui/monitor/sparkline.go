@@ -4,23 +4,20 @@ import (
 	"image"
 	"math"
 
-	"fyne.io/fyne/v2"
-
 	"shale/gui/look"
 )
 
-const sparklineHeight = 28
+const sparklineHeight = 36
 
 // sparkline draws a series from zero up. Where a reading is unknown there is no line.
 type sparkline struct {
 	picture
-	color  fyne.ThemeColorName
 	values series
 	top    float64
 }
 
-func newSparkline(color fyne.ThemeColorName) *sparkline {
-	s := &sparkline{color: color}
+func newSparkline() *sparkline {
+	s := &sparkline{}
 	s.init(s, sparklineHeight, s.draw)
 	return s
 }
@@ -58,7 +55,7 @@ func (s *sparkline) draw(img *image.NRGBA) {
 			stroke(opacity, img.Rect.Dx(), at(i), at(i), radius)
 		}
 	}
-	line, ground := ink(s.color), mix(ink(look.Surface), ink(look.Inset), 0.55)
+	line, ground := ink(look.Graph), mix(ink(look.Surface), ink(look.Inset), 0.55)
 	for i, o := range opacity {
 		img.SetNRGBA(i%img.Rect.Dx(), i/img.Rect.Dx(), mix(ground, line, clamp(o)))
 	}

@@ -57,7 +57,7 @@ func activityOf(s engine.Stats) activity {
 		}
 		return a
 	case s.Vision.Reading > 0:
-		return activity{step: ReadingPictures(s.Vision.Reading), facts: "Image encoder: " + shortName(s.Vision.Device)}
+		return activity{step: ReadingPictures(s.Vision.Reading), facts: "On: " + shortName(s.Vision.Device)}
 	case s.State == engine.Working && u.PrefilledTokens < u.PromptTokens:
 		a := activity{done: int64(u.PrefilledTokens), total: int64(u.PromptTokens)}
 		a.step = fmt.Sprintf("Reading the prompt: %s of %s", count(a.done), units.Counted(a.total, "token"))

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"fyne.io/fyne/v2"
-	"fyne.io/fyne/v2/theme"
-
 	"shale/engine"
 	"shale/gui/look"
 	"shale/internal/units"
@@ -20,9 +17,9 @@ type summaryTile struct {
 	first, second *look.Label
 }
 
-func newSummaryTile(title string, color fyne.ThemeColorName) summaryTile {
+func newSummaryTile(title string) summaryTile {
 	t := summaryTile{first: caption(""), second: caption("")}
-	t.gauge = newGauge(title, color, t.first, t.second)
+	t.gauge = newGauge(title, t.first, t.second)
 	t.content.Card().Pad(14, 12)
 	return t
 }
@@ -41,8 +38,8 @@ type summary struct {
 
 func newSummary() *summary {
 	s := &summary{
-		speed: newSummaryTile("Speed", theme.ColorNamePrimary), cpu: newSummaryTile("CPU", look.Busy),
-		ram: newSummaryTile("RAM", look.Violet), disk: newSummaryTile("Disk reads", look.Orange),
+		speed: newSummaryTile("Speed"), cpu: newSummaryTile("CPU"),
+		ram: newSummaryTile("RAM"), disk: newSummaryTile("Disk reads"),
 		power: newLinesTile("Power"), pcie: newLinesTile("PCIe"),
 	}
 	s.content = look.Column(gap,

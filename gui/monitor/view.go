@@ -41,11 +41,12 @@ type View struct {
 
 // New returns an empty View. It calls relayout when a click has changed its content.
 func New(relayout func()) *View {
-	v := &View{status: newStatusTile(), summary: newSummary(), cards: newCardList(), encoder: newEncoderTile()}
+	v := &View{status: newStatusTile(), summary: newSummary()}
 	changed := func() {
 		v.Content.Changed()
 		relayout()
 	}
+	v.cards, v.encoder = newCardList(changed), newEncoderTile(changed)
 	v.experts, v.requests = newExpertsTile(changed), newRequestsTile(changed)
 	v.Content = look.Column(gap, v.status.content, v.summary.content, v.cards.content, v.encoder.content, v.experts.content, v.requests.content).Still()
 	return v

@@ -58,8 +58,14 @@ func newView(t *testing.T) *View {
 	return New(func() {})
 }
 
+// show opens all the details.
 func (v *View) show(f Frame, width float32) {
 	v.Update(f)
+	for _, tile := range v.cards.tiles {
+		tile.details.SetOpen(true)
+	}
+	v.encoder.details.SetOpen(true)
+	v.experts.details.SetOpen(true)
 	v.Content.Resize(fyne.NewSize(width, v.Content.HeightFor(width)))
 	v.Content.Relayout()
 }
@@ -95,41 +101,41 @@ func TestWhatThePageSays(t *testing.T) {
 		want   []string
 	}{
 		{"two cards", func(*Frame) {}, []string{
-			"1 Card A Runs the model · Vulkan Load 93% VRAM 30.0 of 32.0 GiB Temperature 61 °C Power 210 of 300 W",
-			"Weights 4.0 GiB KV 2.0 GiB Compute 1.0 GiB Expert cache 20.0 GiB Other programs 3.0 GiB PCIe Gen5 x8 0000:01:00.0",
-			"2 Card B Load 93% VRAM 30.0 of 32.0 GiB Temperature 61 °C Power 210 of 300 W PCIe Gen5 x8 0000:02:00.0",
+			"1 Card A Runs the model Load 93% VRAM 30.0 of 32.0 GiB Temperature 61 °C Power 210 of 300 W",
+			"Model 4.0 GiB Context 2.0 GiB Work space 1.0 GiB Expert cache 20.0 GiB Other programs 3.0 GiB Details PCIe Gen5 x8 0000:01:00.0 · Vulkan",
+			"2 Card B Load 93% VRAM 30.0 of 32.0 GiB Temperature 61 °C Power 210 of 300 W Details PCIe Gen5 x8 0000:02:00.0",
 			"Power 420 W in all 1 Card A 210 W of 300 W 2 Card B 210 W of 300 W PCIe 1 Card A Gen5 x8 2 Card B Gen5 x8",
 			"Reading the prompt: 3,000 of 131,072 tokens 1,000 from the cache", "Speed 2,000 tokens/s Reading the prompt",
-			"3,000 of 4,000 slots filled · 24,576 experts Hit rate 90.0% On the card 90.0% Copied over PCIe 4.0% Run on the CPU 6.0%",
+			"Hit rate 90.0% On the card 90.0% Sent to the card 4.0% Run from RAM 6.0% Details 3,000 of 4,000 slots filled · 24,576 experts",
 			"12:00:00 chat 1.0 s 262,000 260,000 2,000 101 50.0 Cancelled", "Layer 47",
 			"CPU unknown Name: unknown Threads: unknown RAM unknown Total: unknown", "Disk reads unknown Writes: unknown Free: unknown",
 		}},
 		{"a driver hangs", card(1, func(c *telemetry.Card) { *c = telemetry.Card{Name: c.Name, Problem: "It hangs."} }), []string{
-			"Card A Runs the model · Vulkan Load 93%", "Power at least 210 W 1 Card A 210 W of 300 W 2 Card B unknown",
-			"2 Card B It hangs. Load unknown VRAM unknown Temperature unknown Power unknown PCIe unknown",
+			"Card A Runs the model Load 93%", "Power at least 210 W 1 Card A 210 W of 300 W 2 Card B unknown",
+			"2 Card B It hangs. Load unknown VRAM unknown Temperature unknown Power unknown Details PCIe unknown",
 		}},
 		{"an idle link", card(1, func(c *telemetry.Card) { c.LoadPercent.Value, c.Link.Now = 0, mode(1, 8) }),
 			[]string{"Card B Load 0%", "PCIe Gen5 x8 idle at Gen1 x8 to save power"}},
 		{"a slow link under load is not idle", card(1, func(c *telemetry.Card) { c.Link.Now = mode(5, 4) }), []string{"PCIe Gen5 x8 now Gen5 x4"}},
-		{"a slow slot", card(1, func(c *telemetry.Card) { c.Link.Hint = "Move it." }), []string{"PCIe 1 slow link", "0000:02:00.0 Move it."}},
+		{"a slow slot", card(1, func(c *telemetry.Card) { c.Link.Hint = "Move it." }), []string{"PCIe 1 slow link", "300 W Move it."}},
 		{"no power limit", card(1, func(c *telemetry.Card) { c.PowerLimitWatts = reading{} }), []string{"Power 210 W limit unknown"}},
 		{"asleep", card(1, func(c *telemetry.Card) { c.Asleep = true }), []string{"Card B Asleep"}},
 		{"VRAM unknown", card(0, func(c *telemetry.Card) { c.VRAMUsedBytes.Known = false }), []string{"20.0 GiB Other programs unknown"}},
 		{"less VRAM used than held", card(0, func(c *telemetry.Card) { c.VRAMUsedBytes = gib(9) }), []string{"Other programs unknown"}},
 		{"integrated", card(0, func(c *telemetry.Card) { c.Integrated, c.GTTUsedBytes, c.GTTTotalBytes = true, gib(2), gib(16) }),
-			[]string{"VRAM and shared RAM 32.0 of 48.0 GiB", "Other programs 5.0 GiB PCIe integrated"}},
+			[]string{"VRAM and shared RAM 32.0 of 48.0 GiB", "Other programs 5.0 GiB Details PCIe integrated"}},
 		{"the engine's card is not listed", func(f *Frame) { f.Machine.Cards = f.Machine.Cards[1:] },
 			[]string{"1 Card B Load", "The model runs on Card A, which could not be matched", "20.0 GiB of expert cache"}},
 		{"no card", func(f *Frame) {
 			f.Machine.Cards, f.Stats = nil, engine.Stats{State: engine.Ready, Model: engine.Info{Placement: "It runs on the CPU."}}
 		}, []string{"Power No graphics card PCIe No graphics card No graphics card was found", "expert cache. It runs on the CPU.", "Speed unknown No reply yet"}},
 		{"before the first sample", func(f *Frame) { *f = Frame{} },
-			[]string{"Power unknown PCIe unknown Looking for graphics cards…", "Expert cache No model is loaded."}},
+			[]string{"Power unknown PCIe unknown Looking for graphics cards…", "card. No model is loaded."}},
 		{"a model on two cards", func(f *Frame) {
 			first := f.Stats.Model.Devices[0]
 			first.Layers = 30
 			f.Stats.Model.Devices = []engine.Device{first, {Key: "0000:02:00.0", Name: "Card B", Backend: "Vulkan", FirstLayer: 30, Layers: 18, WeightBytes: 3 * units.GiB}}
-		}, []string{"Card A Runs layers 0 to 29 · Vulkan", "Card B Runs layers 30 to 47 · Vulkan", "Weights 4.0 GiB", "Weights 3.0 GiB"}},
+		}, []string{"Card B Runs part of the model", "Vulkan · layers 0 to 29", "Vulkan · layers 30 to 47", "Model 4.0 GiB", "Model 3.0 GiB"}},
 		{"a request with pictures, restored in part", func(f *Frame) {
 			u := &f.Stats.History[0].Usage
 			u.Pictures, u.PictureTokens, u.EncodeTime, u.Reuse, u.Miss = 2, 600, 80*time.Millisecond, sched.ReuseDisk, engine.Miss{Token: 1200, Turn: 3}
@@ -180,6 +186,24 @@ func TestNothingLeavesItsBox(t *testing.T) {
 				t.Errorf("%d cards at %v: got %d texts cut short, want %d at most: %q", cards, width, got, want, textOf(v.Content))
 			}
 		}
+	}
+}
+
+func TestAllGraphsHaveOneHeight(t *testing.T) {
+	v, f := newView(t), busyFrame(2) // only one card runs the model, so their tiles differ
+	f.Stats.Vision = usedEncoder()
+	v.show(f, 1400)
+	graphs := 0
+	walk(v.Content, func(_, child fyne.CanvasObject) {
+		if _, ok := child.(*sparkline); ok {
+			graphs++
+			if got := child.Size().Height; got != sparklineHeight {
+				t.Errorf("got a graph of %v pixels, want %v", got, sparklineHeight)
+			}
+		}
+	})
+	if graphs != 13 {
+		t.Errorf("got %d graphs, want four of the PC, four of each card and one of the pictures", graphs)
 	}
 }
 

@@ -16,7 +16,7 @@ WINDOWS  = GOOS=windows GOARCH=amd64 CC="$$(command -v clang >/dev/null && echo 
 export SDK_GOFLAGS := -tags=nogui '-gcflags=github.com/openai/...=-N -l' '-gcflags=github.com/anthropics/...=-N -l'
 BUILD    = go build -tags '$(TAGS)' -ldflags '-X shale/app.version=$(VERSION) $(LINK)'
 
-.PHONY: build install run test lint windows wine package precompile clean go
+.PHONY: build install run test docs lint windows wine package precompile clean go
 .NOTPARALLEL:
 
 build: go
@@ -36,6 +36,10 @@ run: build
 test: go
 	@scripts/packages.sh window runtime windows test
 	@$(LINUX) scripts/test.sh $(PKG)
+
+# The tests that compare the manual's generated parts with the code write them instead.
+docs: go
+	$(LINUX) SHALE_WRITE_DOCS=1 go test -count=1 -vet=off -run '^TestManual' ./installer/settings ./app/cli ./app/api/compat
 
 # Each check reuses what `make test` compiled: the SDKs' tests without cgo, and all else with -race.
 SDK    = $$(go list $(PKG) | sed -n 's|^shale\(.*/sdktest\)$$|.\1|p')

@@ -13,20 +13,20 @@ import (
 // Settings are the user's choices. Start from Default: apart from what that sets, a zero value leaves the choice to Shale.
 type Settings struct {
 	// Model is the default model: a catalog id, a path or a Hugging Face name. It is empty before the first setup.
-	Model  string `json:"model" flag:"model" help:"a catalog id such as starter, a GGUF file, a folder, or a Hugging Face name"`
+	Model  string `json:"model" flag:"model" help:"the model: a catalog id such as starter, a GGUF file, a folder, or a Hugging Face name"`
 	MMProj string `json:"mmproj" flag:"mmproj" scope:"own" value:"file" help:"the model's image encoder, if not the one that Shale finds"`
-	Pack   string `json:"pack" flag:"pack" help:"llama.cpp's backend: auto, cuda, rocm, sycl, vulkan, cpu"`
+	Pack   string `json:"pack" flag:"pack" help:"llama.cpp's backend: auto, cuda, rocm, sycl, vulkan or cpu"`
 
 	Engine      options.Engine `json:"engine"`
 	API         API            `json:"api"`
 	PromptCache PromptCache    `json:"prompt_cache"`
 	Downloads   Downloads      `json:"downloads"`
 
-	ModelFolders      []string `json:"model_folders"` // searched for GGUF files, which are used in place
-	IdleUnloadMinutes int      `json:"idle_unload_minutes" flag:"idle-unload" value:"minutes" help:"free a model's memory after this long without a request"`
-	StartAtLogin      bool     `json:"start_at_login"`
-	StayInTray        bool     `json:"stay_in_tray"` // closing the window does not quit
-	SystemPrompt      string   `json:"system_prompt"`
+	ModelFolders      []string `json:"model_folders" help:"folders that are searched for GGUF files, which are used in place"`
+	IdleUnloadMinutes int      `json:"idle_unload_minutes" flag:"idle-unload" value:"minutes" help:"free a model's memory after this long without a request (default: never)"`
+	StartAtLogin      bool     `json:"start_at_login" help:"start Shale in the tray when you log in"`
+	StayInTray        bool     `json:"stay_in_tray" help:"keep running when the window is closed"`
+	SystemPrompt      string   `json:"system_prompt" help:"the system prompt of the window's chats"`
 
 	// Models has the settings of single models, by their names.
 	Models map[string]Own `json:"models,omitempty"`
@@ -37,22 +37,22 @@ type Settings struct {
 // API says where the API listens and whom it answers.
 type API struct {
 	Port    int      `json:"port" flag:"port" help:"the API's port (default 8080); 0 takes a free one"`
-	Key     string   `json:"key"`
+	Key     string   `json:"key" help:"the key that clients must send; SHALE_API_KEY takes its place, and is not stored"`
 	LAN     bool     `json:"lan" flag:"lan" help:"serve other computers too; needs a key"`
-	Hosts   []string `json:"hosts"`   // further names that a request's Host may have
-	Origins []string `json:"origins"` // web pages that may call the API
+	Hosts   []string `json:"hosts" help:"further host names under which the API may be called"`
+	Origins []string `json:"origins" help:"web pages that may call the API, such as http://localhost:3000"`
 }
 
 // PromptCache bounds the prompts that are kept for reuse.
 type PromptCache struct {
-	RAMBytes  units.Budget `json:"ram"`
-	DiskBytes units.Budget `json:"disk"`
+	RAMBytes  units.Budget `json:"ram" help:"the most RAM for the prompt cache: a size, or off"`
+	DiskBytes units.Budget `json:"disk" help:"the most disk space for the prompt cache: a size, or off"`
 }
 
 // Downloads says where models come from and go to.
 type Downloads struct {
-	Folder     string     `json:"folder"`      // empty is "models" in the Shale home
-	HFEndpoint string     `json:"hf_endpoint"` // a mirror of Hugging Face
+	Folder     string     `json:"folder" help:"where new downloads go (default: models in the Shale home)"`
+	HFEndpoint string     `json:"hf_endpoint" help:"a mirror of Hugging Face; HF_ENDPOINT takes its place"`
 	SpeedCap   units.Size `json:"speed_cap" flag:"speed-cap" help:"the most to download in a second, such as 5MiB"`
 }
 

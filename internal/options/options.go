@@ -1,5 +1,5 @@
 // Package options has the one type that says how to load a model. The settings file, the flags, the planner and the
-// engine all use it as it is, so a new option is a field of Engine and a row in docs/settings.md.
+// engine all use it as it is, so a new option is a field of Engine. `make docs` puts it into the manual.
 package options
 
 import (
@@ -19,7 +19,7 @@ import (
 //	own     one model only, and has no default
 type Engine struct {
 	ContextTokens int        `json:"context" flag:"context" scope:"model" help:"context size in tokens, such as 32768 or 128k (default: as memory allows)"`
-	KV            KV         `json:"kv" flag:"kv" scope:"model" help:"format of the KV cache: f16 or int8"`
+	KV            KV         `json:"kv" flag:"kv" scope:"model" help:"format of the KV cache: f16 (the default), or int8 for about half the memory"`
 	Threads       int        `json:"threads" flag:"threads" help:"CPU threads (default: chosen for this PC)"`
 	CPUOnly       bool       `json:"cpu_only" flag:"cpu" help:"use no graphics card"`
 	VRAMBytes     units.Size `json:"vram" flag:"vram" help:"plan as if only this much of the card were free, such as 12GiB"`
@@ -29,17 +29,17 @@ type Engine struct {
 
 	Cards        []string       `json:"gpus" flag:"gpus" help:"the cards to use, by number, PCI address or name, in the order of their layers"`
 	Split        []int          `json:"split" flag:"split" scope:"own" help:"how many layers each card takes, such as 30,18"`
-	ReserveBytes units.Size     `json:"reserve" flag:"reserve" help:"VRAM to leave free on each card"`
-	Headroom     units.Fraction `json:"headroom" flag:"headroom" help:"the same as a share of the card, such as 1/6 or 0.17"`
+	ReserveBytes units.Size     `json:"reserve" flag:"reserve" help:"VRAM to leave free on each card, such as 4GiB"`
+	Headroom     units.Fraction `json:"headroom" flag:"headroom" help:"VRAM to leave free as a share of each card, such as 1/6 or 17%"`
 	FreeBytes    units.Size     `json:"free_vram" flag:"free-vram" help:"the free memory of each card, where its driver reports it wrongly"`
-	LowRAM       Switch         `json:"low_ram" flag:"low-ram" scope:"model" help:"leave experts in their file: auto, on or off"`
+	LowRAM       Switch         `json:"low_ram" flag:"low-ram" scope:"model" help:"leave the experts in their file to save RAM: auto, on or off"`
 	KVInRAM      Switch         `json:"kv_in_ram" flag:"kv-in-ram" scope:"model" help:"keep the KV cache in RAM: auto, on or off"`
 
-	Parallel int `json:"parallel" flag:"parallel" scope:"model" help:"how many requests decode together"`
+	Parallel int `json:"parallel" flag:"parallel" scope:"model" help:"how many requests the model answers at once, up to 32 (default 1)"`
 
 	Vision      Vision `json:"vision" flag:"vision" scope:"model" help:"where the image encoder runs: off, cpu or gpu"`
 	VisionCard  string `json:"vision_gpu" flag:"vision-gpu" help:"the card for the image encoder, if not the model's"`
-	ImageTokens int    `json:"image_tokens" flag:"image-tokens" scope:"model" help:"the most tokens of one picture"`
+	ImageTokens int    `json:"image_tokens" flag:"image-tokens" scope:"model" help:"the most tokens of one picture, from 64 to 4096"`
 }
 
 // The limits of the options.

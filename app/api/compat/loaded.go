@@ -41,7 +41,7 @@ func (s *samples) addModels(all []LoadedModel) {
 			continue
 		}
 		seen[labelValue(m.Model)] = true
-		const memory = "What the model holds, by place."
+		const memory = "What the model holds, by place: vram or ram."
 		s.add("shale_model_loaded", "1 for a model that is loaded, and 0 while it loads.", flag(m.State != engine.Loading), "model", m.Model)
 		s.add("shale_model_requests_running", "Requests that the model is working on.", exactly(m.Running), "model", m.Model)
 		s.add("shale_model_requests_waiting", "Requests that wait for the model.", exactly(m.Queued), "model", m.Model)

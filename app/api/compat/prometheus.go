@@ -113,10 +113,10 @@ func (s *samples) addLive(m Metrics) {
 	s.add("vllm:kv_cache_usage_perc", "The share of the context that the running requests hold, from 0 to 1.",
 		when(context.Known, min(float64(held)/float64(context.Value), 1)))
 	for state, slots := range states {
-		s.add("strata:live_slots", "Slots in each state.", exactly(slots), "state", state)
+		s.add("strata:live_slots", "Slots in each state: idle, reading or generating.", exactly(slots), "state", state)
 	}
 	for _, state := range []string{unloaded, idle, reading, generating} {
-		s.add("strata:live_state", "1 for the state that the engine is in.", flag(state == l.State), "state", state)
+		s.add("strata:live_state", "1 for the state that the engine is in: unloaded, idle, reading or generating.", flag(state == l.State), "state", state)
 	}
 	s.add("strata:live_prompt_read", "Tokens read so far of the prompt that is being read.", float(l.PromptRead))
 	s.add("strata:engine_max_context", "The size of the context in tokens.", float(context))
@@ -159,7 +159,7 @@ func (s *samples) addExperts(x engine.Experts) {
 		return
 	}
 	for outcome, routes := range map[string]int64{"hit": x.Hits, "copied": x.Copied, "computed": x.Computed} {
-		s.add("shale_expert_routes_total", "Routes to an expert that was on the card, was copied to it, or was computed on the CPU.",
+		s.add("shale_expert_routes_total", "Routes to an expert that was on the card (hit), was copied to it (copied), or ran on the CPU (computed).",
 			exactly(routes), "outcome", outcome)
 	}
 }
@@ -185,7 +185,8 @@ func (s *samples) addCard(g gpu) {
 	add("shale_gpu_power_limit_watts", "The power that the card may draw.", g.PowerLimit)
 	add("shale_gpu_gtt_used_bytes", "System RAM that the card uses.", float(g.GTTUsed))
 	add("shale_gpu_gtt_total_bytes", "System RAM that the card may use.", float(g.GTTTotal))
-	const generation, lanes = "The link's generation, now and at best in this slot.", "The link's width, now and at best in this slot."
+	const generation = "The link's generation at present (now) and at best in this slot (slot)."
+	const lanes = "The link's width at present (now) and at best in this slot (slot)."
 	add("shale_gpu_pcie_generation", generation, float(g.PCIeGen), "link", "now")
 	add("shale_gpu_pcie_generation", generation, float(g.PCIeGenMax), "link", "slot")
 	add("shale_gpu_pcie_lanes", lanes, float(g.PCIeWidth), "link", "now")
@@ -194,7 +195,7 @@ func (s *samples) addCard(g gpu) {
 	add("shale_gpu_pcie_send_bytes_per_second", "Traffic from the card to the host.", fromMiB(g.PCIeTxMB))
 	if e := g.Engine; e != nil {
 		for use, held := range map[string]int64{"weights": e.Weights, "kv": e.KV, "compute": e.Compute, "expert_cache": e.ExpertCache} {
-			add("shale_gpu_engine_bytes", "The model's memory on its card, by use.", exactly(held), "use", use)
+			add("shale_gpu_engine_bytes", "The model's memory on its card, by use: weights, kv, compute or expert_cache.", exactly(held), "use", use)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package compat
 
 import (
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -138,22 +137,5 @@ func TestLlamaCppsSpeedsRunFromScrapeToScrape(t *testing.T) {
 			}
 		}
 		f.finish(engine.Record{Usage: engine.Usage{PrefilledTokens: 100, PrefillTime: time.Second, ReplyTokens: 30, ReplyTime: time.Second}})
-	}
-}
-
-func TestEverySeriesIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/metrics.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	r := New(seeing(), "")
-	series := regexp.MustCompile(`(?m)^# TYPE (\S+)`).FindAllStringSubmatch(scrape(r)+get(r, "/metrics/prometheus", "").Body.String(), -1)
-	if len(series) == 0 {
-		t.Fatal("got no series")
-	}
-	for _, match := range series {
-		if !strings.Contains(string(manual), "`"+match[1]+"`") {
-			t.Errorf("docs/metrics.md lacks %s", match[1])
-		}
 	}
 }

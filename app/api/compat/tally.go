@@ -25,7 +25,7 @@ func newTally() *tally {
 	seconds := []float64{0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 20, 40, 80, 160, 640, 2560}
 	tokens := []float64{1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 2e4, 5e4, 1e5, 2e5, 262144}
 	t := &tally{finished: prometheus.NewCounterVec(
-		prometheus.CounterOpts{Name: "vllm:request_success_total", Help: "Requests that have ended, by how."}, []string{"finished_reason"})}
+		prometheus.CounterOpts{Name: "vllm:request_success_total", Help: "Requests that have ended, by how: stop, length, abort or error."}, []string{"finished_reason"})}
 	t.all = append(t.all, t.finished)
 	for _, f := range []engine.Finish{engine.FinishStop, engine.FinishLength, engine.FinishCancelled, engine.FinishFailed} {
 		t.finishedBy(f) // a counter that first appears at 1 shows no increase
@@ -35,7 +35,7 @@ func newTally() *tally {
 		t.all = append(t.all, h)
 		return h
 	}
-	t.firstToken = histogram("vllm:time_to_first_token_seconds", "A request's wait and the reading of its prompt.", seconds)
+	t.firstToken = histogram("vllm:time_to_first_token_seconds", "A request's wait, its pictures and the reading of its prompt.", seconds)
 	t.betweenTokens = histogram("vllm:inter_token_latency_seconds", "A reply's mean gap between tokens, once for each gap.", seconds)
 	t.whole = histogram("vllm:e2e_request_latency_seconds", "From a request's arrival to its last token.", seconds)
 	t.read = histogram("vllm:request_prefill_time_seconds", "The reading of a prompt.", seconds)

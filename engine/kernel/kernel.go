@@ -1,5 +1,5 @@
 // Package kernel computes routed experts on the CPU, with vector kernels and a team of threads that spins between
-// layers. docs/kernels.md describes the method.
+// layers. docs/tier.md describes the method.
 package kernel
 
 import (

@@ -2,7 +2,7 @@
 //
 // llama.cpp hands it whole graphs through a ggml.Proxy. The tier cuts each graph after every router, reads which
 // experts were chosen, and points the expert products at slots that hold them. Routing is never changed.
-// docs/architecture.md has the reasons.
+// docs/tier.md has the reasons.
 package tier
 
 import (

@@ -10,12 +10,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"shale/engine"
 	"shale/internal/docstest"
 )
 
@@ -103,7 +101,6 @@ func outline(object reflect.Type) string {
 func busiest() *fake {
 	f := seeing()
 	f.stats.Running = append(f.stats.Running, working().stats.Running...)
-	f.stats.Running[0].Usage = engine.Usage{PromptTokens: 200, ReadTokens: 100, ReadTime: time.Second}
 	f.finish(answered())
 	return f
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
 	"shale/gui/filedialog"
@@ -141,6 +142,9 @@ func (b *fileBrowser) show(path string, found finding, choose bool) {
 func (b *fileBrowser) enter(folder string, entries []folderEntry) {
 	b.folder, b.entries = folder, entries
 	b.path.fill(strings.TrimSuffix(folder, string(filepath.Separator)) + string(filepath.Separator) + b.request.Name)
+	if b.request.Kind != filedialog.Save { // what is typed or pasted next takes its place
+		b.path.TypedShortcut(&fyne.ShortcutSelectAll{})
+	}
 	b.list.Replace(0, len(entries))
 	b.list.Reveal(0, 0)
 	b.window.window.Canvas().Focus(b.path)

@@ -64,7 +64,7 @@ func (f *field) update(stored string, overridden bool) {
 	if f.err != nil {
 		text, color = "Not saved. "+strings.Replace(plainSentences(f.err), f.key+" cannot", "It cannot", 1), theme.ColorNameError
 	} else if overridden {
-		text, color = "Shale was started with another value, which counts until it is started without.", theme.ColorNameWarning
+		text, color = "Shale was started with another value, which holds until it quits.", theme.ColorNameWarning
 	}
 	if text != f.said {
 		f.said = text

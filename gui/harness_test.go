@@ -59,7 +59,7 @@ func (b *fakeBackend) TelemetryHistory() []telemetry.Snapshot {
 	return nil
 }
 
-func (b *fakeBackend) Heat() (heat engine.Heat) {
+func (b *fakeBackend) Heat(string) (heat engine.Heat) {
 	b.locked(func() { b.heats++; heat = b.heat })
 	return heat
 }

@@ -35,7 +35,7 @@ func pollMonitor(backend Backend, now snapshot, last *monitorFrame) *monitorFram
 		frame.History = backend.TelemetryHistory()
 	}
 	if time.Since(frame.heatAt) >= time.Second || now.Model.ID != frame.Stats.Model.ID || now.Experts.Slots != frame.Stats.Experts.Slots {
-		frame.Heat, frame.heatAt = backend.Heat(), frame.polledAt
+		frame.Heat, frame.heatAt = backend.Heat(now.Model.ID), frame.polledAt
 	}
 	frame.Machine, frame.Stats = machine, now.Stats
 	frame.ModelName, frame.StateText, frame.StateColor = now.modelName(), stateText(now.Stats), stateColor(now.Shown())

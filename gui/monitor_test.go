@@ -73,6 +73,15 @@ func TestMonitorKeepsItsPaceDuringAReply(t *testing.T) {
 	})
 }
 
+func TestMonitorAndRailFollowAModelThatHasPushedTheDefaultOut(t *testing.T) {
+	withWindow(t, Options{}, func(h *harness) {
+		h.click("Monitor")
+		h.setStats(engine.Stats{State: engine.Unloaded, Suspended: true, Model: engine.Info{ID: starterID}, Others: []engine.Stats{ready("other", 512)}})
+		h.wantShown("Ready Other API", "512 tokens of context")
+		h.wantAbsent("Small One")
+	})
+}
+
 func TestMonitorsButtonsAreInReach(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
 		h.window.Resize(fyne.NewSize(900, 1400))

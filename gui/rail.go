@@ -106,8 +106,9 @@ func (r *rail) update(now snapshot, low bool) {
 	if now.apiErr != nil {
 		r.why.SetText(plainSentences(now.apiErr))
 	}
-	r.dot.SetColor(stateColor(now.Shown()))
 	background := now.backgroundJobs()
+	now = now.featured()
+	r.dot.SetColor(stateColor(now.Shown()))
 	if len(now.jobs) > len(background) && now.jobs[len(now.jobs)-1].Transfer.Paused {
 		r.state.SetText("Download paused")
 	} else {

@@ -33,7 +33,7 @@ func (p *settingsPage) groups() []fieldGroup {
 		}},
 		{title: "Model", rows: []fyne.CanvasObject{question("Settings for", "Each model keeps its own.", p.picker)}, fields: []*field{
 			titled("engine.context", "How long a chat can get, in tokens, such as 32k. A token is about three quarters of a word.", "automatic"),
-			p.choice("engine.vision", settingTitles["engine.vision"], "Where a model that can see reads them. The CPU is slower, and takes no VRAM.",
+			p.choice("engine.vision", settingTitles["engine.vision"], "Where they are read, if the model can see. The CPU is slower, but needs no VRAM.",
 				option{"Auto", ""}, option{"Off", string(options.VisionOff)}, option{"CPU", string(options.VisionCPU)}, option{"Card", string(options.VisionGPU)}),
 		}, details: []*field{
 			p.choice("engine.kv", settingTitles["engine.kv"], "The KV type. int8 halves the context's memory, for a small loss of precision.",

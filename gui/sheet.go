@@ -29,8 +29,8 @@ func (w *Window) tallSheet(content *look.Box, focus fyne.Focusable) (dismiss fun
 func (w *Window) overlay(content *look.Box, focus fyne.Focusable) (dismiss func()) {
 	canvas := w.window.Canvas()
 	canvas.Overlays().Add(content.Paint(look.Scrim, "", 0))
+	canvas.Focus(focus) // before the layout, which may scroll it out of Fyne's sight
 	content.Resize(canvas.Size())
-	canvas.Focus(focus)
 	return func() {
 		canvas.Overlays().Remove(content)
 		w.focus()

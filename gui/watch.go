@@ -74,6 +74,29 @@ func (s snapshot) defaultModel() (m backend.Installed) {
 	return m
 }
 
+// featured puts the model that the rail and the Monitor are about in the default's place. That is the default while it
+// is loaded or has something to say, and else another: a chat's own model may have pushed the default out.
+func (s snapshot) featured() snapshot {
+	isWorking := func(m engine.Stats) bool { return m.State == engine.Working }
+	i := slices.IndexFunc(s.Others, isWorking)
+	switch {
+	case len(s.Others) == 0, s.Outage != nil, s.State != engine.Unloaded && s.State != engine.Ready:
+		return s
+	case s.State == engine.Ready && i < 0:
+		return s
+	}
+	i = max(i, 0)
+	front, other := s.Stats, s.Others[i]
+	other.Totals, other.History = front.Totals, front.History
+	other.Others = slices.Delete(slices.Clone(front.Others), i, i+1)
+	if front.Loaded() {
+		front.Others = nil
+		other.Others = append(other.Others, front)
+	}
+	s.Stats = other
+	return s
+}
+
 func (s snapshot) loaded() bool { return s.State == engine.Ready || s.State == engine.Working }
 
 // Watch keeps the window current until its context ends, and then waits for the loads and replies that the window
@@ -130,7 +153,7 @@ func (w *Window) poll(last snapshot) snapshot {
 		now.filed = filed{b.Models(), b.Installed(), b.Settings(), b.InEffect(), b.SettingsErr(), b.UnknownSettings(), b.LANURLs(), b.PromptDiskBytes(), time.Now()}
 	}
 	if w.monitoring.Load() {
-		now.monitor = pollMonitor(w.backend, now, last.monitor)
+		now.monitor = pollMonitor(w.backend, now.featured(), last.monitor)
 	}
 	return now
 }

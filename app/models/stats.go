@@ -169,10 +169,11 @@ func (p *Pool) Describe(name string) (Installed, bool) {
 	return Installed{}, false
 }
 
-// Heat returns the default model's map of experts, or the zero Heat if it is not on the expert tier.
-func (p *Pool) Heat() engine.Heat {
+// Heat returns the map of experts of the model with that name, or the zero Heat if it is not loaded on the expert tier.
+func (p *Pool) Heat(name string) engine.Heat {
 	p.mu.Lock()
-	model := p.view(p.front()).model
+	e, _ := p.resolveLoaded(name)
+	model := p.view(e).model
 	p.mu.Unlock()
 	if model == nil {
 		return engine.Heat{}

@@ -71,8 +71,8 @@ type Engine interface {
 	Telemetry() telemetry.Snapshot
 	// TelemetryHistory is the last minute's samples, oldest first.
 	TelemetryHistory() []telemetry.Snapshot
-	// Heat is the expert tier's map, or the zero Heat if the model does not use the tier.
-	Heat() engine.Heat
+	// Heat is the expert tier's map for the model with that name, or the zero Heat if that does not use the tier.
+	Heat(name string) engine.Heat
 }
 
 // Options is the rest of the app, as the window and the tray see it.

@@ -97,7 +97,7 @@ func (t *cardTile) update(f Frame, index int, device *engine.Device) {
 	t.number.set(strconv.Itoa(index+1), look.Muted, look.Inset)
 	t.name.SetText(card.Name)
 	switch {
-	case inUse && len(f.devices()) > 1:
+	case inUse && len(f.Stats.Model.Devices) > 1:
 		t.badge.set("Runs part of the model", theme.ColorNamePrimary, look.PrimaryTint)
 	case inUse:
 		t.badge.set("Runs the model", theme.ColorNamePrimary, look.PrimaryTint)

@@ -13,7 +13,7 @@ import (
 // linesTile has a line for each card.
 type linesTile struct {
 	content, list *look.Box
-	total, none   *look.Label
+	total         *look.Label
 	lines         []*cardLine
 }
 
@@ -25,8 +25,8 @@ type cardLine struct {
 }
 
 func newLinesTile(title string) *linesTile {
-	t := &linesTile{list: look.Column(4), total: caption(""), none: look.NewLabel("", look.Style{Size: 13, Color: look.Muted})}
-	t.content = look.Column(6, look.Row(8, caption(title), look.Spacer(), t.total), t.list, t.none).Card().Pad(14, 12)
+	t := &linesTile{list: look.Column(4), total: caption("")}
+	t.content = look.Column(6, look.Row(8, caption(title), look.Spacer(), t.total), t.list).Card().Pad(14, 12)
 	return t
 }
 
@@ -40,12 +40,6 @@ func newCardLine() *cardLine {
 func (t *linesTile) update(f Frame, total string, line func(telemetry.Card) (value string, warn bool)) {
 	cards := f.Machine.Cards
 	t.total.SetText(total)
-	t.none.SetText("No graphics card")
-	if f.Machine.Time.IsZero() {
-		t.none.SetText(unknown)
-	}
-	look.SetVisible(t.none, len(cards) == 0)
-	look.SetVisible(t.list, len(cards) > 0)
 	t.lines = resize(t.list, t.lines, len(cards), newCardLine, func(l *cardLine) *look.Box { return l.content })
 	for i, card := range cards {
 		l := t.lines[i]

@@ -1,17 +1,32 @@
 package monitor
 
 import (
+	"slices"
 	"strings"
 
 	"shale/engine"
 )
 
-// devices are the cards that run the model.
-func (f Frame) devices() []engine.Device {
-	if !f.loaded() {
-		return nil
+// devices are the cards that run a model. A card that several models share has the sum of what they hold.
+func (f Frame) devices() (all []engine.Device) {
+	for _, m := range f.Stats.All() {
+		if !m.Loaded() {
+			continue
+		}
+		earlier := len(all)
+		for _, d := range m.Model.Devices {
+			i := slices.IndexFunc(all[:earlier], func(other engine.Device) bool { return other.Key == d.Key })
+			if i < 0 {
+				all = append(all, d)
+				continue
+			}
+			all[i].WeightBytes += d.WeightBytes
+			all[i].KVBytes += d.KVBytes
+			all[i].ComputeBytes += d.ComputeBytes
+			all[i].CacheBytes += d.CacheBytes
+		}
 	}
-	return f.Stats.Model.Devices
+	return all
 }
 
 // plainName drops what drivers add in brackets, such as "(TM)" and "(RADV GFX1201)".

@@ -33,6 +33,7 @@ func (t summaryTile) detail(first, second string) {
 type summary struct {
 	content               *look.Box
 	speed, cpu, ram, disk summaryTile
+	cards                 *look.Box // the lines for each card
 	power, pcie           *linesTile
 }
 
@@ -42,15 +43,17 @@ func newSummary() *summary {
 		ram: newSummaryTile("RAM"), disk: newSummaryTile("Disk reads"),
 		power: newLinesTile("Power"), pcie: newLinesTile("PCIe"),
 	}
+	s.cards = look.Grid(gap, 280, s.power.content, s.pcie.content)
 	s.content = look.Column(gap,
 		look.Grid(gap, 140, s.speed.content, s.cpu.content, s.ram.content, s.disk.content),
-		look.Grid(gap, 280, s.power.content, s.pcie.content))
+		s.cards)
 	return s
 }
 
 func (s *summary) update(f Frame) {
 	s.updateSpeed(f)
 	s.updateHost(f)
+	look.SetVisible(s.cards, len(f.Machine.Cards) > 1) // a single card's own tile says it all
 	s.power.update(f, totalPower(f.Machine.Cards), powerLine)
 	s.pcie.update(f, slowLinks(f.Machine.Cards), linkLine)
 }

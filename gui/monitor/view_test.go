@@ -128,9 +128,9 @@ func TestWhatThePageSays(t *testing.T) {
 			[]string{"1 Card B Load", "The model runs on Card A, which could not be matched", "20.0 GiB of expert cache"}},
 		{"no card", func(f *Frame) {
 			f.Machine.Cards, f.Stats = nil, engine.Stats{State: engine.Ready, Model: engine.Info{Placement: "It runs on the CPU."}}
-		}, []string{"Power No graphics card PCIe No graphics card No graphics card was found", "expert cache. It runs on the CPU.", "Speed unknown No reply yet"}},
+		}, []string{"Free: unknown No graphics card was found", "expert cache. It runs on the CPU.", "Speed unknown No reply yet"}},
 		{"before the first sample", func(f *Frame) { *f = Frame{} },
-			[]string{"Power unknown PCIe unknown Looking for graphics cards…", "card. No model is loaded."}},
+			[]string{"Free: unknown Looking for graphics cards…", "card. No model is loaded."}},
 		{"a model on two cards", func(f *Frame) {
 			first := f.Stats.Model.Devices[0]
 			first.Layers = 30
@@ -140,6 +140,10 @@ func TestWhatThePageSays(t *testing.T) {
 			u := &f.Stats.History[0].Usage
 			u.Pictures, u.PictureTokens, u.EncodeTime, u.Reuse, u.Miss = 2, 600, 80*time.Millisecond, sched.ReuseDisk, engine.Miss{Token: 1200, Turn: 3}
 		}, []string{"Cancelled 2 pictures, 600 tokens, encoded in 80 ms · Restored from disk · First differed at token 1,200, in turn 3"}},
+		{"two models on a card", func(f *Frame) {
+			small := engine.Device{Key: "0000:01:00.0", WeightBytes: units.GiB}
+			f.Stats.Others = []engine.Stats{{State: engine.Ready, Model: engine.Info{Devices: []engine.Device{small}}}}
+		}, []string{"Model 5.0 GiB", "Other programs 2.0 GiB"}},
 		{"no route yet", func(f *Frame) { f.Stats.Experts = engine.Experts{Slots: 1} }, []string{"Hit rate unknown On the card unknown"}},
 		{"writing", func(f *Frame) { f.Stats.Active = f.Stats.History[0].Usage }, []string{"Writing the reply: 101 tokens", "50.0 tokens/s Writing a reply"}},
 		{"ready", func(f *Frame) { f.Stats.State, f.Stats.Active = engine.Ready, engine.Usage{} }, []string{"50.0 tokens/s Last reply Prompt: 2,000/s"}},

@@ -45,14 +45,14 @@ func describeFlags(flags *pflag.FlagSet) (paragraphs []string) {
 		}
 	}
 	takesMost := len(lacking) < len(settings.Flags())/2
-	var rows [][]string
+	var rows []string
 	flags.VisitAll(func(f *pflag.Flag) {
 		if !f.Hidden && (!takesMost || !isOverride(f)) {
 			rows = append(rows, flagRow(f))
 		}
 	})
 	if len(rows) > 0 {
-		paragraphs = append(paragraphs, strings.TrimSpace(docstest.Table([]string{"Flag", "Meaning"}, rows)))
+		paragraphs = append(paragraphs, strings.Join(rows, "\n"))
 	}
 	const takes = "It takes the [settings' flags](settings.md)"
 	switch {
@@ -69,7 +69,7 @@ func isOverride(f *pflag.Flag) bool {
 	return ok
 }
 
-func flagRow(f *pflag.Flag) []string {
+func flagRow(f *pflag.Flag) string {
 	value, help := pflag.UnquoteUsage(f)
 	if strings.HasSuffix(f.Value.Type(), "Slice") {
 		value = "list"
@@ -85,5 +85,5 @@ func flagRow(f *pflag.Flag) []string {
 	if !slices.Contains([]string{"", "0", "false"}, usual) {
 		help = fmt.Sprintf("%s (default %s)", help, usual)
 	}
-	return []string{docstest.Code(names...), docstest.Capital(help)}
+	return "- " + docstest.Code(names...) + ": " + help
 }

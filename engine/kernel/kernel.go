@@ -1,5 +1,19 @@
 // Package kernel computes routed experts on the CPU, with vector kernels and a team of threads that spins between
-// layers. docs/tier.md describes the method.
+// layers. docs/tier.md lists the types and the models.
+//
+// Inputs are rounded to 8 bits, but for F16 and BF16 weights, and are ordered so that 128 products are summed as integers
+// and scaled once. A kernel unpacks 128 weights into registers, where all of an expert's tokens meet them, so RAM is read
+// once. The team takes ranges of rows from one atomic counter, and a range of the down matrix waits only for its own
+// expert's gate and up. A call allocates nothing.
+//
+// Package gen writes the assembly. It is a module of its own, so that avo is no dependency of Shale. To add a type:
+//
+//  1. Write its plain definition in one of the format_*.go files, and list it in allFormats.
+//  2. Add a kernel in gen, which says how to unpack 128 weights. walk.go, tally.go and part.go supply the rest.
+//  3. Add a line to method_amd64.go.
+//  4. Run go generate, and commit the dot_* and support_* files.
+//
+// The tests then compare the definition with ggml's dequantiser, and the kernel with the definition.
 package kernel
 
 import (

@@ -64,8 +64,11 @@ func (m *Model) tooLongToCount(moreThanTokens int) error {
 	return &TooLongError{PromptTokens: moreThanTokens, MoreThan: true, ContextTokens: m.info.ContextTokens}
 }
 
-// textBytes is the size of all that the template gets of a request.
+// textBytes is the size of all that becomes a request's prompt.
 func textBytes(r Request) int {
+	if r.Completion != nil {
+		return r.Completion.textBytes()
+	}
 	size := jsonBytes(string(r.TemplateArguments))
 	for _, m := range r.Messages {
 		size += partBytes*(1+len(m.Pictures)) + len(m.Text) + len(m.Thinking) + len(m.CallID)

@@ -36,12 +36,16 @@ func newNormalizer(rules gguf.TextRules, markers []string) (n normalizer, err er
 }
 
 func (n normalizer) apply(pieces []chat.Piece) {
-	if n.markers == nil {
-		return
-	}
 	for i := range pieces {
-		pieces[i].Text = n.normalize(pieces[i].Text)
+		pieces[i].Text = n.text(pieces[i].Text)
 	}
+}
+
+func (n normalizer) text(text string) string {
+	if n.markers == nil {
+		return text
+	}
+	return n.normalize(text)
 }
 
 // normalize changes only what lies between markers.

@@ -29,6 +29,7 @@ type output struct {
 
 	vocabulary llama.Vocabulary
 	stream     *chat.Stream
+	lines      lineWatcher
 	limit      int     // of reply tokens
 	replay     *Replay // or nil
 
@@ -48,14 +49,20 @@ func (m *Model) newOutput(request Request, p prompt, reply *Reply) (*output, err
 	if err := checkTokens(request, v.Size()); err != nil {
 		return nil, err
 	}
+	defaults := sample.Defaults(m.info.Architecture, p.text.Thinking, m.sampling)
+	var lines LineLimits
+	if request.Completion != nil {
+		defaults.PresencePenalty = 0 // makers recommend it for chat; code must be free to repeat a name
+		lines = request.Completion.Lines
+	}
 	r := &output{
 		Usage:  Usage{Model: m.info.ID, ContextTokens: m.info.ContextTokens, PromptTokens: len(p.tokens), Pictures: len(p.pictures)},
-		replay: request.Replay, vocabulary: v, reply: reply, prompt: p,
+		replay: request.Replay, vocabulary: v, reply: reply, prompt: p, lines: lineWatcher{LineLimits: lines},
 		stream: p.text.NewStream(request.Stop), limit: m.info.ContextTokens - len(p.tokens), piece: make([]byte, 64),
 		chooser: chooser{
-			sampler: sample.New(sample.Defaults(m.info.Architecture, p.text.Thinking, m.sampling), request.Sampling),
+			sampler: sample.New(defaults, request.Sampling),
 			budget:  request.ThinkingBudget, scores: request.Logprobs || request.TopLogprobs > 0, top: request.TopLogprobs,
-			minTokens: request.MinTokens, stopTokens: slices.Concat(request.StopTokens, m.rules.MoreEnds),
+			minTokens: request.MinTokens, stopTokens: slices.Concat(request.StopTokens, m.rules.MoreEnds, p.stopTokens),
 		},
 	}
 	for _, s := range p.spans {
@@ -123,6 +130,8 @@ func (r *output) take(token llama.Token, ends bool) Finish {
 	}
 	r.pass(deltas)
 	switch {
+	case r.lines.reached:
+		return FinishLength
 	case r.stream.Done():
 		return FinishStop
 	case r.ReplyTokens == r.limit:
@@ -140,7 +149,10 @@ func (r *output) pass(deltas []format.Delta) {
 		event := Event{Text: d.Text, Usage: r.Usage}
 		switch d.Kind {
 		case format.DeltaAnswer:
-			event.Kind = Answer
+			event.Kind, event.Text = Answer, r.lines.keep(d.Text, r.ReplyTime)
+			if event.Text == "" {
+				event.Kind = silent
+			}
 		case format.DeltaThinking:
 			event.Kind = Thinking
 		case format.DeltaCallStart:
@@ -169,8 +181,8 @@ func (r *output) close(finish Finish, err error) outcome {
 	}
 	stop, stopped := r.stream.Stopped()
 	switch {
-	case r.calling && err == nil:
-		finish = FinishLength
+	case (r.calling || r.lines.reached) && err == nil:
+		finish, stop = FinishLength, ""
 	case finish == FinishStop && r.calls > 0:
 		finish = FinishCalls
 	case stopped:

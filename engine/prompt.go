@@ -24,6 +24,8 @@ type prompt struct {
 	settled   int          // the tokens before the reply's opener
 	lastPlace prefix.Place // what those end with
 	pictures  []*imageInput
+
+	stopTokens []llama.Token // end the reply, beside those of the model and the request
 }
 
 // mark is a boundary, after so many tokens.
@@ -48,6 +50,21 @@ func (p *prompt) addSpan(key [32]byte, s sched.Span) {
 	p.spans = append(p.spans, s)
 	for i := range s.Rows {
 		p.tokens = append(p.tokens, llama.Token(binary.LittleEndian.Uint32(key[i%8*4:])|1<<31))
+	}
+}
+
+// addOpener puts the start token first, if the model wants one. Some templates write it themselves.
+func (p *prompt) addOpener(v llama.Vocabulary) {
+	opener, needed := v.Opener()
+	if !needed || (len(p.tokens) > 0 && p.tokens[0] == opener) {
+		return
+	}
+	p.tokens = slices.Insert(p.tokens, 0, opener)
+	for i := range p.spans {
+		p.spans[i].At++
+	}
+	for i := range p.marks {
+		p.marks[i].at++
 	}
 }
 
@@ -80,6 +97,20 @@ func (p *prompt) turnOf(token int) int {
 
 // encode makes a request's prompt, until ctx or the model ends. The caller holds the vocabulary.
 func (m *Model) encode(ctx context.Context, r Request) (p prompt, err error) {
+	err = m.inLane(ctx, r, func(ctx context.Context, r Request) (err error) {
+		if r.Completion != nil {
+			p, err = m.completionPrompt(ctx, r)
+		} else {
+			p, err = m.chatPrompt(ctx, r)
+		}
+		return err
+	})
+	return p, err
+}
+
+// inLane calls work once a request is known to be within the limits, and its turn has come. work gets the request with
+// its files read, and a context that also ends with the model.
+func (m *Model) inLane(ctx context.Context, r Request, work func(context.Context, Request) error) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.alive, cancel)()
@@ -90,12 +121,12 @@ func (m *Model) encode(ctx context.Context, r Request) (p prompt, err error) {
 	}
 	if err == nil {
 		defer leave()
-		p, err = m.makePrompt(ctx, r)
+		err = work(ctx, r)
 	}
 	if errors.Is(err, context.Canceled) && m.alive.Err() != nil {
 		err = sched.ErrClosed()
 	}
-	return p, err
+	return err
 }
 
 // addPieces appends a rendered conversation to a prompt. Pictures are decoded and measured here, and not yet encoded.
@@ -103,7 +134,7 @@ func (m *Model) addPieces(ctx context.Context, p *prompt, text chat.Prompt, mess
 	for _, piece := range text.Pieces {
 		var err error
 		if piece.Picture == nil {
-			err = m.addLongText(ctx, p, piece.Text)
+			err = m.addLongText(ctx, p, piece.Text, m.weights.Vocabulary.Encode)
 		} else {
 			err = m.addFile(ctx, p, piece.Picture, justSent(messages))
 		}
@@ -116,14 +147,14 @@ func (m *Model) addPieces(ctx context.Context, p *prompt, text chat.Prompt, mess
 }
 
 // addLongText appends a text of any length, in steps between which it can stop.
-func (m *Model) addLongText(ctx context.Context, p *prompt, text string) error {
+func (m *Model) addLongText(ctx context.Context, p *prompt, text string, encode func([]llama.Token, string) []llama.Token) error {
 	for text != "" {
 		if err := m.mayGoOn(ctx, p); err != nil {
 			return err
 		}
 		var stretch string
-		stretch, text = cutStretch(m.weights.Vocabulary.Encode, text)
-		p.addText(m.weights.Vocabulary, stretch)
+		stretch, text = cutStretch(encode, text)
+		p.tokens = encode(p.tokens, stretch)
 	}
 	return nil
 }
@@ -136,12 +167,17 @@ func (m *Model) mayGoOn(ctx context.Context, p *prompt) error {
 	return ctx.Err()
 }
 
-// makePrompt renders and tokenises a conversation.
-func (m *Model) makePrompt(ctx context.Context, r Request) (p prompt, err error) {
-	text, err := m.template.Prepare(ctx, r.Messages, chat.Options{
+// render runs the model's template.
+func (m *Model) render(ctx context.Context, r Request) (chat.Prompt, error) {
+	return m.template.Prepare(ctx, r.Messages, chat.Options{
 		Effort: r.Effort, Tools: r.Tools, ToolChoice: r.ToolChoice, SingleCall: r.SingleCall, Format: r.Format,
 		TemplateArguments: r.TemplateArguments, Vision: m.encoder != nil, Continue: r.Continue,
 	})
+}
+
+// chatPrompt renders and tokenises a conversation.
+func (m *Model) chatPrompt(ctx context.Context, r Request) (p prompt, err error) {
+	text, err := m.render(ctx, r)
 	if err != nil {
 		return p, err
 	}
@@ -150,16 +186,7 @@ func (m *Model) makePrompt(ctx context.Context, r Request) (p prompt, err error)
 	if err := m.addPieces(ctx, &p, text, r.Messages); err != nil {
 		return p, err
 	}
-	// Some templates write the opener themselves.
-	if opener, needed := m.weights.Vocabulary.Opener(); needed && (len(p.tokens) == 0 || p.tokens[0] != opener) {
-		p.tokens = slices.Insert(p.tokens, 0, opener)
-		for i := range p.spans {
-			p.spans[i].At++
-		}
-		for i := range p.marks {
-			p.marks[i].at++
-		}
-	}
+	p.addOpener(m.weights.Vocabulary)
 	p.settled = len(p.tokens) - 1
 	if last := len(p.marks) - 1; last >= 0 && p.marks[last].kind == chat.HistoryEnd {
 		p.settled = min(p.settled, p.marks[last].at)
@@ -167,11 +194,16 @@ func (m *Model) makePrompt(ctx context.Context, r Request) (p prompt, err error)
 	if r.Messages[len(r.Messages)-1].Role == chat.User {
 		p.lastPlace = prefix.Question
 	}
-	switch {
-	case len(p.tokens) == 0 || p.tokens[len(p.tokens)-1] < 0:
-		err = fault.New(fault.Invalid, "The model's chat template made an empty prompt of these messages.").Fix("Send a message with some text.")
-	case len(p.tokens) >= m.info.ContextTokens:
-		err = &TooLongError{PromptTokens: len(p.tokens), ContextTokens: m.info.ContextTokens}
+	if len(p.tokens) == 0 || p.tokens[len(p.tokens)-1] < 0 {
+		return p, fault.New(fault.Invalid, "The model's chat template made an empty prompt of these messages.").Fix("Send a message with some text.")
 	}
-	return p, err
+	return p, m.checkFit(p)
+}
+
+// checkFit refuses a prompt that leaves no room for a reply.
+func (m *Model) checkFit(p prompt) error {
+	if len(p.tokens) >= m.info.ContextTokens {
+		return &TooLongError{PromptTokens: len(p.tokens), ContextTokens: m.info.ContextTokens}
+	}
+	return nil
 }

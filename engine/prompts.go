@@ -23,8 +23,9 @@ type Prompts struct {
 	dir   string
 	store *prefix.Store
 
-	mu     sync.Mutex // guards models
-	models []*Model   // those that are not freed yet
+	mu      sync.Mutex // guards the fields below
+	models  []*Model   // those that are not freed yet
+	onClear []func()
 }
 
 // NewPrompts touches no file. Without a folder, prompts are kept in RAM only. A budget of 0 is chosen by the engine,
@@ -59,7 +60,26 @@ func (p *Prompts) Forget(owner string) error {
 }
 
 // Clear empties the prompt cache. The requests under way go on, and leave nothing in it.
-func (p *Prompts) Clear() error { return p.forgot(p.store.Clear()) }
+func (p *Prompts) Clear() error {
+	err := p.store.Clear()
+	p.mu.Lock()
+	onClear := slices.Clone(p.onClear)
+	p.mu.Unlock()
+	for _, forget := range onClear {
+		forget()
+	}
+	return p.forgot(err)
+}
+
+// OnClear is for whoever keeps copies of conversations in RAM. Each Clear from now on calls forget.
+func (p *Prompts) OnClear(forget func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.onClear = append(p.onClear, forget)
+}
+
+// MayKeep reports whether a copy of a request may stay in RAM: the cache is on there, and has not forgotten the request.
+func (p *Prompts) MayKeep(t Ticket) bool { return !p.store.RAMOff() && !p.store.Forgotten(t.stamp) }
 
 // forgot has every model follow the store, which has just forgotten something with the given outcome.
 func (p *Prompts) forgot(err error) error {

@@ -13,7 +13,8 @@ import (
 	"shale/internal/units"
 )
 
-// Request asks for the next assistant turn. The chat pane, the command line and every API send this one type.
+// Request asks for the next assistant turn, or for more of a text. The chat pane, the command line and every API send
+// this one type.
 type Request struct {
 	// Model names the model that is to answer. It is for the pool of models; a Model takes no notice of it.
 	Model     string
@@ -29,6 +30,9 @@ type Request struct {
 	Owner string
 	// Transient keeps the conversation out of the prompt cache.
 	Transient bool
+
+	// Completion, if set, takes the place of Messages, and of all that only a template reads.
+	Completion *Completion
 
 	Tools             []chat.Tool
 	ToolChoice        chat.ToolChoice
@@ -146,7 +150,7 @@ type Finish string
 // The ways a reply ends.
 const (
 	FinishStop      Finish = "stop"       // the model ended its turn, or wrote a stop string
-	FinishLength    Finish = "length"     // MaxTokens or the end of the context
+	FinishLength    Finish = "length"     // MaxTokens, the end of the context or a LineLimits
 	FinishCalls     Finish = "tool_calls" // the model ended its turn with calls, whose results it awaits
 	FinishCancelled Finish = "cancelled"
 	FinishFailed    Finish = "failed"
@@ -186,7 +190,7 @@ func (e *TooLongError) Unwrap() error {
 // Validate reports what is wrong with a request, whichever model would answer it.
 func (r Request) Validate() error {
 	switch {
-	case len(r.Messages) == 0:
+	case len(r.Messages) == 0 && r.Completion == nil:
 		return fault.New(fault.Invalid, "The request has no messages.").Fix("Send at least one.")
 	case r.ThinkingBudget < 0:
 		return fault.New(fault.Invalid, "The budget of %d thinking tokens is negative.", r.ThinkingBudget).Fix("Give a positive one, or none.")

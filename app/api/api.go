@@ -8,11 +8,11 @@ import (
 	"path"
 	"strings"
 
-	"shale/app/api/anthropic"
 	"shale/app/api/compat"
 	"shale/app/api/internal/wire"
+	"shale/app/api/llamacpp"
+	"shale/app/api/ollama"
 	"shale/app/api/openai"
-	"shale/app/api/responses"
 	"shale/app/api/ws"
 	"shale/engine"
 )
@@ -25,6 +25,9 @@ type Backend interface {
 	openai.Lister
 	compat.Source
 	compat.Pool
+	llamacpp.Pool
+	ollama.Backend
+	Prompts() *engine.Prompts
 }
 
 // Handler returns all routes, behind the Host, Origin and key checks. Server puts them on a port.
@@ -42,57 +45,32 @@ func newRoutes(backend Backend, o Options) *routes {
 	mux := http.NewServeMux()
 	r := &routes{mux: mux, budget: wire.NewBudget(), guard: &guard{next: mux, running: map[*http.Request]context.CancelCauseFunc{}}}
 	r.apply(o)
-	report := compat.New(backend, o.Version)
-	r.report = report
-	b := counted{backend, report}
-
-	r.get(compat.Health(b, r.guard.keyed), "/health", "/api/health")
-	listing := openai.NewModels(b)
-	r.get(listing.List, "/v1/models", "/models")
-	r.add(http.MethodGet, listing.Describe, "/v1/models/{id...}", "/models/{id...}")
-	for route, h := range report.Routes() {
-		r.get(h, route)
-	}
-	for route, dialect := range map[string]func(wire.Backend, http.ResponseWriter, *http.Request) error{
-		"/v1/chat/completions":       openai.Chat,
-		"/v1/messages":               anthropic.Messages,
-		"/v1/messages/count_tokens":  anthropic.CountTokens,
-		"/v1/responses":              responses.Create,
-		"/v1/responses/input_tokens": responses.InputTokens,
-	} {
-		r.add(http.MethodPost, func(w http.ResponseWriter, request *http.Request) error { return dialect(b, w, request) }, route)
-	}
-	r.add(http.MethodPost, func(w http.ResponseWriter, request *http.Request) error { return openai.Embeddings(b, w, request) },
-		"/v1/embeddings", "/embeddings")
-	r.add(http.MethodGet, report.Requests, "/api/requests")
-	r.add(http.MethodGet, ws.New(b, report, r.budget).Serve, socketRoute)
-	for route, h := range compat.NewControl(b, report).Routes() {
-		r.add(http.MethodPost, h, route)
-	}
-	mux.HandleFunc("/", func(w http.ResponseWriter, request *http.Request) { refuse(w, request, unknownRoute(request)) })
+	r.report = compat.New(backend, o.Version)
+	r.addAll(counted{backend, r.report}, o.Version)
 	return r
 }
 
 func (r *routes) apply(o Options) { r.guard.setRules(newRules(o)) }
 
-// ServeHTTP ignores trailing and doubled slashes and a doubled /v1, which come from joining a base URL to a route.
+// ServeHTTP ignores trailing and doubled slashes, and a /v1 too many, which come from joining a base URL to a route.
 // The mux would redirect, and many clients do not repeat a POST.
 func (r *routes) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	share := r.budget.NewShare()
 	defer share.Release()
 	request = request.Clone(wire.WithShare(request.Context(), share))
 	route := path.Clean("/" + request.URL.Path)
-	if strings.HasPrefix(route, "/v1/v1/") {
+	if strings.HasPrefix(route, "/v1/v1/") || strings.HasPrefix(route, "/v1/api/") {
 		route = strings.TrimPrefix(route, "/v1")
 	}
 	request.URL.Path, request.URL.RawPath = route, ""
 	r.guard.ServeHTTP(w, request)
 }
 
-const socketRoute = "/v1/ws"
+// anyMethod stands for all methods.
+const anyMethod = ""
 
-// add routes one method to a handler, which returns an error only if it has sent nothing.
-func (r *routes) add(method string, h func(http.ResponseWriter, *http.Request) error, paths ...string) {
+// add routes one method to a handler.
+func (r *routes) add(method string, h handler, paths ...string) {
 	for _, route := range paths {
 		r.mux.HandleFunc(route, func(w http.ResponseWriter, request *http.Request) {
 			var err error
@@ -101,7 +79,7 @@ func (r *routes) add(method string, h func(http.ResponseWriter, *http.Request) e
 				// On this status, Codex falls back to HTTP at once.
 				err = wire.Refuse(http.StatusUpgradeRequired, "no_websocket",
 					"%s is not a WebSocket. Send a plain %s, or connect to %s.", request.URL.Path, method, socketRoute)
-			case request.Method == method || (request.Method == http.MethodHead && method == http.MethodGet):
+			case method == anyMethod || request.Method == method || (request.Method == http.MethodHead && method == http.MethodGet):
 				err = h(w, request)
 			default:
 				w.Header().Set("Allow", method)
@@ -124,33 +102,6 @@ func (r *routes) get(h http.HandlerFunc, paths ...string) {
 		h(w, request)
 		return nil
 	}, paths...)
-}
-
-// refuse answers with an error in the shape that the caller's dialect reads.
-func refuse(w http.ResponseWriter, r *http.Request, err error) {
-	if strings.HasPrefix(r.URL.Path, "/v1/messages") || r.Header.Get("Anthropic-Version") != "" {
-		anthropic.WriteError(w, err)
-	} else {
-		openai.WriteError(w, err)
-	}
-}
-
-// unknownRoute says what to do in place of the routes that other servers have.
-func unknownRoute(r *http.Request) error {
-	remedy := "Give an OpenAI client a base URL that ends in /v1, and an Anthropic client one without it."
-	switch route := r.URL.Path; {
-	case strings.HasPrefix(route, "/v1/responses/"):
-		remedy = "Shale stores no responses: keep the conversation in the client."
-	case strings.HasPrefix(route, "/slots/"):
-		remedy = "Shale saves and restores conversations by itself: send the prompt again."
-	case route == "/v1/telemetry" || route == "/api/expert-heat" || route == "/api-monitor":
-		remedy = "Read /metrics, or subscribe to telemetry at " + socketRoute + "."
-	case route == "/settings" || route == "/config":
-		remedy = "Change settings in the window or with `shale settings`."
-	case route == "/v1/completions" || strings.HasPrefix(route, "/v1/images/"):
-		remedy = "Shale only chats: use /v1/chat/completions, /v1/responses or /v1/messages."
-	}
-	return wire.Refuse(http.StatusNotFound, "unknown_route", "There is no route %s. %s", r.URL.Path, remedy)
 }
 
 // counted has each request taken into the histograms as it ends. The engine keeps only the latest ones, and scrapes

@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 
+	"shale/app/api/apitest"
 	"shale/engine/chat"
 )
 
@@ -69,6 +71,19 @@ func TestBodyLimit(t *testing.T) {
 	}
 }
 
+func TestEveryRouteLimitsItsBody(t *testing.T) {
+	h := Handler(loaded(nil), Options{})
+	for _, route := range posts() {
+		r, w := httptest.NewRequest(http.MethodPost, "http://localhost"+route, &spaces{}), httptest.NewRecorder()
+		r.ContentLength = 32<<20 + 1
+		h.ServeHTTP(w, r)
+		deep := ask(h, http.MethodPost, route, `{"a":`+strings.Repeat("[", 128)+strings.Repeat("]", 128)+"}")
+		if errorOf(t, w).Code != "request_too_large" || errorOf(t, deep).Code != "invalid_json" {
+			t.Errorf("%s: got %s and %s, want both refused", route, w.Body, deep.Body)
+		}
+	}
+}
+
 func compressed(t *testing.T, coding, text string) string {
 	t.Helper()
 	var packed bytes.Buffer
@@ -115,12 +130,21 @@ func TestShapeLimits(t *testing.T) {
 	}
 }
 
+// awake has its model loaded for good.
+type awake struct{ apitest.Fake }
+
+func (awake) Wake(context.Context, string) error { return nil }
+func (awake) Suspend(string) error               { return nil }
+
 func TestDamagedBodiesAreAnsweredOrRefused(t *testing.T) {
 	pieces := []string{"", "null", `"`, "[", "]", "{", "}", ",", ":", "\\", "1", "\xff", `"a"`, "[null]"}
 	values := []string{"null", "1", `""`, "[]", "{}", "[null]", "[{}]", "true"}
 	random := rand.New(rand.NewPCG(1, 2))
-	h := Handler(loaded(thinkThenEcho), Options{})
-	for route, whole := range map[string]string{chatRoute: chatTurn, messagesRoute: claudeTurn, responsesRoute: codexTurn} {
+	h := Handler(awake{loaded(thinkSayCall())}, Options{})
+	for route, whole := range map[string]string{
+		chatRoute: chatTurn, messagesRoute: claudeTurn, responsesRoute: codexTurn,
+		ollamaChat: ollamaTurn, ollamaGenerate: ollamaQuestion, infillRoute: editorsInfill, textRoute: textWithSuffix,
+	} {
 		texts := regexp.MustCompile(`"(\\.|[^"\\])*"`).FindAllStringIndex(whole, -1)
 		for i := range 600 {
 			at := random.IntN(len(whole) - 8)

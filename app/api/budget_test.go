@@ -20,13 +20,13 @@ func heldRequest() string {
 }
 
 // upload sends all of a text, as the start of a body of that length, before it reads. It returns the reply's status.
-func upload(t *testing.T, l pipeListener, text string, length int) (conn net.Conn, status int) {
+func upload(t *testing.T, l pipeListener, route, text string, length int) (conn net.Conn, status int) {
 	t.Helper()
 	conn, _ = l.dial(t.Context(), "", "")
 	t.Cleanup(func() { _ = conn.Close() })
 	sent := make(chan error, 1)
 	go func() {
-		_, err := fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", chatRoute, length, text)
+		_, err := fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", route, length, text)
 		sent <- err
 	}()
 	reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // that would wait for a held stream's end
@@ -46,7 +46,7 @@ func TestLargeRequestsLeaveRoomForSmallOnes(t *testing.T) {
 		defer stop()
 		want := func(what, body string, wanted int) net.Conn {
 			t.Helper()
-			conn, got := upload(t, l, body, len(body))
+			conn, got := upload(t, l, chatRoute, body, len(body))
 			if got != wanted {
 				t.Errorf("%s: got %d, want %d", what, got, wanted)
 			}
@@ -64,6 +64,12 @@ func TestLargeRequestsLeaveRoomForSmallOnes(t *testing.T) {
 		if f := socket.next("error"); f.ID != "fourth" || f.Error.Code != "server_busy" {
 			t.Errorf("a fourth on the socket: got %+v, want server_busy for its id", f)
 		}
+		large := `{"unused":[0` + strings.Repeat(",0", 900_000) + `]}`
+		for _, route := range posts() {
+			if _, got := upload(t, l, route, large, len(large)); got != http.StatusTooManyRequests {
+				t.Errorf("a fourth at %s: got %d, want 429", route, got)
+			}
+		}
 		want("a small one", "{"+hello+"}", http.StatusOK)
 
 		_ = third.Close()
@@ -80,7 +86,7 @@ func TestALargeUploadThatStallsIsRefused(t *testing.T) {
 		l, stop := servePipes(t, loaded(echoOrHold))
 		defer stop()
 		began := time.Now()
-		if _, got := upload(t, l, strings.Repeat(" ", 2<<20), 30_000_000); got != http.StatusRequestTimeout || time.Since(began) > 5*time.Second {
+		if _, got := upload(t, l, chatRoute, strings.Repeat(" ", 2<<20), 30_000_000); got != http.StatusRequestTimeout || time.Since(began) > 5*time.Second {
 			t.Errorf("got %d after %v, want 408 within 5 s", got, time.Since(began))
 		}
 	})

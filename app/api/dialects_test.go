@@ -44,8 +44,8 @@ func wantRequest(t *testing.T, route, body string, want engine.Request) {
 
 // wireText returns a reply without the fields that change from run to run.
 func wireText(route string, g generator, fields string) string {
-	w := ask(Handler(loaded(g), Options{}), http.MethodPost, route, "{"+hello+fields+"}")
-	return regexp.MustCompile(`"(item_)?id":"[a-z]+[-_]\w{26}",|"created(_at)?":\d+,`).ReplaceAllString(w.Body.String(), "")
+	w := ask(Handler(loaded(g), Options{}), http.MethodPost, route, greeting(route, fields))
+	return regexp.MustCompile(`"(item_)?id":"[a-z]+[-_]\w{26}",|"created(_at)?":[^,]+,|"total_duration":\d+,`).ReplaceAllString(w.Body.String(), "")
 }
 
 // eventNames lists a stream's events, and checks that each is named as its data says.
@@ -216,7 +216,7 @@ func TestAHalfWrittenCallIsNotOfferedToRun(t *testing.T) {
 		return engine.Result{Finish: engine.FinishStop}, nil
 	}
 	for route, ending := range map[string]string{
-		chatRoute: `"finish_reason":"length"`, messagesRoute: `"stop_reason":"max_tokens"`,
+		ollamaChat: `"done_reason":"length"`, chatRoute: `"finish_reason":"length"`, messagesRoute: `"stop_reason":"max_tokens"`,
 		responsesRoute: `"status":"incomplete","model":"maker/tiny","output":[],"error":null,"incomplete_details":{"reason":"max_output_tokens"}`,
 	} {
 		if got := wireText(route, cut, ""); !strings.Contains(got, ending) || strings.Contains(got, "erase") {
@@ -238,6 +238,9 @@ func TestAStreamThatBreaksOffEndsWithItsError(t *testing.T) {
 		chatRoute:      `data: {"error":{"message":"Lost.","type":"server_error","param":null,"code":"engine_fault"}}`,
 		messagesRoute:  "event: error\n" + `data: {"type":"error","error":{"type":"api_error","message":"Lost."`,
 		responsesRoute: `"error":{"code":"engine_fault","message":"Lost."}`,
+		textRoute:      `data: {"error":{"message":"Lost."`,
+		infillRoute:    `data: {"error":{"message":"Lost."`,
+		ollamaChat:     "}\n" + `{"error":"Lost.","code":"engine_fault"}`,
 	} {
 		events := strings.Split(strings.TrimSpace(wireText(route, broken, streaming)), "\n\n")
 		wantInOrder(t, events[len(events)-1], want)

@@ -144,9 +144,10 @@ func TestAScriptFreesTheCardAndTakesItBack(t *testing.T) {
 		go func() { replies <- ask(h, http.MethodPost, chatRoute, holdBody).Code }()
 		<-held
 	}
-	for _, route := range dialects() {
-		want(route, "{"+hello+streaming+"}", http.StatusTooManyRequests, "queue_full")
+	for _, route := range writers() {
+		want(route, greeting(route, streaming), http.StatusTooManyRequests, "queue_full")
 	}
+	want(ollamaGenerate, `{"keep_alive":0}`, http.StatusConflict, `"code":"model_busy"`)
 	want("/unload", "", http.StatusConflict, `"code":"busy"`)
 	want("/v1/unload?wait=0.01", "{}", http.StatusConflict, `"code":"model_busy"`)
 	want("/v1/vram?wait=0", "{}", http.StatusConflict, `"code":"model_busy"`)

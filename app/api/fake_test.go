@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +17,11 @@ const (
 	chatRoute      = "/v1/chat/completions"
 	messagesRoute  = "/v1/messages"
 	responsesRoute = "/v1/responses"
+	textRoute      = "/v1/completions"
+	rawRoute       = "/completion"
+	infillRoute    = "/infill"
+	ollamaChat     = "/api/chat"
+	ollamaGenerate = "/api/generate"
 	modelID        = apitest.ModelID
 	// hello is a conversation in every dialect.
 	hello = `"messages":[{"role":"user","content":"Hi"}],"input":"Hi"`
@@ -24,6 +30,28 @@ const (
 type generator = apitest.Generator
 
 func dialects() []string { return []string{chatRoute, messagesRoute, responsesRoute} }
+
+// completions are the routes that take a prompt without a template.
+func completions() []string { return []string{textRoute, rawRoute, infillRoute} }
+
+// writers are all routes at which a model writes.
+func writers() []string {
+	return slices.Concat(dialects(), completions(), []string{ollamaChat, ollamaGenerate})
+}
+
+// posts are all routes that read a body for a model.
+func posts() []string {
+	return append(writers(), chatRoute+"/input_tokens", responsesRoute+"/input_tokens", messagesRoute+"/count_tokens",
+		"/tokenize", "/detokenize", "/apply-template", "/api/show", "/v1/embeddings", "/api/embed", "/api/embeddings")
+}
+
+// greeting is a request at any of the writers, which streams only if the further fields say so.
+func greeting(route, fields string) string {
+	if slices.Contains(dialects(), route) {
+		return "{" + hello + fields + "}"
+	}
+	return "{" + hello + `,"prompt":"Hi","input_prefix":"","input_suffix":"","stream":false` + fields + "}"
+}
 
 func loaded(g generator) apitest.Fake { return apitest.Loaded(g) }
 
@@ -67,6 +95,10 @@ type apiError struct{ Message, Type, Param, Code string }
 
 func errorOf(t *testing.T, w *httptest.ResponseRecorder) apiError {
 	t.Helper()
+	var flat struct{ Error, Code string } // Ollama's shape
+	if json.Unmarshal(w.Body.Bytes(), &flat) == nil && flat.Error != "" {
+		return apiError{Message: flat.Error, Code: flat.Code}
+	}
 	var reply struct{ Error apiError }
 	if err := json.Unmarshal(w.Body.Bytes(), &reply); err != nil || w.Header().Get("Content-Type") != "application/json" {
 		t.Fatalf("got %q, want JSON", w.Body)

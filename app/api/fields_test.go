@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,6 +34,19 @@ func TestAFieldThatWouldChangeTheReplyIsRefused(t *testing.T) {
 			got, w := translated(route, "{"+hello+","+field+"}")
 			if got != nil || w.Code != http.StatusBadRequest || !strings.Contains(w.Body.String(), name) {
 				t.Errorf("%s with %s: got %d %.200s, want a 400 that names it", route, field, w.Code, w.Body)
+			}
+		}
+		// A completion has no message to continue, and some of these work at its routes.
+		for route, works := range map[string]string{
+			textRoute: "continue_final_message add_special_tokens", rawRoute: "continue_final_message n_predict n_indent t_max_predict_ms", ollamaChat: "",
+		} {
+			fields := "," + field
+			if route == ollamaChat {
+				fields = `,"options":{` + field + "}"
+			}
+			got, w := translated(route, greeting(route, fields))
+			if refused := got == nil && strings.Contains(w.Body.String(), name); refused == slices.Contains(strings.Fields(works), name) {
+				t.Errorf("%s with %s: got %d %.200s", route, field, w.Code, w.Body)
 			}
 		}
 	}

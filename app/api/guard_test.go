@@ -89,6 +89,24 @@ func TestOnlyHealthIsOpen(t *testing.T) {
 	}
 }
 
+func TestEveryRouteIsGuarded(t *testing.T) {
+	h := Handler(loaded(nil), Options{Key: "secret"})
+	for _, route := range append(posts(), "/", "/api/tags", "/api/ps", "/api/version", "/api/pull", "/chat/completions", "/v1/api/chat") {
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			for want, headers := range map[string][]string{
+				"invalid_api_key":  nil,
+				"forbidden_host":   {"X-Api-Key", "secret", "Host", "rebind.example"},
+				"forbidden_origin": {"X-Api-Key", "secret", "Origin", "https://page.example"},
+			} {
+				w := ask(h, method, route, greeting(route, ""), headers...)
+				if errorOf(t, w).Code != want || strings.HasPrefix(w.Body.String(), `{"error":"`) != strings.Contains(route, "/api/") {
+					t.Errorf("%s %s: got %s, want %s in the route's shape", method, route, w.Body, want)
+				}
+			}
+		}
+	}
+}
+
 func TestGuardsSpeakAnthropicsDialectToItsClients(t *testing.T) {
 	h := Handler(loaded(nil), Options{Key: "secret"})
 	for want, w := range map[string]*httptest.ResponseRecorder{

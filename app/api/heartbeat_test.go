@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -61,6 +63,51 @@ func TestNoStreamIsSilentDuringAFifteenMinutePrompt(t *testing.T) {
 			wantInOrder(t, events[0], c.first)
 			wantInOrder(t, events[len(events)-1], c.last)
 		})
+	}
+}
+
+func TestNoOtherStreamIsSilentEither(t *testing.T) {
+	for _, route := range append(completions(), ollamaChat, ollamaGenerate) {
+		synctest.Test(t, func(t *testing.T) {
+			began, last := time.Now(), time.Now()
+			body, stop := open(t, slowPrompt(nil), route, streaming)
+			defer stop()
+			for lines := bufio.NewScanner(body); lines.Scan(); last = time.Now() {
+				if gap := time.Since(last); gap > 10*time.Second {
+					t.Errorf("%s was silent for %v", route, gap)
+				}
+			}
+			if took := time.Since(began); took != 985*time.Second {
+				t.Errorf("%s ended after %v, want it to last as long as the reply", route, took)
+			}
+		})
+	}
+}
+
+func TestHangingUpCancelsAtEveryRoute(t *testing.T) {
+	for _, route := range writers() {
+		for _, fields := range []string{"", streaming} {
+			synctest.Test(t, func(t *testing.T) {
+				var running atomic.Bool
+				l, stop := servePipes(t, loaded(func(ctx context.Context, _ engine.Request, _ func(engine.Event)) (engine.Result, error) {
+					running.Store(true)
+					defer running.Store(false)
+					<-ctx.Done()
+					return engine.Result{}, ctx.Err()
+				}))
+				defer stop()
+				conn, _ := l.dial(t.Context(), "", "")
+				body := greeting(route, fields)
+				_, err := fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", route, len(body), body)
+				synctest.Wait()
+				before := running.Load()
+				_ = conn.Close()
+				synctest.Wait()
+				if err != nil || !before || running.Load() {
+					t.Errorf("%s%s: got %v; it ran before the hang-up: %v, and after it: %v", route, fields, err, before, running.Load())
+				}
+			})
+		}
 	}
 }
 

@@ -27,8 +27,15 @@ func TestRoutes(t *testing.T) {
 		{http.MethodGet, "/v1/models/other", http.StatusNotFound, "model_not_found", ""},
 		{http.MethodGet, socketRoute, http.StatusBadRequest, "not_a_websocket", ""},
 		{http.MethodPost, "/v1/responses/compact", http.StatusNotFound, "unknown_route", ""},
-		{http.MethodPost, "/chat/completions", http.StatusNotFound, "unknown_route", ""},
-		{http.MethodGet, "/", http.StatusNotFound, "unknown_route", ""},
+		{http.MethodPost, "/chat/completions", http.StatusOK, "", ""},
+		{http.MethodPost, "/responses", http.StatusOK, "", ""},
+		{http.MethodPost, "/messages", http.StatusOK, "", ""},
+		{http.MethodGet, "/v1/api/version", http.StatusOK, "", ""},
+		{http.MethodGet, ollamaChat, http.StatusMethodNotAllowed, "method_not_allowed", http.MethodPost},
+		{http.MethodPost, "/api/pull", http.StatusForbidden, "forbidden_route", ""},
+		{http.MethodDelete, "/api/delete", http.StatusForbidden, "forbidden_route", ""},
+		{http.MethodPost, "/api/blobs/sha256:00", http.StatusForbidden, "forbidden_route", ""},
+		{http.MethodGet, "/index.html", http.StatusNotFound, "unknown_route", ""},
 	} {
 		w := ask(h, c.method, c.route, "{"+hello+"}")
 		if w.Code != c.status || errorOf(t, w).Code != c.code || w.Header().Get("Allow") != c.allow {

@@ -97,7 +97,7 @@ func servePipes(t *testing.T, b Backend) (l pipeListener, stop func()) {
 func open(t *testing.T, g generator, route, fields string) (body io.Reader, stop func()) {
 	l, stop := servePipes(t, loaded(g))
 	client := http.Client{Transport: &http.Transport{DialContext: l.dial}}
-	reply, err := client.Post("http://localhost"+route, "application/json", strings.NewReader("{"+hello+fields+"}"))
+	reply, err := client.Post("http://localhost"+route, "application/json", strings.NewReader(greeting(route, fields)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -45,6 +46,15 @@ const (
 	TurnEnd             // any later turn but the last
 	HistoryEnd          // the last turn: only the reply's opener follows
 )
+
+// Verbatim stands for a prompt that no template has written. It has no pieces, and all of its reply is answer.
+func Verbatim(ctx context.Context, answer grammar.Format) (Prompt, error) {
+	if err := checkSchemaSizes(Options{Format: answer}); err != nil {
+		return Prompt{}, err
+	}
+	plan, err := format.Verbatim(ctx, answer)
+	return Prompt{Grammar: plan.Grammar, plan: plan}, err
+}
 
 // NewStream starts the reply to this prompt. The answer ends before the first of stops to be completed; empty ones
 // are ignored.

@@ -13,6 +13,7 @@ type Abilities struct {
 	// Efforts are those that it tells apart, from the least. EffortOff is among them if its thinking can be turned off, and
 	// where that is all, the other is EffortHigh. There are none if every effort gives the same.
 	Efforts    []Effort
+	Thinks     bool   // it marks its thinking, so that this comes apart from the answer
 	CallFormat string // the family whose calls it writes; empty if Shale has to explain a format to it
 	Note       string // for whoever loads the model, if something of it is not understood
 }
@@ -20,6 +21,7 @@ type Abilities struct {
 // Abilities returns what the template was seen to support.
 func (t *Template) Abilities() Abilities {
 	a := t.habits.abilities
+	a.Thinks = t.habits.thinks
 	a.Efforts = slices.Clone(a.Efforts)
 	return a
 }

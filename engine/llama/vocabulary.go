@@ -89,6 +89,21 @@ func (v Vocabulary) Opener() (Token, bool) {
 // Closer is the token that ends a text.
 func (v Vocabulary) Closer() Token { return Token(yzma.VocabEOS(v.handle)) }
 
+// NoToken stands for a special token that a model lacks.
+const NoToken Token = -1
+
+// InfillMarkers are the tokens of a prompt that asks for the middle of a text. Project and File may be NoToken.
+type InfillMarkers struct{ Prefix, Suffix, Middle, Project, File Token }
+
+// Infill returns the model's markers, and whether it has the three that every such prompt needs.
+func (v Vocabulary) Infill() (InfillMarkers, bool) {
+	m := InfillMarkers{
+		Prefix: Token(yzma.VocabFIMPre(v.handle)), Suffix: Token(yzma.VocabFIMSuf(v.handle)), Middle: Token(yzma.VocabFIMMid(v.handle)),
+		Project: Token(yzma.VocabFIMRep(v.handle)), File: Token(yzma.VocabFIMSep(v.handle)),
+	}
+	return m, m.Prefix != NoToken && m.Suffix != NoToken && m.Middle != NoToken
+}
+
 // Markers returns the texts of the BOS and EOS tokens, and of every token that Encode treats as special.
 func (v Vocabulary) Markers() (bos, eos string, all []string) {
 	text := func(t yzma.Token) string {

@@ -142,5 +142,12 @@ func (s *Store) limits(usualRAMBytes int64) Budget {
 	return b
 }
 
+// RAMOff reports whether the budget keeps nothing in RAM.
+func (s *Store) RAMOff() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.budget.RAMBytes < 0
+}
+
 // Saving reports whether a conversation is being written to the disk.
 func (s *Store) Saving() bool { return s.writers.Load() > 0 }

@@ -19,6 +19,8 @@ import (
 type Spec struct {
 	Layers int  // may be lowered; most models need 4 to have a layer of each kind
 	Head   Head // for the Qwen models only
+	// Markers are further control tokens, for which a tiny model has room for a few.
+	Markers []string
 	// Pictures gives a tiny Qwen model the tokens and the template for TinyEncoder. Its attention is sharp and turns
 	// fast, so that a wrong position shows in the logits.
 	Pictures      bool

@@ -60,6 +60,7 @@ func (s Spec) setTokenizer(m *gguf.Metadata) {
 		add(gguf.TokenControl, "<|vision_start|>", "<|vision_end|>", "<|image_pad|>")
 		template = strings.Replace(template, "' + message.content + '", withPictures, 1)
 	}
+	add(gguf.TokenControl, s.Markers...)
 	add(gguf.TokenUserDefined, "<tool_response>", "</tool_response>")
 	for int64(len(tokens)) < s.tokens()-specialTokens {
 		add(gguf.TokenUnused, fmt.Sprintf("[PAD%d]", len(tokens)))

@@ -10,7 +10,7 @@ import (
 	"shale/engine"
 )
 
-// Messages answers with the loaded model, whichever model the request names.
+// Messages answers with the assistant's next turn.
 func Messages(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 	body, request, err := read(w, r)
 	if err != nil {
@@ -31,14 +31,7 @@ func CountTokens(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	tokens, err := b.Count(r.Context(), request)
-	if err != nil {
-		return err
-	}
-	wire.WriteJSON(w, http.StatusOK, struct {
-		InputTokens int `json:"input_tokens"`
-	}{tokens})
-	return nil
+	return wire.WriteCount(w, r, b, request, "")
 }
 
 func read(w http.ResponseWriter, r *http.Request) (body messagesRequest, request engine.Request, err error) {

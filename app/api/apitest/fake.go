@@ -3,6 +3,7 @@
 package apitest
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -24,6 +25,7 @@ type Fake struct {
 
 	Generator Generator
 	State     engine.Stats
+	Cache     *engine.Prompts // may be nil
 }
 
 // Loaded returns a fake with a model and a context of 8,192 tokens.
@@ -35,6 +37,9 @@ func Loaded(g Generator) Fake {
 func (f Fake) Generate(ctx context.Context, r engine.Request, emit func(engine.Event)) (engine.Result, error) {
 	return f.Generator(ctx, r, emit)
 }
+
+// Prompts is the cache, or one that nobody else knows.
+func (f Fake) Prompts() *engine.Prompts { return cmp.Or(f.Cache, engine.NewPrompts("", 0, 0)) }
 
 // Stats returns the state.
 func (f Fake) Stats() engine.Stats { return f.State }

@@ -1,4 +1,4 @@
-// Package openai speaks OpenAI's Chat Completions and Models APIs.
+// Package openai speaks OpenAI's Chat Completions, Completions and Models APIs.
 package openai
 
 import (
@@ -11,7 +11,7 @@ import (
 	"shale/engine"
 )
 
-// Chat answers a Chat Completions request with the loaded model, whichever model it names.
+// Chat answers a Chat Completions request.
 func Chat(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 	var body chatRequest
 	request, err := wire.ReadRequest(w, r, &body, body.translate)
@@ -28,6 +28,16 @@ func Chat(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
 		return wire.Stream(w, r, b, request, x)
 	}
 	return wire.Whole(w, r, b, request, nil, x.whole)
+}
+
+// InputTokens answers with the length of the prompt that the same body would make for Chat.
+func InputTokens(b wire.Backend, w http.ResponseWriter, r *http.Request) error {
+	var body chatRequest
+	request, err := wire.ReadRequest(w, r, &body, body.translate)
+	if err != nil {
+		return err
+	}
+	return wire.WriteCount(w, r, b, request, "response.input_tokens")
 }
 
 // exchange is one request on its way to a reply.
@@ -105,7 +115,7 @@ func (x *exchange) End(out *wire.Events, r engine.Result) {
 }
 
 // Fail implements wire.Streamer.
-func (x *exchange) Fail(out *wire.Events, p *wire.Problem) { out.Send("", errorReply{NewError(p)}) }
+func (x *exchange) Fail(out *wire.Events, p *wire.Problem) { SendError(out, p) }
 
 // chunk gives the first one the role, and each the scores that have come since the last.
 func (x *exchange) chunk(delta piece) completion {

@@ -85,7 +85,7 @@ type embedding[V []float32 | []byte] struct {
 // Embeddings answers with a vector for each input, from the embedding model that the request names.
 func Embeddings(b wire.Embedder, w http.ResponseWriter, r *http.Request) error {
 	var body embeddingsRequest
-	if err := wire.ReadText(w, r, func(text []byte) error { return wire.Decode(text, &body) }); err != nil {
+	if err := wire.ReadJSON(w, r, &body); err != nil {
 		return err
 	}
 	request, err := body.translate()

@@ -24,6 +24,9 @@ func WriteError(w http.ResponseWriter, err error) {
 	wire.WriteProblem(w, p, errorReply{NewError(p)})
 }
 
+// SendError ends a stream with a problem.
+func SendError(out *wire.Events, p *wire.Problem) { out.Send("", errorReply{NewError(p)}) }
+
 // NewError translates a problem.
 func NewError(p *wire.Problem) Error {
 	kind := "invalid_request_error"

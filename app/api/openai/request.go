@@ -3,7 +3,6 @@ package openai
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"shale/app/api/internal/wire"
@@ -12,17 +11,15 @@ import (
 
 type chatRequest struct {
 	wire.Tuning
-	Messages      []message `json:"messages"`
-	StreamOptions struct {
-		IncludeUsage bool `json:"include_usage"`
-	} `json:"stream_options"`
-	ReturnProgress bool `json:"return_progress"`
+	Messages       []message     `json:"messages"`
+	StreamOptions  streamOptions `json:"stream_options"`
+	ReturnProgress bool          `json:"return_progress"`
 
-	Tools         []tool       `json:"tools"`
-	ToolChoice    toolChoice   `json:"tool_choice"`
-	ParallelCalls *bool        `json:"parallel_tool_calls"`
-	Logprobs      bool         `json:"logprobs"`
-	TopLogprobs   wire.Integer `json:"top_logprobs"`
+	Tools         []wire.FunctionTool `json:"tools"`
+	ToolChoice    toolChoice          `json:"tool_choice"`
+	ParallelCalls *bool               `json:"parallel_tool_calls"`
+	Logprobs      bool                `json:"logprobs"`
+	TopLogprobs   wire.Integer        `json:"top_logprobs"`
 
 	// These are read only to be refused.
 	Functions    []struct{} `json:"functions"`
@@ -30,9 +27,8 @@ type chatRequest struct {
 	Modalities   []string   `json:"modalities"`
 }
 
-type tool struct {
-	Type     string        `json:"type"`
-	Function wire.Function `json:"function"`
+type streamOptions struct {
+	IncludeUsage bool `json:"include_usage"`
 }
 
 // toolChoice is an object, or a word that stands for its type.
@@ -40,8 +36,8 @@ type toolChoice struct {
 	Type     string        `json:"type"`
 	Function wire.Function `json:"function"`
 	Allowed  struct {
-		Mode  string `json:"mode"`
-		Tools []tool `json:"tools"`
+		Mode  string              `json:"mode"`
+		Tools []wire.FunctionTool `json:"tools"`
 	} `json:"allowed_tools"`
 }
 
@@ -85,16 +81,8 @@ func (r *chatRequest) checkSupport() error {
 }
 
 func (r *chatRequest) addTools(out *engine.Request) (err error) {
-	for i, t := range r.Tools {
-		field := fmt.Sprintf("tools[%d]", i)
-		if t.Type != "" && t.Type != "function" {
-			return wire.Unsupported(field, fmt.Sprintf("tools of the type %.40q here", t.Type), "Declare it as a function.")
-		}
-		declared, err := t.Function.Tool(field + ".function")
-		if err != nil {
-			return err
-		}
-		out.Tools = append(out.Tools, declared)
+	if out.Tools, err = wire.Functions(r.Tools); err != nil {
+		return err
 	}
 	mode := r.ToolChoice.Type
 	switch c := r.ToolChoice; c.Type {

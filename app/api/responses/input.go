@@ -22,6 +22,7 @@ func (in *input) UnmarshalJSON(data []byte) error {
 // pastItem has the fields of every type of item.
 type pastItem struct {
 	Type      string   `json:"type"`
+	ID        wire.Raw `json:"id"`
 	Role      string   `json:"role"`
 	Content   content  `json:"content"`
 	Summary   content  `json:"summary"`
@@ -80,13 +81,17 @@ type history struct {
 	box      *toolbox
 }
 
-func translateInput(instructions string, items input, box *toolbox) ([]chat.Message, error) {
+func translateInput(instructions string, items input, earlier int, box *toolbox) ([]chat.Message, error) {
 	h := history{box: box}
 	if instructions != "" {
 		h.opening = []string{instructions}
 	}
 	for i, item := range items {
-		if err := h.add(fmt.Sprintf("input[%d]", i), item, i == len(items)-1); err != nil {
+		field := "previous_response_id"
+		if i >= earlier {
+			field = fmt.Sprintf("input[%d]", i-earlier)
+		}
+		if err := h.add(field, item, i == len(items)-1); err != nil {
 			return nil, err
 		}
 	}
@@ -120,7 +125,7 @@ func (h *history) add(field string, item pastItem, last bool) error {
 	case strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_call_output") || strings.HasPrefix(kind, "mcp_"):
 		// The work of a tool that OpenAI ran, in a conversation that began there.
 	default:
-		return wire.Unsupported(field, fmt.Sprintf("items of the type %.40q", kind), resend)
+		return wire.Unsupported(field, fmt.Sprintf("items of the type %.40q", kind), "Send messages, reasoning, and the calls and results of your own tools.")
 	}
 	return nil
 }

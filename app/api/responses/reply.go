@@ -29,6 +29,7 @@ type response struct {
 	ToolChoice    string          `json:"tool_choice"`
 	Tools         [0]struct{}     `json:"tools"`
 	Store         bool            `json:"store"`
+	Previous      *string         `json:"previous_response_id"`
 	Metadata      json.RawMessage `json:"metadata"`
 	Usage         *usage          `json:"usage"`
 	Timings       *wire.Timings   `json:"timings,omitzero"`

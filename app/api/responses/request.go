@@ -8,8 +8,6 @@ import (
 	"shale/engine"
 )
 
-const resend = "Shale stores no responses: send the whole conversation in input, with store set to false."
-
 type createRequest struct {
 	wire.Tuning
 	Instructions  string     `json:"instructions"`
@@ -24,21 +22,41 @@ type createRequest struct {
 	TopLogprobs wire.Integer `json:"top_logprobs"`
 	Metadata    wire.Raw     `json:"metadata"`
 
-	// These are read only to be refused.
-	PreviousResponseID string   `json:"previous_response_id"`
-	Conversation       wire.Raw `json:"conversation"`
-	Prompt             wire.Raw `json:"prompt"`
-	Background         bool     `json:"background"`
+	Store              *bool  `json:"store"`
+	PreviousResponseID string `json:"previous_response_id"`
 
-	box toolbox // set by translate
+	// These are read only to be refused.
+	Conversation wire.Raw `json:"conversation"`
+	Prompt       wire.Raw `json:"prompt"`
+	Background   bool     `json:"background"`
+
+	sent rawInput // set by decode, if the request has to do with the store
+	box  toolbox  // set by translate
 }
 
-// translate returns the engine's request, or the first thing that is wrong with this one.
-func (r *createRequest) translate() (engine.Request, error) {
+func (r *createRequest) stores() bool {
+	return (r.Store == nil || *r.Store) && (r.KeepPrompt == nil || *r.KeepPrompt)
+}
+
+func (r *createRequest) decode(text []byte) error {
+	if err := wire.Decode(text, r); err != nil || (!r.stores() && !r.recalls()) {
+		return err
+	}
+	var again struct {
+		Input rawInput `json:"input"`
+	}
+	err := wire.Decode(text, &again)
+	r.sent = again.Input
+	return err
+}
+
+// translate returns the engine's request, or the first thing that is wrong with this one. The input begins with so
+// many items of earlier responses.
+func (r *createRequest) translate(earlier int) (engine.Request, error) {
 	out, tuningErr := r.Request("responses")
 	var messagesErr, formatErr, choiceErr error
 	toolsErr := r.box.declare("tools", "", r.Tools)
-	out.Messages, messagesErr = translateInput(r.Instructions, r.Input, &r.box)
+	out.Messages, messagesErr = translateInput(r.Instructions, r.Input, earlier, &r.box)
 	out.Tools, out.ToolChoice, choiceErr = r.ToolChoice.translate(r.box.tools)
 	out.Format, formatErr = r.Text.Format.Translate("text.format")
 	out.SingleCall = r.ParallelCalls != nil && !*r.ParallelCalls
@@ -49,10 +67,8 @@ func (r *createRequest) translate() (engine.Request, error) {
 
 func (r *createRequest) checkSupport() error {
 	switch {
-	case r.PreviousResponseID != "":
-		return wire.Unsupported("previous_response_id", "previous_response_id", resend)
 	case len(r.Conversation) > 0:
-		return wire.Unsupported("conversation", "stored conversations", resend)
+		return wire.Unsupported("conversation", "conversation objects", "Use previous_response_id, or send the whole conversation in input.")
 	case len(r.Prompt) > 0:
 		return wire.Unsupported("prompt", "stored prompts", "Send the text in instructions.")
 	case r.Background:

@@ -29,6 +29,7 @@ func thinking(summary bool) prose {
 type stream struct {
 	response response // its output holds the items that are done
 	box      *toolbox
+	kept     *record // nil unless the response is stored
 	summary  bool
 	sequence int
 
@@ -39,17 +40,17 @@ type stream struct {
 	pending []wire.Logprob // of the tokens whose text has not come yet
 }
 
-func newStream(r *createRequest, model string) *stream {
+func newStream(r *createRequest, model string, kept *record) *stream {
 	choice := "auto"
 	if r.ToolChoice.Type == "none" || r.ToolChoice.Type == "required" {
 		choice = r.ToolChoice.Type
 	}
 	return &stream{
-		box: &r.box, summary: r.Reasoning.Summary != "" && r.Reasoning.Summary != "none", pending: []wire.Logprob{},
+		box: &r.box, kept: kept, summary: r.Reasoning.Summary != "" && r.Reasoning.Summary != "none", pending: []wire.Logprob{},
 		response: response{
 			ID: "resp_" + rand.Text(), Object: "response", CreatedAt: time.Now().Unix(), Status: inProgress, Model: model,
 			Output: []*item{}, ParallelCalls: r.ParallelCalls == nil || *r.ParallelCalls, ToolChoice: choice,
-			Metadata: json.RawMessage(r.Metadata),
+			Store: kept != nil, Previous: wire.Known(r.PreviousResponseID), Metadata: json.RawMessage(r.Metadata),
 		},
 	}
 }
@@ -112,6 +113,7 @@ func (s *stream) begin(out *wire.Events, next *item, kind prose) {
 
 func (s *stream) done(out *wire.Events, status string) {
 	s.open.Status = status
+	s.kept.addItem(s.open)
 	s.send(out, "output_item.done", event{OutputIndex: new(len(s.response.Output)), Item: s.open})
 	s.response.Output, s.open, s.kind = append(s.response.Output, s.open), nil, prose{}
 }
@@ -197,12 +199,18 @@ func (s *stream) End(out *wire.Events, r engine.Result) {
 		status, s.response.Incomplete = incomplete, &shortfall{"max_output_tokens"}
 	}
 	s.endProse(out, status)
+	s.kept.finish(s.response.ID)
 	s.response.Status, s.response.Usage, s.response.Timings = status, newUsage(r.Usage), wire.NewTimings(r.Usage)
 	s.send(out, status, event{Response: &s.response})
 }
 
+// Fail stores the text so far. A client whose user has stopped a reply refers to its item in the next turn.
 func (s *stream) Fail(out *wire.Events, p *wire.Problem) {
 	s.start(out)
+	if s.kind != (prose{}) {
+		s.part.Text = s.text.String()
+		s.kept.addItem(s.open)
+	}
 	s.response.Status, s.response.Error = failed, &failure{p.Code, p.Message}
 	s.send(out, failed, event{Response: &s.response})
 }

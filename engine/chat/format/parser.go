@@ -33,6 +33,9 @@ func newParser(r *reading) *Parser {
 
 // Write takes valid UTF-8, and returns what is now certain. A call that is not whole at the end gets no DeltaCallEnd.
 func (p *Parser) Write(text string, end Ending) []Delta {
+	if p.verbatim {
+		return []Delta{{Kind: DeltaAnswer, Text: text}}
+	}
 	p.held += text
 	p.deltas = nil
 	if p.phase == opening {

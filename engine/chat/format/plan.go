@@ -66,6 +66,7 @@ type callRules struct {
 type reading struct {
 	family    *Family
 	tools     map[string]*tool // empty where nothing is a call
+	verbatim  bool             // all of the reply is answer
 	thinking  bool             // the prompt has opened a think block
 	mayThink  bool             // the model can open one itself
 	framed    bool             // what the family writes around an answer is still to come
@@ -100,11 +101,11 @@ func (f *Family) Plan(ctx context.Context, r Request) (Plan, error) {
 	c := grammar.NewCompiler(ctx)
 	var answer *grammar.Rule
 	if read.formatted {
-		json, err := c.Answer(r.Answer)
+		json, err := jsonAnswer(c, r.Answer)
 		if err != nil {
 			return Plan{}, err
 		}
-		answer = f.framed(grammar.Sequence(grammar.Optional(grammar.Literal(" ")), json))
+		answer = f.framed(json)
 	}
 	tools, err := readTools(c, r, read.bound)
 	if err != nil {
@@ -126,6 +127,15 @@ func (f *Family) Plan(ctx context.Context, r Request) (Plan, error) {
 		return Plan{reading: read}, err
 	}
 	return Plan{Grammar: f.withThinking(answer, r, read), reading: read}, nil
+}
+
+// jsonAnswer allows a space first, with which many tokenizers begin a word.
+func jsonAnswer(c *grammar.Compiler, answer grammar.Format) (*grammar.Rule, error) {
+	json, err := c.Answer(answer)
+	if err != nil {
+		return nil, err
+	}
+	return grammar.Sequence(grammar.Optional(grammar.Literal(" ")), json), nil
 }
 
 // readTools leaves out an ordinary tool that is held to a schema which nothing fits.

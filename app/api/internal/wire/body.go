@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -37,6 +38,11 @@ func ReadRequest(w http.ResponseWriter, r *http.Request, target any, translate f
 	return out, err
 }
 
+// ReadJSON decodes the request's body into target.
+func ReadJSON(w http.ResponseWriter, r *http.Request, target any) error {
+	return ReadText(w, r, func(text []byte) error { return Decode(text, target) })
+}
+
 // ReadText passes the body to parse as UTF-8. Windows tools save files with a byte order mark, or as UTF-16.
 func ReadText(w http.ResponseWriter, r *http.Request, parse func(text []byte) error) error {
 	if r.ContentLength > MaxBodyBytes {
@@ -61,6 +67,37 @@ func ReadText(w http.ResponseWriter, r *http.Request, parse func(text []byte) er
 		return badJSON("The request is not UTF-8 text. Save or send it as UTF-8.")
 	}
 	return share.Parse(r.Context(), text, func() error { return parse(text) })
+}
+
+// ReadStored decodes a list of JSON values into target, and then calls use. It is for stored items that a request
+// refers to, which count against the limits as if the request had held them.
+func ReadStored[T any](r *http.Request, items []json.RawMessage, target *T, use func() error) error {
+	size := len("[]")
+	for _, item := range items {
+		size += len(item) + len(",")
+	}
+	if size > MaxBodyBytes {
+		return errTooLarge()
+	}
+	share := shareOf(r)
+	held := share.bytes
+	if err := share.resize(held + size); err != nil {
+		return err
+	}
+	text := append(make([]byte, 0, size), '[')
+	for i, item := range items {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(text, item...)
+	}
+	text = append(text, ']')
+	return share.parseBeside(r.Context(), held, text, func() error {
+		if err := Decode(text, target); err != nil {
+			return err
+		}
+		return use()
+	})
 }
 
 func explainUnread(err error) error {

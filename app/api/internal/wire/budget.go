@@ -112,11 +112,16 @@ func (s *Share) ReadAll(r io.Reader, hurry func(deadline time.Time)) ([]byte, er
 
 // Parse calls parse once a body is known to be within the limits, and the share holds what its values will take.
 func (s *Share) Parse(ctx context.Context, body []byte, parse func() error) error {
+	return s.parseBeside(ctx, 0, body, parse)
+}
+
+// parseBeside is Parse for a share that goes on holding some bytes for something else.
+func (s *Share) parseBeside(ctx context.Context, heldBytes int, body []byte, parse func() error) error {
 	values, err := countValues(body)
 	if err != nil {
 		return err
 	}
-	if err := s.resize(len(body) + values*valueBytes); err != nil {
+	if err := s.resize(heldBytes + len(body) + values*valueBytes); err != nil {
 		return err
 	}
 	if s.bytes > largeBytes {

@@ -25,7 +25,7 @@ func Decode(body []byte, target any) error {
 			return badJSON("The request is a JSON %s. Send an object.", wrong.Value)
 		}
 		// encoding/json names the structs that a request embeds.
-		field := strings.TrimPrefix(strings.TrimPrefix(wrong.Field, "Tuning."), "extensions.")
+		field := strings.NewReplacer("Tuning.", "", "extensions.", "", "Common.", "").Replace(wrong.Field)
 		return Invalid(field, "The field %s cannot be a JSON %s. Send %s.", field, wrong.Value, jsonName(wrong.Type))
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -85,6 +85,8 @@ func jsonName(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.Bool:
 		return "true or false"
+	case reflect.Int32:
+		return "a token's id"
 	case reflect.Int:
 		return "a whole number of at most 18 digits"
 	case reflect.Float64:

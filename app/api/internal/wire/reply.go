@@ -29,10 +29,16 @@ type Streamer interface {
 	Fail(out *Events, p *Problem)
 }
 
-// Events sends server-sent events. The first one sends the status 200. The nil Events sends nothing.
+// The types of a stream.
+const (
+	eventsType = "text/event-stream"
+	linesType  = "application/x-ndjson"
+)
+
+// Events sends server-sent events, or lines of JSON. The first one sends the status 200. The nil Events sends nothing.
 type Events struct{ line *line }
 
-// Send writes an event whose data is JSON. The name may be empty.
+// Send writes an event whose data is JSON. The name may be empty, and a line has none.
 func (e *Events) Send(name string, data any) {
 	if e == nil {
 		return
@@ -40,6 +46,10 @@ func (e *Events) Send(name string, data any) {
 	text, err := Marshal(data)
 	if err != nil {
 		e.line.cancel(err)
+		return
+	}
+	if e.line.contentType == linesType {
+		e.line.send(append(text, '\n'))
 		return
 	}
 	if name != "" {
@@ -55,7 +65,15 @@ func (e *Events) SendText(text string) { e.line.send([]byte("data: " + text + "\
 // engine has accepted the request, or with the first heartbeat; an error before that is returned, for the caller to
 // answer with.
 func Stream(w http.ResponseWriter, r *http.Request, b Backend, request engine.Request, s Streamer) error {
-	out := &Events{line: &line{w: w, contentType: "text/event-stream"}}
+	return stream(&Events{line: &line{w: w, contentType: eventsType}}, r, b, request, s)
+}
+
+// StreamLines is Stream with a line of JSON for each event.
+func StreamLines(w http.ResponseWriter, r *http.Request, b Backend, request engine.Request, s Streamer) error {
+	return stream(&Events{line: &line{w: w, contentType: linesType}}, r, b, request, s)
+}
+
+func stream(out *Events, r *http.Request, b Backend, request engine.Request, s Streamer) error {
 	result, err := out.line.run(r, b, request, heartbeatInterval, func() { s.Beat(out) }, func(e engine.Event) {
 		s.Add(out, e)
 		if e.Kind == engine.Accepted && !out.line.begun {
@@ -75,7 +93,7 @@ func Stream(w http.ResponseWriter, r *http.Request, b Backend, request engine.Re
 
 // StreamFailure answers with a stream that holds nothing but its failure.
 func StreamFailure(w http.ResponseWriter, s Streamer, err error) {
-	s.Fail(&Events{line: &line{w: w, contentType: "text/event-stream", cancel: func(error) {}, ended: true}}, Explain(err))
+	s.Fail(&Events{line: &line{w: w, contentType: eventsType, cancel: func(error) {}, ended: true}}, Explain(err))
 }
 
 // Whole answers with the JSON that reply makes of the result, or returns an error for the caller to answer with.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"shale/engine/chat"
@@ -22,6 +23,28 @@ func (f Function) Tool(field string) (chat.Tool, error) {
 		return chat.Tool{}, Invalid(field+".name", "%s has no name. Give each tool one.", field)
 	}
 	return chat.Tool{Name: f.Name, Description: f.Description, Parameters: json.RawMessage(f.Parameters), Strict: f.Strict}, nil
+}
+
+// FunctionTool is a tool as Chat Completions and Ollama declare it.
+type FunctionTool struct {
+	Type     string   `json:"type"`
+	Function Function `json:"function"`
+}
+
+// Functions translates a request's field tools.
+func Functions(tools []FunctionTool) (all []chat.Tool, err error) {
+	for i, t := range tools {
+		field := fmt.Sprintf("tools[%d]", i)
+		if t.Type != "" && t.Type != "function" {
+			return nil, Unsupported(field, fmt.Sprintf("tools of the type %.40q here", t.Type), "Declare it as a function.")
+		}
+		declared, err := t.Function.Tool(field + ".function")
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, declared)
+	}
+	return all, nil
 }
 
 // Choice reads the word of any dialect for whether the model must call a tool.

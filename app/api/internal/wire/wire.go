@@ -44,6 +44,19 @@ func Generate(ctx context.Context, b Backend, r engine.Request, onEvent func(eng
 	return result, err
 }
 
+// WriteCount answers with the length of a request's prompt, and with the name of the object unless that is empty.
+func WriteCount(w http.ResponseWriter, r *http.Request, b Backend, request engine.Request, object string) error {
+	tokens, err := b.Count(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	WriteJSON(w, http.StatusOK, struct {
+		Object      string `json:"object,omitzero"`
+		InputTokens int    `json:"input_tokens"`
+	}{object, tokens})
+	return nil
+}
+
 // Caller tells programs apart for the queue, which serves them in turn. Those on one computer share an address.
 func Caller(r *http.Request) string {
 	address, _, _ := net.SplitHostPort(r.RemoteAddr) // empty on a connection that has none

@@ -80,7 +80,6 @@ func (p *Pool) front() *entry {
 type Switch struct {
 	pool    *Pool
 	ref     string
-	name    string
 	job     *installer.Job
 	awaited *entry // stands in for the model until its files are there
 
@@ -92,8 +91,8 @@ type Switch struct {
 // BeginSwitch announces a new default, whose files the job is getting. If there is no other default to answer, requests
 // wait for this one from now on. The caller ends the switch with Load or Fail.
 func (p *Pool) BeginSwitch(ref string, job *installer.Job) *Switch {
-	s := &Switch{pool: p, ref: ref, name: ShortName(ref), job: job}
-	s.awaited = &entry{Ref: Ref{ID: ref, Name: s.name}, load: &load{purpose: forSwitch}}
+	s := &Switch{pool: p, ref: ref, job: job}
+	s.awaited = &entry{Ref: Ref{ID: ref, Name: ShortName(ref)}, load: &load{purpose: forSwitch}}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if earlier := p.switching; earlier != nil {
@@ -165,6 +164,7 @@ func (p *Pool) endSwitch(s *Switch, cause error) {
 	if !errors.Is(cause, errSuperseded) {
 		s.job.Cancel()
 	}
+	s.awaited.load = nil // it only shows the download, and there is nothing to cancel
 	p.refuse(s.awaited, errAskAgain)
 	if e := s.entry; e != nil && e.load == s.load {
 		p.dropLoad(e, cause)

@@ -136,7 +136,21 @@ func (n newcomer) layOut() (result layout, err error) {
 			result.evict = append(result.evict, t)
 		}
 	}
+	if len(kept) >= mostLoaded {
+		result.evict = append(result.evict, cheapestToLose(kept))
+	}
 	return result, nil
+}
+
+// cheapestToLose is the small tenant that was used longest ago, since it soon loads again. Without a small one, it is
+// the one that was used longest ago. The tenants are in layOut's order.
+func cheapestToLose(tenants []tenant) tenant {
+	for _, t := range slices.Backward(tenants) {
+		if t.small() {
+			return t
+		}
+	}
+	return tenants[len(tenants)-1]
 }
 
 // machineWith is the machine as it would be if only these tenants stayed.
@@ -174,7 +188,7 @@ func (n newcomer) small() bool {
 func (n newcomer) fitsBeside(kept []tenant) (shrink []shrinking, fits bool) {
 	onCards := slices.ContainsFunc(kept, func(t tenant) bool { return len(t.info.Devices) > 0 })
 	overruled := n.options.FreeBytes > 0 && onCards // that setting would hide what the others hold
-	if len(kept) >= mostLoaded || holds(kept, n.own) || overruled {
+	if holds(kept, n.own) || overruled {
 		return nil, false
 	}
 	machine := n.machineWith(kept)

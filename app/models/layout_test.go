@@ -67,6 +67,7 @@ func TestWhoMakesWayForWhom(t *testing.T) {
 		"a medium one would starve the cache":         {gamingPC(24, 60), []string{"large"}, "medium", "large", false},
 		"and so has to go for a large one":            {gamingPC(24, 60), []string{"medium"}, "large", "medium", false},
 		"a card that holds both":                      {gamingPC(80, 60), []string{"large"}, "medium", "", false},
+		"a fifth takes the place of a small one":      {gamingPC(80, 60), []string{"large", "small", "small", "small"}, "small", "small", false},
 	} {
 		var tenants []tenant
 		for _, loaded := range c.loaded {

@@ -211,6 +211,9 @@ func TestAfterAnUnloadOnlyItsNameLoadsTheDefault(t *testing.T) {
 	if _, err := pool.Generate(t.Context(), ask("gpt-5", 1), nil); !errors.Is(err, fault.NoModel) {
 		t.Errorf("got %v, want no model", err)
 	}
+	if _, err := pool.Count(t.Context(), ask("", 1)); !errors.Is(err, fault.NoModel) || pool.Stats().Suspended {
+		t.Errorf("a count got %v, want no model", err)
+	}
 	wantAnswer(t, pool, "a", "a")
 	pool.UnloadAll()
 	wantLoaded(t, pool)
@@ -349,18 +352,20 @@ func TestTheDefaultChangesOnlyWhenTheNewOneHasLoaded(t *testing.T) {
 func TestWithoutAnotherModelRequestsWaitForTheDownload(t *testing.T) {
 	specs := tinyModels(t, "a")
 	pool, _ := modelstest.NewPool(t, models.Config{})
-	change, download := beginSwitch(t, pool, "a")
-	waiting := send(t, pool, ask("a", 2))
-	if s := pool.Stats(); s.State != engine.Loading || s.Progress.DoneBytes != 1 || s.Model.ID != "a" || s.Queued != 1 {
-		t.Errorf("stats = %+v, want the download's progress and a request that waits", s)
-	}
-	pool.CancelLoad()
-	if err := waiting.wait(); !errors.Is(err, fault.NoModel) || download.Err() == nil || !errors.Is(change.Load(t.Context(), specs[0]), context.Canceled) {
-		t.Errorf("got %v, want the request, the download and the load ended", err)
+	for _, giveUp := range []func(){pool.CancelLoad, pool.UnloadAll} {
+		change, download := beginSwitch(t, pool, "a")
+		waiting := send(t, pool, ask("a", 2))
+		if s := pool.Stats(); s.State != engine.Loading || s.Progress.DoneBytes != 1 || s.Model.ID != "a" || s.Queued != 1 {
+			t.Errorf("stats = %+v, want the download's progress and a request that waits", s)
+		}
+		giveUp()
+		if err := waiting.wait(); !errors.Is(err, fault.NoModel) || download.Err() == nil || !errors.Is(change.Load(t.Context(), specs[0]), context.Canceled) {
+			t.Errorf("got %v, want the request, the download and the load ended", err)
+		}
 	}
 
-	change, _ = beginSwitch(t, pool, "a")
-	waiting = send(t, pool, ask("", 2))
+	change, _ := beginSwitch(t, pool, "a")
+	waiting := send(t, pool, ask("", 2))
 	must(t, errors.Join(change.Load(t.Context(), specs[0]), waiting.wait()))
 }
 
@@ -375,6 +380,30 @@ func TestALaterChoiceWinsAndLetsTheDownloadGoOn(t *testing.T) {
 		t.Errorf("got %v, and the download %v; want only the load dropped", err, download.Err())
 	}
 	wantAnswer(t, pool, "", "c")
+}
+
+func TestFreeingTheCardDuringASwitchGivesUpOnlyItsLoad(t *testing.T) {
+	specs := tinyModels(t, "a", "b")
+	pool, _, _ := cramped(t, specs...)
+	for _, name := range []string{"", "b"} {
+		change, download := beginSwitch(t, pool, "b")
+		must(t, pool.Suspend(name))
+		if err := change.Load(t.Context(), specs[1]); !errors.Is(err, context.Canceled) || download.Err() != nil {
+			t.Errorf("%q: got %v, and the download %v; want only the load dropped", name, err, download.Err())
+		}
+		wantAnswer(t, pool, "", "a")
+	}
+
+	// This one has its files, and waits for the default's reply.
+	running := send(t, pool, ask("", 0))
+	change, _ := beginSwitch(t, pool, "b as it was typed")
+	ended := make(chan error)
+	go func() { ended <- change.Load(t.Context(), specs[1]) }()
+	eventually(t, "the load to wait", func() bool { return pool.Draining("a") })
+	must(t, pool.Suspend("b"))
+	if err, s := <-ended, pool.Stats(); !errors.Is(err, context.Canceled) || s.Model.ID != "a" || running.ended() {
+		t.Errorf("got %v and the default %s, want the switch given up and the reply going on", err, s.Model.ID)
+	}
 }
 
 func TestAnIdleModelIsSuspendedAndComesBackWithThePresentSettings(t *testing.T) {
@@ -408,6 +437,21 @@ func TestAnIdleModelIsSuspendedAndComesBackWithThePresentSettings(t *testing.T) 
 	wantAnswer(t, pool, "gpt-5", "a")
 	must(t, pool.Suspend(""))
 	wantAnswer(t, pool, "", "b")
+}
+
+func TestASuspendedModelStaysSoUntilARequestAndThenAnswersAlike(t *testing.T) {
+	pool, _ := roomy(t, models.Config{}, tinyModels(t, "a")...)
+	want, err := pool.Generate(t.Context(), ask("", 20), nil)
+	must(t, errors.Join(err, pool.Suspend(""), pool.SetReserve(t.Context(), units.GiB)))
+	if s := pool.Stats(); !s.Suspended {
+		t.Errorf("after a new reserve it is %s, want it to leave the card alone", s.State)
+	}
+	var kinds []engine.EventKind
+	got, err := pool.Generate(t.Context(), ask("", 20), func(event engine.Event) { kinds = append(kinds, event.Kind) })
+	must(t, err)
+	if got.Answer != want.Answer || want.Answer == "" || kinds[0] != engine.Waiting || pool.Stats().Suspended {
+		t.Errorf("got %q after the events %v, want %q after a wait", got.Answer, kinds, want.Answer)
+	}
 }
 
 func TestNoticesComeInOrderAndNeverHoldUpThePool(t *testing.T) {
@@ -501,6 +545,13 @@ func TestACutOffFileIsAnOutageUntilItIsWhole(t *testing.T) {
 	write(t, path, content)
 	eventually(t, "a load that nobody asked for", func() bool { return pool.Stats().Shown() == engine.Ready })
 	wantAnswer(t, pool, "", "a")
+
+	must(t, os.Truncate(path, int64(len(content)/2)))
+	eventually(t, "the second outage", func() bool { return pool.Stats().Suspended })
+	pool.Unload("")
+	if err := pool.Stats().Trouble(); err != nil {
+		t.Errorf("after an unload: got %v, want no trouble", err)
+	}
 }
 
 func TestAStalledModelIsGivenUpAndTheOthersGoOn(t *testing.T) {

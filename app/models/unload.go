@@ -1,7 +1,9 @@
 package models
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -68,41 +70,46 @@ func (p *Pool) awaitFreed(loads []*load) {
 }
 
 // Suspend frees a model, or for "" all, until the next request for it. While one runs or waits, it does nothing and
-// returns a fault.Busy.
+// returns a fault.Busy. A switch to such a model is given up, but its download goes on.
 func (p *Pool) Suspend(name string) error {
+	loads, err := p.suspend(name)
+	if err == nil {
+		p.awaitFreed(loads)
+	}
+	return err
+}
+
+// suspend returns the loads that it has cancelled.
+func (p *Pool) suspend(name string) (cancelled []*load, err error) {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	entries := p.named(name)
 	if p.inUse(entries) {
-		p.mu.Unlock()
-		return errInUse()
+		return nil, errInUse()
 	}
-	if s := p.switching; s != nil && (name == "" || s.name == name) {
+	if s := p.switching; s != nil && slices.Contains(entries, cmp.Or(s.entry, s.awaited)) {
+		if s.load != nil {
+			cancelled = append(cancelled, s.load)
+		}
 		p.endSwitch(s, errSuperseded)
 	}
-	var loads []*load
 	for _, e := range entries {
 		if e.load != nil {
-			loads = append(loads, e.load)
+			cancelled = append(cancelled, e.load)
 		}
 		p.dropLoad(e, errSuperseded)
 		p.retire(e)
 	}
-	p.mu.Unlock()
-	p.awaitFreed(loads)
-	return nil
+	return cancelled, nil
 }
 
-// named returns the entry with a name, or for "" all. The caller holds p.mu.
-func (p *Pool) named(name string) (entries []*entry) {
-	for _, e := range p.entries {
-		if name == "" || e.Name == name {
-			entries = append(entries, e)
-		}
-	}
-	if s := p.switching; s != nil && (name == "" || s.name == name) {
+// named returns the entries with a name, or for "" all, including one that is being downloaded. The caller holds p.mu.
+func (p *Pool) named(name string) []*entry {
+	entries := slices.Collect(maps.Values(p.entries))
+	if s := p.switching; s != nil && s.entry == nil {
 		entries = append(entries, s.awaited)
 	}
-	return entries
+	return slices.DeleteFunc(entries, func(e *entry) bool { return name != "" && e.Name != name })
 }
 
 // inUse needs p.mu held.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -56,6 +57,9 @@ func (f File) Change(change func(*Settings) error) (Settings, error) {
 		return Settings{}, err
 	}
 	s.settle()
+	if err := f.checkChange(was.Settings, s); err != nil {
+		return s, err
+	}
 	data := d.encode(was.Settings, s)
 	s, err = f.reread(s, data)
 	if err != nil || string(data) == d.text {
@@ -70,11 +74,25 @@ func (f File) Change(change func(*Settings) error) (Settings, error) {
 	return s, saveFault(err)
 }
 
+// checkChange refuses a contradiction that a change brings to the chosen model, or to one whose own settings it changes.
+// One that was there before, as when the defaults have changed under a model, keeps nothing from being saved.
+func (f File) checkChange(was, now Settings) error {
+	models := []string{now.Model}
+	for model, own := range now.Models {
+		if !maps.Equal(own, was.Models[model]) {
+			models = append(models, model)
+		}
+	}
+	for _, model := range models {
+		if err := f.check(now.For(model)); err != nil && f.check(was.For(model)) == nil {
+			return err
+		}
+	}
+	return f.check(now.With("", nil))
+}
+
 // reread refuses to write what Read would refuse.
 func (f File) reread(s Settings, data []byte) (Settings, error) {
-	if err := f.check(s.For(s.Model)); err != nil {
-		return s, err
-	}
 	if len(data) > mostBytes {
 		return s, fault.New(fault.Invalid, "The settings would be larger than %s.", units.Bytes(mostBytes)).Fix("Shorten the system prompt.")
 	}

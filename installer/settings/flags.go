@@ -62,6 +62,7 @@ func (s Settings) With(model string, flags Overrides) Settings {
 	}
 	s = s.For(model)
 	flags.apply(&s)
+	flags.dropMisfits(&s.Engine)
 	return s
 }
 
@@ -97,12 +98,20 @@ func (o Overrides) apply(s *Settings) {
 	}
 	if _, ok := o["engine.cpu_only"]; ok && e.CPUOnly && o["engine.gpus"] == "" && o["engine.vision"] != string(options.VisionGPU) {
 		e.LeaveCards()
-		if o["engine.expert_cache"] == "" {
-			e.CacheBytes = 0
-		}
 	}
+}
+
+// dropMisfits passes over a model's stored values that its other settings leave no use for. The defaults may have
+// changed since those were set. A flag's value stays, so that the user hears what is wrong with it.
+func (o Overrides) dropMisfits(e *options.Engine) {
 	if e.Drafts == options.DraftsOff && o["engine.draft_model"] == "" {
 		e.DraftModel = ""
+	}
+	if e.CPUOnly && o["engine.expert_cache"] == "" {
+		e.CacheBytes = 0
+	}
+	if len(e.Cards) > 0 && len(e.Split) != len(e.Cards) && o["engine.split"] == "" {
+		e.Split = nil
 	}
 }
 

@@ -129,3 +129,21 @@ func (s Settings) withoutOwn() Settings {
 	s.covered = nil
 	return s
 }
+
+func TestAChangeOfTheDefaultsKeepsAnotherModelUsable(t *testing.T) {
+	l := follow(t, `{"model": "a", "models": {"b": {"draft_model": "head.gguf", "split": [1, 2], "expert_cache": "1GiB"}}}`, nil)
+	for key, text := range map[string]string{"engine.drafts": "off", "engine.gpus": "0", "engine.cpu_only": "true"} {
+		save(t, l, func(s *Settings) error { return s.SetDefault(key, text) })
+	}
+	if err := l.Change(func(s *Settings) error { return s.SetOwn("c", "draft_model", "head.gguf") }); err == nil {
+		t.Error("a model took a draft model while drafts are off")
+	}
+	save(t, l, choose("b"))
+	save(t, l, func(s *Settings) error { return s.Set("system_prompt", "Be brief.") })
+	if e := l.InEffect().Engine; e.DraftModel != "" || e.Split != nil || e.CacheBytes != 0 {
+		t.Errorf("in effect: %+v, want none of what the defaults leave no use for", e)
+	}
+	if e := l.Settings().Engine; e.DraftModel == "" || len(e.Split) != 2 || e.CacheBytes == 0 {
+		t.Errorf("stored: %+v, want all three kept", e)
+	}
+}

@@ -184,11 +184,15 @@ func ask(t *testing.T, d *daemon, method, route, body string) string {
 	return string(text)
 }
 
+func hello(model string) engine.Request {
+	return engine.Request{Model: model, Messages: []chat.Message{{Role: chat.User, Text: "Hi"}}, MaxTokens: 2}
+}
+
 func TestTheWindowsRequestsAreCountedBetweenScrapes(t *testing.T) {
 	apptest.NewHome(t, "")
 	d := listening(t)
 	for range 60 { // more than the pool lists; without a model, each fails
-		_, _ = newWindowBackend(d).Generate(t.Context(), engine.Request{Messages: []chat.Message{{Role: chat.User, Text: "Hi"}}}, nil)
+		_, _ = newWindowBackend(d).Generate(t.Context(), hello(""), nil)
 	}
 	const want = `finished_reason="error",model_name=""} 60`
 	if got := ask(t, d, http.MethodGet, "/metrics?format=prometheus", ""); !strings.Contains(got, want) {

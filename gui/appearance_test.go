@@ -84,3 +84,13 @@ func TestTheWindowFitsFullHDAtTwiceTheScale(t *testing.T) {
 		h.wantAppearance(look.System, 1, fyne.NewSize(900, 452))
 	})
 }
+
+func TestASheetTooHighForTheWindowStillHasTheKeyboard(t *testing.T) {
+	withWindow(t, Options{}, func(h *harness) {
+		h.window.Resize(fyne.NewSize(leastWidth, leastHeight))
+		h.press(fyne.KeyF1)
+		h.wantShown("Keyboard shortcuts")
+		h.press(fyne.KeyEscape)
+		h.wantShown("Explain")
+	})
+}

@@ -78,7 +78,7 @@ func (p *chatPage) answer(c *conversation, begun replyState, before int) {
 	if p.chat != c {
 		return
 	}
-	p.wanted, p.seenLoad = "", p.window.latest.loaded()
+	p.wanted, p.seenLoad = "", p.modelOf(c).stats.Loaded()
 	p.report(nil)
 	p.transcript.replace(c.length() - 1)
 	p.transcript.feed.Follow()

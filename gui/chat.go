@@ -36,6 +36,7 @@ type chatPage struct {
 	cancelled string // the id of the model whose load the user has cancelled here
 	// seenLoad says that the user has dismissed, or written past, the card of the loaded model.
 	seenLoad bool
+	loaded   string // the name of that model at the last frame
 
 	model      *look.Label
 	picker     *look.Button
@@ -125,10 +126,20 @@ func (p *chatPage) refresh(now snapshot) {
 	p.updateCards(now, model.own)
 }
 
+// followLoads brings the card back for each load of the chat's model.
+func (p *chatPage) followLoads() {
+	now := p.modelOf(p.chat).stats
+	p.seenLoad = p.seenLoad && now.Loaded() && now.Model.ID == p.loaded
+	if now.Loaded() && now.Err != nil {
+		p.seenLoad = true // the model that outlived a failed load is no news
+	}
+	p.loaded = now.Model.ID
+}
+
 // updateCards shows only the most pressing card above the composer.
 func (p *chatPage) updateCards(now snapshot, ownModel bool) {
 	p.offer.update(now, ownModel)
-	p.cards.update(now, !p.seenLoad && !ownModel)
+	p.cards.update(now, !p.seenLoad && (p.chat.length() == 0 || len(now.Model.Notes) > 0))
 	cards := []*look.Box{p.problem.content, p.cards.loading, p.cards.failed.content, p.offer.content, p.cards.loaded}
 	i := slices.IndexFunc(cards, (*look.Box).Visible)
 	look.SetVisible(p.notice, i >= 0)

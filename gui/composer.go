@@ -50,7 +50,7 @@ func newComposer(p *chatPage) *composer {
 	c.editing = look.Row(8, look.NewIcon(theme.DocumentCreateIcon(), theme.ColorNamePrimary, 16), look.Grow(c.editingText),
 		look.NewSmallButton("Cancel", nil, p.cancelEdit)).Pad(10, 6).Paint(look.PrimaryTint, "", 8)
 	c.blind = look.Row(8, look.NewIcon(theme.WarningIcon(), theme.ColorNameWarning, 16), look.Grow(c.blindText),
-		look.NewButton(look.Outlined, "Models", nil, p.showModels).Inset(10, 5)).Pad(10, 6).Paint(look.WarningTint, "", 8)
+		look.NewButton(look.Outlined, "Choose a model", nil, p.chooseModel).Inset(10, 5)).Pad(10, 6).Paint(look.WarningTint, "", 8)
 	c.context = look.Row(8, look.Column(0, c.fill).Wide(44), c.fillText).Pad(6, 0)
 	attach := look.NewSmallButton("Attach", theme.MailAttachmentIcon(), p.pickAttachment)
 	tools := look.Wrap(6, 0, look.Row(2, attach, c.options, c.thinking), c.context).Pad(2, 0)
@@ -91,7 +91,7 @@ func (c *composer) update(now snapshot) {
 	m := d.message()
 	warning := c.pictureWarning(now, m)
 	c.blindText.SetText(warning)
-	look.SetVisible(c.blind, warning != "")
+	look.SetVisible(c.blind, warning != "" && !p.problem.content.Visible())
 	c.updateContext(m)
 }
 

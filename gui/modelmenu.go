@@ -31,6 +31,9 @@ func modelMenu(now snapshot, checkedID string, choose func(backend.Installed)) (
 		if slices.ContainsFunc(listed, func(other backend.Installed) bool { return other.ID != m.ID && now.name(other.Name) == label }) {
 			label += " (" + m.Name + ")"
 		}
+		if m.TakesPictures {
+			label += " · sees pictures"
+		}
 		items = append(items, &fyne.MenuItem{Label: label, Checked: m.ID == checkedID, Action: func() { choose(m) }})
 	}
 	return items

@@ -29,7 +29,9 @@ func (w *Window) tallSheet(content *look.Box, focus fyne.Focusable) (dismiss fun
 func (w *Window) overlay(content *look.Box, focus fyne.Focusable) (dismiss func()) {
 	canvas := w.window.Canvas()
 	canvas.Overlays().Add(content.Paint(look.Scrim, "", 0))
-	canvas.Focus(focus) // before the layout, which may scroll it out of Fyne's sight
+	const roomForAll = 4096 // Fyne gives the keyboard only to what is laid out and not scrolled away
+	content.Resize(fyne.NewSize(canvas.Size().Width, roomForAll))
+	canvas.Focus(focus)
 	content.Resize(canvas.Size())
 	return func() {
 		canvas.Overlays().Remove(content)

@@ -153,12 +153,9 @@ func (w *Window) focus() {
 
 func (w *Window) apply(now snapshot) {
 	w.loader.observe(now)
-	w.chat.seenLoad = w.chat.seenLoad && now.loaded() && now.Model.ID == w.latest.Model.ID
-	if now.loaded() && now.Err != nil {
-		w.chat.seenLoad = true // the model that outlived a failed load is no news
-	}
 	w.chat.followDefault(w.latest, now)
 	w.latest = now
+	w.chat.followLoads()
 	for _, answer := range now.answers {
 		answer()
 	}

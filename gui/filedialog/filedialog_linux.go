@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -112,6 +113,9 @@ func callFor(r Request) (method string, options map[string]dbus.Variant) {
 	}
 	if r.Kind == Save {
 		options["current_name"] = dbus.MakeVariant(r.Name)
+		if home, err := os.UserHomeDir(); err == nil { // GTK would start in the portal's working folder
+			options["current_folder"] = dbus.MakeVariant([]byte(home + "\x00"))
+		}
 		return "SaveFile", options
 	}
 	options["multiple"] = dbus.MakeVariant(r.Kind == Files)

@@ -17,19 +17,24 @@ import (
 
 const connectIcon = "M8 2 H10 V7 H14 V2 H16 V7 H19 V12 L13.5 17.5 V22 H10.5 V17.5 L5 12 V7 H8 Z"
 
-// connectPage shows one agent at a time.
+// connectPage shows one agent at a time, or else what any other app needs.
 type connectPage struct {
 	page
 	window *Window
-	agent  agents.Agent
+	agent  agents.Agent       // for "Other app", only its ID is set
 	shown  connectFacts       // what the settings on the page were made from
 	asked  int                // counts the questions, so that a late answer is dropped
 	stop   context.CancelFunc // nil unless a check is running
 
-	choice       *look.Segments
-	write, check *look.Button
-	outcome      remark
-	steps, file  *look.Box
+	// got is the last answer for the agent, if there is one. It holds the key, which the page hides unless showsKey.
+	got      *agents.Connection
+	showsKey bool
+
+	choice               *look.Segments
+	write, undo, check   *look.Button
+	outcome              remark
+	actions, steps, file *look.Box
+	origins              *originsCard
 }
 
 // connectFacts are what an agent's settings depend on.
@@ -40,41 +45,53 @@ type connectFacts struct {
 }
 
 func newConnectPage(w *Window) *connectPage {
-	p := &connectPage{window: w, outcome: newRemark(), steps: look.Column(0), file: look.Column(12)}
+	p := &connectPage{window: w, outcome: newRemark(), steps: look.Column(0), file: look.Column(12), origins: newOriginsCard(w)}
 	var names []string
 	for _, a := range agents.All() {
 		names = append(names, a.Name)
 	}
-	p.choice = look.NewSegments(names, func(i int) {
+	p.choice = look.NewSegments(append(names, "Other app"), func(i int) {
 		p.choose(i)
 		p.ask(agents.Wish{})
 	})
 	p.write = look.NewButton(look.Primary, "Write", nil, func() { p.ask(agents.Wish{Write: true}) })
+	p.undo = look.NewButton(look.Outlined, "Undo", nil, func() { p.ask(agents.Wish{Undo: true}) })
 	p.check = look.NewButton(look.Outlined, "Check", nil, func() { p.ask(agents.Wish{Check: p.stop == nil}) })
+	about := titled("Use Shale from a coding agent", "Write adds the settings to the agent's own file, and Undo takes them out again. Check tries a prompt and a tool call.")
+	p.actions = look.Column(8, look.Row(16, look.Grow(about), look.Row(8, p.check, p.undo, p.write)), p.outcome.Box).Card()
 	p.choose(0)
-	about := titled("Use Shale from a coding agent", "Write adds the settings to the agent's own file, after making a backup. Check tries a prompt and a tool call.")
-	card := look.Column(8, look.Row(16, look.Grow(about), look.Row(8, p.check, p.write)), p.outcome.Box).Card()
+	body := scrolled(look.Row(0, p.choice.Box, look.Spacer()), p.actions, p.steps, p.file, p.origins.content)
 	p.page = page{
 		title: "Connect", icon: glyph("connect", connectIcon), minor: true, update: p.follow, tick: p.forgetIfLeft,
-		content: look.Grow(look.Column(0, titleBar("Connect"), look.Grow(scrolled(look.Row(0, p.choice.Box, look.Spacer()), card, p.steps, p.file)))),
+		content: look.Grow(look.Column(0, titleBar("Connect"), look.Grow(body))),
 	}
 	return p
 }
 
 func (p *connectPage) choose(i int) {
-	p.agent = agents.All()[i]
+	p.agent = append(agents.All(), agents.Agent{ID: agents.OtherID})[i]
 	p.choice.Choose(i)
-	p.file.SetChildren()
+	p.got = nil
+	p.showsKey = false
+	look.SetVisible(p.actions, p.agent.ID != agents.OtherID)
+	look.SetVisible(p.origins.content, p.agent.ID == agents.OtherID)
+	p.fill()
 }
 
-// forgetIfLeft has the agent's file read again when the page is next opened.
+// forgetIfLeft has the agent's file read again, and the key hidden, when the page is next opened.
 func (p *connectPage) forgetIfLeft() {
-	if p.window.front != &p.page {
-		p.shown = connectFacts{}
+	if p.window.front == &p.page {
+		return
+	}
+	p.shown = connectFacts{}
+	if p.showsKey {
+		p.showsKey = false
+		p.fill()
 	}
 }
 
 func (p *connectPage) follow(now snapshot) {
+	p.origins.update(now)
 	facts := connectFacts{now.apiURL, now.inEffect.API.Key, now.Model.ID, now.inEffect.Model, now.Model.ContextTokens, now.loaded()}
 	if facts.url = cmp.Or(facts.url, "none"); facts != p.shown && p.stop == nil {
 		p.shown = facts
@@ -116,7 +133,7 @@ func (p *connectPage) send(wish agents.Wish) {
 		defer stop()
 		got, err := w.backend.Connect(ctx, wish)
 		return func() {
-			if number == p.asked || wish.Write && wish.Agent == p.agent.ID {
+			if number == p.asked || (wish.Write || wish.Undo) && wish.Agent == p.agent.ID {
 				p.show(wish, got, err)
 			}
 		}
@@ -127,28 +144,76 @@ func (p *connectPage) show(wish agents.Wish, got agents.Connection, err error) {
 	if wish.Check {
 		p.checking(nil)
 	}
+	if err != nil && wish.Agent == agents.OtherID {
+		p.file.SetChildren(warnings([]string{err.Error()}))
+		return
+	}
 	if err != nil {
 		p.outcome.say(err.Error(), theme.ColorNameError)
 		return
 	}
-	r := got.Agents[0]
+	p.got = &got
+	p.fill()
+	for _, r := range got.Agents {
+		p.report(r)
+	}
+}
+
+// report shows what a click has led to.
+func (p *connectPage) report(r agents.Report) {
 	if r.Outcome != nil {
 		p.outcome.say(r.Outcome.Summary, theme.ColorNameSuccess)
 	}
-	if len(r.Steps) > 0 {
-		var rows []fyne.CanvasObject
-		for _, step := range r.Steps {
-			_, icon, color := checkLook(backend.Check{Failed: !step.Passed})
-			rows = append(rows, look.Row(10, atTop(look.NewIcon(icon, color, 16)), look.Grow(titled(step.Name, step.Detail))).Stretch().Pad(16, 10))
-		}
-		p.steps.SetChildren(listCard(rows...))
-		p.steps.Show()
+	if len(r.Steps) == 0 {
+		return
 	}
+	var rows []fyne.CanvasObject
+	for _, step := range r.Steps {
+		_, icon, color := checkLook(backend.Check{Failed: !step.Passed})
+		rows = append(rows, look.Row(10, atTop(look.NewIcon(icon, color, 16)), look.Grow(titled(step.Name, step.Detail))).Stretch().Pad(16, 10))
+	}
+	p.steps.SetChildren(listCard(rows...))
+	p.steps.Show()
+}
+
+// fill shows the settings. Whatever is shown, a copy has the key.
+func (p *connectPage) fill() {
+	p.undo.Disable()
+	if p.got == nil {
+		p.file.SetChildren()
+		return
+	}
+	server := p.got.Server
+	if p.got.Other != nil {
+		p.file.SetChildren(warnings(server.Warnings), listCard(otherAppRows(server, !p.showsKey, p.keyButton())...))
+		return
+	}
+	r := p.got.Agents[0]
+	setEnabled(p.undo, r.Undoable)
 	title := r.Name + " does not have these settings yet"
 	if r.Written {
 		title = r.Name + " has these settings"
 	}
-	head := look.Row(16, look.Grow(titled(title, r.Path)), look.NewCopyButton("Copy", func() string { return r.Text }))
-	text := prose.NewPlain(strings.TrimSpace(r.Text), look.Style{Size: 13, Font: fyne.TextStyle{Monospace: true}})
-	p.file.SetChildren(warnings(slices.Concat(got.Server.Warnings, r.Warnings)), listCard(head.Pad(16, 10), look.Column(0, text).Pad(16, 12)))
+	shown := r.Text
+	if !p.showsKey {
+		shown = p.agent.Text(server.WithoutKey())
+	}
+	head := look.Row(16, look.Grow(titled(title, r.Path)), look.Row(4, p.keyButton(), look.NewCopyButton("Copy", func() string { return r.Text })))
+	text := prose.NewPlain(strings.TrimSpace(shown), codeStyle())
+	p.file.SetChildren(warnings(slices.Concat(server.Warnings, r.Warnings)), listCard(head.Pad(16, 10), look.Column(0, text).Pad(16, 12)))
+}
+
+// keyButton shows or hides the key. Without a key it is hidden itself.
+func (p *connectPage) keyButton() *look.Button {
+	caption, icon := "Show key", theme.VisibilityIcon()
+	if p.showsKey {
+		caption, icon = "Hide key", theme.VisibilityOffIcon()
+	}
+	button := look.NewSmallButton(caption, icon, func() {
+		p.showsKey = !p.showsKey
+		p.fill()
+		p.window.redraw()
+	})
+	look.SetVisible(button, p.got.Server.Key != "")
+	return button
 }

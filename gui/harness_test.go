@@ -17,6 +17,7 @@ import (
 	"shale/engine"
 	"shale/gui/filedialog"
 	"shale/gui/look"
+	"shale/internal/refusal"
 	"shale/telemetry"
 )
 
@@ -26,6 +27,7 @@ type fakeBackend struct {
 	events  chan engine.Event
 	endings chan error
 	results chan engine.Result
+	refused refusal.Log
 
 	mu                        sync.Mutex
 	stats                     engine.Stats

@@ -38,6 +38,7 @@ func pollMonitor(backend Backend, now snapshot, last *monitorFrame) *monitorFram
 		frame.Heat, frame.heatAt = backend.Heat(now.Model.ID), frame.polledAt
 	}
 	frame.Machine, frame.Stats = machine, now.Stats
+	frame.Refusals = backend.Refusals()
 	frame.ModelName, frame.StateText, frame.StateColor = now.modelName(), stateText(now.Stats), stateColor(now.Shown())
 	return &frame
 }

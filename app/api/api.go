@@ -15,6 +15,7 @@ import (
 	"shale/app/api/openai"
 	"shale/app/api/ws"
 	"shale/engine"
+	"shale/internal/refusal"
 )
 
 // Backend is the pool of models and its machine, as the API sees them. models.Pool explains the methods that it has.
@@ -39,6 +40,8 @@ type routes struct {
 	mux    *http.ServeMux
 	budget *wire.Budget
 	report *compat.Reporter
+
+	refusals *refusal.Log // nil unless a Server shows them
 }
 
 func newRoutes(backend Backend, o Options) *routes {
@@ -57,7 +60,7 @@ func (r *routes) apply(o Options) { r.guard.setRules(newRules(o)) }
 func (r *routes) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	share := r.budget.NewShare()
 	defer share.Release()
-	request = request.Clone(wire.WithShare(request.Context(), share))
+	request = request.Clone(wire.WithShare(r.withRefusals(request.Context()), share))
 	route := path.Clean("/" + request.URL.Path)
 	if strings.HasPrefix(route, "/v1/v1/") || strings.HasPrefix(route, "/v1/api/") {
 		route = strings.TrimPrefix(route, "/v1")

@@ -89,6 +89,7 @@ func (r *routes) addOllama(s *ollama.Server) {
 
 // refuse answers with an error in the shape that the caller's dialect reads.
 func refuse(w http.ResponseWriter, r *http.Request, err error) {
+	noteRefusal(r, err)
 	switch route := strings.TrimPrefix(r.URL.Path, "/v1"); {
 	case strings.HasPrefix(route, "/messages") || r.Header.Get("Anthropic-Version") != "":
 		anthropic.WriteError(w, err)

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"shale/app/api/compat"
+	"shale/internal/refusal"
 )
 
 // Server is the API on a port, which follows the settings while it runs. It is safe for concurrent use.
@@ -17,6 +18,8 @@ type Server struct {
 	backend Backend
 	address atomic.Pointer[net.TCPAddr]     // nil while no port is open; read without mu, so that a view never waits for a move
 	report  atomic.Pointer[compat.Reporter] // that of the routes, likewise
+
+	refusals refusal.Log
 
 	mu      sync.Mutex // guards the fields below, and is held while the server moves
 	routes  *routes    // made by the first Apply, and kept so that counters run on
@@ -38,6 +41,7 @@ func (s *Server) Apply(o Options) error {
 	defer s.mu.Unlock()
 	if s.routes == nil {
 		s.routes = newRoutes(s.backend, o)
+		s.routes.refusals = &s.refusals
 		s.report.Store(s.routes.report)
 	}
 	port, before := o.Port, s.Port()

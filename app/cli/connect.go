@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -15,13 +16,13 @@ import (
 
 func connectCommand() *cobra.Command {
 	flags := settings.Overrides{}
-	var write, check, asJSON bool
+	var write, undo, check, asJSON bool
 	cmd := &cobra.Command{
-		Use:   "connect [claude|codex|opencode|qwen]",
+		Use:   "connect [claude|codex|opencode|qwen|other]",
 		Short: "Show, write or try the settings that point a coding agent at Shale",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: withApp(flags, func(cmd *cobra.Command, a *app.App, args []string) error {
-			out, wish := cmd.OutOrStdout(), agents.Wish{Agent: strings.Join(args, ""), Write: write, Check: check}
+			out, wish := cmd.OutOrStdout(), agents.Wish{Agent: strings.Join(args, ""), Write: write, Undo: undo, Check: check}
 			if check && terminal.IsTerminal(cmd.ErrOrStderr()) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "Asking the model...")
 			}
@@ -41,14 +42,18 @@ func connectCommand() *cobra.Command {
 	}
 	addClientFlag(cmd.Flags(), flags)
 	cmd.Flags().BoolVar(&write, "write", false, "put the settings into the agent's own file, after making a backup")
+	cmd.Flags().BoolVar(&undo, "undo", false, "take what --write has changed out of the agent's file")
 	cmd.Flags().BoolVar(&check, "check", false, "try a prompt and a tool call as the agent would")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
 func printConnection(w io.Writer, c agents.Connection, wish agents.Wish) {
+	if c.Other != nil {
+		printOther(w, *c.Other)
+	}
 	for _, a := range c.Agents {
-		if !wish.Write && !wish.Check {
+		if !wish.Write && !wish.Undo && !wish.Check {
 			fmt.Fprintf(w, "%s, in %s:\n\n%s\n", a.Name, a.Path, a.Text)
 		}
 		switch {
@@ -72,4 +77,12 @@ func printConnection(w io.Writer, c agents.Connection, wish agents.Wish) {
 	for _, warning := range c.Server.Warnings {
 		fmt.Fprintln(w, "Warning:", warning)
 	}
+}
+
+func printOther(w io.Writer, o agents.Other) {
+	fmt.Fprintf(w, "Address  %s\nKey      %s\nModel    %s\n", o.Address, cmp.Or(o.Key, "(none is needed)"), o.Model)
+	for _, name := range o.Embedders {
+		fmt.Fprintf(w, "         %s, for embeddings\n", name)
+	}
+	fmt.Fprintf(w, "\n%s\n", o.Curl)
 }

@@ -11,6 +11,7 @@ import (
 	"shale/installer/agents"
 	"shale/installer/download"
 	"shale/installer/settings"
+	"shale/internal/refusal"
 )
 
 // windowBackend is the app in the terms of the window and the tray, which may not import its packages.
@@ -61,6 +62,8 @@ func (b windowBackend) VerifyModel(ctx context.Context, id string, t *download.T
 func (b windowBackend) Connect(ctx context.Context, wish agents.Wish) (agents.Connection, error) {
 	return b.ConnectAgents(ctx, wish, b.daemon.listener.server.Port())
 }
+
+func (b windowBackend) Refusals() []refusal.Record { return b.daemon.listener.server.Refusals() }
 
 func (b windowBackend) FoundCards(ctx context.Context) (cards []backend.Card, err error) {
 	for _, c := range b.FreshSurvey(ctx).Cards {

@@ -149,8 +149,9 @@ func (t *tools) benchmark(ctx context.Context, in benchmarkArguments, _ notify) 
 }
 
 type connectArguments struct {
-	App   string `json:"app,omitempty" jsonschema:"claude, codex, opencode or qwen; all if left out"`
+	App   string `json:"app,omitempty" jsonschema:"claude, codex, opencode or qwen; all if left out; other for what to type into any other app"`
 	Write bool   `json:"write,omitempty" jsonschema:"put the settings into the app's own file, which makes it use Shale from its next start; ask the user first"`
+	Undo  bool   `json:"undo,omitempty" jsonschema:"take what write has changed out of the app's file"`
 	Check bool   `json:"check,omitempty" jsonschema:"try a prompt and a tool call in the app's dialect"`
 }
 
@@ -160,11 +161,11 @@ type connectResult struct {
 }
 
 func (t *tools) connect(ctx context.Context, in connectArguments, _ notify) (r connectResult, err error) {
-	if r.Connection, err = t.backend.Connect(ctx, agents.Wish{Agent: in.App, Write: in.Write, Check: in.Check, HideKey: true}); err != nil {
+	if r.Connection, err = t.backend.Connect(ctx, agents.Wish{Agent: in.App, Write: in.Write, Undo: in.Undo, Check: in.Check, HideKey: true}); err != nil {
 		return r, err
 	}
 	r.Summary = fmt.Sprintf("The API is at %s/v1.", r.Server.URL)
-	if in.Write {
+	if in.Write || in.Undo {
 		r.Summary += " " + r.Agents[0].Outcome.Summary
 	}
 	if in.Check {

@@ -9,7 +9,7 @@ import (
 	"shale/internal/options"
 )
 
-// ConnectAgents shows, writes or checks the settings of coding agents. ownPort is 0 unless this process serves the API.
+// ConnectAgents shows, writes, undoes or checks the settings of coding agents. ownPort is 0 unless this process serves the API.
 func (s *Setup) ConnectAgents(ctx context.Context, wish agents.Wish, ownPort int) (agents.Connection, error) {
 	server, err := s.describeServer(ctx, ownPort)
 	if err != nil {
@@ -30,7 +30,12 @@ func (s *Setup) describeServer(ctx context.Context, ownPort int) (agents.Server,
 	}
 	warn := func(text string) { server.Warnings = append(server.Warnings, text) }
 	if now.API.Port == 0 {
-		warn("The port changes with each start. Give the setting api.port a number.")
+		warn("The port changes with each start. Give it a number in Shale's settings.")
+	}
+	for _, m := range s.library.List() {
+		if m.Embeds {
+			server.Embedders = append(server.Embedders, m.Name)
+		}
 	}
 	if !server.Running {
 		server.Model = s.library.Chosen().Name

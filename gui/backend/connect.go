@@ -4,10 +4,13 @@ import (
 	"context"
 
 	"shale/installer/agents"
+	"shale/internal/refusal"
 )
 
-// Connector points coding agents at Shale.
+// Connector points coding agents and other apps at Shale.
 type Connector interface {
-	// Connect shows the agents' settings, and writes or checks them if that is wished. A check waits for the model.
+	// Connect shows the agents' settings, and writes, undoes or checks them if that is wished. A check waits for the model.
 	Connect(ctx context.Context, wish agents.Wish) (agents.Connection, error)
+	// Refusals lists the latest requests that the API has turned away, newest first. It is cheap enough to poll.
+	Refusals() []refusal.Record
 }

@@ -7,6 +7,7 @@ import (
 
 	"shale/engine"
 	"shale/gui/look"
+	"shale/internal/refusal"
 	"shale/telemetry"
 )
 
@@ -15,10 +16,11 @@ const gap = 12
 
 // Frame is all that the page shows at one time. The View keeps its slices, which must not change.
 type Frame struct {
-	Stats   engine.Stats
-	Heat    engine.Heat
-	Machine telemetry.Snapshot
-	History []telemetry.Snapshot // oldest first
+	Stats    engine.Stats
+	Heat     engine.Heat
+	Machine  telemetry.Snapshot
+	History  []telemetry.Snapshot // oldest first
+	Refusals []refusal.Record     // newest first
 
 	// The model and the engine's state, as the rest of the window words them.
 	ModelName, StateText string
@@ -37,18 +39,20 @@ type View struct {
 	encoder  *encoderTile
 	experts  *expertsTile
 	requests *requestsTile
+	refusals *refusalsTile
 }
 
 // New returns an empty View. It calls relayout when a click has changed its content.
 func New(relayout func()) *View {
-	v := &View{status: newStatusTile(), summary: newSummary()}
+	v := &View{status: newStatusTile(), summary: newSummary(), refusals: newRefusalsTile()}
 	changed := func() {
 		v.Content.Changed()
 		relayout()
 	}
 	v.cards, v.encoder = newCardList(changed), newEncoderTile(changed)
 	v.experts, v.requests = newExpertsTile(changed), newRequestsTile(changed)
-	v.Content = look.Column(gap, v.status.content, v.summary.content, v.cards.content, v.encoder.content, v.experts.content, v.requests.content).Still()
+	v.Content = look.Column(gap, v.status.content, v.summary.content, v.cards.content, v.encoder.content, v.experts.content, v.requests.content,
+		v.refusals.content).Still()
 	return v
 }
 
@@ -60,5 +64,6 @@ func (v *View) Update(f Frame) {
 	v.encoder.update(f)
 	v.experts.update(f)
 	v.requests.update(f)
+	v.refusals.update(f)
 	v.Content.Changed()
 }

@@ -52,7 +52,7 @@ func Find(name string) (Agent, error) {
 		}
 		ids = append(ids, a.ID)
 	}
-	return Agent{}, fault.New(fault.NotFound, "Shale has no settings for %.60q.", name).Fix("Name one of %s.", strings.Join(ids, ", "))
+	return Agent{}, fault.New(fault.NotFound, "Shale has no settings for %.60q.", name).Fix("Name one of %s, or %s.", strings.Join(ids, ", "), OtherID)
 }
 
 // Setup is what an agent needs to use a server.
@@ -62,30 +62,33 @@ type Setup struct {
 	Path     string   `json:"path"`     // the agent's own file
 	Text     string   `json:"settings"` // as they stand in that file
 	Written  bool     `json:"written"`  // the file has them
+	Undoable bool     `json:"undoable"` // Shale has changed the file, and can take that back
 	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Setup reads the agent's file, and changes nothing.
 func (a Agent) Setup(s Server) Setup {
-	setup := Setup{ID: a.ID, Name: a.Name, Text: a.text(s)}
+	setup := Setup{ID: a.ID, Name: a.Name, Text: a.Text(s)}
 	f, err := a.read()
 	if setup.Path = f.path; err == nil {
 		var wanted []byte
 		wanted, err = a.edited(f, s)
 		setup.Written = err == nil && slices.Equal(wanted, f.data)
+		_, setup.Undoable = readChange(f)
 	}
 	if err != nil {
 		setup.Warnings = append(setup.Warnings, err.Error())
 	}
 	if s.ContextTokens > 0 && s.ContextTokens < a.leastContext {
 		setup.Warnings = append(setup.Warnings, fmt.Sprintf(
-			"A context of %s tokens is too small for %s, which fills much of it before you type. Raise the setting engine.context to %dk or more.",
+			"A context of %s tokens is too small for %s, which fills much of it before you type. Raise the context to %dk or more in Shale's settings.",
 			units.Count(s.ContextTokens), a.Name, a.leastContext/1024))
 	}
 	return setup
 }
 
-func (a Agent) text(s Server) string {
+// Text is the settings as they would stand in an empty file.
+func (a Agent) Text(s Server) string {
 	text, _ := a.format.merge("", a.settings(s)) // an empty file has no mistake
 	return text
 }

@@ -34,6 +34,16 @@ func quote(s string) string {
 type format interface {
 	// merge puts the entries into a file's text, and leaves all else as it is written.
 	merge(text string, entries []entry) (string, *mistake)
+	// revert takes out of a text what a merge changed from before to after, as far as it is still there.
+	revert(text, before, after string) (string, *mistake)
+}
+
+// withLastLineEnd ends the last line, as a comment needs.
+func withLastLineEnd(text string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
 }
 
 // mistake is what is wrong with a line.

@@ -50,10 +50,14 @@ func (a Agent) read() (file, error) {
 	return f, nil
 }
 
-// edited keeps a file's line ends. It gives UTF-8 without a mark, the one encoding that all the agents read.
 func (a Agent) edited(f file, s Server) ([]byte, error) {
+	return f.rewritten(func(text string) (string, *mistake) { return a.format.merge(text, a.settings(s)) })
+}
+
+// rewritten keeps a file's line ends. It gives UTF-8 without a mark, the one encoding that all the agents read.
+func (f file) rewritten(edit func(text string) (string, *mistake)) ([]byte, error) {
 	text := textfile.Decode(f.data)
-	merged, m := a.format.merge(text, a.settings(s))
+	merged, m := edit(text)
 	if at := strings.IndexAny(text, "\uFFFD\x00"); at >= 0 && (text[at] == 0 || !utf8.Valid(f.data)) {
 		return nil, fault.New(fault.Damaged, "%s, line %d: a character is in an unknown encoding.", f.path, lineAt(text, at)).
 			Fix("Save the file as UTF-8.")
@@ -68,7 +72,7 @@ func (a Agent) edited(f file, s Server) ([]byte, error) {
 	return []byte(merged), nil
 }
 
-// Outcome is what Write has done.
+// Outcome is what Write or Undo has done.
 type Outcome struct {
 	Changed bool   `json:"changed"`
 	Backup  string `json:"backup,omitempty"` // the file as it was; empty if there was none
@@ -87,9 +91,11 @@ func (a Agent) Write(s Server) (done Outcome, err error) {
 		return done, err
 	case bytes.Equal(wanted, f.data):
 		return Outcome{Summary: f.path + " has these settings already."}, nil
-	case f.mode&0o200 == 0:
-		return done, fault.New(fault.Invalid, "%s is read-only.", f.path).Fix("Make it writable, or copy the settings by hand.")
-	case f.exists:
+	}
+	if err := f.checkWritable(); err != nil {
+		return done, err
+	}
+	if f.exists {
 		done.Backup, err = backUp(f)
 	}
 	if s.Key != "" {
@@ -99,13 +105,22 @@ func (a Agent) Write(s Server) (done Outcome, err error) {
 		err = atomicfile.Write(f.path, wanted, f.mode)
 	}
 	if err != nil {
-		return Outcome{}, fault.New(fault.Invalid, "%s cannot be written: %w.", f.path, err).Fix("Check the folder's permissions and the disk's free space.")
+		return Outcome{}, f.unwritable(err)
 	}
 	done.Changed, done.Summary = true, fmt.Sprintf("The settings are in %s, and count from %s's next start.", f.path, a.Name)
-	if done.Backup != "" {
-		done.Summary += fmt.Sprintf(" To go back, restore %s.", done.Backup)
-	}
+	done.Summary += undoNote(a.noteChange(f, wanted), done.Backup)
 	return done, nil
+}
+
+func (f file) checkWritable() error {
+	if f.mode&0o200 == 0 {
+		return fault.New(fault.Invalid, "%s is read-only.", f.path).Fix("Make it writable, or edit it by hand.")
+	}
+	return nil
+}
+
+func (f file) unwritable(err error) error {
+	return fault.New(fault.Invalid, "%s cannot be written: %w.", f.path, err).Fix("Check the folder's permissions and the disk's free space.")
 }
 
 // backUp replaces no earlier backup, since the first one is the user's way back.

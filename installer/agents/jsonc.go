@@ -17,20 +17,32 @@ import (
 // go on sending prompts to its maker.
 type jsonc struct{ comments, lastCommas bool }
 
-func (f jsonc) merge(text string, entries []entry) (string, *mistake) {
-	if !strings.HasSuffix(text, "\n") && text != "" {
-		text += "\n" // a comment needs its line's end
-	}
+// wholeJSONC gives a file without a value an empty object.
+func wholeJSONC(text string) string {
+	text = withLastLineEnd(text)
 	if hujson.Extra(text).IsValid() {
 		text += "{}\n"
 	}
-	root, err := hujson.Parse([]byte(text))
-	if err != nil {
-		m := &mistake{line: 1, cause: "this is not JSON"}
-		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &m.line) // the error has no fields
-		if _, detail, ok := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": "); ok {
-			m.cause += fmt.Sprintf(" (%.80s)", strings.SplitN(detail, ":", 2)[0]) // what follows may quote a key
-		}
+	return text
+}
+
+func parseJSONC(text string) (hujson.Value, *mistake) {
+	root, err := hujson.Parse([]byte(wholeJSONC(text)))
+	if err == nil {
+		return root, nil
+	}
+	m := &mistake{line: 1, cause: "this is not JSON"}
+	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &m.line) // the error has no fields
+	if _, detail, ok := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": "); ok {
+		m.cause += fmt.Sprintf(" (%.80s)", strings.SplitN(detail, ":", 2)[0]) // what follows may quote a key
+	}
+	return hujson.Value{Value: &hujson.Object{}}, m
+}
+
+func (f jsonc) merge(text string, entries []entry) (string, *mistake) {
+	text = wholeJSONC(text)
+	root, m := parseJSONC(text)
+	if m != nil {
 		return "", m
 	}
 	if m := f.check(text, &root); m != nil {
@@ -123,7 +135,7 @@ func (e jsonEditor) fill(v *hujson.Value, want entry, depth int) *mistake {
 // member finds or adds a name's value. Of two with one name, JavaScript reads the last.
 func (e jsonEditor) member(object *hujson.Object, name string, depth int) *hujson.Value {
 	for i, m := range slices.Backward(object.Members) {
-		if literal, _ := m.Name.Value.(hujson.Literal); literal.String() == name {
+		if memberName(m) == name {
 			return &object.Members[i].Value
 		}
 	}

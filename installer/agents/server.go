@@ -20,6 +20,7 @@ type Server struct {
 	Key           string   `json:"-"`   // empty if it needs none
 	Model         string   `json:"model,omitempty"`
 	ContextTokens int      `json:"context,omitempty"` // 0 if unknown
+	Embedders     []string `json:"embedding_models,omitempty"`
 	Images        bool     `json:"images"`
 	Running       bool     `json:"running"`
 	Loaded        bool     `json:"loaded"`

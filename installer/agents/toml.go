@@ -15,9 +15,7 @@ import (
 type tomlFile struct{}
 
 func (tomlFile) merge(text string, entries []entry) (string, *mistake) {
-	if !strings.HasSuffix(text, "\n") && text != "" {
-		text += "\n"
-	}
+	text = withLastLineEnd(text)
 	if m := checkTOML(text); m != nil {
 		return "", m
 	}
@@ -64,7 +62,8 @@ type tomlKey struct {
 	base       int           // how much of path is given by the table that it stands in
 	kind       unstable.Kind // of the value, or Table or ArrayTable
 	inline     bool          // it stands between braces
-	start, end int           // of the value, or of a header's name
+	keyStart   int
+	start, end int // of the value, or of a header's name
 }
 
 func tomlKeys(text string) (keys []tomlKey) {
@@ -73,7 +72,11 @@ func tomlKeys(text string) (keys []tomlKey) {
 		k := tomlKey{path: slices.Clone(table), base: len(table), kind: n.Kind, inline: inline}
 		for it := n.Key(); it.Next(); {
 			part := it.Node()
-			k.path, k.start, k.end = append(k.path, string(part.Data)), int(part.Raw.Offset), int(part.Raw.Offset+part.Raw.Length)
+			k.start, k.end = int(part.Raw.Offset), int(part.Raw.Offset+part.Raw.Length)
+			if len(k.path) == k.base {
+				k.keyStart = k.start
+			}
+			k.path = append(k.path, string(part.Data))
 		}
 		if n.Kind == unstable.KeyValue {
 			k.start = len(text) - len(strings.TrimLeft(text[k.end:], " \t="))

@@ -104,27 +104,36 @@ func leaves(f format, text string) (found map[string]any, err error) {
 	return found, err
 }
 
-func TestAnyFileKeepsItsValuesOrIsRefused(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for id, pieces := range map[string][]string{
+// filePieces are what randomFile puts together, by agent.
+func filePieces() map[string][]string {
+	return map[string][]string{
 		"codex": {
 			"a = 1\n", "model = 'o' # c\n", "[model_providers]\n", "[model_providers.shale]\n", "[model_providers.shale.h]\n", "[[l]]\n", "# c\n",
 			"shale.name = 2\n", "shale = { b = [1,\n2] }\n", "model_providers = { o = {}, shale = {}, }\n", "model_providers.o.name = 'x'\n",
 			"model_providers = { shale.name = 'x', o.b = 1 }\n", "name = \"\"\"\n]\"\"\"\n", "[", "\n", "model_providers.shale.q.r = 1\n",
 		},
 		"opencode": {`"a": 1,`, `"provider": {`, `"shale": {`, "},", "// c\n", "/* } */", `"name": [1],`, `"options": null,`, `"model": "o"`, "\n"},
-	} {
+	}
+}
+
+func randomFile(random *rand.Rand, id string, pieces []string) (text string) {
+	for range random.IntN(6) {
+		text += pieces[random.IntN(len(pieces))]
+	}
+	if id == "opencode" {
+		text = "{" + text + "}" + strings.Repeat("}", random.IntN(2))
+	}
+	return text
+}
+
+func TestAnyFileKeepsItsValuesOrIsRefused(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for id, pieces := range filePieces() {
 		a, _ := Find(id)
-		ours, _ := leaves(a.format, a.text(server()))
+		ours, _ := leaves(a.format, a.Text(server()))
 		merged := 0
 		for range 1500 {
-			var text string
-			for range random.IntN(6) {
-				text += pieces[random.IntN(len(pieces))]
-			}
-			if id == "opencode" {
-				text = "{" + text + "}" + strings.Repeat("}", random.IntN(2))
-			}
+			text := randomFile(random, id, pieces)
 			want, broken := leaves(a.format, text)
 			once, m := a.format.merge(text, a.settings(server()))
 			if (m != nil) != (broken != nil) {
@@ -222,7 +231,7 @@ func TestVariablesSayWhereTheFileIs(t *testing.T) {
 		a, _ := withFile(t, c.id, "")
 		place := filepath.Join(t.TempDir(), "测试 é")
 		t.Setenv(c.variable, place)
-		if done, err := a.Write(server()); err != nil || done.Backup != "" || contents(filepath.Join(place, c.want)) != a.text(server()) {
+		if done, err := a.Write(server()); err != nil || done.Backup != "" || contents(filepath.Join(place, c.want)) != a.Text(server()) {
 			t.Errorf("%s: got %+v, %v", c.variable, done, err)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 const MostInputs = 2048
 
 // embedPassTokens is how many tokens of short texts share a pass. Attention costs the square of it.
-const embedPassTokens = 256
+const embedPassTokens = 512
 
 // EmbedRequest asks an embedding model for a vector of each input.
 type EmbedRequest struct {

@@ -77,6 +77,7 @@ func (b *fakeBackend) Retry(context.Context) error { b.note("retry"); return nil
 func (b *fakeBackend) CancelLoad()                 { b.note("cancel load") }
 func (b *fakeBackend) Unload(name string)          { b.note(strings.TrimSpace("unload " + name)) }
 func (b *fakeBackend) Suspend(name string) error   { b.note("suspend " + name); return nil }
+func (b *fakeBackend) Title(name string) string    { return name }
 func (b *fakeBackend) UnloadAll()                  { b.note("unload all") }
 
 func (b *fakeBackend) Wake(_ context.Context, name string) (err error) {

@@ -16,6 +16,9 @@ type loader struct {
 
 // load makes a model the default. For "", it loads the default again.
 func (l *loader) load(ref string) {
+	if ref != "" && ref == l.window.latest.defaultModel().ID { // a new default is followed once it has loaded
+		l.window.chat.followDefault()
+	}
 	l.start(func(ctx context.Context) error { return l.window.backend.Load(ctx, ref) })
 }
 

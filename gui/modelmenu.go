@@ -128,9 +128,8 @@ func (p *chatPage) cancelLoad() {
 }
 
 // followDefault has the open chat take a model that the user has just loaded on another page.
-func (p *chatPage) followDefault(before, now snapshot) {
-	if before.stored.Model != now.stored.Model && p.chat.options().Model != "" {
-		c := p.chat
+func (p *chatPage) followDefault() {
+	if c := p.chat; c.options().Model != "" {
 		c.change(func(now *chats.Chat) { now.Options.Model = "" })
 		p.window.work(func() { p.save(c) })
 	}

@@ -55,6 +55,18 @@ func TestEachChatHasItsOwnModel(t *testing.T) {
 	})
 }
 
+func TestTheOpenChatFollowsANewDefault(t *testing.T) {
+	withWindow(t, Options{}, func(h *harness) {
+		h.setStats(ready(starterID, 8192))
+		h.click("Small One")
+		h.choose("Other")
+		h.backend.store("model", "third")
+		h.setStats(ready("third", 8192))
+		h.say("hello")
+		h.wantModelAsked("")
+	})
+}
+
 func TestAMessageLoadsTheDefaultAfterAnUnload(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
 		h.say("hello")

@@ -10,7 +10,7 @@ import (
 	"shale/internal/record"
 )
 
-// rememberedVersion is that of window.json, which docs/chat.md describes.
+// rememberedVersion is that of window.json, which docs/window.md describes.
 const rememberedVersion = 1
 
 // remembered is what the window keeps from one start to the next.

@@ -153,7 +153,9 @@ func (w *Window) focus() {
 
 func (w *Window) apply(now snapshot) {
 	w.loader.observe(now)
-	w.chat.followDefault(w.latest, now)
+	if now.stored.Model != w.latest.stored.Model {
+		w.chat.followDefault()
+	}
 	w.latest = now
 	w.chat.followLoads()
 	for _, answer := range now.answers {

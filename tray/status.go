@@ -53,15 +53,15 @@ func (r *reader) read() status {
 	case engine.Unloaded, engine.Failed:
 		s.action, s.deed = r.offer(stats)
 	case engine.Loading:
-		s.model = line(stats.Model.ID)
+		s.model = line(r.backend.Title(stats.Model.ID))
 		s.action, s.deed = "Cancel loading", cancelLoad
 	case engine.Ready, engine.Working:
-		s.model = line(stats.Model.ID)
-		s.action, s.deed = "Unload model", unload
+		s.model = line(r.backend.Title(stats.Model.ID))
+		s.action, s.deed = "Unload the model to free its memory", unload
 	}
 	if len(stats.Others) > 0 && stats.State != engine.Loading {
 		s.action, s.deed = "Unload all models", unload
-		s.model = line(cmp.Or(stats.Model.ID, "The default model is not loaded"))
+		s.model = line(cmp.Or(r.backend.Title(stats.Model.ID), "The default model is not loaded"))
 		if !stats.Loaded() && stats.Others[0].Loaded() && stats.Trouble() == nil {
 			s.state = stats.Others[0].Shown()
 		}
@@ -103,7 +103,7 @@ func (r *reader) offer(stats engine.Stats) (string, deed) {
 		return "Try the failed load again", load
 	}
 	if model := cmp.Or(r.last, r.backend.InEffect().Model); model != "" {
-		return line("Load " + filepath.Base(model)), load
+		return line("Load " + filepath.Base(r.backend.Title(model))), load
 	}
 	return "Set up a model…", setUp
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"image/png"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -37,6 +38,10 @@ func (b *fakeBackend) UnloadAll()                  { b.set(engine.Stats{State: e
 func (b *fakeBackend) API() (string, error)          { return apiURL, nil }
 func (b *fakeBackend) InEffect() settings.Settings   { return settings.Settings{Model: b.stored} }
 func (b *fakeBackend) Telemetry() telemetry.Snapshot { return telemetry.Snapshot{Cards: b.cards} }
+
+func (b *fakeBackend) Title(name string) string {
+	return strings.Replace(name, "starter", "Small One", 1)
+}
 
 func twoCards() []telemetry.Card {
 	return []telemetry.Card{
@@ -71,17 +76,17 @@ func TestStatusThroughAModelsLife(t *testing.T) {
 		{engine.Stats{State: engine.Loading, Model: own, Progress: engine.Progress{Step: "Reading", DoneBytes: 1, TotalBytes: 4}},
 			words{engine.Loading, "own", "25% · Reading", "Cancel loading", cancelLoad}},
 		{engine.Stats{State: engine.Working, Model: own, Active: engine.Usage{ReplyTokens: 11, ReplyTime: time.Second}},
-			words{engine.Working, "own", "Working · 10.0 tokens/s", "Unload model", unload}},
+			words{engine.Working, "own", "Working · 10.0 tokens/s", "Unload the model to free its memory", unload}},
 		{engine.Stats{State: engine.Ready, Model: own, History: []engine.Record{{Usage: engine.Usage{ReplyTokens: 21, ReplyTime: time.Second}}}},
-			words{engine.Ready, "own", "Ready · last reply 20.0 tokens/s", "Unload model", unload}},
+			words{engine.Ready, "own", "Ready · last reply 20.0 tokens/s", "Unload the model to free its memory", unload}},
 		{engine.Stats{State: engine.Unloaded},
 			words{engine.Unloaded, "No model loaded", "Idle", "Load own", load}},
 		{engine.Stats{State: engine.Unloaded, Model: own, Suspended: true},
 			words{engine.Unloaded, "No model loaded", "Suspended · the next request loads the model", "Load own", load}},
 		{engine.Stats{State: engine.Ready, Model: own, Outage: fault.New(fault.Unavailable, "The card is full.")},
-			words{engine.Failed, "own", "Cannot answer · The card is full.", "Unload model", unload}},
+			words{engine.Failed, "own", "Cannot answer · The card is full.", "Unload the model to free its memory", unload}},
 		{engine.Stats{State: engine.Ready, Model: own, Err: fault.NotFound},
-			words{engine.Ready, "own", "Ready · another model failed to load", "Unload model", unload}},
+			words{engine.Ready, "own", "Ready · another model failed to load", "Unload the model to free its memory", unload}},
 		{engine.Stats{State: engine.Failed, Err: fault.New(fault.Damaged, "It is\ncut \xff off.").Fix("Get it again.")},
 			words{engine.Failed, "No model loaded", "It is cut \ufffd off.", "Try the failed load again", load}},
 	} {

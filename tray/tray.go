@@ -31,6 +31,8 @@ type Backend interface {
 	UnloadAll()
 	Jobs() []installer.JobStatus
 	Stats() engine.Stats
+	// Title is a model's name for people, if that is known without the disk, or else the given one.
+	Title(name string) string
 	Telemetry() telemetry.Snapshot
 	InEffect() settings.Settings
 	API() (url string, err error)

@@ -154,8 +154,8 @@ func TestOnASessionBus(t *testing.T) {
 		t.Error("not hosted by the panel")
 	}
 
-	p.clickUntil("Load starter", func() bool { return backend.Stats().Model.ID == "starter" })
-	p.clickUntil("Unload model", func() bool { return backend.Stats().State == engine.Unloaded })
+	p.clickUntil("Load Small One", func() bool { return backend.Stats().Model.ID == "starter" })
+	p.clickUntil("Unload the model to free its memory", func() bool { return backend.Stats().State == engine.Unloaded })
 	for _, line := range []string{"RTX 5070 · 34% · 9.0 GiB of 12.0 GiB · 61 °C", "Arc B70"} {
 		if items := p.items(); items[line] == 0 || items[""] != 0 {
 			t.Errorf("got the menu %v, want %q in it and no empty line", items, line)

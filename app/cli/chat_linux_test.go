@@ -92,7 +92,7 @@ func TestDroppedFilesAreAnsweredAndVersionsOutliveARestart(t *testing.T) {
 
 	t.Run("after", func(t *testing.T) {
 		s := openChat(t, display)
-		s.clickUntil(100, 232, "the chat to open", func(chats.Chat) bool { return s.shows(1020, 139, 0x252e38) })
+		waitUntil(t, "the chat to open by itself", func() bool { return s.shows(1020, 139, 0x252e38) })
 		s.clickUntil(backX, footerY, "the first version", func(c chats.Chat) bool { return len(c.Turns[0].Later) == 1 })
 		if c := storedChat(t); len(c.Turns) != 2 || c.Turns[0].Reply.Answer != first || c.Draft.Prompt != "unsent" {
 			t.Errorf("got %+v, want the first answer, the turn after it and the draft", c)

@@ -54,6 +54,13 @@ func (b windowBackend) Installed() (all []backend.Installed) {
 	return all
 }
 
+func (b windowBackend) Title(name string) string {
+	if m := b.Default(); name != "" && m.Title != "" && (name == m.Name || name == m.ID) {
+		return m.Title
+	}
+	return name
+}
+
 func (b windowBackend) VerifyModel(ctx context.Context, id string, t *download.Tracker) error {
 	_, err := b.Verify(ctx, id, t)
 	return err

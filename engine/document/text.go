@@ -26,7 +26,7 @@ func readText(name string, data []byte) (string, error) {
 		return "", fault.New(fault.Unsupported, "%s is not UTF-8 text: line %d is in another encoding, such as Windows' ANSI, or is cut off.",
 			name, 1+bytes.Count(decoded, []byte("\n"))).Fix("Open it in an editor and save it as UTF-8.")
 	}
-	text := strings.TrimRight(textfile.Decode(decoded), "\n")
+	text := withoutBlankEnd(textfile.Decode(decoded))
 	switch {
 	case len(text) > MaxTextBytes:
 		return "", tooMuchText(name)
@@ -34,6 +34,13 @@ func readText(name string, data []byte) (string, error) {
 		return "", fault.New(fault.Invalid, "%s is empty.", name).Fix("Save or download it again.")
 	}
 	return text, nil
+}
+
+// withoutBlankEnd keeps the last line that has anything in it whole.
+func withoutBlankEnd(text string) string {
+	end := len(strings.TrimRight(text, " \t\n"))
+	spaces, _, _ := strings.Cut(text[end:], "\n")
+	return text[:end+len(spaces)]
 }
 
 // refuseOtherFormat names the kind of a file that is no text. A web page may only be in another encoding.

@@ -31,6 +31,7 @@ func TestTextAsPeopleSaveItIsItsCleanForm(t *testing.T) {
 	for name, data := range map[string]string{
 		"clean":      clean,
 		"last break": clean + "\n",
+		"blank end":  clean + "\n \t\n  ",
 		"BOM, CRLF":  "\ufeff" + windows,
 		"CR":         strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16 LE":  encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), windows),

@@ -54,6 +54,8 @@ type Engine interface {
 	UnloadAll()
 	// Installed lists the models that a Request.Model can name, the default first. It reads the disk.
 	Installed() []Installed
+	// Title is the default model's name for people. Any other name comes back as it is. It is cheap enough to poll.
+	Title(name string) string
 	// Generate loads the request's model if need be, and blocks until the reply ends.
 	// When ctx ends it returns the partial result and ctx's error.
 	Generate(ctx context.Context, request engine.Request, emit func(engine.Event)) (engine.Result, error)

@@ -119,6 +119,9 @@ func checkKind(header *gguf.Model) error {
 		return fault.New(fault.Unsupported, "%s is an %s, not a whole model.", name, kind).Fix("Choose the model's own file.")
 	case plan.OnlyHead(header):
 		return fault.New(fault.Unsupported, "%s is a draft head, not a whole model.", name).Fix("Choose the model's own file, and give this one as its draft model.")
+	case isOllamaOnly(header):
+		return fault.New(fault.Unsupported, "This model is in a variant of GGUF that only Ollama reads.").
+			Fix("Get the same model from Hugging Face: search for its name.")
 	case header.Classifies():
 		return fault.New(fault.Unsupported, "%s ranks or classifies texts, which Shale cannot do.", name).Fix("Choose a chat model or an embedding model.")
 	case header.Bidirectional() && !embeds:

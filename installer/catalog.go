@@ -16,14 +16,15 @@ type Catalog struct{ entries []entry }
 
 // Outline is what is known of a model's weights before they are downloaded.
 type Outline struct {
-	Architecture string `json:"-"`
-	Experts      int    `json:"-"` // in a layer, if not the architecture's usual number
-	ExpertBytes  int64  `json:"expert_bytes"`
-	OtherBytes   int64  `json:"other_bytes"`   // all other weights but for those below
-	TableBytes   int64  `json:"table_bytes"`   // the n-gram table
-	EncoderBytes int64  `json:"encoder_bytes"` // the image encoder; 0 without one
-	HeadBytes    int64  `json:"-"`             // a draft head in a file of its own
-	Guessed      bool   `json:"-"`             // from the size of the files alone
+	Architecture  string `json:"-"`
+	Experts       int    `json:"-"` // in a layer, if not the architecture's usual number
+	ExpertBytes   int64  `json:"expert_bytes"`
+	OtherBytes    int64  `json:"other_bytes"`   // all other weights but for those below
+	TableBytes    int64  `json:"table_bytes"`   // the n-gram table
+	EncoderBytes  int64  `json:"encoder_bytes"` // the image encoder; 0 without one
+	HeadBytes     int64  `json:"-"`             // a draft head in a file of its own
+	TrainedTokens int    `json:"-"`             // the longest context, if the hub says; 0 for a catalog model, whose architecture does
+	Guessed       bool   `json:"-"`             // from the size of the files alone
 }
 
 // entry is one size of a catalog model.
@@ -80,7 +81,7 @@ func (f catalogFamily) entries() (all []entry) {
 			source: source{ID: size.ID, Repo: f.Repo, Commit: f.Commit, Variant: size.Variant, Files: size.Files, Encoder: f.Encoder, Head: f.Head},
 			model: Model{
 				ID: size.ID, Name: strings.TrimSpace(f.Name + " " + size.Variant), Description: f.Description,
-				Family: f.Name, Licence: f.Licence, Quality: size.Quality, Starter: f.Starter,
+				Family: f.Name, Variant: size.Variant, Licence: f.Licence, Quality: size.Quality, Starter: f.Starter,
 			},
 			outline: size.Outline, rank: size.Rank,
 		}

@@ -3,11 +3,8 @@ package installer
 import (
 	"context"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"shale/installer/download"
-	"shale/installer/hub"
 	"shale/installer/internal/disk"
 )
 
@@ -90,36 +87,4 @@ func (s *Store) fetchCompanion(ctx context.Context, of source, c *companion, fol
 		err = d.All(ctx, 0)
 	}
 	return c.In(dir), err
-}
-
-// encoderFinder lists each folder once. It keeps the files of those that hold an encoder, and nothing of the others.
-type encoderFinder map[string][]download.File
-
-func (e encoderFinder) list(dir string) []download.File {
-	files, listed := e[dir]
-	if listed {
-		return files
-	}
-	files, _, _ = download.ListFolder(dir, "") // a folder that cannot be listed has none
-	if !slices.ContainsFunc(files, func(f download.File) bool { return strings.Contains(strings.ToLower(f.Path), "mmproj") }) {
-		files = nil
-	}
-	e[dir] = files
-	return files
-}
-
-// beside looks in a model's folder and, if that is named for its quantisation as in a repository, one above.
-func (e encoderFinder) beside(first string) string {
-	stem, _ := hub.ShardsOf(filepath.Base(first))
-	dir := filepath.Dir(first)
-	for range 2 {
-		if f, ok := hub.EncoderAmong(e.list(dir), stem, false); ok {
-			return f.In(dir)
-		}
-		if hub.QuantOf(filepath.Base(dir)) == "" {
-			break
-		}
-		dir = filepath.Dir(dir)
-	}
-	return ""
 }

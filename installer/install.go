@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"shale/installer/download"
+	"shale/installer/found"
 	"shale/installer/hub"
 	"shale/installer/internal/disk"
 	"shale/internal/fault"
@@ -26,27 +27,23 @@ type Files struct {
 // An installed model needs no network, and the user's folders are only read. When ctx ends, Install returns ctx.Err()
 // and keeps what it has downloaded for the next call.
 func (s *Store) Install(ctx context.Context, ref string, c Converter, t *download.Tracker) (Files, error) {
-	at, err := s.locateAnywhere(ctx, ref, t)
+	at, err := s.locate(ref, func(r hub.Ref) (source, error) {
+		t.Begin("Looking up " + r.Repo)
+		return s.resolve(ctx, r)
+	})
 	if err != nil || at.own.Path != "" {
-		return at.own, err
+		return Files{ID: at.own.ID, Path: at.own.Path, Encoder: at.own.Encoder}, err
 	}
 	return s.install(ctx, at.source, c, t)
 }
 
 // location is what a name stands for: a file of the user's, or else a source to install.
 type location struct {
-	own Files
+	own found.Model
 	source
 }
 
-// locateAnywhere asks the hub about a name that is new to the store.
-func (s *Store) locateAnywhere(ctx context.Context, ref string, t *download.Tracker) (location, error) {
-	return s.locate(ref, func(r hub.Ref) (source, error) {
-		t.Begin("Looking up " + r.Repo)
-		return s.resolve(ctx, r)
-	})
-}
-
+// locate calls lookUp for a repository that is new to the store.
 func (s *Store) locate(ref string, lookUp func(hub.Ref) (source, error)) (location, error) {
 	if len(ref) > maxRefBytes {
 		return location{}, fault.New(fault.Invalid, "The model's name is longer than %d bytes.", maxRefBytes).Fix("%s", namingHelp)
@@ -78,7 +75,7 @@ func (s *Store) locate(ref string, lookUp func(hub.Ref) (source, error)) (locati
 
 const maxRefBytes = 4096
 
-const namingHelp = "Give the path of a GGUF file or of its folder, a Hugging Face name like owner/repo, or an id from `shale models`, such as starter."
+const namingHelp = "Give a name from the list of models, such as starter, the path of a GGUF file or of its folder, or a Hugging Face name like owner/repo."
 
 func (s *Store) locateHub(r hub.Ref, lookUp func(hub.Ref) (source, error)) (location, error) {
 	if src, ok := s.known(r); ok {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"shale/installer/download"
+	"shale/installer/found"
 	"shale/installer/hub"
 	"shale/installer/internal/disk"
 	"shale/internal/fault"
@@ -35,23 +36,12 @@ func (s *Store) locatePath(at string) (location, error) {
 	case filepath.Ext(at) == ".safetensors" || info.Name() == configName:
 		return locateFolder(filepath.Dir(at), false)
 	}
-	dir := filepath.Dir(at)
-	var v hub.Variant
-	_, shards := hub.ShardsOf(info.Name())
-	for _, name := range shards {
-		if disk.Exists(filepath.Join(dir, name)) {
-			v.Files = append(v.Files, download.File{Path: name})
-		}
-	}
-	return inPlace(dir, v)
+	return inPlace(at)
 }
 
-func inPlace(dir string, v hub.Variant) (location, error) {
-	if err := v.CheckShards(dir); err != nil {
-		return location{}, err
-	}
-	first := filepath.Join(dir, filepath.FromSlash(v.Files[0].Path))
-	return location{own: Files{first, first, encoderFinder{}.beside(first)}}, nil
+func inPlace(path string) (location, error) {
+	m, err := found.At(path)
+	return location{own: m}, err
 }
 
 func locateFolder(dir string, preferGGUF bool) (location, error) {
@@ -72,14 +62,29 @@ func locateFolder(dir string, preferGGUF bool) (location, error) {
 	}
 	switch {
 	case preferGGUF && len(all) == 1:
-		return inPlace(dir, all[0])
+		return inPlace(filepath.Join(dir, filepath.FromSlash(all[0].Files[0].Path)))
 	case preferGGUF && len(all) > 1:
 		return location{}, fault.New(fault.Invalid, "%s holds several models.", dir).
 			Fix("Give the path of one: %s.", hub.Choices(all, func(v hub.Variant) string { return v.Files[0].Path }))
+	case notSafetensors != nil && preferGGUF:
+		return locateDeeper(dir, notSafetensors)
 	case notSafetensors != nil:
 		return location{}, notSafetensors
 	}
 	return location{source: source{ID: dir, Commit: fingerprint(dir, sources), Files: sources}}, nil
+}
+
+// locateDeeper takes a folder whose models lie further down, as in another app's.
+func locateDeeper(dir string, none error) (location, error) {
+	switch all := searchFolder(dir); len(all) {
+	case 0:
+		return location{}, none
+	case 1:
+		return location{own: all[0]}, nil
+	default:
+		return location{}, fault.New(fault.Invalid, "%s holds several models, such as %s.", dir, found.Name(all[0].ID)).
+			Change("model_folders", "Give the path of one, or have them all listed: add the folder to %s.")
+	}
 }
 
 // fingerprint changes when one of the files does, and costs no reading.

@@ -26,6 +26,8 @@ type source struct {
 	Architecture string     `json:"architecture,omitempty"` // as the hub names it
 	Encoder      *companion `json:"encoder,omitempty"`
 	Head         *companion `json:"head,omitempty"`
+
+	trainedTokens int // as the hub says; it is not stored
 }
 
 func (src source) name() string {

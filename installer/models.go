@@ -20,10 +20,13 @@ type Details struct {
 	Head    string  // the same for a draft head
 	// DiskBytes is the free space that installing it takes at its peak, without encoder and head.
 	DiskBytes int64
+	CopyOf    string // for a file of the user's, the id of the catalog model that it is
+
+	source source // zero for a file of the user's
 }
 
-// Models lists the catalog, the other models that were downloaded or begun, and the user's own in the configured
-// folders. It reads only the disk.
+// Models lists the catalog, the other models that were downloaded or begun, and those that are used in place: the
+// user's own and other apps'. It reads only the disk.
 func (s *Store) Models() (models []Model) {
 	for _, d := range s.Details() {
 		models = append(models, d.Model)
@@ -37,16 +40,21 @@ func (s *Store) Details() (all []Details) {
 	for _, src := range s.sources() {
 		all = append(all, s.describe(src, twins))
 	}
-	encoders := encoderFinder{}
-	for _, first := range s.ownFiles() {
-		all = append(all, s.describeOwn(Files{first, first, encoders.beside(first)}, twins))
+	for _, m := range s.ownModels() {
+		all = append(all, s.describeOwn(m, twins))
 	}
 	return all
 }
 
 // Describe says what Install would get. It asks the hub only about a name that is new to the store.
 func (s *Store) Describe(ctx context.Context, ref string) (Details, error) {
-	at, err := s.locateAnywhere(ctx, ref, nil)
+	at, err := s.locate(ref, func(r hub.Ref) (source, error) {
+		repository, err := s.listRecently(ctx, r)
+		if err != nil {
+			return source{}, err
+		}
+		return sourceInRepository(r, repository)
+	})
 	if err != nil {
 		return Details{}, err
 	}
@@ -87,6 +95,7 @@ func (s *Store) describe(src source, twins map[string]string) Details {
 	d := Details{
 		Model:   Model{ID: src.ID, Name: strings.TrimSpace(src.name() + " " + src.Variant), Description: src.origin()},
 		Outline: src.guess(),
+		source:  src,
 	}
 	if e, ok := s.config().Catalog.byID(src.ID); ok {
 		d.Model, d.Outline = e.model, e.outline
@@ -109,22 +118,6 @@ func (s *Store) describe(src source, twins map[string]string) Details {
 	return d
 }
 
-func (s *Store) describeOwn(local Files, twins map[string]string) Details {
-	stem, shards := hub.ShardsOf(filepath.Base(local.Path))
-	d := Details{Encoder: local.Encoder, Model: Model{
-		ID: local.ID, Name: stem, Description: "Your own file, in " + filepath.Dir(local.Path) + ".", Installed: true, Own: true, Path: local.Path,
-	}}
-	for _, name := range shards {
-		d.Bytes += max(disk.SizeOf(filepath.Join(filepath.Dir(local.Path), name)), 0)
-	}
-	e, ok := s.config().Catalog.byFile(local.Path)
-	if ok {
-		d.Licence, d.Quality = e.model.Licence, e.model.Quality
-	}
-	d.addCompanions(e.source, s.modelDir(e.source), twins)
-	return d
-}
-
 func (d *Details) addCompanions(src source, dir string, twins map[string]string) {
 	d.Head, d.Outline.HeadBytes = src.Head.In(filepath.Join(dir, headFolder)), src.Head.bytes()
 	if d.Encoder == "" {
@@ -141,50 +134,12 @@ func (d *Details) addCompanions(src source, dir string, twins map[string]string)
 
 // guess outlines a model from its size. In the mixtures that are published, nine tenths of the weights or more are experts.
 func (src source) guess() Outline {
-	o := Outline{Architecture: src.Architecture, OtherBytes: download.TotalBytes(src.Files), Guessed: true}
+	o := Outline{Architecture: src.Architecture, OtherBytes: download.TotalBytes(src.Files), TrainedTokens: src.trainedTokens, Guessed: true}
 	if strings.Contains(src.Architecture, "moe") {
 		o.ExpertBytes = o.OtherBytes / 10 * 9
 		o.OtherBytes -= o.ExpertBytes
 	}
 	return o
-}
-
-const (
-	deepestSearch = 5     // Hugging Face's cache has models four folders down
-	mostSearched  = 5_000 // folders, in case a whole disk is named
-)
-
-// ownFiles finds the first shard of each whole GGUF model in the configured folders, outside the store's own.
-func (s *Store) ownFiles() (found []string) {
-	seen := map[string]bool{}
-	for _, dir := range s.modelDirs() {
-		seen[disk.Resolved(dir)] = true
-	}
-	var search func(dir string, depth int)
-	search = func(dir string, depth int) {
-		if depth == deepestSearch || len(seen) > mostSearched || seen[disk.Resolved(dir)] {
-			return
-		}
-		seen[disk.Resolved(dir)] = true
-		files, subfolders, _ := download.ListFolder(dir, "") // a disk that is unplugged has no models
-		for _, v := range hub.VariantsOf(files) {
-			if v.CheckShards(dir) == nil {
-				found = append(found, v.Files[0].In(dir))
-			}
-		}
-		for _, sub := range subfolders {
-			if !strings.HasPrefix(sub, ".") {
-				search(filepath.Join(dir, sub), depth+1)
-			}
-		}
-	}
-	for _, root := range s.modelRoots() {
-		search(root, 0)
-	}
-	if own := s.config().Chosen; filepath.IsAbs(own) && hub.IsGGUF(own) && disk.SizeOf(own) >= 0 && !slices.Contains(found, own) {
-		found = append(found, own)
-	}
-	return found
 }
 
 // modelRoots lists the folders that can hold the store's models. New ones go to the first.
@@ -215,8 +170,11 @@ func isModelDir(dir string) bool {
 	return slices.ContainsFunc([]string{manifestName, sourceName, download.RecordName}, func(record string) bool { return disk.Exists(filepath.Join(dir, record)) })
 }
 
+// DownloadFolder is where new models go.
+func (s *Store) DownloadFolder() string { return s.modelRoots()[0] }
+
 // FreeBytes is the room on the disk that downloads go to.
-func (s *Store) FreeBytes() (int64, error) { return s.client.FreeBytes(s.modelRoots()[0]) }
+func (s *Store) FreeBytes() (int64, error) { return s.client.FreeBytes(s.DownloadFolder()) }
 
 func filter[T any](all []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(v T) bool { return !keep(v) })

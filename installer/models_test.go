@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"shale/installer/download"
+	"shale/installer/found"
 	"shale/installer/internal/check"
 	"shale/installer/internal/disk"
 	"shale/internal/fault"
@@ -155,8 +156,8 @@ func TestTheEncoderBesideAModel(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		check.WriteFiles(t, dir, check.Named(tc.files...))
-		if got := (encoderFinder{}).beside(filepath.Join(dir, tc.files[0])); got != filepath.Join(dir, tc.want) && got+tc.want != "" {
-			t.Errorf("%q: got %q, want %q", tc.files, got, tc.want)
+		if got, err := found.At(filepath.Join(dir, tc.files[0])); err != nil || got.Encoder != filepath.Join(dir, tc.want) && got.Encoder+tc.want != "" {
+			t.Errorf("%q: got %+v, %v; want %q", tc.files, got, err, tc.want)
 		}
 	}
 }

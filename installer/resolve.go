@@ -14,15 +14,19 @@ func (s *Store) resolve(ctx context.Context, r hub.Ref) (source, error) {
 	if err != nil {
 		return source{}, err
 	}
+	return sourceInRepository(r, repository)
+}
+
+func sourceInRepository(r hub.Ref, repository hub.Repository) (_ source, err error) {
 	files := repository.Files
-	src := source{Repo: r.Repo, Revision: r.Revision, Commit: repository.Commit, Architecture: repository.Architecture}
+	src := source{Repo: r.Repo, Revision: r.Revision, Commit: repository.Commit, Architecture: repository.Architecture, trainedTokens: repository.TrainedTokens}
 	if all := hub.VariantsOf(files); len(all) > 0 {
 		v, err := hub.Choose(all, r)
 		if err != nil {
 			return source{}, err
 		}
 		src.Variant, src.Files = v.Label, v.Files
-		if f, ok := hub.EncoderAmong(files, v.Stem, true); ok && hub.Storable(f) {
+		if f, ok := hub.EncodersAmong(files).Of(v.Stem, true); ok && hub.Storable(f) {
 			src.Encoder = &companion{src.Repo, src.Commit, []download.File{f}}
 		}
 	} else if src.Files, err = safetensorsOf(files, r.Repo); err != nil {

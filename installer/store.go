@@ -13,8 +13,10 @@ import (
 	"os"
 	"path/filepath"
 	goruntime "runtime"
+	"strconv"
 	"strings"
 	"sync/atomic"
+	"testing"
 
 	"shale/installer/download"
 	"shale/installer/hub"
@@ -41,13 +43,15 @@ type Store struct {
 
 	dir        string
 	endpoint   string // HF_ENDPOINT
+	findsApps  bool   // it lists the models of LM Studio and the others
 	client     *download.Client
+	listing    recentListing
 	configured atomic.Pointer[Config]
 	jobs       jobList
 }
 
 // Open returns the store in SHALE_HOME, or else in the user's data folder, and creates that folder. It also reads
-// SHALE_RUNTIME, HF_ENDPOINT and HF_TOKEN. The store has no catalog until Configure.
+// SHALE_RUNTIME, SHALE_OTHER_APPS, HF_ENDPOINT and HF_TOKEN. The store has no catalog until Configure.
 func Open() (*Store, error) {
 	dir, err := Home()
 	if err != nil {
@@ -57,9 +61,18 @@ func Open() (*Store, error) {
 		return nil, disk.Fault(err)
 	}
 	s := &Store{dir: dir, endpoint: setting("HF_ENDPOINT"), client: download.NewClient(setting("HF_TOKEN"))}
+	s.findsApps = findsApps()
 	s.Runtimes = runtime.Open(filepath.Join(dir, "runtimes"), setting("SHALE_RUNTIME"), s.client)
 	s.Configure(Config{})
 	return s, nil
+}
+
+// findsApps is false in a test that does not ask for it, so that none sees the models of whoever runs it.
+func findsApps() bool {
+	if wanted, err := strconv.ParseBool(setting("SHALE_OTHER_APPS")); err == nil {
+		return wanted
+	}
+	return !testing.Testing()
 }
 
 // Configure may be called at any time. A new speed cap also holds for the downloads under way.

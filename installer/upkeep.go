@@ -11,7 +11,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"shale/installer/download"
-	"shale/installer/hub"
 	"shale/installer/internal/disk"
 	"shale/internal/fault"
 )
@@ -45,10 +44,7 @@ func (s *Store) stored(id string) (source, bool) {
 			return src, true
 		}
 	}
-	r, ok := hub.ParseName(id)
-	if address, err := hub.ParseAddress(id); err == nil {
-		r, ok = address, true
-	}
+	r, ok := parseHubRef(id)
 	if !ok || r.Path != "" && !r.NamesGGUF() || disk.Exists(disk.Absolute(id)) {
 		return source{}, false
 	}
@@ -152,7 +148,8 @@ func (s *Store) Delete(id string) error {
 	src, ok := s.stored(id)
 	switch {
 	case !ok && disk.Exists(TypedPath(id)):
-		return fault.New(fault.Invalid, "%s is your own file, which Shale does not delete.", id).Fix("Delete it in your file manager if you mean to.")
+		return fault.New(fault.Invalid, "%s is your own file or another app's, which Shale does not delete.", id).
+			Fix("Delete it in that app or in your file manager if you mean to.")
 	case !ok:
 		return notStored(id)
 	}

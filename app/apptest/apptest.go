@@ -54,6 +54,7 @@ func Open(t testing.TB, flags settings.Overrides, ramGiB int64, cards ...hardwar
 	}
 	a.Drivers.FindCards = a.Setup.FindCards
 	a.Setup.SelfTest = func(context.Context, string, []string) error { return nil }
+	a.Setup.RAMRate = func() float64 { return 50e9 }
 	a.Setup.DiskBytes = func() (int64, error) { return 500 * units.GiB, nil }
 	return a
 }

@@ -70,7 +70,6 @@ func rootCommand() *cobra.Command {
 	root := windowCommand()
 	root.Version = app.Version()
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().Bool("verbose", false, "print the runtime's log")
 	cobra.MousetrapHelpText = "" // a double click on Windows opens the window
 	root.AddCommand(
@@ -89,6 +88,7 @@ func rootCommand() *cobra.Command {
 		connectCommand(),
 		mcpCommand(),
 	)
+	addCompletions(root)
 	return root
 }
 

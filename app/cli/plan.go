@@ -14,6 +14,7 @@ import (
 	"shale/app/models"
 	"shale/app/setup"
 	"shale/engine/plan"
+	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/units"
 )
@@ -22,7 +23,9 @@ import (
 type planReport struct {
 	Model string `json:"model"`
 	plan.Plan
-	PC hardware.Survey `json:"pc"`
+	PC    hardware.Survey `json:"pc"`
+	Basis installer.Basis `json:"basis,omitempty"`
+	Speed installer.Speed `json:"estimated_speed,omitzero"`
 }
 
 func planCommand() *cobra.Command {
@@ -30,7 +33,9 @@ func planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show whether a model fits, what goes where, and why; nothing is loaded or downloaded",
-		Args:  cobra.NoArgs,
+		Long: "Show whether the stored model, or the one that --model names, fits this PC: what goes on each card, in RAM and on the disk, " +
+			"why, and the speed to expect. No weights are downloaded. It exits with 1 if the model is too large.",
+		Args: cobra.NoArgs,
 		RunE: withApp(flags, func(cmd *cobra.Command, a *app.App, _ []string) error {
 			now := a.Settings.InEffect()
 			now.Model = cmp.Or(now.Model, setup.Starter)
@@ -38,7 +43,11 @@ func planCommand() *cobra.Command {
 			if err := cmd.Context().Err(); err != nil || p.Verdict == "" {
 				return cmp.Or(err, tooLarge)
 			}
-			r := planReport{models.ShortName(now.Model), p, a.Setup.Survey(cmd.Context())}
+			offer, err := a.Setup.Inspect(cmd.Context(), now)
+			if err != nil {
+				return err
+			}
+			r := planReport{Model: models.ShortName(now.Model), Plan: p, PC: a.Setup.Survey(cmd.Context()), Basis: offer.Basis, Speed: offer.Speed}
 			if asJSON {
 				return cmp.Or(printJSON(cmd.OutOrStdout(), r), tooLarge)
 			}
@@ -66,8 +75,22 @@ func printUses(w io.Writer, heading string, uses ...use) {
 	}
 }
 
+func printSpeed(w io.Writer, speed installer.Speed) {
+	if speed != (installer.Speed{}) {
+		fmt.Fprintf(w, "Estimated speed on this PC: %s tokens a second.\n", speed)
+	}
+}
+
 func (r planReport) print(w io.Writer) {
+	if r.Basis == installer.BySize {
+		fmt.Fprintf(w, "%s: PROBABLY %s\nThis is a guess from the size of its files alone. Plan it again once it is downloaded.\n", r.Model, strings.ToUpper(r.Verdict.Phrase()))
+		return
+	}
 	fmt.Fprintf(w, "%s: %s, with a context of %s tokens\n", r.Model, strings.ToUpper(r.Verdict.Phrase()), units.Count(r.ContextTokens))
+	if r.Basis == installer.ByOutline {
+		fmt.Fprintln(w, "The sizes are estimates, since the model is not downloaded.")
+	}
+	printSpeed(w, r.Speed)
 	for _, part := range r.Parts {
 		number := slices.IndexFunc(r.PC.Cards, func(c hardware.Card) bool { return c.Key == part.Card })
 		printUses(w, fmt.Sprintf("GPU %d: %s, layers %d to %d, %s of %s free", number, part.Name,

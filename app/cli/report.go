@@ -45,10 +45,11 @@ func reportCommand() *cobra.Command {
 // writeReport runs the doctor, and writes a zip for a bug report in dir. Chats and the prompt cache are never read.
 func writeReport(ctx context.Context, a *app.App, dir string) (path string, err error) {
 	var checks, probes, plan, stored bytes.Buffer
-	found, err := a.Setup.Doctor(ctx, doctor.Printer(&checks))
+	found, err := a.Setup.Doctor(ctx, func(doctor.Check) {})
 	if err != nil {
 		return "", err
 	}
+	found.Print(&checks)
 	if err := printJSON(&probes, found); err != nil {
 		return "", err
 	}
@@ -56,7 +57,7 @@ func writeReport(ctx context.Context, a *app.App, dir string) (path string, err 
 	if found.Plan == nil {
 		plan.WriteString("There is no plan; doctor.txt says why.\n")
 	} else {
-		planReport{models.ShortName(now.Model), *found.Plan, found.PC}.print(&plan)
+		planReport{Model: models.ShortName(now.Model), Plan: *found.Plan, PC: found.PC}.print(&plan)
 	}
 	if now.SystemPrompt != "" {
 		now.SystemPrompt = "(hidden)"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -30,56 +31,95 @@ const mostPromptBytes = 32 * units.MiB
 // inputPatience is how long run waits for its input without a word. A program may leave the pipe open by mistake.
 const inputPatience = 5 * time.Second
 
+// runFlags are the flags of `shale run`.
+type runFlags struct {
+	load        settings.Overrides
+	request     engine.Request
+	pictures    []string
+	system      string
+	temperature float64
+	seed        int64
+}
+
 func runCommand() *cobra.Command {
-	var (
-		flags       = settings.Overrides{}
-		images      []string
-		request     = engine.Request{Client: "run", Transient: true}
-		system      string
-		temperature float64
-		seed        int64
-	)
+	f := &runFlags{load: settings.Overrides{}, request: engine.Request{Client: "run", Transient: true}}
 	cmd := &cobra.Command{
-		Use:   `run MODEL "prompt"`,
-		Short: "Answer one prompt in the terminal",
-		Long: "Answer one prompt. MODEL is " + modelHelp + ".\nA running Shale answers it, unless a flag says how to load the model.\nText that is piped in goes before the prompt; a prompt of - is that text alone. " +
-			"The answer goes to standard output; progress, thinking and speed go to standard error.",
-		Args: cobra.MinimumNArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			hint := time.AfterFunc(inputPatience, func() { fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for standard input to end...") })
-			prompt, err := readPrompt(args[1:], cmd.InOrStdin())
-			hint.Stop()
-			if err != nil {
-				return err
-			}
-			if system != "" {
-				request.Messages = append(request.Messages, chat.Message{Role: chat.System, Text: system})
-			}
-			message := chat.Message{Role: chat.User, Text: prompt}
-			for _, path := range images {
-				p, err := picture.Open(path)
-				if err != nil {
-					return err
-				}
-				message.Pictures = append(message.Pictures, chat.Picture{Data: p.Bytes()})
-			}
-			request.Messages = append(request.Messages, message)
-			if cmd.Flags().Changed("temperature") {
-				request.Sampling.Temperature = &temperature
-			}
-			if cmd.Flags().Changed("seed") {
-				request.Sampling.Seed = &seed
-			}
-			return answer(cmd, args[0], flags, request)
-		},
+		Use:   `run MODEL ["prompt"]`,
+		Short: "Chat with a model in the terminal, or have it answer one prompt",
+		Long: "Answer a prompt, or without one start a conversation. MODEL is a name from `shale models`, a GGUF file, a folder, or a " +
+			"Hugging Face name. A running Shale answers, unless a flag says how to load the model.\n\n" +
+			"Text that is piped in goes before the prompt, or is the prompt if there is none or it is -. It may be UTF-8, or UTF-16 with a BOM, " +
+			"up to 32 MiB. The answer goes to standard output; progress, thinking and speed go to standard error.\n\n" +
+			"In a conversation: " + conversationHelp,
+		Example: `  shale run starter
+  shale run starter "Why is the sky blue?"
+  git diff | shale run qwen3:8b --think=off "Write a commit message"`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: firstArgument(completeModel(anyModel)),
+		RunE:              f.run,
 	}
-	cmd.Flags().StringVar(&system, "system", "", "a system prompt")
-	cmd.Flags().IntVar(&request.MaxTokens, "max-tokens", 0, "end the reply after this many tokens")
-	cmd.Flags().Float64Var(&temperature, "temperature", 0, "0 always takes the likeliest token (default: the model's own)")
-	cmd.Flags().Int64Var(&seed, "seed", 0, "repeat a sampled reply")
-	cmd.Flags().StringArrayVar(&images, "image", nil, "show the model the picture in this `file` before the prompt; may be repeated")
-	addLoadFlags(cmd.Flags(), flags)
+	flags := cmd.Flags()
+	flags.StringVar(&f.system, "system", "", "a system prompt")
+	flags.IntVar(&f.request.MaxTokens, "max-tokens", 0, "end a reply after this many tokens")
+	flags.Float64Var(&f.temperature, "temperature", 0, "0 always takes the likeliest token (default: the model's own)")
+	flags.Int64Var(&f.seed, "seed", 0, "repeat a sampled reply")
+	flags.StringArrayVar(&f.pictures, "image", nil, "show the model the picture in this `file` with the first message; may be repeated")
+	flags.VarPF((*thinking)(&f.request.Effort), "think", "", "think before answering; also --think=off, low, medium, high or max (default: the model's own)").NoOptDefVal = "on"
+	_ = cmd.RegisterFlagCompletionFunc("think", cobra.FixedCompletions(thinkingLevels, cobra.ShellCompDirectiveNoFileComp)) // the flag is there
+	addLoadFlags(flags, f.load)
 	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
+	model, words := args[0], args[1:]
+	converses := len(words) == 0 && terminal.IsTerminal(cmd.InOrStdin())
+	if cmd.Flags().Changed("think") && len(words) > 0 && slices.Contains(thinkingLevels, words[0]) {
+		return fault.New(fault.Invalid, "%q would be taken for the prompt.", words[0]).Fix("Write --think=%s.", words[0])
+	}
+	message := chat.Message{Role: chat.User}
+	if !converses {
+		hint := time.AfterFunc(inputPatience, func() { fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for standard input to end...") })
+		message.Text, err = readPrompt(words, cmd.InOrStdin())
+		hint.Stop()
+	}
+	if err != nil {
+		return err
+	}
+	for _, path := range f.pictures {
+		p, err := picture.Open(path)
+		if err != nil {
+			return err
+		}
+		message.Pictures = append(message.Pictures, chat.Picture{Data: p.Bytes()})
+	}
+	opening := f.opening(cmd)
+	request := opening
+	request.Messages = append(slices.Clip(opening.Messages), message)
+	if err := request.Validate(); err != nil {
+		return err
+	}
+	return f.withModel(cmd, model, func(p printer) error {
+		if converses {
+			return converse(cmd.Context(), p, cmd.InOrStdin(), opening, message.Pictures)
+		}
+		_, err := p.answer(cmd.Context(), request)
+		return err
+	})
+}
+
+// opening is the request before its first message.
+func (f *runFlags) opening(cmd *cobra.Command) engine.Request {
+	request := f.request
+	if f.system != "" {
+		request.Messages = []chat.Message{{Role: chat.System, Text: f.system}}
+	}
+	if cmd.Flags().Changed("temperature") {
+		request.Sampling.Temperature = &f.temperature
+	}
+	if cmd.Flags().Changed("seed") {
+		request.Sampling.Seed = &f.seed
+	}
+	return request
 }
 
 // readPrompt joins the words, and puts whatever is piped in before them. The word - stands for standard input alone.
@@ -115,17 +155,13 @@ func readInput(stdin io.Reader) (string, error) {
 	return strings.TrimRight(text, "\n"), nil
 }
 
-// generator is the pool's Generate, or a running Shale's.
-type generator func(context.Context, engine.Request, func(engine.Event)) (engine.Result, error)
-
-func answer(cmd *cobra.Command, model string, flags settings.Overrides, request engine.Request) error {
-	if err := request.Validate(); err != nil {
-		return err
-	}
+// withModel calls use with the running Shale if that can serve, and else loads the model.
+func (f *runFlags) withModel(cmd *cobra.Command, model string, use func(printer) error) error {
+	flags, p := f.load, printer{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	delegates := len(flags) == 0 || len(flags) == 1 && flags["downloads.speed_cap"] != ""
 	flags["model"] = model
-	flags["prompt_cache.disk"] = "off" // one answer leaves no conversation on the disk
+	flags["prompt_cache.disk"] = "off" // the command leaves no conversation on the disk
 	a, err := app.Open(app.Options{Flags: flags})
 	if err != nil {
 		return err
@@ -139,14 +175,16 @@ func answer(cmd *cobra.Command, model string, flags settings.Overrides, request 
 		}
 		if name != "" {
 			fmt.Fprintf(stderr, "The running Shale answers with %s.\n", name)
-			request.Model = name
-			return printAnswer(cmd, running.Generate, request)
+			p.generate = running.Generate
+			p.model = name
+			return use(p)
 		}
 	}
 	if err := terminal.ShowLoad(stderr, a.Pool, a.Store, a.Setup.Start(ctx, model)); err != nil {
 		return err
 	}
-	return printAnswer(cmd, a.Pool.Generate, request)
+	p.generate = a.Pool.Generate
+	return use(p)
 }
 
 // findRunning returns the Shale that serves from this home, and its name for a model, which is downloaded if need be.
@@ -163,44 +201,4 @@ func findRunning(ctx context.Context, a *app.App, model string, stderr io.Writer
 		return running, "", err
 	}
 	return running, running.NameOf(ctx, models.ExactName(files.ID)), nil
-}
-
-func printAnswer(cmd *cobra.Command, generate generator, request engine.Request) error {
-	stdout, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
-	var open io.Writer // the stream whose last line has not ended
-	result, err := generate(cmd.Context(), request, func(e engine.Event) {
-		if e.Text == "" {
-			return
-		}
-		w := stdout
-		if e.Kind == engine.Thinking {
-			w = stderr
-		}
-		if open != nil && open != w {
-			fmt.Fprintln(open)
-		}
-		open = w
-		fmt.Fprint(w, e.Text)
-	})
-	if open != nil {
-		fmt.Fprintln(open)
-	}
-	if err == nil {
-		fmt.Fprintln(stderr, summary(result))
-	}
-	return err
-}
-
-func summary(r engine.Result) string {
-	text := fmt.Sprintf("Prompt: %s tokens at %.0f a second. Reply: %s tokens", units.Count(r.PromptTokens), r.PrefillRate(), units.Count(r.ReplyTokens))
-	if rate := r.ReplyRate(); rate > 0 {
-		text += fmt.Sprintf(" at %.1f a second", rate)
-	}
-	if r.Finish == engine.FinishLength {
-		text += ", cut off by --max-tokens or the end of the context"
-	}
-	if r.Pictures > 0 {
-		text += fmt.Sprintf(". Pictures: %s of the prompt's tokens, encoded in %.1f s", units.Count(r.PictureTokens), r.EncodeTime.Seconds())
-	}
-	return text + "."
 }

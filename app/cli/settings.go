@@ -26,6 +26,8 @@ func settingsCommand() *cobra.Command {
 		Short: "Show the stored settings, or change one",
 		Long:  "Show the stored settings, or one of them, or change one. An empty VALUE restores the default.",
 		Args:  cobra.MaximumNArgs(2),
+
+		ValidArgsFunction: firstArgument(cobra.FixedCompletions(settings.Keys(), cobra.ShellCompDirectiveNoFileComp)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a, err := app.Open(app.Options{})
 			if err != nil {

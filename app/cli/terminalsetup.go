@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"shale/app"
 	"shale/app/setup"
@@ -168,15 +167,13 @@ func (v *terminalSetup) model(ctx context.Context) error {
 	if v.flags.yes {
 		return nil
 	}
-	table := tabwriter.NewWriter(v.out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\n\tMODEL\tSIZE\tQUALITY\tON THIS PC\tLICENCE")
+	rows := [][]string{{"#", "MODEL", "SIZE", "QUALITY", "ON THIS PC", "LICENCE"}}
 	for i, o := range offers {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\t%s\n", i+1, o.ID, units.Bytes(o.Bytes), quality(o.Model), standing(o), o.Licence)
+		rows = append(rows, []string{strconv.Itoa(i + 1), o.ShortName, units.Bytes(o.Bytes), quality(o.Model), standing(o), o.Licence})
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
-	return v.ask(ctx, "Which model? Give its number, a path or a Hugging Face name.", v.draft.Model, func(answer string) error {
+	fmt.Fprintln(v.out)
+	terminal.Table(v.out, rows)
+	return v.ask(ctx, "Which model? Give its number or name, a path or a Hugging Face name.", v.draft.Model, func(answer string) error {
 		if n, err := strconv.Atoi(answer); err == nil && n >= 1 && n <= len(offers) {
 			answer = offers[n-1].ID
 		}
@@ -202,6 +199,9 @@ func quality(m installer.Model) string {
 
 func standing(o installer.Offer) string {
 	words := []string{string(o.Fit)}
+	if o.Basis == installer.BySize && o.Fit != installer.FitUnknown {
+		words[0] = "probably " + words[0]
+	}
 	if o.Recommended {
 		words = append(words, "recommended")
 	}
@@ -217,9 +217,9 @@ func (v *terminalSetup) images(ctx context.Context) error {
 		return err
 	}
 	if e := &v.draft.Engine; offer.Images && v.flags.choices["engine.vision"] == "" {
-		question := "Do you want images?"
+		question := "Should it read pictures?"
 		if offer.EncoderBytes > 0 {
-			question += " They add " + units.Bytes(offer.EncoderBytes) + " to the download."
+			question += " That adds " + units.Bytes(offer.EncoderBytes) + " to the download."
 		}
 		wanted, err := v.confirm(ctx, question, e.Vision != options.VisionOff)
 		switch {
@@ -239,6 +239,10 @@ func (v *terminalSetup) images(ctx context.Context) error {
 		fmt.Fprintf(v.out, ". Licence: %s", offer.Licence)
 	}
 	fmt.Fprintln(v.out, ".")
+	if folder, free, err := v.app.Setup.DownloadRoom(); err == nil && offer.MissingBytes > 0 {
+		fmt.Fprintf(v.out, "It goes to %s, where %s is free.\n", folder, units.Bytes(free))
+	}
+	printSpeed(v.out, offer.Speed)
 	return nil
 }
 
@@ -248,8 +252,8 @@ func (v *terminalSetup) check(ctx context.Context) error {
 
 func (v *terminalSetup) plan(ctx context.Context) error {
 	p, err := v.app.Setup.Plan(ctx, v.draft)
-	if offer, _ := v.app.Setup.Inspect(ctx, v.draft); errors.Is(err, fault.TooLarge) && offer.Fit == installer.FitUnknown {
-		fmt.Fprintln(v.out, offer.Reason) // a guess is no ground to refuse
+	if offer, _ := v.app.Setup.Inspect(ctx, v.draft); offer.Basis == installer.BySize && (err == nil || errors.Is(err, fault.TooLarge)) {
+		fmt.Fprintln(v.out, offer.Reason) // a guess has no figures to show, and is no ground to refuse
 		return nil
 	}
 	if err != nil {

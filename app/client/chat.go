@@ -34,13 +34,15 @@ type chatRequest struct {
 	MaxTokens   int           `json:"max_tokens,omitzero"`
 	Temperature *float64      `json:"temperature,omitzero"`
 	Seed        *int64        `json:"seed,omitzero"`
+	Effort      string        `json:"reasoning_effort,omitzero"`
 	KeepPrompt  bool          `json:"keep_prompt"`
 	Stream      bool          `json:"stream"`
 }
 
 type chatMessage struct {
-	Role    string     `json:"role"`
-	Content []chatPart `json:"content"`
+	Role     string     `json:"role"`
+	Content  []chatPart `json:"content"`
+	Thinking string     `json:"reasoning_content,omitzero"`
 }
 
 type chatPart struct {
@@ -53,7 +55,7 @@ type chatPart struct {
 
 // chatChunk is a piece of a streamed reply, or an error.
 type chatChunk struct {
-	Error   *struct{ Message string }
+	Error   *struct{ Message, Code string }
 	Choices []struct {
 		Delta struct {
 			Content  string
@@ -70,7 +72,7 @@ type chatChunk struct {
 	}
 }
 
-// Generate is the pool's Generate, over the API, for what `shale run` asks: system and user messages with pictures, a
+// Generate is the pool's Generate, over the API, for what `shale run` asks: messages with pictures, an effort, a
 // limit, a temperature and a seed. It emits thinking and answer. The result has the finish and the counts, but no text.
 func (c Client) Generate(ctx context.Context, r engine.Request, emit func(engine.Event)) (engine.Result, error) {
 	body, err := json.Marshal(newChatRequest(r))
@@ -92,6 +94,9 @@ func (c Client) Generate(ctx context.Context, r engine.Request, emit func(engine
 			continue
 		}
 		if chunk.Error != nil {
+			if chunk.Error.Code == "context_length_exceeded" {
+				return result, fault.New(fault.TooLong, "%s", chunk.Error.Message)
+			}
 			return result, errors.New(chunk.Error.Message)
 		}
 		chunk.addTo(&result, emit)
@@ -102,15 +107,17 @@ func (c Client) Generate(ctx context.Context, r engine.Request, emit func(engine
 	return result, nil
 }
 
+var effortWords = map[chat.Effort]string{
+	chat.EffortOff: "none", chat.EffortLow: "low", chat.EffortMedium: "medium", chat.EffortHigh: "high", chat.EffortMax: "max",
+}
+
 func newChatRequest(r engine.Request) chatRequest {
 	out := chatRequest{
 		Model: r.Model, MaxTokens: r.MaxTokens, Temperature: r.Sampling.Temperature, Seed: r.Sampling.Seed, KeepPrompt: !r.Transient, Stream: true,
+		Effort: effortWords[r.Effort],
 	}
 	for _, m := range r.Messages {
-		message := chatMessage{Role: "user"}
-		if m.Role == chat.System {
-			message.Role = "system"
-		}
+		message := chatMessage{Role: string(m.Role), Thinking: m.Thinking}
 		for _, p := range m.Pictures {
 			part := chatPart{Type: "image_url"}
 			part.Image.URL = "data:application/octet-stream;base64," + base64.StdEncoding.EncodeToString(p.Data) // Shale goes by the bytes

@@ -83,7 +83,7 @@ func (b windowBackend) Examine(ctx context.Context, found func(backend.Check)) e
 	_, err := b.Doctor(ctx, func(c doctor.Check) {
 		found(backend.Check{
 			Section: c.Section, Name: c.Name, Warns: c.Status == doctor.Warn, Failed: c.Status == doctor.Fail,
-			Detail: c.Detail, Verdict: c.Verdict,
+			Summary: c.Summary, Advice: c.Advice, Action: backend.Action(c.Action), Detail: c.Detail, Verdict: c.Verdict,
 		})
 	})
 	return err

@@ -1,11 +1,10 @@
-// Package doctor examines the PC: the runtime, each card, the CPU and the plan. Every check ends in a verdict that
-// names the setting which it decides.
+// Package doctor examines the PC: the runtime, each card, the CPU and the plan. Every check says in plain words what it
+// found, and ends in a verdict that names the setting which it decides.
 package doctor
 
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 
 	"shale/app/hardware"
@@ -28,6 +27,9 @@ type Check struct {
 	Section string `json:"section"` // "Runtime", "GPU 0: " and its name, "CPU: " and its name, "Settings" or "Plan"
 	Name    string `json:"name"`
 	Status  Status `json:"status"`
+	Summary string `json:"summary"`          // a sentence that needs no knowledge of models
+	Advice  string `json:"advice,omitempty"` // the same for what to do, unless the check passed
+	Action  Action `json:"-"`
 	Detail  string `json:"detail"`
 	Setting string `json:"setting"` // the key of the setting that the check decides
 	Verdict string `json:"verdict"` // that key, and what to do with it
@@ -49,6 +51,7 @@ type Options struct {
 	BestPack   hardware.Pack // of those that could run on the PC; if empty, the first of PC.Packs
 	RuntimeErr error         // why PC has no runtime, if that is a fault
 	Model      string
+	Guessed    bool // the plan goes by the size of the model's files alone
 	Plan       func(context.Context) (plan.Plan, error)
 
 	SettingsErr     error    // the mistake in the settings file
@@ -106,21 +109,11 @@ func Run(ctx context.Context, o Options, emit func(Check)) (Report, error) {
 	if p.Verdict != "" {
 		r.Plan = &p
 	}
-	add(checkPlan(o.Model, p, planErr))
-	return r, nil
-}
-
-// Printer returns a function that writes checks for people, under the headings of their sections.
-func Printer(w io.Writer) func(Check) {
-	section := ""
-	return func(c Check) {
-		if section != "" && c.Section != section {
-			fmt.Fprintln(w)
-		}
-		if c.Section != section {
-			section = c.Section
-			fmt.Fprintln(w, section)
-		}
-		fmt.Fprintf(w, "  %-4s  %s: %s\n        VERDICT %s\n", c.Status, c.Name, c.Detail, c.Verdict)
+	if o.Guessed {
+		r.Plan = nil
+		add(checkGuess(o.Model, p))
+	} else {
+		add(checkPlan(o.Model, p, planErr))
 	}
+	return r, nil
 }

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +18,9 @@ import (
 
 func rtx(backend string) hardware.Card {
 	c := hardware.Card{Card: plan.Card{Key: "0000:01:00.0", Name: "RTX", Vendor: "NVIDIA", Backend: backend}, Usable: backend != ""}
+	if backend == "" {
+		c.Problem = "It has no driver."
+	}
 	c.Link.Slot = telemetry.LinkMode{Generation: telemetry.Known(4), Width: telemetry.Known(16)}
 	return c
 }
@@ -43,7 +47,7 @@ func TestVerdicts(t *testing.T) {
 		"the best pack":      {checkRuntime(withPack("CUDA", rtx("CUDA"))), OK, "pack", "keep it"},
 		"a slower pack":      {checkRuntime(withPack("Vulkan", rtx("Vulkan"))), Warn, "pack", "cuda suits this PC better"},
 		"a useless pack":     {checkRuntime(withPack("CUDA", rtx(""))), Fail, "pack", "set it to vulkan"},
-		"no card":            {checkRuntime(withPack("Vulkan")), OK, "pack", "run on the CPU"},
+		"no card":            {checkRuntime(withPack("Vulkan")), Warn, "pack", "run on the CPU"},
 		"the only card":      {checkDriver(withPack("CUDA", rtx("")).PC, rtx("")), Fail, "engine.gpus", "cannot be used"},
 		"one card of two":    {checkDriver(withPack("CUDA", rtx("CUDA"), rtx("")).PC, rtx("")), Warn, "engine.gpus", "cannot be used"},
 		"all memory given":   {judge(rtx("CUDA"), probe.Result{Step: probe.Allocation, AskedBytes: 9, GivenBytes: 9}), OK, "engine.reserve", "usual"},
@@ -64,6 +68,15 @@ func TestVerdicts(t *testing.T) {
 		if got := c.got; got.Status != c.status || got.Setting != c.setting || !strings.Contains(got.Detail+got.Verdict, c.says) {
 			t.Errorf("%s: got %+v, want %s for %s with %q", name, got, c.status, c.setting, c.says)
 		}
+		plain := c.got.Summary + c.got.Advice + c.got.Action.Button
+		if c.got.Summary == "" || (c.got.Advice == "") != (c.status == OK) || regexp.MustCompile("`|--|engine\\.|KV|pack").MatchString(plain) {
+			t.Errorf("%s: %q is not plain, or lacks a part", name, plain)
+		}
+		if a := c.got.Action; a.Setting != "" {
+			if err := new(settings.Settings).Set(a.Setting, a.Value); err != nil {
+				t.Errorf("%s: its button fails: %v", name, err)
+			}
+		}
 		if !slices.Contains(settings.Keys(), c.got.Setting) {
 			t.Errorf("%s: there is no setting %q", name, c.got.Setting)
 		}
@@ -76,11 +89,13 @@ func TestWithoutARuntimeTheCardsAndThePlanAreStillShown(t *testing.T) {
 	var text strings.Builder
 	r, err := Run(t.Context(), Options{PC: hardware.Survey{Cards: []hardware.Card{card}}, Model: "m", Plan: func(context.Context) (plan.Plan, error) {
 		return plan.Choose(plan.Estimate(plan.Outline{OtherBytes: units.GiB}), plan.Machine{FreeRAMBytes: 8 * units.GiB}, options.Engine{})
-	}}, Printer(&text))
+	}}, func(Check) {})
+	r.Print(&text)
 	if err != nil || r.Status != Fail || len(r.Checks) != 3 || r.Plan == nil {
 		t.Errorf("got %+v, %v; want three checks, of which one fails", r, err)
 	}
-	for _, want := range []string{"VERDICT pack: run `shale setup`, which gets cuda.", "\n\nGPU 0: RTX\n  ok    driver: 580.95;", "plan + KV vs free: FITS"} {
+	for _, want := range []string{"Shale found 1 problem.\n\nFAIL  Shale is not set up yet.", "VERDICT pack: run `shale setup`, which gets cuda.",
+		"\n\nGPU 0: RTX\n  ok  RTX has a working driver.\n      driver: 580.95;", "plan + KV vs free: FITS"} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("%q is not in:\n%s", want, &text)
 		}

@@ -3,6 +3,7 @@ package models
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -67,19 +68,35 @@ func (l *Library) current() index {
 // scan needs l.mu held.
 func (l *Library) scan() {
 	began := time.Now()
-	store := l.Store()
 	l.chosenRef = l.settings.InEffect().Model
-	found := slices.DeleteFunc(store.Models(), func(m installer.Model) bool { return !m.Installed })
-	chosen, err := store.Locate(l.chosenRef)
-	if err == nil && chosen.Installed && !slices.ContainsFunc(found, func(m installer.Model) bool { return m.ID == chosen.ID }) {
-		found = append(found, chosen.Model)
+	all, chosenID := l.read(l.chosenRef)
+	l.index = newIndex(all)
+	for _, d := range all {
+		if d.Installed {
+			l.index.models[l.index.byID[d.ID]].Embeds = l.embedders.embeds(d.Path)
+		}
 	}
-	l.index = newIndex(found)
-	for i, m := range found {
-		l.index.models[i].Embeds = l.embedders.embeds(m.Path)
-	}
-	l.index.chosenID = cmp.Or(chosen.ID, l.chosenRef)
+	named, _ := l.index.find(l.chosenRef)
+	l.index.chosenID = cmp.Or(chosenID, named.ID, l.chosenRef)
 	l.staleAt = time.Now().Add(scanShare * time.Since(began))
+}
+
+// read lists the models under their names. The chosen one is among them wherever it is.
+func (l *Library) read(chosenRef string) (all []installer.Details, chosenID string) {
+	store := l.Store()
+	all = store.Details()
+	chosen, err := store.Locate(chosenRef)
+	if err == nil && chosen.Installed && !slices.ContainsFunc(all, func(d installer.Details) bool { return d.ID == chosen.ID }) {
+		all = append(all, chosen)
+	}
+	giveNames(all)
+	return all, chosen.ID
+}
+
+// Details reads the folders anew, and lists every model, installed or not, with its ShortName.
+func (l *Library) Details() []installer.Details {
+	all, _ := l.read(l.settings.InEffect().Model)
+	return all
 }
 
 // idOf returns a function that gives the id of a model by any name that a user may write in the settings.
@@ -105,10 +122,12 @@ func (l *Library) resolve(x index, name string) string {
 
 // Resolve returns what the installer takes for a name that a user has typed, which may be one that clients use.
 func (l *Library) Resolve(name string) string {
-	if _, err := l.Store().Locate(name); err == nil {
+	d, err := l.Store().Locate(name)
+	if err == nil && d.Installed {
 		return name
 	}
-	if m, ok := l.current().find(name); ok {
+	// A name that Ollama has from Hugging Face may also be the address of a catalog model.
+	if m, ok := l.current().find(name); ok && (err != nil || strings.EqualFold(m.Name, name)) {
 		return m.ID
 	}
 	return name

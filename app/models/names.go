@@ -1,55 +1,85 @@
 package models
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"shale/installer"
+	"shale/installer/found"
+	"shale/installer/hub"
 )
 
-var ggufEnding = regexp.MustCompile(`(?i)(-\d{5}-of-\d{5})?\.gguf$`)
-
-// ShortName names a user's own file without its folders, which API clients have no business knowing. The id of a
-// download is its name.
+// ShortName names a model that is used in place without its folders, which API clients have no business knowing. The id of
+// a download is its name.
 func ShortName(id string) string {
-	if !filepath.IsAbs(id) && !ggufEnding.MatchString(id) {
+	if !filepath.IsAbs(id) && !hub.IsGGUF(id) {
 		return id
 	}
-	return cmp.Or(ggufEnding.ReplaceAllString(filepath.Base(id), ""), id)
+	return found.Name(id)
+}
+
+// giveNames gives every model a ShortName of its own, which is also the title of one that is used in place. Of models with
+// the same short name the oldest keeps it, so that a new file never takes the name that clients know. The others get an
+// ending that is made from their place.
+func giveNames(all []installer.Details) {
+	namesakes := map[string][]int{}
+	for i := range all {
+		all[i].ShortName = ShortName(all[i].ID)
+		key := strings.ToLower(all[i].ShortName)
+		namesakes[key] = append(namesakes[key], i)
+	}
+	for _, group := range namesakes {
+		if len(group) == 1 {
+			continue
+		}
+		since := map[int]time.Time{}
+		for _, i := range group {
+			since[i] = presentSince(all[i].ID)
+		}
+		slices.SortStableFunc(group, func(a, b int) int { return since[a].Compare(since[b]) })
+		for _, i := range group[1:] {
+			all[i].ShortName = longName(all[i].ID)
+		}
+	}
+	for i := range all {
+		if all[i].Own {
+			all[i].Name = all[i].ShortName
+		}
+	}
+}
+
+// presentSince puts the catalog and the downloads, whose names are their ids, before all files.
+func presentSince(id string) time.Time {
+	info, err := os.Stat(id)
+	if err != nil || !filepath.IsAbs(id) {
+		return time.Time{}
+	}
+	return info.ModTime()
 }
 
 // index is the installed models under their names. It is never changed.
 type index struct {
 	models   []Installed
+	byID     map[string]int
 	byName   map[string]int // in lower case; -1 for a name that could mean several
 	chosenID string
 }
 
-// newIndex gives every model a name of its own. Of models with the same short name the oldest keeps it, so that a new
-// file never takes the name that clients know. The others get an ending that is made from their place.
-func newIndex(found []installer.Model) index {
-	x := index{byName: map[string]int{}}
-	namesakes := map[string][]int{}
-	for i, m := range found {
-		name := ShortName(m.ID)
-		x.models = append(x.models, Installed{Ref: Ref{ID: m.ID, Name: name}, Title: m.Name, TakesPictures: m.Images && m.EncoderBytes == 0})
-		namesakes[strings.ToLower(name)] = append(namesakes[strings.ToLower(name)], i)
-	}
-	for _, group := range namesakes {
-		slices.SortStableFunc(group, func(a, b int) int { return seniority(found[a], found[b]) })
-		for _, i := range group[1:] {
-			x.models[i].Name = longName(found[i].ID)
+// newIndex takes models that have been given their names.
+func newIndex(all []installer.Details) index {
+	x := index{byID: map[string]int{}, byName: map[string]int{}}
+	for _, m := range all {
+		if m.Installed {
+			x.models = append(x.models, Installed{Ref: Ref{ID: m.ID, Name: m.ShortName}, Title: m.Name, TakesPictures: m.Images && m.EncoderBytes == 0})
 		}
 	}
 	for i, m := range x.models {
-		for _, alias := range aliases(m.ID) {
+		for _, alias := range append(aliases(m.ID), strings.ToLower(m.Title)) {
 			if other, taken := x.byName[alias]; taken && other != i {
 				x.byName[alias] = -1
 			} else {
@@ -58,21 +88,10 @@ func newIndex(found []installer.Model) index {
 		}
 	}
 	for i, m := range x.models {
+		x.byID[m.ID] = i
 		x.byName[strings.ToLower(m.Name)] = i
 	}
 	return x
-}
-
-// seniority puts downloads, whose names are their ids, before files, and older files before newer ones.
-func seniority(a, b installer.Model) int {
-	changed := func(m installer.Model) time.Time {
-		info, err := os.Stat(m.ID)
-		if err != nil || !filepath.IsAbs(m.ID) {
-			return time.Time{}
-		}
-		return info.ModTime()
-	}
-	return changed(a).Compare(changed(b))
 }
 
 // ExactName is a name that means the model with this id and no other, whatever else is installed.
@@ -88,11 +107,15 @@ func longName(id string) string {
 	return fmt.Sprintf("%s-%x", ShortName(id), sum[:3])
 }
 
-// aliases are the further names that mean a model if they mean no other: a file's long name, and a download's without
-// its owner or its quantisation.
+// aliases are the further names that mean a model if they mean no other: a file's long name, Ollama's without ":latest",
+// and a download's without its owner or its quantisation.
 func aliases(id string) []string {
 	if filepath.IsAbs(id) {
-		return []string{strings.ToLower(longName(id))}
+		names := []string{strings.ToLower(longName(id))}
+		if untagged, ok := strings.CutSuffix(strings.ToLower(ShortName(id)), ":latest"); ok {
+			names = append(names, untagged)
+		}
+		return names
 	}
 	whole := strings.ToLower(id)
 	repo, variant, _ := strings.Cut(whole, ":")
@@ -116,7 +139,7 @@ func (x index) find(name string) (Installed, bool) {
 
 // describe also names a model that is not in the index, without taking the name of one that is.
 func (x index) describe(id string) Installed {
-	if i := slices.IndexFunc(x.models, func(m Installed) bool { return m.ID == id }); i >= 0 {
+	if i, ok := x.byID[id]; ok {
 		return x.models[i]
 	}
 	name := ShortName(id)

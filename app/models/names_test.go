@@ -30,16 +30,20 @@ func TestEveryNameMeansOneModelAndNoPathMeansAny(t *testing.T) {
 		}
 		return path
 	}
-	newer, older, impostor := file("Model.gguf", 0), file("model.gguf", time.Hour), file("starter.gguf", time.Hour)
-	var found []installer.Model
-	for _, id := range []string{newer, older, impostor, "starter", "a/Big:Q4_0", "a/Big:Q8_0", "b/Small:F16"} {
-		found = append(found, installer.Model{ID: id})
+	newer, older, impostor := file("Llama.gguf", 0), file("llama.gguf", time.Hour), file("starter.gguf", time.Hour)
+	early := file("gpt-oss-20b.gguf", time.Hour)
+	tagged := filepath.Join(t.TempDir(), "manifests", "registry.ollama.ai", "library", "qwen3", "latest")
+	all := []installer.Details{{Model: installer.Model{ID: "gpt-oss-20b"}}} // it is not downloaded
+	for _, id := range []string{newer, older, impostor, early, tagged, "starter", "a/Big:Q4_0", "a/Big:Q8_0", "b/Small:F16"} {
+		all = append(all, installer.Details{Model: installer.Model{ID: id, Name: "Title of " + id, Installed: true, Own: filepath.IsAbs(id)}})
 	}
-	x := newIndex(found)
+	giveNames(all)
+	x := newIndex(all)
 	for name, want := range map[string]string{
-		"model": older, ExactName(older): older, ExactName(newer): newer, "starter": "starter", ExactName(impostor): impostor,
+		"gpt-oss-20b": "", ExactName(early): early, "qwen3:latest": tagged, "qwen3": tagged, "title of starter": "starter",
+		"llama": older, ExactName(older): older, ExactName(newer): newer, "starter": "starter", ExactName(impostor): impostor,
 		"a/big:q4_0": "a/Big:Q4_0", "Big:Q8_0": "a/Big:Q8_0", "big": "", "a/Big": "", " small ": "b/Small:F16", "b/small": "b/Small:F16",
-		older: "", "model.gguf": "", "": "", "gpt-5": "",
+		older: "", "llama.gguf": "", "": "", "gpt-5": "",
 	} {
 		if got, _ := x.find(name); got.ID != want {
 			t.Errorf("%q means %q, want %q", name, got.ID, want)

@@ -13,7 +13,7 @@ import (
 
 // CheckInstall says what the PC lacks for an Install of the draft. It downloads nothing. A fault.TooLarge means disk space.
 func (s *Setup) CheckInstall(ctx context.Context, draft settings.Settings) error {
-	d, err := s.library.Store().Describe(ctx, draft.Model)
+	d, err := s.library.Store().Describe(ctx, s.library.Resolve(draft.Model))
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (s *Setup) checkInstall(ctx context.Context, d installer.Details, draft set
 	}
 	if free, err := s.DiskBytes(); err == nil && need > free {
 		return fault.New(fault.TooLarge, "Installing %s needs %s of disk space, but %s is free.", d.Name, units.Bytes(need), units.Bytes(free)).
-			Fix("Free some space, choose a smaller model, or choose a download folder on a larger disk (the setting downloads.folder).")
+			Change("downloads.folder", "Free some space, choose a smaller model, or set %s to a folder on a larger drive.")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"shale/app/doctor"
 	"shale/app/models"
 	"shale/engine/plan"
+	"shale/installer"
 )
 
 // Doctor examines the PC with the settings in effect, and calls emit with each check as it ends. It downloads nothing.
@@ -26,6 +27,9 @@ func (s *Setup) Doctor(ctx context.Context, emit func(doctor.Check)) (doctor.Rep
 	automatic := now
 	automatic.Pack, automatic.Engine.CPUOnly = "", false
 	o.BestPack, _ = s.bestPack(automatic, o.PC)
+	if offer, err := s.Inspect(ctx, now); err == nil {
+		o.Guessed = offer.Basis == installer.BySize
+	}
 	o.Plan = func(ctx context.Context) (plan.Plan, error) { return s.Plan(ctx, now) }
 	return doctor.Run(ctx, o, emit)
 }

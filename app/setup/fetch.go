@@ -123,7 +123,7 @@ func (l *loading) fetchHead(ctx context.Context, files installer.Files) error {
 	if err != nil || d.Head != "" || d.Outline.HeadBytes == 0 {
 		return l.doWithout(ctx, "a draft head", err)
 	}
-	if p, err := planFor(d, l.now, s.Survey(ctx)); err != nil || !p.Head.Exists() {
+	if p, err := place(s.size(d, l.now), l.now, s.Survey(ctx)); err != nil || !p.Head.Exists() {
 		return nil //nolint:nilerr // the load plans again, and reports what does not fit
 	}
 	_, err = store.InstallHead(ctx, files, l.job.Tracker)

@@ -3,14 +3,44 @@ package setup
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"shale/installer"
 	"shale/installer/download"
+	"shale/installer/settings"
 )
 
-// Models lists the catalog, what was downloaded or begun, and the user's own files.
-func (s *Setup) Models() []installer.Model { return s.library.Store().Models() }
+// Models lists the catalog, what was downloaded or begun, and the models that are used in place.
+func (s *Setup) Models() (all []installer.Model) {
+	for _, d := range s.library.Details() {
+		all = append(all, d.Model)
+	}
+	return all
+}
+
+// DownloadRoom returns the folder that new models go to, and the free space on its drive.
+func (s *Setup) DownloadRoom() (folder string, freeBytes int64, err error) {
+	folder = s.library.Store().DownloadFolder()
+	freeBytes, err = s.DiskBytes()
+	return folder, freeBytes, err
+}
+
+// OpenFolder takes a folder that the user has picked. If it is one model, that is returned. If it holds several, it is added
+// to the folders whose models are listed, and they are counted.
+func (s *Setup) OpenFolder(folder string) (model string, count int, err error) {
+	folder = installer.TypedPath(folder)
+	d, err := s.library.Store().Locate(folder)
+	if count = installer.CountModels(folder); count < 2 {
+		return d.ID, 0, err
+	}
+	return "", count, s.ChangeSettings(func(to *settings.Settings) error {
+		if !slices.Contains(to.ModelFolders, folder) {
+			to.ModelFolders = append(to.ModelFolders, folder)
+		}
+		return nil
+	})
+}
 
 // Verify compares a model's files with their SHA-256, where that is known, and checks its header and its size. It
 // returns how many files had a SHA-256 to compare with.
@@ -29,9 +59,9 @@ func (s *Setup) Verify(ctx context.Context, name string, t *download.Tracker) (h
 // the default.
 func (s *Setup) DeleteModel(ctx context.Context, name string) error {
 	store := s.library.Store()
-	id := store.StoredID(name)
+	id := cmp.Or(store.StoredID(name), store.StoredID(s.library.Resolve(name)))
 	if id == "" {
-		return store.Delete(name) // it says why not
+		return store.Delete(s.library.Resolve(name)) // it says why not
 	}
 	if err := store.CancelJobsOf(ctx, id); err != nil {
 		return err

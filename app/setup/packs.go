@@ -116,7 +116,7 @@ func (s *Setup) testPack(ctx context.Context, dir string, needsCard bool, d inst
 	chosen := runtimeChoice{dir: dir, pc: s.surveyWith(ctx, dir)}
 	var keys []string
 	if len(chosen.pc.Machine().Cards) > 0 {
-		p, err := planFor(d, draft, chosen.pc)
+		p, err := place(s.size(d, draft), draft, chosen.pc)
 		if err != nil && !errors.Is(err, fault.TooLarge) {
 			return chosen, err
 		}

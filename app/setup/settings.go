@@ -71,13 +71,29 @@ func (s *Setup) Normalize(ctx context.Context, key, text string) (string, error)
 		o, err := s.Survey(ctx).ResolveOptions(typed.Engine)
 		return cmp.Or(o.VisionCard, strings.Join(o.Cards, ",")), err
 	case "model_folders":
-		folders := filepath.SplitList(text)
-		for i, folder := range folders {
-			folders[i] = installer.TypedPath(folder)
-		}
-		return strings.Join(folders, string(filepath.ListSeparator)), nil
+		return strings.Join(typedFolders(text), string(filepath.ListSeparator)), nil
 	}
 	return text, nil
+}
+
+// typedFolders parts a list as in PATH, and also at each comma that is no part of an existing folder's name.
+func typedFolders(text string) (folders []string) {
+	for _, listed := range filepath.SplitList(text) {
+		parts := strings.Split(listed, ",")
+		for len(parts) > 0 {
+			n := len(parts)
+			for ; n > 1; n-- {
+				if _, err := os.Stat(installer.TypedPath(strings.Join(parts[:n], ","))); err == nil {
+					break
+				}
+			}
+			if folder := strings.Join(parts[:n], ","); strings.TrimSpace(folder) != "" {
+				folders = append(folders, installer.TypedPath(folder))
+			}
+			parts = parts[n:]
+		}
+	}
+	return folders
 }
 
 // describe takes any name of a model, and checks the header of one that is on the disk.

@@ -25,6 +25,7 @@ type Setup struct {
 	FindCards   func(ctx context.Context, runtimeDir string) hardware.Survey
 	SelfTest    func(ctx context.Context, runtimeDir string, keys []string) error
 	DiskBytes   func() (free int64, err error)
+	RAMRate     func() (bytesPerSecond float64)
 	GetPack     func(ctx context.Context, backend string, cards []runtime.CUDACard, t *download.Tracker) (dir string, err error)
 	CheckSystem func(runtimeDir string) error
 
@@ -37,6 +38,8 @@ type Setup struct {
 	surveying sync.Mutex // guards surveyed, and is held during a survey
 	surveyed  cachedSurvey
 
+	footprints footprints
+
 	failed atomic.Pointer[failedLoad] // for Retry
 }
 
@@ -45,6 +48,7 @@ func New(live *settings.Live, catalog installer.Catalog, library *models.Library
 	store := library.Store()
 	return &Setup{
 		FindCards: hardware.Find, SelfTest: hardware.SelfTest, DiskBytes: store.FreeBytes, GetPack: store.Runtimes.Pack, CheckSystem: ggml.CheckSystem,
+		RAMRate:  sync.OnceValue(hardware.RAMRate),
 		settings: live, catalog: catalog, library: library, runtimes: store.Runtimes, pool: pool,
 	}
 }

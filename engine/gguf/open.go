@@ -5,6 +5,7 @@ package gguf
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -63,6 +64,30 @@ func Open(path string) (*Model, error) {
 	if want, ok := m.Int(keyAllTensors); ok && len(paths) > 1 && want != int64(len(m.Tensors)) {
 		return nil, fault.New(fault.Damaged, "The shards of %s hold %d tensors, but the model has %d.", paths[0], len(m.Tensors), want).
 			Fix(sameRelease)
+	}
+	return m, nil
+}
+
+// Shard is a file that need not be on the disk.
+type Shard struct {
+	io.ReaderAt
+	Name  string
+	Bytes int64
+}
+
+// Read is Open for all the shards of a model, in their order.
+func Read(shards []Shard) (*Model, error) {
+	m := &Model{}
+	owners := map[string]int{}
+	for i, shard := range shards {
+		m.Paths = append(m.Paths, shard.Name)
+		h, err := readHeader(shard, shard.Bytes, shard.Name)
+		if err == nil {
+			err = m.add(h, i, owners)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	return m, nil
 }

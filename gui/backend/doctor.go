@@ -10,7 +10,16 @@ type Doctor interface {
 
 // Check is one finding.
 type Check struct {
-	Section, Name   string
 	Warns, Failed   bool
-	Detail, Verdict string
+	Summary, Advice string // in plain words; a check that passed has no advice
+	Action          Action
+
+	Section, Name, Detail, Verdict string // the technical account
+}
+
+// Action is what can be done about a check. The zero Action is none.
+type Action struct {
+	Button string
+	// Setting is a key to give Value. Without one, the button opens the setup.
+	Setting, Value string
 }

@@ -6,6 +6,7 @@ import (
 	"shale/engine/plan"
 	"shale/installer"
 	"shale/installer/download"
+	"shale/installer/hub"
 	"shale/installer/settings"
 )
 
@@ -42,6 +43,12 @@ type Setup interface {
 	Inspect(ctx context.Context, draft settings.Settings) (installer.Offer, error)
 	// Plan places the draft's model. With fault.TooLarge the plan shows what was tried.
 	Plan(ctx context.Context, draft settings.Settings) (plan.Plan, error)
+	// SearchHub lists the repositories on Hugging Face whose names have some words.
+	SearchHub(ctx context.Context, words string) ([]hub.Hit, error)
+	// Sizes judges every quantisation in the repository that the draft's model names, the smallest first.
+	Sizes(ctx context.Context, draft settings.Settings) ([]installer.Offer, error)
+	// DownloadRoom returns the folder that new models go to, and the free space on its drive.
+	DownloadRoom() (folder string, freeBytes int64, err error)
 	// CheckInstall says what the PC lacks for an Install. With fault.TooLarge that is disk space.
 	CheckInstall(ctx context.Context, draft settings.Settings) error
 	// Install tests a runtime, downloads, loads and stores. It is a Load.
@@ -65,6 +72,8 @@ type Card struct {
 type Library interface {
 	// Models lists the models on offer. It reads the disk.
 	Models() []installer.Model
+	// OpenFolder returns the model that a folder is. If it holds several, they are listed from now on, and counted.
+	OpenFolder(folder string) (model string, count int, err error)
 	VerifyModel(ctx context.Context, id string, progress *download.Tracker) error
 	// DeleteModel unloads the model first, if it is in use.
 	DeleteModel(ctx context.Context, id string) error

@@ -91,7 +91,7 @@ func (c *Client) NeedSpace(dir, name string, needBytes int64) error {
 	}
 	return fault.New(fault.TooLarge, "Installing %s needs %s of disk space, but %s is free in %s.",
 		name, units.Bytes(needBytes), units.Bytes(free), filepath.Dir(dir)).
-		Fix("Free some space, or choose a download folder on a larger disk (downloads.folder in the settings, or SHALE_HOME).")
+		Change("downloads.folder", "Free some space, or set %s to a folder on a larger drive.")
 }
 
 // Ask makes a small request that someone waits for, and repeats it for a short while if it fails.

@@ -136,7 +136,7 @@ func (d *Download) wait(ctx context.Context, why error, needBytes int64) error {
 
 // piece fills one gap, over as many connections in a row as it takes.
 func (d *Download) piece(ctx context.Context, f File, p *part, i int, parallel bool) error {
-	address := d.BaseURL + "/" + escapePath(f.Path)
+	address := d.address(f)
 	out := disk.WriterFunc(func(data []byte) (int, error) {
 		if len(data) > 0 {
 			d.line.arrived.Store(true)

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	hubRemedy   = "Check the connection and try again; a download continues where it stopped. HF_ENDPOINT selects a mirror."
+	hubRemedy   = "Check the connection and try again; a download continues where it stopped."
 	gatedRemedy = "If the model is private or gated, accept its terms on " + download.HubHost + " and set HF_TOKEN."
 
 	maxAnswerBytes = 32 << 20
@@ -59,9 +59,10 @@ type Server struct {
 
 // Repository is a repository at one commit.
 type Repository struct {
-	Commit       string
-	Architecture string // of its GGUF files, if the hub knows it
-	Files        []download.File
+	Commit        string
+	Architecture  string // of its GGUF files, if the hub knows it
+	TrainedTokens int    // their longest context, likewise
+	Files         []download.File
 }
 
 // Source returns the address and the remedies for a download from a commit of a repository.
@@ -93,19 +94,20 @@ func (s Server) List(ctx context.Context, r Ref) (Repository, error) {
 		SHA  string `json:"sha"`
 		GGUF struct {
 			Architecture string `json:"architecture"`
+			Context      int    `json:"context_length"`
 		} `json:"gguf"`
-	}](ctx, s, r, infoPath)
+	}](ctx, s, infoPath)
 	if err != nil {
-		return Repository{}, err
+		return Repository{}, s.listFault(ctx, r, err)
 	}
 	if !commitID.MatchString(info.SHA) {
 		return Repository{}, fault.New(fault.Network, "The server named no revision for %s.", r.Repo).Fix("Check HF_ENDPOINT.")
 	}
 	query := "recursive=true"
 	for range maxPages {
-		page, next, err := ask[[]hubFile](ctx, s, r, api+"/tree/"+info.SHA+"?"+query)
+		page, next, err := ask[[]hubFile](ctx, s, api+"/tree/"+info.SHA+"?"+query)
 		if err != nil {
-			return Repository{}, err
+			return Repository{}, s.listFault(ctx, r, err)
 		}
 		for _, f := range page {
 			if f.Type == "file" {
@@ -114,7 +116,7 @@ func (s Server) List(ctx context.Context, r Ref) (Repository, error) {
 			}
 		}
 		if query = next; query == "" {
-			return Repository{Commit: info.SHA, Architecture: info.GGUF.Architecture, Files: files}, nil
+			return Repository{Commit: info.SHA, Architecture: info.GGUF.Architecture, TrainedTokens: info.GGUF.Context, Files: files}, nil
 		}
 	}
 	return Repository{}, fault.New(fault.Unsupported, "%s has too many files to list.", r.Repo).
@@ -123,7 +125,7 @@ func (s Server) List(ctx context.Context, r Ref) (Repository, error) {
 
 // ask decodes one answer of the hub's API. Of the link to the next page it returns only the query, since a mirror
 // passes on links to the hub itself.
-func ask[T any](ctx context.Context, s Server, r Ref, apiPath string) (answer T, nextQuery string, err error) {
+func ask[T any](ctx context.Context, s Server, apiPath string) (answer T, nextQuery string, err error) {
 	if err := s.checkEndpoint(); err != nil {
 		return answer, "", err
 	}
@@ -138,12 +140,16 @@ func ask[T any](ctx context.Context, s Server, r Ref, apiPath string) (answer T,
 		}
 		return err
 	})
+	return answer, nextQuery, err
+}
+
+func (s Server) listFault(ctx context.Context, r Ref, err error) error {
 	if download.Refused(err) {
 		// The hub gives the same answer for a repository that is private and one that does not exist.
-		return answer, "", fault.New(fault.NotFound, "Hugging Face has no public model %s (%w).", r.ID(""), err).
-			Fix("Check the spelling. %s", gatedRemedy)
+		return fault.New(fault.NotFound, "Hugging Face has no public model %s (%w).", r.ID(""), err).
+			Link("Open its page", "https://"+download.HubHost+"/"+r.Repo).Fix("Check the spelling. %s", gatedRemedy)
 	}
-	return answer, nextQuery, download.NetworkFault(ctx, err, "the file list of "+r.Repo, s.URL, hubRemedy)
+	return download.NetworkFault(ctx, err, "the file list of "+r.Repo, s.URL, hubRemedy)
 }
 
 // checkEndpoint is called only before a request, so that a wrong HF_ENDPOINT does not block installed models.

@@ -16,11 +16,12 @@ import (
 	"shale/internal/fault"
 )
 
-const conversationHelp = `Type a message and press Enter. Ctrl+C stops a reply.
-  """          starts and ends a message of several lines
-  /think LEVEL sets the thinking: off, on, low, medium, high or max
-  /clear       starts a new conversation
-  /bye         ends it, as Ctrl+D does`
+const conversationHelp = `In a conversation, Enter sends a message and Ctrl+C stops a reply.
+
+    """          starts and ends a message of several lines
+    /think LEVEL sets the thinking: off, on, low, medium, high or max
+    /clear       starts a new conversation
+    /bye         ends it, as Ctrl+D does`
 
 const blockMark = `"""`
 

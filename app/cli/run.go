@@ -50,7 +50,7 @@ func runCommand() *cobra.Command {
 			"Hugging Face name. A running Shale answers, unless a flag says how to load the model.\n\n" +
 			"Text that is piped in goes before the prompt, or is the prompt if there is none or it is -. It may be UTF-8, or UTF-16 with a BOM, " +
 			"up to 32 MiB. The answer goes to standard output; progress, thinking and speed go to standard error.\n\n" +
-			"In a conversation: " + conversationHelp,
+			conversationHelp,
 		Example: `  shale run starter
   shale run starter "Why is the sky blue?"
   git diff | shale run qwen3:8b --think=off "Write a commit message"`,

@@ -18,6 +18,9 @@ import (
 // scanShare keeps the look-ups of names from spending more than one part in so many of the time on reading folders.
 const scanShare = 20
 
+// mostHeadersListed bounds the files that List opens to tell embedding models from chat models. It takes the rest for the latter.
+const mostHeadersListed = 200
+
 // Library is the Source of a Shale home: the installed models under their names, each with its settings. It is safe for
 // concurrent use.
 type Library struct {
@@ -71,11 +74,6 @@ func (l *Library) scan() {
 	l.chosenRef = l.settings.InEffect().Model
 	all, chosenID := l.read(l.chosenRef)
 	l.index = newIndex(all)
-	for _, d := range all {
-		if d.Installed {
-			l.index.models[l.index.byID[d.ID]].Embeds = l.embedders.embeds(d.Path)
-		}
-	}
 	named, _ := l.index.find(l.chosenRef)
 	l.index.chosenID = cmp.Or(chosenID, named.ID, l.chosenRef)
 	l.staleAt = time.Now().Add(scanShare * time.Since(began))
@@ -147,9 +145,18 @@ func (l *Library) List() []Installed {
 	idOf := l.idOf(x)
 	all := slices.Clone(x.models)
 	for i, m := range all {
+		if i < mostHeadersListed {
+			m = l.withKind(x, m)
+		}
 		all[i] = withSettings(m, l.settings.InEffectFor(m.ID, idOf))
 	}
 	return all
+}
+
+// withKind may read a header, so it is left until a model is asked for.
+func (l *Library) withKind(x index, m Installed) Installed {
+	m.Embeds = l.embedders.embeds(x.paths[m.ID])
+	return m
 }
 
 func withSettings(m Installed, now settings.Settings) Installed {
@@ -163,8 +170,9 @@ func (l *Library) Find(name string) (Ref, bool) {
 	if name == "" {
 		return Ref{}, false
 	}
-	m, ok := l.current().find(name)
-	return m.Ref, ok
+	x := l.current()
+	m, ok := x.find(name)
+	return l.withKind(x, m).Ref, ok
 }
 
 // Chosen is Source.Chosen. It reads the folders only when the settings name another model.
@@ -178,7 +186,7 @@ func (l *Library) Chosen() Installed {
 	if now.Model != l.chosenRef {
 		l.scan()
 	}
-	return withSettings(l.index.describe(l.index.chosenID), now)
+	return withSettings(l.withKind(l.index, l.index.describe(l.index.chosenID)), now)
 }
 
 // Spec is Source.Spec.
@@ -202,7 +210,7 @@ func (l *Library) SpecWith(id string, now settings.Settings, runtimeDir string) 
 			Fix("Get it in the window, or with `shale setup`.")
 	}
 	spec := Spec{Ref: l.current().describe(d.ID).Ref, Files: FilesOf(d, now), Options: now.Engine}
-	spec.Embeds = l.embedders.embeds(d.Path) // a file outside the user's folders is not in the index
+	spec.Embeds = l.embedders.embeds(d.Path)
 	spec.Files.Runtime = runtimeDir
 	spec.Files.Expected = engine.Expected{}
 	return spec, nil

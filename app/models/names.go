@@ -66,15 +66,17 @@ func presentSince(id string) time.Time {
 type index struct {
 	models   []Installed
 	byID     map[string]int
-	byName   map[string]int // in lower case; -1 for a name that could mean several
+	paths    map[string]string // of the GGUF files, by id
+	byName   map[string]int    // in lower case; -1 for a name that could mean several
 	chosenID string
 }
 
 // newIndex takes models that have been given their names.
 func newIndex(all []installer.Details) index {
-	x := index{byID: map[string]int{}, byName: map[string]int{}}
+	x := index{byID: map[string]int{}, paths: map[string]string{}, byName: map[string]int{}}
 	for _, m := range all {
 		if m.Installed {
+			x.paths[m.ID] = m.Path
 			x.models = append(x.models, Installed{Ref: Ref{ID: m.ID, Name: m.ShortName}, Title: m.Name, TakesPictures: m.Images && m.EncoderBytes == 0})
 		}
 	}

@@ -3,13 +3,17 @@ package gui
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/test"
 
+	"shale/engine"
+	"shale/gui/backend"
 	"shale/gui/look"
+	"shale/internal/fault"
 )
 
 func (h *harness) wantAppearance(variant look.Variant, zoom float32, size fyne.Size) {
@@ -82,6 +86,18 @@ func TestTheWindowFitsFullHDAtTwiceTheScale(t *testing.T) {
 		h.click("120%")
 		h.wantShown("This screen is too small for 120%.")
 		h.wantAppearance(look.System, 1, fyne.NewSize(900, 452))
+	})
+}
+
+func TestTheComposerStaysInTheSmallestWindowUnderABannerAndACard(t *testing.T) {
+	news := backend.Notice{Title: "News", Text: strings.Repeat("Two lines of it. ", 8)}
+	withWindow(t, Options{Notices: []backend.Notice{news}}, func(h *harness) {
+		h.window.Resize(fyne.NewSize(leastWidth, leastHeight))
+		h.setStats(engine.Stats{State: engine.Failed, Err: fault.New(fault.TooLarge, "%s", news.Text[:100]).Change(contextKey, "Lower %s.")})
+		composer := h.chat.composer.content
+		if end := h.app.Driver().AbsolutePositionForObject(composer).Y + composer.Size().Height; end > leastHeight {
+			t.Errorf("got the composer's end at %v, want it within %d", end, leastHeight)
+		}
 	})
 }
 

@@ -118,7 +118,14 @@ func (b *Box) heights(children []fyne.CanvasObject, inner fyne.Size) []float32 {
 	for i, child := range children {
 		heights[i] = heightOf(child, inner.Width)
 	}
-	share(children, heights, inner.Height-b.gaps(children))
+	short := -share(children, heights, inner.Height-b.gaps(children))
+	for i, child := range children { // what can grow gives way too, so that the rest stays in sight
+		if box, ok := child.(*Box); ok && box.grows && short > 0 {
+			given := min(short, heights[i])
+			heights[i] -= given
+			short -= given
+		}
+	}
 	return heights
 }
 

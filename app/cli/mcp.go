@@ -45,10 +45,7 @@ func (s mcpService) Find(ctx context.Context) (agents.Server, error) {
 	return s.client().Find(ctx)
 }
 
-func (s mcpService) client() client.Client {
-	api := s.app.Settings.InEffect().API
-	return client.Client{Port: api.Port, Key: strings.TrimSpace(api.Key)}
-}
+func (s mcpService) client() client.Client { return clientOf(s.app.Settings.InEffect().API) }
 
 func (s mcpService) Connect(ctx context.Context, wish agents.Wish) (agents.Connection, error) {
 	return s.app.Setup.ConnectAgents(ctx, wish, 0)

@@ -46,6 +46,9 @@ func settingsCommand() *cobra.Command {
 				shown = a.Library.Settings(model)
 				shown.API = a.Settings.Settings().API // as stored, without the environment
 			}
+			if model != "" && len(args) > 0 {
+				args[0] = fullKey(args[0])
+			}
 			switch len(args) {
 			case 0:
 				return printSettings(cmd.OutOrStdout(), shown, a.Settings.SettingsPath(), asJSON)
@@ -58,6 +61,14 @@ func settingsCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print all settings as JSON")
 	cmd.Flags().StringVar(&model, "model", "", "show or change the settings of this model alone")
 	return cmd
+}
+
+// fullKey takes a key as it stands among a model's own settings, without "engine.".
+func fullKey(key string) string {
+	if full := "engine." + strings.ToLower(key); slices.Contains(settings.Keys(), full) {
+		return full
+	}
+	return key
 }
 
 // setSetting changes the default, or with a model that one's own value.

@@ -48,6 +48,7 @@ func TestASettingOfOneModelLeavesTheOthers(t *testing.T) {
 		{"--model starter-vision engine.context 2k", ""},
 		{"engine.context", "1000"},
 		{"--model HuggingFaceTB/SmolVLM-256M-Instruct engine.context", "2048"},
+		{"--model starter-vision context", "2048"},
 		{"engine.split 1,2", ""},
 		{"model starter-vision", ""},
 		{"engine.split", ""},

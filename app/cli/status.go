@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -28,34 +29,42 @@ func statusCommand() *cobra.Command {
 		Short: "Show what the running Shale is doing",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			stored := storedAPI()
-			if !cmd.Flags().Changed("port") {
-				port = stored.Port
+			c := clientOfHome(cmd.Context())
+			if cmd.Flags().Changed("port") {
+				c.Port = port
 			}
-			m, body, err := client.Client{Port: port, Key: strings.TrimSpace(stored.Key)}.Status(cmd.Context())
+			m, body, err := c.Status(cmd.Context())
 			if err != nil {
 				return err
 			}
 			if asJSON {
 				return printJSON(cmd.OutOrStdout(), body) // as it came, since the running Shale may be a newer one
 			}
-			printStatus(cmd.OutOrStdout(), port, m)
+			printStatus(cmd.OutOrStdout(), c.Port, m)
 			return nil
 		},
 	}
-	cmd.Flags().IntVar(&port, "port", 0, "the running Shale's port on 127.0.0.1, if not the one in the settings")
+	cmd.Flags().IntVar(&port, "port", 0, "the running Shale's port on 127.0.0.1, if it serves from another Shale home")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print its /metrics as JSON")
 	return cmd
 }
 
-// storedAPI says how to reach the running Shale. It creates nothing.
-func storedAPI() settings.API {
+// clientOfHome is the way to the Shale that serves from this home, or else to the port in the settings. It creates nothing.
+func clientOfHome(ctx context.Context) client.Client {
 	home, err := installer.Home()
 	if err != nil {
 		slog.Debug("no settings", "error", err)
-		return settings.Default().WithEnvironment().API
+		return clientOf(settings.Default().WithEnvironment().API)
 	}
-	return app.Settings(home, nil).InEffect().API
+	stored := clientOf(app.Settings(home, nil).InEffect().API)
+	if running, found := client.Running(ctx, home, stored.Key); found {
+		return running
+	}
+	return stored
+}
+
+func clientOf(api settings.API) client.Client {
+	return client.Client{Port: api.Port, Key: strings.TrimSpace(api.Key)}
 }
 
 func printStatus(w io.Writer, port int, m compat.Metrics) {
@@ -120,6 +129,8 @@ func describeWork(m compat.Metrics) string {
 		return fmt.Sprintf("writing a reply: %s tokens%s", units.Count(l.Generated.Value), atSpeed(l.TokS))
 	case m.Engine.State == engine.Ready || m.Engine.State == engine.Working:
 		return "idle"
+	case len(m.Models) > 0:
+		return "the default model is not loaded"
 	}
 	return "no model is loaded"
 }

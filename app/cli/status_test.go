@@ -32,6 +32,7 @@ func (stillBackend) Telemetry() telemetry.Snapshot          { return twoCards() 
 func (stillBackend) TelemetryHistory() []telemetry.Snapshot { return nil }
 
 func (stillBackend) Default() models.Installed { return models.Installed{} }
+func (stillBackend) Prompts() *engine.Prompts  { return engine.NewPrompts("", 0, 0) }
 
 func portOf(t *testing.T, h http.Handler) int {
 	t.Helper()
@@ -56,8 +57,11 @@ func TestStatusInEachState(t *testing.T) {
 		stats engine.Stats
 		want  []string
 	}{
-		"outage":  {engine.Stats{State: engine.Ready, Model: model, Outage: errors.New("full")}, []string{"cannot answer", "full"}},
-		"failed":  {engine.Stats{State: engine.Failed, Err: errors.New("too large")}, []string{"no model is loaded", "too large"}},
+		"outage": {engine.Stats{State: engine.Ready, Model: model, Outage: errors.New("full")}, []string{"cannot answer", "full"}},
+		"failed": {engine.Stats{State: engine.Failed, Err: errors.New("too large")}, []string{"no model is loaded", "too large"}},
+		"another": {engine.Stats{State: engine.Unloaded, Others: []engine.Stats{{State: engine.Ready, Model: model}}}, []string{
+			"the default model is not loaded", "tiny: ready, with a context of 8,192 tokens",
+		}},
 		"loading": {engine.Stats{State: engine.Loading, Progress: engine.Progress{Step: "Downloading"}}, []string{"loading: Downloading"}},
 		"idle": {engine.Stats{State: engine.Ready, Model: model, History: []engine.Record{{Usage: replying}}}, []string{
 			"Shale 1.2 is running", "idle", "8,192 tokens", "Last reply   21 tokens at 10.0 a second", "It hangs.",

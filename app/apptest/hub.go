@@ -20,7 +20,8 @@ type Hub struct {
 	// Requests counts all that the hub was asked.
 	Requests atomic.Int64
 
-	files map[string][]byte
+	files  map[string][]byte
+	server *httptest.Server
 }
 
 // NewHub serves GGUF files by their NAME, and is the hub of every app that the test opens from now on.
@@ -32,15 +33,17 @@ func NewHub(t testing.TB, files map[string][]byte) *Hub {
 	})
 	mux.HandleFunc("/api/models/owner/{name}/tree/", h.list)
 	mux.HandleFunc("/owner/{name}/resolve/", h.download)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	h.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h.Requests.Add(1)
-		w.Header().Set("Connection", "close") // an idle connection would count among a test's goroutines
 		mux.ServeHTTP(w, r)
 	}))
-	t.Cleanup(server.Close)
-	t.Setenv("HF_ENDPOINT", server.URL)
+	t.Cleanup(h.server.Close)
+	t.Setenv("HF_ENDPOINT", h.server.URL)
 	return h
 }
+
+// HangUp closes the connections, which a client would keep open for a while.
+func (h *Hub) HangUp() { h.server.CloseClientConnections() }
 
 func (h *Hub) list(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")

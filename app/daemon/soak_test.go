@@ -21,6 +21,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
+	"shale/app/apptest"
 	"shale/internal/fault"
 	"shale/internal/units"
 )
@@ -32,6 +33,7 @@ const soakClients, soakPrompts = 8, 4
 type soak struct {
 	t      *testing.T
 	daemon *daemon
+	hub    *apptest.Hub
 	client http.Client
 	alone  map[question][]float64 // the logprobs of each, with the Shale to itself
 
@@ -220,6 +222,7 @@ type footprint struct {
 func (s *soak) measure(goroutines int) footprint {
 	s.daemon.Pool.UnloadAll()
 	s.client.CloseIdleConnections()
+	s.hub.HangUp()
 	eventually(s.t, fmt.Sprint(goroutines, " goroutines"), func() bool { return runtime.NumGoroutine() <= goroutines })
 	runtime.GC() // a second collection, in FreeOSMemory, empties the pools
 	debug.FreeOSMemory()
@@ -239,7 +242,7 @@ func TestSoakOfThePool(t *testing.T) {
 	}
 	d, hub := serving(t)
 	hub.Slow.Store(true)
-	s := &soak{t: t, daemon: d, client: http.Client{Transport: &http.Transport{}}, alone: map[question][]float64{}, done: map[string]int{}}
+	s := &soak{t: t, daemon: d, hub: hub, client: http.Client{Transport: &http.Transport{}}, alone: map[question][]float64{}, done: map[string]int{}}
 	for _, model := range []string{first, second} {
 		for prompt := range soakPrompts {
 			q := question{model, prompt}
@@ -247,7 +250,7 @@ func TestSoakOfThePool(t *testing.T) {
 			s.alone[q] = hear(reply).logprobs
 		}
 	}
-	// What is left here includes this client's connection, which may not have closed yet.
+	// This count may include connections that are still closing.
 	idle := s.measure(math.MaxInt).goroutines
 	s.run(replies/4, 1)
 	early := s.measure(idle)

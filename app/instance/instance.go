@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
 	"github.com/gofrs/flock"
 
 	"shale/internal/fault"
@@ -17,7 +18,9 @@ import (
 
 const (
 	lookEvery = 250 * time.Millisecond
-	patience  = 30 * time.Second // for a first Shale that is still quitting
+	// watchedLookEvery lets an idle Shale sleep while the system reports changes. A network drive may report none.
+	watchedLookEvery = 4 * time.Second
+	patience         = 30 * time.Second // for a first Shale that is still quitting
 )
 
 // Claim is the right to the home's window.
@@ -58,19 +61,30 @@ func (c *Claim) answer() (knocked bool) { return os.Remove(c.knock) == nil }
 
 // Listen sends to raise for each later launch, until ctx ends.
 func (c *Claim) Listen(ctx context.Context, raise chan<- struct{}) {
+	var changes <-chan fsnotify.Event
+	var failures <-chan error
 	tick := time.NewTicker(lookEvery)
 	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
+	if watcher, err := fsnotify.NewWatcher(); err == nil {
+		defer watcher.Close()
+		if watcher.Add(filepath.Dir(c.knock)) == nil {
+			changes, failures = watcher.Events, watcher.Errors
+			tick.Reset(watchedLookEvery)
 		}
+	}
+	for {
 		if c.answer() {
 			select {
 			case raise <- struct{}{}:
 			case <-ctx.Done():
 			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changes:
+		case <-failures:
+		case <-tick.C:
 		}
 	}
 }

@@ -192,12 +192,14 @@ func setOne(value reflect.Value, text string) error {
 	return nil
 }
 
+var withThousands = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+$`)
+
 // setCount takes "128k" to be 131,072, as contexts are spoken of, and "32,768" as Shale prints it.
 func setCount(count *int, text string) error {
 	if strings.EqualFold(text, "auto") {
 		text = "0"
 	}
-	if regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+$`).MatchString(text) {
+	if withThousands.MatchString(text) {
 		text = strings.ReplaceAll(text, ",", "")
 	}
 	digits, thousands := strings.CutSuffix(strings.ToLower(text), "k")

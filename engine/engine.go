@@ -50,7 +50,7 @@ type Files struct {
 	ID      string // the name under which the model answers
 	Runtime string // the folder of a runtime pack
 	Model   string // any shard of a GGUF model
-	Encoder string // its image encoder (mmproj), if it has one
+	Encoder string // its picture encoder (mmproj), if it has one
 	Head    string // its draft head, if that is a file of its own; the option DraftModel takes its place
 
 	// Expected lets Plan count the files that are not downloaded yet, whose paths are empty. Open takes no notice of it.

@@ -24,7 +24,7 @@ func FootprintOf(header *gguf.Model) (plan.Footprint, error) {
 }
 
 // isOllamaOnly knows the files that Ollama rewrites as it loads them: those with its own name for an architecture, and
-// those with the image encoder inside.
+// those with the picture encoder inside.
 func isOllamaOnly(header *gguf.Model) bool {
 	return slices.Contains([]string{"gptoss", "qwen25vl", "glm4moelite", "deepseekocr", "glmocr"}, header.Architecture()) ||
 		slices.ContainsFunc(header.Tensors, func(t gguf.Tensor) bool { return strings.HasPrefix(t.Name, "v.blk.") })

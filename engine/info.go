@@ -20,7 +20,7 @@ type Info struct {
 	Placement     string   // a sentence: where the weights are, and why
 	Notes         []string // fallbacks and limits that the user should know of, a sentence each
 	Devices       []Device // in the order of their layers; none on the CPU
-	TakesPictures bool     // it has an image encoder
+	TakesPictures bool     // it has a picture encoder
 	Parallel      int      // how many requests it answers at once
 	HostBytes     int64    // weights in RAM, without a table that stays on disk
 	MappedBytes   int64    // the part of those that is pages of the model's file

@@ -21,10 +21,10 @@ import (
 	"shale/internal/options"
 )
 
-// VisionStats describes the image encoder since the load.
+// VisionStats describes the picture encoder since the load.
 type VisionStats = vision.Stats
 
-// encoder is a model's image encoder. Its methods accept nil, which is a model without one.
+// encoder is a model's picture encoder. Its methods accept nil, which is a model without one.
 type encoder struct {
 	*vision.Encoder
 	rowWidth int
@@ -38,7 +38,7 @@ func openEncoder(path string, model *gguf.Model, o options.Engine) (file *vision
 		return nil, nil, nil
 	}
 	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-		return nil, nil, fault.New(fault.NotFound, "There is no image encoder %s.", path).Change("mmproj", "Check %s.")
+		return nil, nil, fault.New(fault.NotFound, "There is no picture encoder %s.", path).Change("mmproj", "Check %s.")
 	}
 	file, err = vision.Open(path)
 	if err == nil && model == nil {
@@ -65,7 +65,7 @@ func (m *Model) addEncoder(lib *llama.Library, file *vision.File, o vision.Optio
 
 func (e *encoder) stats() VisionStats {
 	if e == nil {
-		return VisionStats{Why: "The model was loaded without an image encoder. Choose one that reads pictures, and leave Vision on."}
+		return VisionStats{Why: "The model was loaded without a picture encoder, so it cannot see. Choose one that can, and leave its pictures on."}
 	}
 	return e.Stats()
 }

@@ -114,7 +114,7 @@ func checkKind(header *gguf.Model) error {
 	_, embeds := header.Embedding()
 	switch {
 	case header.Architecture() == "clip" || kind == "mmproj":
-		return fault.New(fault.Unsupported, "%s is an image encoder, not a language model.", name).Fix("Choose the model's own file, which lies beside it.")
+		return fault.New(fault.Unsupported, "%s is a picture encoder, not a language model.", name).Fix("Choose the model's own file, which lies beside it.")
 	case kind == "adapter" || kind == "imatrix":
 		return fault.New(fault.Unsupported, "%s is an %s, not a whole model.", name, kind).Fix("Choose the model's own file.")
 	case plan.OnlyHead(header):

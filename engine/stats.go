@@ -58,7 +58,7 @@ func (s Stats) Of(name string) (Stats, bool) {
 	return Stats{State: Unloaded}, false
 }
 
-// TakesPictures reports whether Model has an image encoder. Unlike Vision.Enabled, that holds while it is suspended.
+// TakesPictures reports whether Model has a picture encoder. Unlike Vision.Enabled, that holds while it is suspended.
 func (s Stats) TakesPictures() bool { return s.Vision.Enabled || s.Model.TakesPictures }
 
 // Trouble is what keeps requests from being answered, or nil. Having no model by the user's choice is no trouble.

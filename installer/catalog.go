@@ -21,7 +21,7 @@ type Outline struct {
 	ExpertBytes   int64  `json:"expert_bytes"`
 	OtherBytes    int64  `json:"other_bytes"`   // all other weights but for those below
 	TableBytes    int64  `json:"table_bytes"`   // the n-gram table
-	EncoderBytes  int64  `json:"encoder_bytes"` // the image encoder; 0 without one
+	EncoderBytes  int64  `json:"encoder_bytes"` // the picture encoder; 0 without one
 	HeadBytes     int64  `json:"-"`             // a draft head in a file of its own
 	TrainedTokens int    `json:"-"`             // the longest context, if the hub says; 0 for a catalog model, whose architecture does
 	Guessed       bool   `json:"-"`             // from the size of the files alone

@@ -8,7 +8,7 @@ import (
 	"shale/installer/internal/disk"
 )
 
-// companion is a file that a model can do without: its image encoder or its draft head. Each has a folder in the model's.
+// companion is a file that a model can do without: its picture encoder or its draft head. Each has a folder in the model's.
 type companion struct {
 	Repo   string          `json:"repo"`
 	Commit string          `json:"commit"`
@@ -35,13 +35,13 @@ func (c *companion) In(dir string) string {
 	return c.Files[0].In(dir)
 }
 
-// InstallEncoder returns the model's image encoder, and downloads it if need be. It is "" for a model that has none.
+// InstallEncoder returns the model's picture encoder, and downloads it if need be. It is "" for a model that has none.
 func (s *Store) InstallEncoder(ctx context.Context, model Files, t *download.Tracker) (string, error) {
 	if model.Encoder != "" {
 		return model.Encoder, nil
 	}
 	src := s.sourceOf(model)
-	return s.fetchCompanion(ctx, src, src.Encoder, encoderFolder, "the image encoder", t)
+	return s.fetchCompanion(ctx, src, src.Encoder, encoderFolder, "the picture encoder", t)
 }
 
 // InstallHead is InstallEncoder for a draft head that has a file of its own.

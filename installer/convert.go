@@ -23,7 +23,7 @@ type Converter struct {
 	CheckFolder func(dir string) error
 	// Convert reads the model in dir, which it must not change, and writes the file out.
 	Convert func(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error
-	// HasEncoder reports whether a model has an image encoder, which Encoder then writes as Convert writes the model.
+	// HasEncoder reports whether a model has a picture encoder, which Encoder then writes as Convert writes the model.
 	// Both may be nil.
 	HasEncoder func(configJSON []byte) bool
 	Encoder    func(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error
@@ -100,7 +100,7 @@ func (s *Store) convert(ctx context.Context, src source, c Converter, t *downloa
 		return Files{}, err
 	}
 	if config, _ := os.ReadFile(filepath.Join(from, configName)); c.HasEncoder != nil && c.HasEncoder(config) { // checkConfig has read it
-		if m.MMProj, err = job.write(ctx, c.Encoder, "mmproj-"+src.name()+".gguf", "Converting the image encoder"); err != nil {
+		if m.MMProj, err = job.write(ctx, c.Encoder, "mmproj-"+src.name()+".gguf", "Converting the picture encoder"); err != nil {
 			return Files{}, err
 		}
 	}

@@ -17,7 +17,7 @@ import (
 type Files struct {
 	ID      string // gives this model again when passed to Install; for the user's own files, an absolute path
 	Path    string // the GGUF file; of several shards, the first
-	Encoder string // its image encoder, if that is on the disk; InstallEncoder gets one that is not
+	Encoder string // its picture encoder, if that is on the disk; InstallEncoder gets one that is not
 }
 
 // Install returns the model that ref names, and first downloads or converts it if need be. ref is a catalog id, a GGUF

@@ -18,7 +18,7 @@ type Model struct {
 	Quality float64 `json:"quality,omitempty"` // its publisher's task average, of 100; 0 if unknown
 	Starter bool    `json:"starter,omitempty"` // small, to show that Shale works
 
-	Images       bool  `json:"images"`                  // it has an image encoder
+	Images       bool  `json:"images"`                  // it has a picture encoder
 	EncoderBytes int64 `json:"encoder_bytes,omitempty"` // what images add to the download; 0 once that is there
 	MissingBytes int64 `json:"missing_bytes"`           // still to download, without the encoder
 

@@ -53,7 +53,7 @@ type manifest struct {
 	source
 	Converter int             `json:"converter,omitempty"` // the Converter.Version that wrote the GGUF
 	GGUF      []download.File `json:"gguf"`                // the first is the one to load
-	MMProj    []download.File `json:"mmproj,omitempty"`    // an image encoder that the conversion wrote
+	MMProj    []download.File `json:"mmproj,omitempty"`    // a picture encoder that the conversion wrote
 }
 
 func (m manifest) files() []download.File { return slices.Concat(m.GGUF, m.MMProj) }

@@ -16,7 +16,7 @@ import (
 type Details struct {
 	Model
 	Outline Outline // for a model that is not Installed; of one that is, only EncoderBytes and HeadBytes
-	Encoder string  // the image encoder's file, if that is on the disk
+	Encoder string  // the picture encoder's file, if that is on the disk
 	Head    string  // the same for a draft head
 	// DiskBytes is the free space that installing it takes at its peak, without encoder and head.
 	DiskBytes int64

@@ -3,7 +3,7 @@
 // Everything lives in one folder, the Shale home:
 //
 //	models/NAME/manifest.json   written last; a model without one is an unfinished download
-//	models/NAME/encoder, head   its image encoder and its draft head
+//	models/NAME/encoder, head   its picture encoder and its draft head
 //	runtimes/NAME/              one pack of libraries
 //	runtimes/current.json       the pack in use
 package installer

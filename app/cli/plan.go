@@ -96,12 +96,12 @@ func (r planReport) print(w io.Writer) {
 		printUses(w, fmt.Sprintf("GPU %d: %s, layers %d to %d, %s of %s free", number, part.Name,
 			part.FirstLayer, part.FirstLayer+part.Layers-1, units.Bytes(part.UsedBytes()), units.Bytes(part.BudgetBytes)),
 			use{"Weights", part.WeightBytes}, use{"KV and state", part.KVBytes}, use{"Compute", part.ComputeBytes},
-			use{"Image encoder", part.EncoderBytes}, use{"Expert cache", part.CacheBytes}, use{"Reserve", part.ReserveBytes})
+			use{"Picture encoder", part.EncoderBytes}, use{"Expert cache", part.CacheBytes}, use{"Reserve", part.ReserveBytes})
 	}
 	ram := r.RAM
 	printUses(w, fmt.Sprintf("RAM: %s of %s free", units.Bytes(ram.UsedBytes()), units.Bytes(r.PC.FreeRAMBytes)),
 		use{"Weights", ram.WeightBytes}, use{"Experts", ram.ExpertBytes}, use{"KV and state", ram.KVBytes},
-		use{"Compute", ram.ComputeBytes}, use{"Image encoder", ram.EncoderBytes}, use{"Integrated GPU", ram.CardBytes})
+		use{"Compute", ram.ComputeBytes}, use{"Picture encoder", ram.EncoderBytes}, use{"Integrated GPU", ram.CardBytes})
 	printUses(w, "Read from disk", use{"Experts", r.Disk.ExpertBytes}, use{"N-gram table", r.Disk.TableBytes})
 
 	fmt.Fprintln(w, "\nWhy")

@@ -133,7 +133,7 @@ func (f setupFlags) print(out io.Writer, got installed) error {
 	case f.only == "model":
 		fmt.Fprintln(out, got.Model)
 	case f.only == "mmproj" && got.MMProj == "":
-		return fault.New(fault.Invalid, "The model has no image encoder to print.").Fix("Choose one that reads pictures, such as starter-vision.")
+		return fault.New(fault.Invalid, "The model has no picture encoder to print.").Fix("Choose one that reads pictures, such as starter-vision.")
 	case f.only == "mmproj":
 		fmt.Fprintln(out, got.MMProj)
 	case got.Model == "":

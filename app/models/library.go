@@ -207,7 +207,7 @@ func (l *Library) SpecWith(id string, now settings.Settings, runtimeDir string) 
 	}
 	if !d.Installed {
 		return Spec{}, fault.New(fault.NotFound, "%s is not downloaded, and no request starts a download.", ShortName(d.ID)).
-			Fix("Get it in the window, or with `shale setup`.")
+			Fix("Get it with `shale setup`.")
 	}
 	spec := Spec{Ref: l.current().describe(d.ID).Ref, Files: FilesOf(d, now), Options: now.Engine}
 	spec.Embeds = l.embedders.embeds(d.Path)

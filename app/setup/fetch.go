@@ -109,7 +109,7 @@ func (l *loading) fetchEncoder(ctx context.Context, files installer.Files) error
 	}
 	defer l.setup.library.Changed()
 	_, err := l.setup.library.Store().InstallEncoder(ctx, files, l.job.Tracker)
-	return l.doWithout(ctx, "images", err)
+	return l.doWithout(ctx, "pictures", err)
 }
 
 // fetchHead downloads a draft head only for a plan that has room for it.

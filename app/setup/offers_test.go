@@ -31,7 +31,7 @@ func TestAPlanChecksTheEncoderThatALoadWouldTake(t *testing.T) {
 	}
 	s := apptest.Open(t, nil, 16)
 	for _, c := range []struct{ mmproj, vision, want string }{
-		{`"` + whole + `"`, "", ""}, {cut, "", "cut off"}, {"gone.gguf", "", "no image encoder"}, {"gone.gguf", "off", ""},
+		{`"` + whole + `"`, "", ""}, {cut, "", "cut off"}, {"gone.gguf", "", "no picture encoder"}, {"gone.gguf", "off", ""},
 	} {
 		draft := settings.Default().For(setup.Starter)
 		draft.MMProj, draft.Engine.Vision = c.mmproj, options.Vision(c.vision)

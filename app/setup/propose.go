@@ -73,7 +73,7 @@ func keepCards(e *options.Engine, pc hardware.Survey) (changes []string) {
 		if keys, _ := usableKeys(e.VisionCard, pc); len(keys) > 0 {
 			e.VisionCard = keys[0]
 		} else {
-			changes = append(changes, fmt.Sprintf("The image encoder leaves the card %s, which cannot be used.", e.VisionCard))
+			changes = append(changes, fmt.Sprintf("The picture encoder leaves the card %s, which cannot be used.", e.VisionCard))
 			e.VisionCard = ""
 		}
 	}

@@ -61,7 +61,7 @@ type config struct {
 	BOS tokenIDs `json:"bos_token_id"`
 	EOS tokenIDs `json:"eos_token_id"`
 
-	pair *pair       // nil without an image encoder
+	pair *pair       // nil without a picture encoder
 	bert *bertConfig // nil for a model that writes
 }
 

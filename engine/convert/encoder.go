@@ -14,7 +14,7 @@ import (
 	"shale/internal/fault"
 )
 
-// idefics3 is the architecture of SmolVLM: a llama model, and an image encoder that goes into a file of its own.
+// idefics3 is the architecture of SmolVLM: a llama model, and a picture encoder that goes into a file of its own.
 const idefics3 = "idefics3"
 
 // The starts of the names of an idefics3 model's tensors.
@@ -24,7 +24,7 @@ const (
 	connectorPart = "model.connector."
 )
 
-// pair is the config.json of a model with an image encoder.
+// pair is the config.json of a model with a picture encoder.
 type pair struct {
 	ModelType string          `json:"model_type"`
 	Text      json.RawMessage `json:"text_config"`
@@ -71,10 +71,10 @@ func parsePair(path string, data []byte) (config, error) {
 	case json.Unmarshal(p.Text, &text) != nil || text.ModelType != llama:
 		return config{}, fault.New(fault.Unsupported, "The model's text_config is not that of a %s model.", llama).Fix(useGGUF)
 	case v.Activation != "gelu_pytorch_tanh":
-		return config{}, fault.New(fault.Unsupported, "The image encoder uses the activation %q, which Shale cannot convert.", v.Activation).Fix(useGGUF)
+		return config{}, fault.New(fault.Unsupported, "The picture encoder uses the activation %q, which Shale cannot convert.", v.Activation).Fix(useGGUF)
 	case !within(v.Layers, 128) || !within(v.Width, 1<<16) || !within(v.FFNWidth, 1<<16) || !within(v.Heads, v.Width) ||
 		!within(v.Size, 2048) || !within(v.Patch, v.Size) || !within(p.Merge, 8) || v.Epsilon <= 0:
-		return config{}, impossible(path, "a size of the image encoder")
+		return config{}, impossible(path, "a size of the picture encoder")
 	}
 	c, err := parseConfig(path, p.Text)
 	c.Tied, c.pair = p.Tied, &p
@@ -94,14 +94,14 @@ func splitWeights(stored map[string]source) (text, encoder map[string]source) {
 	return text, encoder
 }
 
-// Encoder writes the image encoder of the model in the folder dir to the mmproj file out. It is otherwise like Convert.
+// Encoder writes the picture encoder of the model in the folder dir to the mmproj file out. It is otherwise like Convert.
 func Encoder(ctx context.Context, dir, out string, progress func(doneBytes, totalBytes int64)) error {
 	c, stored, err := readFolder(dir)
 	if err != nil {
 		return err
 	}
 	if c.pair == nil {
-		return fault.New(fault.Unsupported, "The model in %s has no image encoder.", dir).Fix("Use it for text.")
+		return fault.New(fault.Unsupported, "The model in %s has no picture encoder.", dir).Fix("Use it for text.")
 	}
 	var pre preprocessor
 	path := filepath.Join(dir, "preprocessor_config.json")

@@ -13,7 +13,7 @@ const (
 	usualReserveBytes = 700 * units.MiB
 	// windowsAMDReserveBytes is larger because AMD's driver there moves buffers to RAM well before the card is full.
 	windowsAMDReserveBytes = 2560 * units.MiB
-	// encoderReserveBytes is for the image encoder's compute buffer, which exists only while it reads a picture.
+	// encoderReserveBytes is for the picture encoder's compute buffer, which exists only while it reads a picture.
 	encoderReserveBytes = 700 * units.MiB
 	leastReserveBytes   = 256 * units.MiB
 )

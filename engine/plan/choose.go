@@ -209,13 +209,13 @@ func (pl *planner) firstEncoder() Encoder {
 		c, ok := pl.m.find(o.VisionCard, nil)
 		if !ok && len(pl.cards) > 0 {
 			if c, ok = pl.cards[0], true; o.VisionCard != "" {
-				pl.warn("The card %s, which was chosen for images, is not there now or not usable.", o.VisionCard)
+				pl.warn("The card %s, which was chosen for pictures, is not there now or not usable.", o.VisionCard)
 			}
 		}
 		if ok {
 			return Encoder{options.VisionGPU, c.Key, pl.n.EncoderBytes}
 		}
-		pl.warn("No graphics card is in use, so the CPU reads images.")
+		pl.warn("No graphics card is in use, so the CPU reads pictures.")
 	}
 	return Encoder{Place: options.VisionCPU, Bytes: pl.n.EncoderBytes}
 }
@@ -227,21 +227,21 @@ func (pl *planner) chooseEncoder(t trial) trial {
 		return t
 	case t.encoder.Place == options.VisionGPU:
 		c := pl.card(t.encoder.Card)
-		pl.explain("images", "The image encoder (%s) runs on %s, as you asked.", size, c.Name)
+		pl.explain("images", "The picture encoder (%s) runs on %s, as you asked.", size, c.Name)
 		return t
 	case pl.o.Vision == options.VisionCPU:
-		pl.explain("images", "The image encoder (%s) runs on the CPU, as you asked.", size)
+		pl.explain("images", "The picture encoder (%s) runs on the CPU, as you asked.", size)
 		return t
 	case len(base.Parts) == 0:
-		pl.explain("images", "The image encoder (%s) runs on the CPU, like the model.", size)
+		pl.explain("images", "The picture encoder (%s) runs on the CPU, like the model.", size)
 		return t
 	}
 	onCard, first := t, base.Parts[0]
 	onCard.encoder.Place, onCard.encoder.Card = options.VisionGPU, first.Card
 	if base.Strategy == SomeLayers || !pl.affords(base, onCard) {
-		pl.explain("images", "The image encoder (%s) runs on the CPU, since the model needs the card's memory more.", size)
+		pl.explain("images", "The picture encoder (%s) runs on the CPU, since the model needs the card's memory more.", size)
 		return t
 	}
-	pl.explain("images", "The image encoder (%s) runs on %s, which has the memory to spare.", size, first.Name)
+	pl.explain("images", "The picture encoder (%s) runs on %s, which has the memory to spare.", size, first.Name)
 	return onCard
 }

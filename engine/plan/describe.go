@@ -110,7 +110,7 @@ func (pl *planner) describeReserve(part Part) {
 	c := pl.card(part.Card)
 	bytes, why := pl.reserve(c)
 	if part.EncoderBytes > 0 {
-		why += ", and " + units.Bytes(encoderReserveBytes) + " more for reading images"
+		why += ", and " + units.Bytes(encoderReserveBytes) + " more for reading pictures"
 	}
 	pl.explain("reserve", "%s stays free on %s, %s.", units.Bytes(bytes), c.Name, why)
 	if usual := UsualReserveBytes(pl.m.OS, c); bytes < usual {

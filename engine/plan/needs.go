@@ -25,7 +25,7 @@ type Footprint struct {
 	InputBytes       int64 // lookup tables, which stay in RAM
 	TableBytes       int64 // a lookup table that stays on disk
 	Head             Head  // counted in none of the above
-	EncoderBytes     int64 // the image encoder's weights, likewise; 0 without one
+	EncoderBytes     int64 // the picture encoder's weights, likewise; 0 without one
 
 	before    []Span // before[i] sums the layers before layer i
 	largestKV kv     // has the most of each kind that one layer has

@@ -132,7 +132,7 @@ func (p Part) UsedBytes() int64 {
 
 func (p Part) spareBytes() int64 { return p.BudgetBytes - p.ReserveBytes - p.UsedBytes() }
 
-// Encoder says where the image encoder runs.
+// Encoder says where the picture encoder runs.
 type Encoder struct {
 	Place options.Vision `json:"place"`          // options.VisionOff, options.VisionCPU or options.VisionGPU
 	Card  string         `json:"card,omitempty"` // for options.VisionGPU: a card's key, which need not be that of a part

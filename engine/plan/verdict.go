@@ -54,14 +54,14 @@ func remedy(n Footprint, m Machine, o options.Engine) string {
 			break
 		}
 	}
-	try(o.KV != options.KVInt8, "use int8 KV", func(o *options.Engine) { o.KV = options.KVInt8 })
+	try(o.KV != options.KVInt8, "halve the context's memory with int8 KV", func(o *options.Engine) { o.KV = options.KVInt8 })
 	try(o.Parallel > 1, "answer one request at a time", func(o *options.Engine) { o.Parallel = 1 })
 	try(len(o.Split) > 0, "leave the split to Shale", func(o *options.Engine) { o.Split = nil })
 	try(o.LowRAM == options.Off, "allow low-RAM mode", func(o *options.Engine) { o.LowRAM = "" })
 	try(o.KVInRAM == options.On || o.KVInRAM == options.Off, "leave the KV's place to Shale", func(o *options.Engine) { o.KVInRAM = "" })
-	try(o.Vision == options.VisionGPU, "read images on the CPU", func(o *options.Engine) { o.Vision = options.VisionCPU })
-	try(n.EncoderBytes > 0, "turn images off", func(o *options.Engine) { o.Vision = options.VisionOff })
-	try(o.ReserveBytes > 0 || o.Headroom > 0, "lower the reserve", func(o *options.Engine) { o.ReserveBytes, o.Headroom = 0, 0 })
+	try(o.Vision == options.VisionGPU, "read pictures on the CPU", func(o *options.Engine) { o.Vision = options.VisionCPU })
+	try(n.EncoderBytes > 0, "turn pictures off", func(o *options.Engine) { o.Vision = options.VisionOff })
+	try(o.ReserveBytes > 0 || o.Headroom > 0, "keep less VRAM in reserve", func(o *options.Engine) { o.ReserveBytes, o.Headroom = 0, 0 })
 	try(o.CPUOnly, "use the graphics card", func(o *options.Engine) { o.CPUOnly = false })
 	text := strings.Join(append(steps, "close other programs"), ", ") + " or choose a smaller model."
 	return strings.ToUpper(text[:1]) + text[1:]

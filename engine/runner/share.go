@@ -22,7 +22,7 @@ type CacheSizer struct {
 	FullBytes    int64 // the cache's size at load, which it never passes
 	LeastBytes   int64
 	ReserveBytes int64
-	KeepBytes    int64 // for an image encoder, which holds no memory while it is idle
+	KeepBytes    int64 // for a picture encoder, which holds no memory while it is idle
 
 	roomySince time.Time
 }

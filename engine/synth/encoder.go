@@ -8,7 +8,7 @@ import (
 	"shale/engine/gguf"
 )
 
-// Encoder describes an image encoder with Qwen's projector. Start from one of the constructors.
+// Encoder describes a picture encoder with Qwen's projector. Start from one of the constructors.
 type Encoder struct {
 	Deepstack []int // the layers that have a projector of their own, as in Qwen3-VL
 	// Unplaced leaves the table of learned positions zero, for comparing with versions of libmtmd that stretch it

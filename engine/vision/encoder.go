@@ -126,10 +126,10 @@ func (e *Encoder) encode(ctx context.Context, l Layout) ([]float32, error) {
 	case err == nil || ctx.Err() != nil || explained:
 		return rows, err
 	case errors.Is(err, errNoRoom):
-		return nil, fault.New(fault.TooLarge, "The image encoder needs %s of RAM, which is not free.", units.Bytes(e.file.MemoryBytes(e.options.MaxTokens))).
+		return nil, fault.New(fault.TooLarge, "The picture encoder needs %s of RAM, which is not free.", units.Bytes(e.file.MemoryBytes(e.options.MaxTokens))).
 			Change("engine.image_tokens", "Close other programs, or lower %s.")
 	}
-	return nil, fault.New(fault.Runtime, "The image encoder failed on the CPU: %w.", err).Fix("Download its mmproj file again.")
+	return nil, fault.New(fault.Runtime, "The picture encoder failed on the CPU: %w.", err).Fix("Download its mmproj file again.")
 }
 
 func (e *Encoder) encodeOn(ctx context.Context, device *ggml.Device, l Layout) (rows []float32, err error) {

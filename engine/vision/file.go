@@ -62,7 +62,7 @@ func Open(path string) (*File, error) {
 	}
 	switch gelu, _ := header.Bool("clip.use_gelu"); {
 	case header.Architecture() != "clip":
-		return nil, fault.New(fault.Unsupported, "%s is not an image encoder.", name).Fix("Choose the file whose name starts with mmproj.")
+		return nil, fault.New(fault.Unsupported, "%s is not a picture encoder.", name).Fix("Choose the file whose name starts with mmproj.")
 	case f.Projector != qwen && f.Projector != idefics3:
 		return nil, fault.New(fault.Unsupported, "%s has the projector %q, and Shale runs only %s and %s.", name, f.Projector, qwen, idefics3).
 			Change("engine.vision", "Choose a model of the Qwen3 family or SmolVLM, or set %s to off.")

@@ -37,7 +37,7 @@ func TestOtherFilesAreRefusedByName(t *testing.T) {
 		return func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.vision."+key, n) }
 	}
 	for says, change := range map[string]func(*gguf.Draft){
-		"not an image encoder": func(d *gguf.Draft) { gguf.Set(&d.Metadata, "general.architecture", "llama") },
+		"not a picture encoder": func(d *gguf.Draft) { gguf.Set(&d.Metadata, "general.architecture", "llama") },
 		`"qwen2.5vl_merger"`:   func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.projector_type", "qwen2.5vl_merger") },
 		"GELU":                 func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.use_gelu", false) },
 		"image_std":            func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.vision.image_std", []float32{1}) },

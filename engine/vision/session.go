@@ -91,7 +91,7 @@ func (s *session) open(threads int) (err error) {
 
 func (s *session) read(ctx context.Context, names []string) error {
 	unreadable := func(err error) error {
-		return fault.New(fault.Damaged, "The image encoder cannot be read: %w.", err).Fix("Check that its drive is connected, and load the model again.")
+		return fault.New(fault.Damaged, "The picture encoder cannot be read: %w.", err).Fix("Check that its drive is connected, and load the model again.")
 	}
 	file, err := os.Open(s.file.Path)
 	if err != nil {

@@ -11,7 +11,7 @@ const (
 )
 
 // Hint is what to tell a user whose cap is below GPUTokens.
-const Hint = "Pointing at things in a picture needs 1,024 image tokens."
+const Hint = "Pointing at things in a picture needs 1,024 tokens for it."
 
 // Stats is a snapshot of an encoder. For a model that takes no pictures, only Why is set.
 type Stats struct {

@@ -7,7 +7,7 @@ import (
 	"shale/installer/hub"
 )
 
-// encoderFinder has the image encoders of each folder, so that none is listed twice.
+// encoderFinder has the picture encoders of each folder, so that none is listed twice.
 type encoderFinder map[string]hub.Encoders
 
 func (e encoderFinder) add(dir string, files []download.File) { e[dir] = hub.EncodersAmong(files) }

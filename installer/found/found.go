@@ -35,7 +35,7 @@ type Model struct {
 	// ID is an absolute path that At takes. It is Path, or else the app's record of the model, which outlasts an update.
 	ID      string
 	Path    string // the GGUF file; of several shards, the first
-	Encoder string // its image encoder, if it has one
+	Encoder string // its picture encoder, if it has one
 	Bytes   int64  // of all shards
 	App     App
 }

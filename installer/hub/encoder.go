@@ -9,7 +9,7 @@ import (
 	"shale/installer/download"
 )
 
-// Encoders are the image encoders (mmproj) among the files of one repository or folder.
+// Encoders are the picture encoders (mmproj) among the files of one repository or folder.
 type Encoders struct {
 	byName map[string][]download.File // by the bare name of the model that they name
 	models map[string]bool            // the bare names of the models beside them

@@ -112,7 +112,7 @@ func (s *Store) Installed(backend string) (dir string, err error) {
 	}
 	dir, err = s.Present()
 	if dir == "" && err == nil {
-		return "", fault.New(fault.NotFound, "llama.cpp's libraries are not installed.").Fix("Run the setup in the window, or `shale setup`.")
+		return "", fault.New(fault.NotFound, "llama.cpp's libraries are not installed.").Fix("Run `shale setup`.")
 	}
 	return dir, err
 }

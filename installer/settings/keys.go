@@ -225,7 +225,7 @@ func (s Settings) Validate() error {
 	case s.Pack != "" && s.Pack != "auto" && !slices.Contains(Packs(), s.Pack):
 		return fault.New(fault.Invalid, "%q is not a pack.", s.Pack).Fix("Choose auto, %s.", strings.Join(Packs(), ", "))
 	case s.API.Port < 0 || s.API.Port > 65535:
-		return fault.New(fault.Invalid, "There is no port %d.", s.API.Port).Fix("Give --port, or the setting, a number from 1 to 65535.")
+		return fault.New(fault.Invalid, "There is no port %d.", s.API.Port).Fix("Choose one from 1 to 65535.")
 	case s.IdleUnloadMinutes < 0 || s.IdleUnloadMinutes > mostIdleMinutes:
 		return fault.New(fault.Invalid, "%d idle minutes is out of range.", s.IdleUnloadMinutes).Fix("Choose up to a year, or 0 to keep the model loaded.")
 	case s.Downloads.HFEndpoint != "" && (err != nil || endpoint.Host == "" || endpoint.Scheme != "https" && endpoint.Scheme != "http"):

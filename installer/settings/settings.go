@@ -14,7 +14,7 @@ import (
 type Settings struct {
 	// Model is the default model: a catalog id, a path or a Hugging Face name. It is empty before the first setup.
 	Model  string `json:"model" flag:"model" help:"the model: a catalog id such as starter, a GGUF file, a folder, or a Hugging Face name"`
-	MMProj string `json:"mmproj" flag:"mmproj" scope:"own" value:"file" help:"the model's image encoder, if not the one that Shale finds"`
+	MMProj string `json:"mmproj" flag:"mmproj" scope:"own" value:"file" help:"the model's picture encoder, if not the one that Shale finds"`
 	Pack   string `json:"pack" flag:"pack" help:"llama.cpp's backend: auto, cuda, rocm, sycl, vulkan or cpu"`
 
 	Engine      options.Engine `json:"engine"`

@@ -238,7 +238,7 @@ func (r *reader) vision() {
 	r.set("engine.image_tokens", v.MaxTokens.String())
 	var ok bool
 	if r.Settings.MMProj, ok = r.find(v.MMProj); !ok {
-		r.note("The image encoder %s is not there, so Shale looks for another.", v.MMProj)
+		r.note("The picture encoder %s is not there, so Shale looks for another.", v.MMProj)
 	}
 }
 

@@ -34,10 +34,10 @@ const (
 	Off Switch = "off"
 )
 
-// Vision is where the image encoder runs.
+// Vision is where the picture encoder runs.
 type Vision string
 
-// The places of the image encoder.
+// The places of the picture encoder.
 const (
 	VisionOff Vision = "off"
 	VisionCPU Vision = "cpu"

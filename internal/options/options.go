@@ -37,8 +37,8 @@ type Engine struct {
 
 	Parallel int `json:"parallel" flag:"parallel" scope:"model" help:"how many requests the model answers at once, up to 32 (default 1)"`
 
-	Vision      Vision `json:"vision" flag:"vision" scope:"model" help:"where the image encoder runs: off, cpu or gpu"`
-	VisionCard  string `json:"vision_gpu" flag:"vision-gpu" help:"the card for the image encoder, if not the model's"`
+	Vision      Vision `json:"vision" flag:"vision" scope:"model" help:"where the picture encoder runs: off, cpu or gpu"`
+	VisionCard  string `json:"vision_gpu" flag:"vision-gpu" help:"the card for the picture encoder, if not the model's"`
 	ImageTokens int    `json:"image_tokens" flag:"image-tokens" scope:"model" help:"the most tokens of one picture, from 64 to 4096"`
 }
 
@@ -77,7 +77,7 @@ func (o Engine) Validate() error {
 		oneOf("a choice of drafts", o.Drafts, Auto, DraftsOff),
 		oneOf("a choice for low-RAM mode", o.LowRAM, Auto, On, Off),
 		oneOf("a choice for KV in RAM", o.KVInRAM, Auto, On, Off),
-		oneOf("a choice for the image encoder", o.Vision, Auto, VisionOff, VisionCPU, VisionGPU),
+		oneOf("a choice for the picture encoder", o.Vision, Auto, VisionOff, VisionCPU, VisionGPU),
 	)
 }
 

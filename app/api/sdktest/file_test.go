@@ -57,7 +57,7 @@ var askAboutPDF = map[string]func(t *testing.T, url, encoded string) (string, er
 
 const pdfURL = "data:application/pdf;base64,"
 
-// The model's tokens are scripted; the reader, the template and the image encoder are real.
+// The model's tokens are scripted; the reader, the template and the picture encoder are real.
 func TestAPDFReachesTheModelAsTextAndScans(t *testing.T) {
 	const want = "File: a.pdf\n```\n[Page 1]\nPier 58\n\n[Page 2 is a picture.]\n```<|vision_start|><|image_pad|><|vision_end|>\n\nWhy?"
 	script := func(_ engine.Request, prompt string) string {

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"shale/app/api/apitest"
 	"shale/engine"
@@ -135,6 +136,18 @@ func TestOllamaOnTheRealEngine(t *testing.T) {
 	want(http.MethodGet, "/api/version", "", `{"version":"0.12.11","shale":"1.2"}`)
 	want(http.MethodGet, "/api/tags", "", `{"models":[{"name":`+name+`,"model":`+name, `"format":"gguf","family":"qwen4exp"`)
 	want(http.MethodGet, "/api/ps", "", `{"models":[{"name":`+name, `"size_vram":0,"context_length":512}]}`)
+	for idle, wait := range map[time.Duration]time.Duration{0: 100 * 365 * 24 * time.Hour, 1000 * time.Hour: 1000 * time.Hour} {
+		b.SetIdleTime(idle)
+		var ps struct {
+			Models []struct {
+				Expires time.Time `json:"expires_at"`
+			}
+		}
+		err := json.Unmarshal(ask(h, http.MethodGet, "/api/ps", "").Body.Bytes(), &ps)
+		if err != nil || (time.Until(ps.Models[0].Expires)-wait).Abs() > wait/100 {
+			t.Errorf("with an idle time of %v: got %+v, %v", idle, ps, err)
+		}
+	}
 	want(http.MethodPost, "/api/show", `{"model":"other"}`, "model_not_found")
 
 	picture := base64.StdEncoding.EncodeToString(picturetest.Pattern(t, 64, 64, 1))

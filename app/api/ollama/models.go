@@ -62,8 +62,9 @@ func (s *Server) Tags(w http.ResponseWriter, _ *http.Request) {
 // loadedModel has the memory that the model takes as its size.
 type loadedModel struct {
 	model
-	VRAMBytes     int64 `json:"size_vram"`
-	ContextTokens int   `json:"context_length"`
+	ExpiresAt     time.Time `json:"expires_at"`
+	VRAMBytes     int64     `json:"size_vram"`
+	ContextTokens int       `json:"context_length"`
 }
 
 // Loaded lists the models that are in memory.
@@ -75,7 +76,7 @@ func (s *Server) Loaded(w http.ResponseWriter, _ *http.Request) {
 		if !stats.Loaded() || err != nil {
 			continue
 		}
-		m := loadedModel{model: newModel(info.ID, f), ContextTokens: info.ContextTokens}
+		m := loadedModel{model: newModel(info.ID, f), ExpiresAt: s.expiry(info.ID), ContextTokens: info.ContextTokens}
 		for _, d := range info.Devices {
 			m.VRAMBytes += d.HeldBytes()
 		}
@@ -83,6 +84,15 @@ func (s *Server) Loaded(w http.ResponseWriter, _ *http.Request) {
 		list.Models = append(list.Models, m)
 	}
 	wire.WriteJSON(w, http.StatusOK, list)
+}
+
+// expiry is a century away for a model that stays, which Ollama's clients show as "Forever".
+func (s *Server) expiry(name string) time.Time {
+	at, ever := s.backend.SuspendsAt(name)
+	if !ever {
+		at = time.Now().AddDate(100, 0, 0)
+	}
+	return at.UTC()
 }
 
 type showReply struct {

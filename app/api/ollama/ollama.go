@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"shale/app/api/internal/wire"
 	"shale/app/models"
@@ -25,6 +26,7 @@ type Backend interface {
 	Stats() engine.Stats
 	Wake(ctx context.Context, name string) error
 	Suspend(name string) error
+	SuspendsAt(name string) (time.Time, bool)
 }
 
 // Server has a handler for each route. They return an error only if they have sent nothing.

@@ -23,6 +23,7 @@ type ModelOptions struct {
 	Layers    int
 	Hosted    []Hosted
 	Mapped    bool                // leave the weights that no card takes in their file's mapping
+	Copied    bool                // read the CPU's weights into RAM, where they are aligned better than in the file
 	LazyTable bool                // leave an n-gram table on disk, which llama.cpp by itself does not on an integrated GPU
 	Head      bool                // load the file's draft head too
 	Progress  func(share float64) // may be nil
@@ -48,6 +49,9 @@ func (o ModelOptions) place(params *yzma.ModelParams, pins *runtime.Pinner) {
 	params.SplitMode, params.NGpuLayers = yzma.SplitModeLayer, 0
 	if o.Mapped { // repacking would copy the weights into RAM
 		params.LoadMode, params.UseExtraBufts = yzma.LoadModeMmap, 0
+	}
+	if o.Copied && !o.Mapped {
+		params.LoadMode = yzma.LoadModeNone
 	}
 	devices, split := make([]uintptr, mostDevices+1), make([]float32, mostDevices)
 	pins.Pin(&devices[0])

@@ -36,6 +36,7 @@ func Load(ctx context.Context, lib *llama.Library, header *gguf.Model, p plan.Pl
 	w := &Weights{lib: lib, users: 1, tableBytes: p.Disk.TableBytes, fileBytes: tensorBytes(header) - p.Disk.TableBytes}
 	layers, _ := header.Int(header.Architecture() + ".block_count")
 	o := llama.ModelOptions{GPULayers: -1, Layers: int(layers), Mapped: p.Mapped(), Progress: progress, Head: p.Head.Exists() && p.Head.Path == ""}
+	o.Copied = p.Embeds // a GGUF file aligns to 32 bytes, so each of AVX-512's loads may span two cache lines
 	o.LazyTable = p.Disk.TableBytes > 0
 	if p.Strategy == plan.SomeLayers {
 		o.GPULayers = o.Layers + 1 - p.Parts[0].FirstLayer

@@ -15,8 +15,11 @@ import (
 // MostInputs is the limit of EmbedRequest.Inputs, and OpenAI's too.
 const MostInputs = 2048
 
-// embedPassTokens is how many tokens of short texts share a pass. Attention costs the square of it.
-const embedPassTokens = 512
+// How many tokens of short texts share a pass. Attention costs the square of that, and on a card each pass has a cost too.
+const (
+	cpuPassTokens  = 256
+	cardPassTokens = 512
+)
 
 // EmbedRequest asks an embedding model for a vector of each input.
 type EmbedRequest struct {
@@ -106,35 +109,46 @@ func (j EmbedJob) tokenize() (texts [][]llama.Token, err error) {
 	}
 	texts = make([][]llama.Token, len(r.Inputs))
 	for i, in := range r.Inputs {
-		if texts[i], err = j.tokenizeOne(in, i); err != nil {
+		err := m.withEmbedder(j.ctx, func(e *embed.Embedder) (err error) {
+			texts[i], err = e.Tokens(in, i, r.Truncate)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
 	return texts, nil
 }
 
-// tokenizeOne holds the vocabulary for one input only, so that neither an unload nor another request waits for long.
-func (j EmbedJob) tokenizeOne(in embed.Input, index int) ([]llama.Token, error) {
-	m := j.model
-	if err := m.lanes.small.Acquire(j.ctx, 1); err != nil {
-		return nil, err
+// withEmbedder is for the work on one text, so that neither an unload nor another request waits for long.
+func (m *Model) withEmbedder(ctx context.Context, use func(*embed.Embedder) error) error {
+	if err := m.lanes.small.Acquire(ctx, 1); err != nil {
+		return err
 	}
 	defer m.lanes.small.Release(1)
-	m.vocabulary.RLock()
-	defer m.vocabulary.RUnlock()
-	if m.alive.Err() != nil {
-		return nil, sched.ErrClosed()
-	}
-	return m.embedder.Tokens(in, index, j.request.Truncate)
+	return m.holdVocabulary(func() error { return use(m.embedder) })
+}
+
+// tokenizeForEmbedding is Tokenize for an embedding model, in whose texts markers always stay text.
+func (m *Model) tokenizeForEmbedding(ctx context.Context, text string, framed bool) (tokens []llama.Token, err error) {
+	err = m.withEmbedder(ctx, func(e *embed.Embedder) (err error) {
+		tokens, err = e.Tokenize(text, framed)
+		return err
+	})
+	return tokens, err
 }
 
 func (j EmbedJob) compute(texts [][]llama.Token) (Embeddings, error) {
 	m := j.model
 	result := Embeddings{Usage: Usage{Model: m.info.ID, ContextTokens: m.info.ContextTokens, PromptTokens: countTokens(texts)}}
+	passTokens := cpuPassTokens
+	if len(m.info.Devices) > 0 {
+		passTokens = cardPassTokens
+	}
 	j.run(0)
 	for len(texts) > 0 {
 		j.emit(sched.Prefill, Event{Kind: silent, Usage: result.Usage})
-		count := embed.NextPass(texts, embedPassTokens)
+		count := embed.NextPass(texts, passTokens)
 		pooled, took, err := j.pass(texts[:count])
 		if err != nil {
 			return result, err

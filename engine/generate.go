@@ -78,11 +78,16 @@ func (m *Model) Count(ctx context.Context, r Request) (int, error) {
 	return len(p.tokens), err
 }
 
-// withVocabulary keeps the model's vocabulary from being freed while use runs. It refuses an embedding model.
+// withVocabulary is holdVocabulary for what needs a model that writes.
 func (m *Model) withVocabulary(use func() error) error {
 	if m.embedder != nil {
 		return ErrOnlyEmbeds(m.info.ID)
 	}
+	return m.holdVocabulary(use)
+}
+
+// holdVocabulary keeps the model's vocabulary from being freed while use runs.
+func (m *Model) holdVocabulary(use func() error) error {
 	m.vocabulary.RLock()
 	defer m.vocabulary.RUnlock()
 	if m.alive.Err() != nil {

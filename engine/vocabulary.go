@@ -18,6 +18,9 @@ type TokenizeOptions struct {
 
 // Tokenize returns a text's tokens. Past the limits on a prompt's text, it returns a TooLongError.
 func (m *Model) Tokenize(ctx context.Context, text string, o TokenizeOptions) ([]int32, error) {
+	if m.embedder != nil {
+		return m.tokenizeForEmbedding(ctx, text, o.Opener)
+	}
 	var p prompt
 	err := m.withVocabulary(func() error {
 		v := m.weights.Vocabulary
@@ -38,7 +41,7 @@ func (m *Model) Tokenize(ctx context.Context, text string, o TokenizeOptions) ([
 
 // Pieces returns the bytes of each token, which need not be whole UTF-8.
 func (m *Model) Pieces(tokens []int32) (pieces []string, err error) {
-	err = m.withVocabulary(func() error {
+	err = m.holdVocabulary(func() error {
 		v := m.weights.Vocabulary
 		if err := checkIDs(tokens, v.Size()); err != nil {
 			return err

@@ -50,6 +50,9 @@ func TestEmbeddingsTakeEveryFormOfInput(t *testing.T) {
 		}
 	}
 
+	tokens := ask(h, http.MethodPost, "/tokenize", `{"model":"embedder","content":"Hello world","add_special":true}`)
+	wantInOrder(t, tokens.Body.String(), "[101,7592,2088,102]")
+
 	packed := embedded[[]byte](t, h, embeddingsRoute, `{"input":"Hello world","encoding_format":"base64","dimensions":8}`).Data[0].Embedding
 	short := make([]float32, len(packed)/4)
 	_, _ = binary.Decode(packed, binary.LittleEndian, short) // it has the size that was sent

@@ -57,7 +57,7 @@ func (p *Pool) resolveEmbedder(name string) (*entry, error) {
 		}
 		name = installed[0]
 	}
-	named := p.resolve(name)
+	named := p.resolveExactly(name)
 	if named == nil {
 		return nil, fault.New(fault.NotFound, "No embedding model %.100q is installed, and another one's vectors would not match its own.", name).
 			Fix("%s", embedderAdvice(p.embedderNames()))
@@ -67,6 +67,42 @@ func (p *Pool) resolveEmbedder(name string) (*entry, error) {
 		return nil, fault.New(fault.Unsupported, "%s", cause).Fix("%s", embedderAdvice(p.embedderNames()))
 	}
 	return named, nil
+}
+
+// resolveExactly is resolve, but also finds a model that a Switch has announced. It returns nil for an unknown name.
+func (p *Pool) resolveExactly(name string) *entry {
+	if e := p.resolve(name); e != nil {
+		return e
+	}
+	ref, installed := p.config.Source.Find(name)
+	if !installed {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.entryFor(ref)
+}
+
+// LoadBeside ends a switch whose model has turned out to be an embedding model, and loads that beside the default. A
+// failure shows in Stats, as that of Load does.
+func (s *Switch) LoadBeside(ctx context.Context, ref Ref) error {
+	p := s.pool
+	s.Fail(context.Canceled)
+	p.mu.Lock()
+	e := p.entryFor(ref)
+	p.mu.Unlock()
+	lease, err := p.acquire(ctx, e, func() {})
+	if err == nil {
+		lease.release()
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if ctx.Err() == nil && p.switching == nil {
+		p.failure = failure{err: err, ref: ref.ID}
+		p.notifyState(p.front())
+	}
+	return err
 }
 
 // resolveWriter is resolve for a request that needs a chat model. It refuses an embedding model without loading it.

@@ -94,8 +94,8 @@ func (l *loading) run() (err error) {
 		l.change.Fail(err)
 		return err
 	}
-	if spec.Embeds {
-		return l.loadBeside(spec)
+	if spec.Embeds { // it cannot chat, so it leaves the default and the settings as they are
+		return l.change.LoadBeside(l.ctx, spec.Ref)
 	}
 	// A first setup has no model to keep, and after a crash the next start must know what to load.
 	early := l.draft != nil && l.base.Model == ""
@@ -111,19 +111,6 @@ func (l *loading) run() (err error) {
 		}
 	}
 	return nil
-}
-
-// loadBeside ends the load of an embedding model, which cannot chat and so leaves the default as it is.
-func (l *loading) loadBeside(spec models.Spec) error {
-	l.change.Fail(context.Canceled)
-	if l.draft != nil {
-		l.save(l.base.Model) // its notes are about the default
-	}
-	if _, listed := l.setup.library.Find(spec.Name); !listed {
-		return fault.New(fault.NotFound, "%s is an embedding model, and apps can name it only in one of Shale's folders.", spec.Name).
-			Change("model_folders", "Add its folder to %s.")
-	}
-	return l.setup.pool.Wake(l.ctx, spec.Name)
 }
 
 // save stores the model as the default, with the draft if there is one. A model may load even if that fails, with a note.

@@ -189,7 +189,7 @@ func safetensors(dtype string, shapes map[string][]int) string {
 func (f folder) save(t *testing.T, dir string) string {
 	t.Helper()
 	for name, contents := range f {
-		if err := cmp.Or(os.MkdirAll(dir, 0o750), os.WriteFile(filepath.Join(dir, name), []byte(contents), 0o600)); err != nil {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o750), os.WriteFile(filepath.Join(dir, name), []byte(contents), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -68,6 +68,19 @@ func (e *Embedder) Tokens(in Input, index int, truncate bool) ([]llama.Token, er
 	return slices.Concat(e.before, body[:min(len(body), room)], e.after), nil
 }
 
+// Tokenize returns a text's tokens, however many, and if framed also those around them.
+func (e *Embedder) Tokenize(text string, framed bool) ([]llama.Token, error) {
+	body, whole, _ := e.body(Input{Text: text}, 0) // only tokens can be wrong
+	switch {
+	case !whole:
+		return nil, fault.New(fault.TooLong, "The text has %s, and the model takes %s tokens.", units.Bytes(int64(len(text))), units.Count(e.MaxTokens)).
+			Fix("Split it into shorter texts.")
+	case framed:
+		return slices.Concat(e.before, body, e.after), nil
+	}
+	return body, nil
+}
+
 // body is an input's tokens without the frame. Of a very long text it has only the start.
 func (e *Embedder) body(in Input, index int) (tokens []llama.Token, whole bool, err error) {
 	if in.Tokens != nil {

@@ -26,6 +26,8 @@ type doctorPage struct {
 
 	outcome   *look.Box
 	run, copy *look.Button
+	details   *look.Button
+	detailed  bool
 	findings  *look.Box
 }
 
@@ -33,12 +35,17 @@ func newDoctorPage(w *Window) *doctorPage {
 	p := &doctorPage{window: w, outcome: look.Column(0), findings: look.Column(20)}
 	p.run = look.NewButton(look.Primary, "Run the checks", nil, p.toggle)
 	p.copy = look.NewCopyButton("Copy findings", p.text)
-	p.say("Is something slow or broken?", "Shale tests the runtime, each graphics card and the processor, and says what to change.")
-	body := scrolled(look.Row(16, look.Grow(p.outcome), p.run).Card(), newReportCard(w), p.findings)
+	p.details = look.NewSmallButton("Details", theme.MenuExpandIcon(), p.toggleDetails)
+	p.say("Is something slow or broken?", "Shale tests each graphics card and the processor, and says what to change. Close games first.")
+	body := scrolled(look.Row(16, look.Grow(p.outcome), p.run).Card(), p.findings, newReportCard(w))
 	p.page = page{
 		title: "Doctor", icon: glyph("doctor", doctorIcon), minor: true,
-		update:  func(snapshot) { look.SetVisible(p.copy, len(p.checks) > 0) },
-		content: look.Grow(look.Column(0, titleBar("Doctor", p.copy), look.Grow(body))),
+		update: func(snapshot) {
+			look.SetVisible(p.copy, len(p.checks) > 0)
+			look.SetVisible(p.details, len(p.checks) > 0)
+			look.SetVisible(p.findings, len(p.checks) > 0)
+		},
+		content: look.Grow(look.Column(0, titleBar("Doctor", p.details, p.copy), look.Grow(body))),
 	}
 	return p
 }
@@ -61,7 +68,10 @@ func (p *doctorPage) toggle() {
 	w.ask(func() func() {
 		defer stop()
 		err := w.backend.Examine(ctx, func(check backend.Check) {
-			w.answers.add(func() { p.add(check) })
+			w.answers.add(func() {
+				p.checks = append(p.checks, check)
+				p.show()
+			})
 			w.requestFrame()
 		})
 		return func() { p.ended(err) }
@@ -71,34 +81,48 @@ func (p *doctorPage) toggle() {
 func (p *doctorPage) ended(err error) {
 	p.stop = nil
 	p.run.Set("Run again", nil)
-	var failed, warned int
-	for _, check := range p.checks {
-		if check.Failed {
-			failed++
-		} else if check.Warns {
-			warned++
-		}
-	}
+	failed, warned, _ := p.sorted()
 	switch {
 	case err != nil:
 		p.say("Stopped", "Not every check has run.")
-	case failed > 0:
-		p.say(units.Counted(failed, "check")+" failed", "Each verdict names the setting to change.")
-	case warned > 0:
-		p.say("No check failed, with "+units.Counted(warned, "warning"), "Each verdict names the setting that it is about.")
+	case len(failed) > 0:
+		p.say("Shale found "+units.Counted(len(failed), "problem"), "")
+	case len(warned) > 0:
+		p.say("Shale works, with "+units.Counted(len(warned), "warning"), "")
 	default:
-		p.say("Every check passed", "")
+		p.say("Nothing is wrong", "")
 	}
 }
 
-func (p *doctorPage) add(check backend.Check) {
-	p.checks = append(p.checks, check)
-	var sections, rows []fyne.CanvasObject
-	for i, c := range p.checks {
-		if rows = append(rows, checkRow(c)); i+1 == len(p.checks) || p.checks[i+1].Section != c.Section {
-			sections, rows = append(sections, section(c.Section, "", listCard(rows...))), nil
+func (p *doctorPage) sorted() (failed, warned, passed []backend.Check) {
+	for _, c := range p.checks {
+		switch {
+		case c.Failed:
+			failed = append(failed, c)
+		case c.Warns:
+			warned = append(warned, c)
+		default:
+			passed = append(passed, c)
 		}
 	}
+	return failed, warned, passed
+}
+
+// show puts what is wrong first, the worst at the top.
+func (p *doctorPage) show() {
+	failed, warned, passed := p.sorted()
+	var sections []fyne.CanvasObject
+	add := func(title string, checks []backend.Check) {
+		var rows []fyne.CanvasObject
+		for _, c := range checks {
+			rows = append(rows, p.row(c))
+		}
+		if len(rows) > 0 {
+			sections = append(sections, section(title, "", listCard(rows...)))
+		}
+	}
+	add("What is wrong", append(failed, warned...))
+	add("What works", passed)
 	p.findings.SetChildren(sections...)
 }
 
@@ -112,15 +136,55 @@ func checkLook(c backend.Check) (word string, icon fyne.Resource, color fyne.The
 	return "OK", theme.ConfirmIcon(), theme.ColorNameSuccess
 }
 
-func checkRow(c backend.Check) *look.Box {
+func (p *doctorPage) row(c backend.Check) *look.Box {
 	_, icon, color := checkLook(c)
-	verdict := look.Style{Size: 13}
+	text := []fyne.CanvasObject{prose.NewPlain(c.Summary, look.Style{Size: 13})}
 	if c.Failed || c.Warns {
-		verdict.Color = color
+		text = []fyne.CanvasObject{prose.NewPlain(c.Summary, look.Strong(look.SizeBody)), prose.NewPlain(c.Advice, detailStyle())}
 	}
-	initial := min(1, len(c.Name)) // the names are ASCII, in lower case
-	text := look.Column(3, titled(strings.ToUpper(c.Name[:initial])+c.Name[initial:], c.Detail), prose.NewPlain("Verdict: "+c.Verdict, verdict))
-	return look.Row(10, atTop(look.NewIcon(icon, color, 16)), look.Grow(text)).Stretch().Pad(16, 10)
+	if p.detailed {
+		text = append(text, prose.NewPlain(c.Section+", "+c.Name+": "+c.Detail, look.Small()))
+	}
+	if c.Action.Button != "" {
+		text = append(text, p.remedy(c.Action))
+	}
+	return look.Row(10, atTop(look.NewIcon(icon, color, 16)), look.Grow(look.Column(3, text...))).Stretch().Pad(16, 10)
+}
+
+// remedy is the button of an action, and what came of it.
+func (p *doctorPage) remedy(a backend.Action) *look.Box {
+	w, outcome := p.window, newRemark()
+	button := look.NewButton(look.Outlined, a.Button, nil, func() {
+		if a.Setting == "" {
+			w.setup.start("")
+			return
+		}
+		w.ask(func() func() {
+			err := w.backend.SetSetting(a.Setting, a.Value)
+			return func() {
+				switch {
+				case err != nil:
+					outcome.say(plainSentences(err), theme.ColorNameError)
+				case a.Setting == "pack": // the setup gets and tests it
+					w.setup.start(w.latest.stored.Model)
+				default:
+					outcome.say("Saved. It counts from the model's next load.", theme.ColorNameSuccess)
+				}
+			}
+		})
+	})
+	return look.Column(4, look.Row(0, button), outcome.Box).Pad(0, 3)
+}
+
+func (p *doctorPage) toggleDetails() {
+	p.detailed = !p.detailed
+	if p.detailed {
+		p.details.Set("Hide details", theme.MenuDropDownIcon())
+	} else {
+		p.details.Set("Details", theme.MenuExpandIcon())
+	}
+	p.show()
+	p.window.redraw()
 }
 
 func (p *doctorPage) text() string {
@@ -152,12 +216,12 @@ func newReportCard(w *Window) *look.Box {
 				if path = written; err == nil {
 					outcome.say("Saved as "+path, theme.ColorNameSuccess)
 				} else {
-					outcome.say(err.Error(), theme.ColorNameError)
+					outcome.say(plainSentences(err), theme.ColorNameError)
 				}
 			}
 		})
 	})
-	about := titled("Reporting a fault", "One zip with versions, checks, logs and crashes. It has no key, prompt or user name, and is sent nowhere.")
+	about := titled("Reporting a bug", "One zip with versions, checks, logs and crashes. It has no key, prompt or user name, and is sent nowhere.")
 	card := look.Column(6, look.Row(16, look.Grow(about), look.Column(4, save, reveal)), outcome.Box).Card()
 	look.SetVisible(card, w.options.Report != nil)
 	return card

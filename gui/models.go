@@ -1,10 +1,13 @@
 package gui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"fyne.io/fyne/v2"
@@ -18,6 +21,11 @@ import (
 	"shale/internal/units"
 )
 
+const (
+	mostUnfiltered = 8  // models that need no filter
+	mostRows       = 30 // that a list builds at once
+)
+
 // modelsPage lists the models on this computer.
 type modelsPage struct {
 	page
@@ -26,10 +34,12 @@ type modelsPage struct {
 	side     *sideCards
 	scroller *look.Scroller
 	setUp    *look.Button
-	name     *textEntry
+	speed    *speedCard
+	finder   *finder
+	filter   *textEntry
 	list     *look.Box
 	listed   []installer.Model
-	active   string                // the id of the listed model that is loaded or loading
+	active   []string              // the short names of the models that are loaded or loading
 	jobs     map[string]*modelJobs // by id; they outlive the rows
 }
 
@@ -42,22 +52,24 @@ type modelJobs struct {
 }
 
 func newModelsPage(w *Window) *modelsPage {
-	p := &modelsPage{window: w, list: listCard(), jobs: map[string]*modelJobs{}, active: "none yet"}
+	p := &modelsPage{window: w, list: listCard(), jobs: map[string]*modelJobs{}}
 	p.cards = newLoadCards(&w.loader, look.NewButton(look.Outlined, "Unload", nil, w.loader.unload))
 	p.side = newSideCards(w)
 	p.setUp = look.NewButton(look.Outlined, "Set up a model", theme.ContentAddIcon(), func() { w.setup.start("") })
-	var hub *look.Box
-	p.name, hub = hubRow(w, w.setup.start)
+	p.speed = newSpeedCard(w)
+	p.finder = newFinder(w, w.setup.start, p.load, func() {})
+	p.filter = newTextEntry(w, "Filter by name or app")
+	p.filter.OnChanged = func(string) {
+		p.relist()
+		w.redraw()
+	}
 	p.scroller = scrolled(append(p.cards.objects(),
-		p.side.content,
-		section("On this computer", "", p.list),
-		section("From Hugging Face", "Shale shows whether the model fits before it downloads anything.", hub),
-		section("From a file or folder", "A GGUF file is used where it is. For a model in several parts, choose the first.", look.Row(8,
-			look.NewButton(look.Outlined, "Choose a file…", theme.FileIcon(), func() { w.pickFile(".gguf", p.load) }),
-			look.NewButton(look.Outlined, "Choose a folder…", theme.FolderOpenIcon(), func() { w.pickFolder(p.load) }))))...)
+		p.speed.content, p.side.content,
+		section("Get a model", "Shale shows what fits this PC before it downloads anything.", p.finder.content()),
+		section("On this computer", "Those of LM Studio, Ollama, Jan and the Hugging Face cache are used where they are.", p.filter, p.list))...)
 	p.page = page{
 		title: "Models", icon: svg("layers", assets.LayersSVG), update: p.refresh,
-		drop:    func(files []fyne.URI) { w.setup.start(files[0].Path()) },
+		drop:    func(files []fyne.URI) { p.dropped(files[0].Path()) },
 		content: look.Grow(look.Column(0, titleBar("Models", p.setUp), look.Grow(p.scroller))),
 	}
 	return p
@@ -65,6 +77,7 @@ func newModelsPage(w *Window) *modelsPage {
 
 func (p *modelsPage) refresh(now snapshot) {
 	p.cards.update(now, true)
+	p.speed.update(now)
 	p.side.update(now)
 	if p.window.setup.install.running {
 		p.setUp.Set("Show the download", theme.DownloadIcon())
@@ -76,25 +89,44 @@ func (p *modelsPage) refresh(now snapshot) {
 			jobs.verify.Set(fmt.Sprintf("Stop · %d%%", jobs.percent.Load()), nil)
 		}
 	}
-	active := ""
-	if now.loaded() || now.State == engine.Loading {
-		active = now.Model.ID
-	}
-	if active == p.active && slices.Equal(now.models, p.listed) {
-		return
-	}
-	p.active, p.listed = active, now.models
-	var rows []fyne.CanvasObject
-	for _, m := range now.models {
-		if m.Installed || m.Partial {
-			rows = append(rows, p.row(m, m.ID == active || m.Path != "" && m.Path == now.Model.Path))
+	var active []string
+	for _, m := range now.All() {
+		if m.Loaded() || m.State == engine.Loading {
+			active = append(active, m.Model.ID)
 		}
 	}
-	if len(rows) == 0 {
+	if p.listed == nil || !slices.Equal(active, p.active) || !slices.Equal(now.models, p.listed) {
+		p.active, p.listed = active, now.models
+		p.relist()
+	}
+}
+
+func (p *modelsPage) relist() {
+	here := slices.DeleteFunc(slices.Clone(p.listed), func(m installer.Model) bool { return !m.Installed && !m.Partial })
+	look.SetVisible(p.filter, len(here) > mostUnfiltered || p.filter.Text != "")
+	matches := slices.DeleteFunc(slices.Clone(here), func(m installer.Model) bool { return !hasWords(m, p.filter.Text) })
+	var rows []fyne.CanvasObject
+	for i, m := range matches {
+		if active := slices.Contains(p.active, cmp.Or(m.ShortName, m.ID)); i < mostRows || active {
+			rows = append(rows, p.row(m, active))
+		}
+	}
+	note := func(text string) { rows = append(rows, look.Row(0, look.NewLabel(text, detailStyle())).Pad(16, 12)) }
+	switch {
+	case len(here) == 0:
 		rows = append(rows, question("No model yet", "Setup lists those that fit this PC.",
 			look.NewButton(look.Primary, "Choose a model", nil, func() { p.window.setup.start("") })))
+	case len(matches) == 0:
+		note("No model has that name.")
+	case len(matches) > len(rows):
+		note(units.Count(len(matches)-len(rows)) + " more. Type in the filter to find one.")
 	}
 	p.list.SetChildren(ruled(rows)...)
+}
+
+func hasWords(m installer.Model, words string) bool {
+	text := strings.ToLower(m.Name + " " + m.ShortName + " " + m.App)
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(words)), func(word string) bool { return !strings.Contains(text, word) })
 }
 
 func (p *modelsPage) row(m installer.Model, active bool) *look.Box {
@@ -116,11 +148,19 @@ func (p *modelsPage) row(m installer.Model, active bool) *look.Box {
 	look.SetVisible(remove, !m.Own)
 	look.SetVisible(jobs.verify, m.Installed)
 	facts := modelFacts(m)
-	if m.Own {
-		facts = joinFacts(units.Bytes(m.Bytes), "your own file", m.Path)
+	if m.Own && m.App == "" {
+		facts = joinFacts(facts, m.Path)
 	}
 	text := look.Column(2, look.NewLabel(nameOf(m), look.Strong(look.SizeBody)), look.NewLabel(facts, look.Small()))
 	return look.Column(6, look.Row(4, look.Grow(text), remove, jobs.verify, use), jobs.outcome.Box).Pad(16, 12)
+}
+
+func (p *modelsPage) dropped(path string) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		p.finder.openFolder(path)
+	} else {
+		p.window.setup.start(path)
+	}
 }
 
 // load goes to the top of the page, where the progress is.
@@ -149,7 +189,7 @@ func (p *modelsPage) verify(id string) {
 			if err == nil {
 				jobs.outcome.say("No damage was found.", theme.ColorNameSuccess)
 			} else if !errors.Is(err, context.Canceled) {
-				jobs.outcome.say(err.Error(), theme.ColorNameError)
+				jobs.outcome.say(plainSentences(err), theme.ColorNameError)
 			}
 		}
 	})
@@ -171,7 +211,7 @@ func (p *modelsPage) askDelete(m installer.Model, active bool) {
 			err := w.backend.DeleteModel(w.ctx, m.ID)
 			return func() {
 				if err != nil {
-					jobs.outcome.say(err.Error(), theme.ColorNameError)
+					jobs.outcome.say(plainSentences(err), theme.ColorNameError)
 				}
 			}
 		})

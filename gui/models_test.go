@@ -2,6 +2,7 @@ package gui
 
 import (
 	"testing"
+	"time"
 
 	"fyne.io/fyne/v2"
 
@@ -123,5 +124,20 @@ func TestAPIAddressOrWhyThereIsNone(t *testing.T) {
 		h.settle()
 		h.wantShown("The API is not running", "The port is taken. Choose another.")
 		h.wantAbsent("Copy address")
+	})
+}
+
+func TestOneClickMeasuresTheSpeed(t *testing.T) {
+	withWindow(t, Options{}, func(h *harness) {
+		h.click("Models")
+		h.wantAbsent("Measure speed")
+		h.setStats(engine.Stats{State: engine.Ready, Model: engine.Info{ID: "other"}})
+		h.click("Measure speed")
+		h.click("Stop")
+		h.click("Measure speed")
+		h.finish(engine.Result{Usage: engine.Usage{ReplyTokens: 101, ReplyTime: 4 * time.Second}})
+		h.wantShown("25.0 tokens a second Measured just now")
+		h.setStats(engine.Stats{State: engine.Ready, Model: engine.Info{ID: "starter"}})
+		h.wantAbsent("25.0")
 	})
 }

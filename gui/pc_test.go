@@ -55,7 +55,7 @@ func fakeCard(slot int, name string, gib int64) backend.Card {
 func (pc *fakePC) addFlagship(sizes ...int64) {
 	for i, gib := range sizes {
 		pc.models = append(pc.models, installer.Model{
-			ID: fmt.Sprint("large-", gib), Name: fmt.Sprint("Large Q", i+2), Family: "Large", Description: "The flagship.", Licence: "Community",
+			ID: fmt.Sprint("large-", gib), Name: fmt.Sprint("Large Q", i+2), Family: "Large", Variant: fmt.Sprint("Q", i+2), Description: "The flagship.", Licence: "Community",
 			Bytes: gib * units.GiB, MissingBytes: gib * units.GiB, Quality: 80 + float64(i), Images: true, EncoderBytes: units.GiB,
 		})
 	}
@@ -148,9 +148,8 @@ func (b *fakeBackend) ImportStrata(_ context.Context, path string) (settings.Set
 func (b *fakeBackend) Offers(ctx context.Context, draft settings.Settings) (offers []installer.Offer) {
 	best := 0
 	for i, m := range b.Models() {
-		p, _ := b.Plan(ctx, draft.For(m.ID))
-		offers = append(offers, installer.Offer{Model: m, Fit: fitOf(p.Verdict)})
-		if p.Verdict == plan.Fits && m.Bytes > offers[best].Bytes {
+		offers = append(offers, b.judge(ctx, m, draft))
+		if offers[i].Fit == installer.Fits && m.Bytes > offers[best].Bytes {
 			best = i
 		}
 	}
@@ -158,12 +157,24 @@ func (b *fakeBackend) Offers(ctx context.Context, draft settings.Settings) (offe
 	return offers
 }
 
-func (b *fakeBackend) Inspect(_ context.Context, draft settings.Settings) (installer.Offer, error) {
-	return installer.Offer{}, fault.New(fault.NotFound, "There is no model %s.", draft.Model).Fix("Check the spelling.")
+// judge takes a model from the hub that has no variant for one of safetensors.
+func (b *fakeBackend) judge(ctx context.Context, m installer.Model, draft settings.Settings) installer.Offer {
+	p, err := b.Plan(ctx, draft.For(m.ID))
+	offer := installer.Offer{Model: m, Fit: fitOf(p.Verdict), Basis: installer.ByHeader, TrainedTokens: 8192}
+	switch {
+	case m.Family == "Large":
+		offer.Basis, offer.TrainedTokens = installer.ByOutline, 256<<10
+	case strings.HasPrefix(m.ID, "maker/") && m.Variant == "":
+		return installer.Offer{Model: m, Basis: installer.BySize}
+	}
+	if err == nil {
+		offer.Speed = installer.Speed{Least: 20, Most: 45}
+	}
+	return offer
 }
 
 func (b *fakeBackend) Plan(_ context.Context, draft settings.Settings) (plan.Plan, error) {
-	models, e := b.Models(), draft.Engine
+	models, e := append(b.Models(), hubModels()...), draft.Engine
 	m := models[slices.IndexFunc(models, func(m installer.Model) bool { return m.ID == draft.Model })]
 	outline := plan.Outline{Family: "granitemoe", ExpertBytes: m.Bytes / 10 * 9, OtherBytes: m.Bytes / 10}
 	if m.Family != "" {

@@ -14,17 +14,6 @@ import (
 	"shale/internal/units"
 )
 
-// The colours of what a plan places. A thing has the same one wherever it goes.
-const (
-	weightColor  = look.Weights
-	expertColor  = look.ExpertsOnCard
-	kvColor      = look.Context
-	computeColor = look.WorkSpace
-	encoderColor = look.Pictures
-	tableColor   = look.Weights
-	reserveColor = look.Line
-)
-
 // use is what one thing takes of a card, of RAM or of the disk.
 type use struct {
 	name  string
@@ -32,33 +21,41 @@ type use struct {
 	color fyne.ThemeColorName
 }
 
-// placement is the picture of a plan: a bar for each card, for RAM, and for the disk if the model is read from there.
-func placement(p plan.Plan, cardName func(key string) string) *look.Box {
-	var rows []fyne.CanvasObject
-	weights := "Dense weights"
-	if p.Experts == "" || p.Experts == plan.OnCards || p.Strategy == plan.SomeLayers {
-		weights = "Weights"
-	}
-	for _, part := range p.Parts {
-		layers := fmt.Sprintf("layers %d–%d", part.FirstLayer+1, part.FirstLayer+part.Layers)
-		if part.Layers == p.Layers {
-			layers = fmt.Sprintf("all %d layers", p.Layers)
+// The uses in plain words. A thing has the same colour wherever it goes.
+func modelUse(bytes int64) use    { return use{"Model", bytes, look.Weights} }
+func contextUse(bytes int64) use  { return use{"Context", bytes, look.Context} }
+func workUse(bytes int64) use     { return use{"Work space", bytes, look.WorkSpace} }
+func picturesUse(bytes int64) use { return use{"Pictures", bytes, look.Pictures} }
+
+// placement is the picture of a plan: a bar for each card, for RAM, and for the disk if the model is read from there. In
+// detail, it tells the model's parts apart.
+func placement(p plan.Plan, cardName func(key string) string, detailed bool) *look.Box {
+	model := func(parts ...use) []use {
+		if detailed {
+			return parts
 		}
-		rows = append(rows, room(part.Name, layers, part.BudgetBytes,
-			use{weights, part.WeightBytes, weightColor}, use{"Expert cache", part.CacheBytes, expertColor},
-			use{"Context", part.KVBytes, kvColor}, use{"Image encoder", part.EncoderBytes, encoderColor},
-			use{"Work space", part.ComputeBytes, computeColor}, use{"Kept free", part.ReserveBytes, reserveColor}))
+		return []use{modelUse(parts[0].bytes + parts[1].bytes)}
+	}
+	var rows []fyne.CanvasObject
+	for _, part := range p.Parts {
+		layers := ""
+		if detailed {
+			layers = fmt.Sprintf("layers %d–%d of %d", part.FirstLayer+1, part.FirstLayer+part.Layers, p.Layers)
+		}
+		uses := model(use{"Weights", part.WeightBytes, look.Weights}, use{"Expert cache", part.CacheBytes, look.ExpertsOnCard})
+		uses = append(uses, contextUse(part.KVBytes), picturesUse(part.EncoderBytes), workUse(part.ComputeBytes), use{"Kept free", part.ReserveBytes, look.Line})
+		rows = append(rows, room(part.Name, layers, part.BudgetBytes, uses...))
 	}
 	if e := p.Encoder; e.Place == options.VisionGPU && !slices.ContainsFunc(p.Parts, func(part plan.Part) bool { return part.Card == e.Card }) {
-		rows = append(rows, room(cmp.Or(cardName(e.Card), e.Card), "", 0, use{"Image encoder", e.Bytes, encoderColor}))
+		rows = append(rows, room(cmp.Or(cardName(e.Card), e.Card), "", 0, picturesUse(e.Bytes)))
 	}
-	rows = append(rows, room("RAM", "", p.RAM.BudgetBytes,
-		use{"Weights", p.RAM.WeightBytes, weightColor}, use{"Experts", p.RAM.ExpertBytes, look.ExpertsInRAM},
-		use{"Context", p.RAM.KVBytes, kvColor}, use{"Image encoder", p.RAM.EncoderBytes, encoderColor},
-		use{"Work space", p.RAM.ComputeBytes, computeColor}, use{"Shared with the card", p.RAM.CardBytes, reserveColor}))
-	if p.Disk != (plan.Disk{}) {
-		rows = append(rows, room("Disk", "read as needed", 0,
-			use{"Experts", p.Disk.ExpertBytes, look.ExpertsInRAM}, use{"N-gram table", p.Disk.TableBytes, tableColor}))
+	ram := p.RAM
+	uses := model(use{"Weights", ram.WeightBytes, look.Weights}, use{"Experts", ram.ExpertBytes, look.ExpertsInRAM})
+	uses = append(uses, contextUse(ram.KVBytes), picturesUse(ram.EncoderBytes), workUse(ram.ComputeBytes), use{"Shared with the card", ram.CardBytes, look.Line})
+	rows = append(rows, room("RAM", "", ram.BudgetBytes, uses...))
+	if p.Disk.ExpertBytes > 0 || p.Disk.TableBytes > 0 && detailed {
+		uses := model(use{"Experts", p.Disk.ExpertBytes, look.ExpertsInRAM}, use{"N-gram table", p.Disk.TableBytes, look.Weights})
+		rows = append(rows, room("Disk", "read as needed", 0, uses...))
 	}
 	return listCard(rows...)
 }

@@ -9,7 +9,6 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
-	"shale/engine/plan"
 	"shale/gui/backend"
 	"shale/gui/look"
 	"shale/gui/prose"
@@ -37,14 +36,13 @@ type setup struct {
 	notes     []string // what Propose or the import had to say
 	cards     []backend.Card
 	strata    []string // configs that were found
-	offers    []installer.Offer
-	plan      plan.Plan
-	planned   string // the model that plan is for
-	surveying bool   // the cards are being looked for
-	surveyErr error  // why there are no cards or no proposal
-	reviewing bool   // offers and plan are those of an earlier draft
-	planErr   error
-	lack      error // what the PC lacks for the download, or for any model
+	review             // of the draft, unless reviewing
+	surveying bool     // the cards are being looked for
+	surveyErr error    // why there are no cards or no proposal
+	reviewing bool     // the review is that of an earlier draft
+
+	detailed, allSizes bool // what the user has unfolded
+	ownShown           int
 	// cancel ends the question under way, whose answer is then dropped.
 	cancel context.CancelFunc
 
@@ -88,6 +86,7 @@ func (s *setup) start(model string) {
 		return
 	}
 	s.surveying, s.reviewing = true, true
+	s.allSizes, s.ownShown, s.sizes = false, mostOwnShown, nil
 	s.sources.reset()
 	if model == "" {
 		s.show(choosing)
@@ -128,30 +127,15 @@ func (s *setup) ask(question func(context.Context) (answer func())) {
 func (s *setup) revise(draft settings.Settings) {
 	s.draft, s.reviewing = draft, true
 	s.rebuild()
-	service, draft := s.window.backend, draft.Clone()
+	service, draft, sizes := s.window.backend, draft.Clone(), s.sizes
 	s.ask(func(ctx context.Context) func() {
-		offers := service.Offers(ctx, draft)
-		if !slices.ContainsFunc(offers, isModel(draft.Model)) {
-			offer, err := service.Inspect(ctx, draft)
-			if err != nil {
-				return func() { s.reviewed(offers, plan.Plan{}, err, nil) }
-			}
-			offer.ID = draft.Model
-			offers = append(offers, offer)
+		r := reviewDraft(ctx, service, draft, sizes)
+		return func() {
+			s.review, s.reviewing = r, false
+			s.draft = s.draft.For(r.planned)
+			s.rebuild()
 		}
-		placed, err := service.Plan(ctx, draft)
-		var lack error
-		if err == nil {
-			lack = service.CheckInstall(ctx, draft)
-		}
-		return func() { s.reviewed(offers, placed, err, lack) }
 	})
-}
-
-func (s *setup) reviewed(offers []installer.Offer, placed plan.Plan, err, lack error) {
-	s.lack = lack
-	s.offers, s.plan, s.planned, s.planErr, s.reviewing = offers, placed, s.draft.Model, err, false
-	s.rebuild()
 }
 
 // recheck reads the free memory anew, since the user may have closed other programs.
@@ -230,7 +214,7 @@ func (s *setup) rebuild() {
 		setEnabled(s.next, !s.reviewing && s.planErr == nil && s.lack == nil)
 		s.body.SetChildren(s.proposal()...)
 	case installing:
-		s.title.SetText("Download and self-test")
+		s.title.SetText("Download and test")
 		s.next.Set("Continue in the background", nil)
 		s.next.SetKind(look.Outlined)
 		s.next.Enable()
@@ -246,7 +230,7 @@ func (s *setup) rebuild() {
 }
 
 func stepList(current step) (rows []fyne.CanvasObject) {
-	for i, title := range []string{"Cards and model", "Images and plan", "Download and test", "Chat"} {
+	for i, title := range []string{"Cards and model", "Plan", "Download and test", "Chat"} {
 		ink, disc, text := look.Muted, look.Line, look.Muted
 		if step(i) <= current {
 			ink, disc = theme.ColorNameForegroundOnPrimary, theme.ColorNamePrimary

@@ -47,7 +47,7 @@ func TestThreeClicksFromFirstLaunchToAQuestion(t *testing.T) {
 		h.window.Resize(h.root.MinSize())
 		h.wantShown("No usable card was found", "Small One Recommended 1.5 GiB · Apache-2.0 Fits")
 		h.click("Continue")
-		h.wantShown("This model reads only text.", "Where Small One goes", "RAM")
+		h.wantShown("This model reads only text.", "Where Small One goes", "Download: 1.5 GiB")
 		h.click("Download 1.5 GiB and start")
 		h.backend.locked(func() { h.backend.stats = engine.Stats{State: engine.Ready, Model: engine.Info{ID: starterID}} })
 		h.end(nil)
@@ -59,19 +59,24 @@ func TestThreeClicksFromFirstLaunchToAQuestion(t *testing.T) {
 
 func TestEveryChoiceReachesTheInstall(t *testing.T) {
 	withPC(t, Options{}, twoCards, func(h *harness) {
-		h.wantShown("GeForce GT 710 cannot be used It has no Vulkan driver.", "Large Recommended 86.0 GiB · quality 82.0")
+		h.wantShown("GeForce GT 710 cannot be used It has no Vulkan driver.", "Large Recommended 86.0 GiB · quality 82 of 100")
 		h.click("Radeon AI PRO R9700*")
 		h.click("Radeon RX 9070 XT*")
 		h.wantShown("the model runs on the processor")
 		h.click("Radeon RX 9070 XT*")
 		h.click("Radeon AI PRO R9700*")
-		h.click("Q2*")
+		h.click("Smallest*")
 		h.click("Continue")
-		h.wantShown("Radeon RX 9070 XT layers 1–", "–48", "Image encoder", "Disk", "N-gram table 27.0 GiB", "Download 67.0 GiB and start")
+		h.window.Resize(fyne.NewSize(900, 1400))
+		for _, jargon := range []string{"KV", "N-gram", "layers", "xpert", "raft", "mage"} {
+			h.wantAbsent(jargon)
+		}
+		h.click("Details")
+		h.wantShown("Radeon RX 9070 XT layers 1–", "–48", "Pictures 1.0 GiB", "Disk", "N-gram table 27.0 GiB", "Download 67.0 GiB and start")
 		h.click("No")
-		h.wantAbsent("Image encoder")
+		h.wantAbsent("Pictures 1.0 GiB")
 		h.click("128K")
-		h.wantShown("Up to 131,072 tokens")
+		h.wantShown("It keeps 131,072 tokens")
 		h.click("Back")
 		h.click("Continue")
 		h.click("Download 66.0 GiB and start")
@@ -88,12 +93,12 @@ func TestEveryChoiceReachesTheInstall(t *testing.T) {
 func TestLowRAMAndTooLargeAreSaid(t *testing.T) {
 	withPC(t, Options{}, littleRAM, func(h *harness) {
 		h.click("Large*")
-		h.wantShown("Large 66.0 GiB · quality 80.0 · reads images · Community Fits in low-RAM mode")
+		h.wantShown("Large 66.0 GiB · quality 80 of 100 · reads pictures · Community Tight fit")
 	})
 	withPC(t, Options{}, func(b *fakeBackend) { b.ramBytes = 4 * units.GiB; b.addFlagship(66) }, func(h *harness) {
 		h.click("Large*")
 		h.click("Continue")
-		h.wantShown("Too large", h.setup.plan.Problem, h.setup.plan.Remedy)
+		h.wantShown("Too large", h.setup.plan.Problem, "Choose a smaller size")
 		h.click("Download 67.0 GiB and start")
 		h.wantCalls()
 		h.backend.ramBytes = 64 * units.GiB
@@ -138,7 +143,7 @@ func TestADownloadIsPausedCancelledAndRepeated(t *testing.T) {
 
 func TestOtherSourcesLeadToAPlanOrSayWhyNot(t *testing.T) {
 	withPC(t, Options{}, func(b *fakeBackend) { b.strata = []string{"strata-a.json"} }, func(h *harness) {
-		h.window.Canvas().Focus(h.setup.sources.name)
+		h.window.Canvas().Focus(h.setup.sources.finder.words)
 		h.say(` "owner/typo" `)
 		h.wantShown("There is no model owner/typo. Check the spelling.")
 		h.click("Choose another model")
@@ -187,7 +192,7 @@ func TestWhatThePCLacksIsMendedBeforeTheDownload(t *testing.T) {
 
 		h.backend.locked(func() { h.backend.lack = fault.New(fault.TooLarge, "The disk is too small.").Fix("Make room.") })
 		h.click("Check again")
-		h.wantShown("The disk is too small. Make room.", "Choose a folder")
+		h.wantShown("The disk is too small. Make room.", "Another drive…")
 		h.wantAbsent("Get the runtime")
 		h.click("Download 1.5 GiB and start")
 		h.wantCalls()

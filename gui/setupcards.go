@@ -25,10 +25,8 @@ func (s *setup) choices() []fyne.CanvasObject {
 	if problem == nil && !errors.Is(s.lack, fault.TooLarge) { // no choice mends it, and it may be why a card is not usable
 		problem = s.lack
 	}
-	return []fyne.CanvasObject{
-		failure(problem, s.lookAgain()), failure(s.sources.err), warnings(s.notes), s.sources.found(), s.cardSection(),
-		section("Model", "", s.modelList()), s.sources.content,
-	}
+	top := []fyne.CanvasObject{failure(problem, s.lookAgain()), failure(s.sources.err), warnings(s.notes), s.sources.found(), s.cardSection()}
+	return append(append(top, s.modelLists()...), s.sources.content)
 }
 
 func (s *setup) lookAgain() *look.Button {
@@ -55,7 +53,7 @@ func (s *setup) cardSection() *look.Box {
 	case s.draft.Engine.CPUOnly:
 		hint = "With no card ticked, the model runs on the processor."
 	case len(s.draft.Engine.Cards) > 0:
-		hint = "The model's layers are divided among the ticked cards."
+		hint = "The model is divided among the ticked cards."
 	default:
 		automatic.Hide()
 	}
@@ -68,9 +66,9 @@ func (s *setup) cardTile(card backend.Card, used bool) *look.Button {
 	if card.TotalBytes > 0 {
 		memory = units.Bytes(card.FreeBytes) + " of " + units.Bytes(card.TotalBytes) + " free"
 	}
-	kind := card.Backend
+	kind := ""
 	if card.Unified {
-		kind = "shared"
+		kind = "shared with the processor"
 	}
 	problem := prose.NewPlain(card.Problem, look.Style{Size: look.SizeSmall, Color: theme.ColorNameWarning})
 	look.SetVisible(problem, card.Problem != "")

@@ -56,15 +56,46 @@ func (f family) best() installer.Offer {
 	})
 }
 
-func (s *setup) modelList() *look.Box {
+// mostOwnShown is how many of the models that are used in place the first screen shows unasked.
+const mostOwnShown = 3
+
+// modelLists are the models that the user has already, and then the catalog.
+func (s *setup) modelLists() []fyne.CanvasObject {
 	if len(s.offers) == 0 {
-		return waiting("Seeing which models fit…")
+		return []fyne.CanvasObject{section("Model", "", waiting("Seeing which models fit…"))}
+	}
+	var own, others []installer.Offer
+	for _, offer := range s.offers {
+		if offer.Own {
+			own = append(own, offer)
+		} else {
+			others = append(others, offer)
+		}
 	}
 	var rows []fyne.CanvasObject
-	for _, f := range families(s.offers) {
+	for _, f := range families(others) {
 		rows = append(rows, s.familyRow(f))
 	}
-	return listCard(rows...)
+	if len(own) == 0 {
+		return []fyne.CanvasObject{section("Model", "", listCard(rows...))}
+	}
+	return []fyne.CanvasObject{s.ownList(own), section("Shale's catalog", "", listCard(rows...))}
+}
+
+func (s *setup) ownList(own []installer.Offer) *look.Box {
+	slices.SortStableFunc(own, func(a, b installer.Offer) int { return cmp.Compare(suitability(b), suitability(a)) })
+	var rows []fyne.CanvasObject
+	for i, offer := range own {
+		if i < s.ownShown || offer.ID == s.draft.Model {
+			rows = append(rows, s.familyRow(family{offer}))
+		}
+	}
+	more := look.Row(0, look.NewSmallButton(units.Count(len(own)-len(rows))+" more", theme.MenuExpandIcon(), func() {
+		s.ownShown += mostRows
+		s.rebuild()
+	}))
+	look.SetVisible(more, len(rows) < len(own))
+	return section("Already on this computer", "Shale uses these where they are, with no download.", listCard(rows...), more)
 }
 
 // familyRow is one line of facts, and unfolds when it is chosen.
@@ -84,36 +115,29 @@ func (s *setup) familyRow(f family) *look.Box {
 		facts = joinFacts(units.Counted(len(f), "size"), facts)
 	}
 	text := look.Column(2, title, prose.NewPlain(facts, look.Small()))
-	head := look.NewTile(look.Quiet, look.Row(12, look.Radio(at >= 0), look.Grow(text), fitBadge(shown.Fit)).Pad(12, 8), func() { s.choose(shown) })
+	head := look.NewTile(look.Quiet, look.Row(12, look.Radio(at >= 0), look.Grow(text), fitBadge(shown)).Pad(12, 8), func() { s.choose(shown) })
 	if at < 0 {
 		return look.Column(0, head).Pad(3, 3)
 	}
-	about := prose.NewPlain(strings.TrimSpace(shown.Description+" "+shown.Reason), detailStyle())
-	details := []fyne.CanvasObject{about}
+	details := []fyne.CanvasObject{prose.NewPlain(about(shown), detailStyle())}
 	if len(f) > 1 {
-		var sizes []fyne.CanvasObject
-		for _, offer := range f {
-			sizes = append(sizes, s.sizeTile(offer))
-		}
-		details = append(details, look.Grid(6, 150, sizes...))
+		details = append(details, s.sizeChoice(f))
 	}
 	indented := look.Row(0, look.Column(0).Wide(28), look.Grow(look.Column(10, details...))).Pad(12, 0)
 	return look.Column(0, head, indented, look.Column(0).Pad(0, 5)).Pad(3, 3)
 }
 
-func (s *setup) sizeTile(offer installer.Offer) *look.Button {
-	kind := look.Outlined
-	if offer.ID == s.draft.Model {
-		kind = look.Selected
+// about leaves the reasons for a model that fits to the plan's details.
+func about(o installer.Offer) string {
+	switch speed := o.Speed.String(); {
+	case speed != "":
+		return o.Description + " Estimated speed on this PC: " + speed + " tokens a second."
+	case o.Fit == installer.TooLarge:
+		return o.Description + " It needs more memory than this PC has free."
+	case o.Fit == installer.FitUnknown:
+		return strings.TrimSpace(o.Description + " " + o.Reason)
 	}
-	verdict, ink, _ := fitLook(offer.Fit)
-	variant := cmp.Or(strings.Trim(strings.TrimPrefix(nameOf(offer.Model), offer.Family), " ,·"), nameOf(offer.Model))
-	here := look.NewIcon(theme.StorageIcon(), look.Muted, 14)
-	look.SetVisible(here, offer.Installed)
-	text := look.Column(1, look.Row(6, look.NewLabel(variant, look.Strong(13)), here),
-		look.NewLabel(joinFacts(units.Bytes(offer.Bytes), quality(offer.Model)), look.Small()),
-		look.NewLabel(verdict, look.Style{Size: look.SizeSmall, Color: ink}))
-	return look.NewTile(kind, text.Pad(10, 7), func() { s.choose(offer) })
+	return o.Description
 }
 
 func (s *setup) choose(offer installer.Offer) {
@@ -131,41 +155,47 @@ func recommendation(offer installer.Offer) *look.Box {
 	return badge
 }
 
-func fitLook(fit installer.Fit) (text string, ink, tint fyne.ThemeColorName) {
-	switch fit {
-	case installer.Fits:
+func fitLook(o installer.Offer) (text string, ink, tint fyne.ThemeColorName) {
+	switch guessed := o.Basis == installer.BySize; {
+	case o.Fit == installer.FitUnknown || guessed && o.Fit == installer.TooLarge:
+		return "Fit unknown", look.Muted, look.Inset
+	case guessed:
+		return "Probably fits", look.Muted, look.Inset
+	case o.Fit == installer.Fits:
 		return "Fits", theme.ColorNamePrimary, look.PrimaryTint
-	case installer.FitsLowRAM:
-		return "Fits in low-RAM mode", theme.ColorNameWarning, look.WarningTint
-	case installer.TooLarge:
-		return "Too large", theme.ColorNameError, look.ErrorTint
+	case o.Fit == installer.FitsLowRAM:
+		return "Tight fit", theme.ColorNameWarning, look.WarningTint
 	}
-	return "Fit unknown", look.Muted, look.Inset
+	return "Too large", theme.ColorNameError, look.ErrorTint
 }
 
-func fitBadge(fit installer.Fit) *look.Box { return look.Badge(fitLook(fit)) }
+func fitBadge(o installer.Offer) *look.Box { return look.Badge(fitLook(o)) }
 
 func quality(m installer.Model) string {
 	if m.Quality == 0 {
 		return ""
 	}
-	return fmt.Sprintf("quality %.1f", m.Quality)
+	return fmt.Sprintf("quality %.0f of 100", m.Quality)
 }
 
 func modelFacts(m installer.Model) string {
-	size, images := units.Bytes(m.Bytes), ""
+	size, pictures := units.Bytes(m.Bytes), ""
 	switch {
 	case m.Partial && m.MissingBytes > 0:
 		size = fmt.Sprintf("%s of %s still to download", units.Bytes(m.MissingBytes), size)
 	case m.Partial:
 		size = "Unfinished download"
+	case m.App != "":
+		size = joinFacts(size, "from "+m.App)
+	case m.Own:
+		size = joinFacts(size, "your own file")
 	case m.Installed:
 		size += " on this computer"
 	case m.Bytes == 0:
 		size = ""
 	}
 	if m.Images {
-		images = "reads images"
+		pictures = "reads pictures"
 	}
-	return joinFacts(size, quality(m), images, m.Licence)
+	return joinFacts(size, quality(m), pictures, m.Licence)
 }

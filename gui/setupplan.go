@@ -3,13 +3,14 @@ package gui
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
 
 	"shale/engine/plan"
 	"shale/gui/look"
-	"shale/gui/prose"
 	"shale/installer"
 	"shale/installer/settings"
 	"shale/internal/fault"
@@ -26,18 +27,13 @@ func (s *setup) proposal() []fyne.CanvasObject {
 	again := look.NewButton(look.Outlined, "Try again", theme.ViewRefreshIcon(), s.recheck)
 	other := look.NewButton(look.Outlined, "Choose another model", nil, s.retreat)
 	parts := []fyne.CanvasObject{failure(s.planErr, other, again), s.lackCard(), warnings(s.notes)}
+	if len(s.sizes) > 1 {
+		parts = append(parts, section("Size", "A larger one answers better, and more slowly.", s.sizeChoice(s.sizes)))
+	}
 	if known {
-		parts = append(parts, listCard(s.imageQuestion(offer), s.contextQuestion()))
+		parts = append(parts, listCard(append(s.forecast(offer), s.pictureQuestion(offer), s.contextQuestion(offer))...))
 	}
-	if s.plan.Verdict == "" {
-		return parts
-	}
-	var reasons []fyne.CanvasObject
-	for _, reason := range s.plan.Reasons {
-		reasons = append(reasons, look.Row(8, atTop(look.NewIcon(theme.NavigateNextIcon(), look.Muted, 14)),
-			look.Grow(prose.NewPlain(reason.Text, detailStyle()))).Stretch())
-	}
-	return append(parts, s.picture(), section("Why", "", reasons...))
+	return append(parts, s.picture())
 }
 
 // lackCard keeps a download that would fail from being started.
@@ -46,8 +42,7 @@ func (s *setup) lackCard() *look.Box {
 	if !errors.Is(s.lack, fault.TooLarge) {
 		return failure(s.lack, again)
 	}
-	folder := look.NewButton(look.Primary, "Choose a folder", theme.FolderOpenIcon(), func() { s.window.pickFolder(s.downloadTo) })
-	return failure(s.lack, folder, again)
+	return failure(s.lack, s.driveButton(look.Primary), again)
 }
 
 // downloadTo stores the folder at once, since the free space is that of the stored one.
@@ -69,15 +64,6 @@ func (s *setup) downloadTo(folder string) {
 	})
 }
 
-// picture is hidden while there is no plan.
-func (s *setup) picture() *look.Box {
-	offer, _ := s.chosen()
-	title := look.Row(8, look.NewLabel("Where "+nameOf(offer.Model)+" goes", look.Strong(look.SizeBody)), fitBadge(fitOf(s.plan.Verdict)))
-	picture := look.Column(8, title.Pad(2, 0), placement(s.plan, s.cardName), warnings(s.plan.Notes))
-	look.SetVisible(picture, s.plan.Verdict != "")
-	return picture
-}
-
 func fitOf(verdict plan.Verdict) installer.Fit {
 	switch verdict {
 	case plan.FitsLowRAM:
@@ -92,48 +78,59 @@ func question(title, hint string, answer fyne.CanvasObject) *look.Box {
 	return look.Row(16, look.Grow(titled(title, hint)), answer).Pad(16, 10)
 }
 
-func (s *setup) wantsImages() bool { return s.draft.Engine.Vision != options.VisionOff }
+func (s *setup) wantsPictures() bool { return s.draft.Engine.Vision != options.VisionOff }
 
-func (s *setup) imageQuestion(offer installer.Offer) *look.Box {
-	const title = "Do you want images?"
+func (s *setup) pictureQuestion(offer installer.Offer) *look.Box {
 	if !offer.Images {
-		return question(title, "This model reads only text.", look.NewButton(look.Quiet, "Choose another", nil, s.retreat))
+		return question("Pictures", "This model reads only text.", look.NewButton(look.Quiet, "Choose another", nil, s.retreat))
 	}
-	hint := "The model can then read screenshots and photos."
+	hint := "Let it read screenshots and photos."
 	if offer.EncoderBytes > 0 {
 		hint += " That adds " + units.Bytes(offer.EncoderBytes) + " to the download."
 	}
 	answer := look.NewSegments([]string{"Yes", "No"}, func(i int) {
 		s.alter(func(to *settings.Settings) { to.Engine.Vision = []options.Vision{"", options.VisionOff}[i] })
 	})
-	if answer.Choose(1); s.wantsImages() {
+	if answer.Choose(1); s.wantsPictures() {
 		answer.Choose(0)
 	}
-	return question(title, hint, answer.Box)
+	return question("Pictures", hint, answer.Box)
 }
 
 // contextQuestion is here because the context is the first thing to lower when a model is too large.
-func (s *setup) contextQuestion() *look.Box {
-	sizes := []int{0, 8 << 10, 32 << 10, 128 << 10, 256 << 10}
-	answer := look.NewSegments([]string{"Auto", "8K", "32K", "128K", "256K"}, func(i int) {
+func (s *setup) contextQuestion(offer installer.Offer) *look.Box {
+	sizes, captions := contextChoices(offer.TrainedTokens), []string{"Auto"}
+	for _, size := range sizes[1:] {
+		captions = append(captions, fmt.Sprintf("%dK", size>>10))
+	}
+	answer := look.NewSegments(captions, func(i int) {
 		s.alter(func(to *settings.Settings) { to.Engine.ContextTokens = sizes[i] })
 	})
-	for i, size := range sizes {
-		if size == s.draft.Engine.ContextTokens {
-			answer.Choose(i)
-		}
+	if i := slices.Index(sizes, s.draft.Engine.ContextTokens); i >= 0 {
+		answer.Choose(i)
 	}
-	hint := ""
-	if s.plan.ContextTokens > 0 {
-		hint = "Up to " + tokens(s.plan.ContextTokens) + " a chat."
+	hint := "How much of a chat the model keeps in mind."
+	if s.plan.ContextTokens > 0 && offer.Basis != installer.BySize {
+		hint = "It keeps " + tokens(s.plan.ContextTokens) + " of a chat in mind."
 	}
 	return question("Context", hint, answer.Box)
+}
+
+// contextChoices begin with 0 for Shale's choice, and end at what the model was made for, which is 0 if unknown.
+func contextChoices(trainedTokens int) []int {
+	sizes := []int{0}
+	for _, size := range []int{8 << 10, 32 << 10, 128 << 10, 256 << 10} {
+		if size = min(size, trainedTokens); size >= 1<<10 && !slices.Contains(sizes, size) {
+			sizes = append(sizes, size)
+		}
+	}
+	return sizes
 }
 
 // downloadBytes leaves out the runtime, which may have to be fetched too.
 func (s *setup) downloadBytes() int64 {
 	offer, _ := s.chosen()
-	if s.wantsImages() {
+	if s.wantsPictures() {
 		return offer.MissingBytes + offer.EncoderBytes
 	}
 	return offer.MissingBytes

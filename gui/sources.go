@@ -2,7 +2,6 @@ package gui
 
 import (
 	"context"
-	"strings"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/theme"
@@ -14,35 +13,17 @@ import (
 type sources struct {
 	content *look.Box
 	setup   *setup
-	name    *textEntry
+	finder  *finder
 	err     error // why the last import failed
 }
 
 func newSources(s *setup) *sources {
 	w := s.window
 	o := &sources{setup: s}
-	var hub *look.Box
-	o.name, hub = hubRow(w, o.use)
-	o.content = section("Another model", "Any GGUF on Hugging Face, or one on this computer, which is used where it is.", hub,
-		look.Wrap(8, 8,
-			look.NewButton(look.Outlined, "Choose a file…", theme.FileIcon(), func() { w.pickFile(".gguf", o.use) }),
-			look.NewButton(look.Outlined, "Choose a folder…", theme.FolderOpenIcon(), func() { w.pickFolder(o.use) }),
-			look.NewButton(look.Outlined, "Import from Strata…", theme.LoginIcon(), func() { w.pickFile(".json", o.importStrata) })))
+	o.finder = newFinder(w, o.use, o.use, func() { s.revise(s.draft) })
+	strata := look.NewButton(look.Outlined, "Import from Strata…", theme.LoginIcon(), func() { w.pickFile(".json", o.importStrata) })
+	o.content = section("Another model", "", o.finder.content(strata))
 	return o
-}
-
-// hubRow takes a Hugging Face name, and forgives the spaces and quotes that come with pasted text.
-func hubRow(w *Window, use func(name string)) (*textEntry, *look.Box) {
-	entry := newTextEntry(w, "owner/repository, or a link to a file")
-	submit := func() {
-		if name := strings.Trim(entry.Text, " \t\r\n\u00a0\ufeff\"'“”"); name != "" {
-			use(name)
-		} else {
-			w.window.Canvas().Focus(entry)
-		}
-	}
-	entry.OnSubmitted = func(string) { submit() }
-	return entry, look.Row(8, look.Grow(entry), look.NewButton(look.Outlined, "Look up", theme.SearchIcon(), submit))
 }
 
 // found offers the configs of Strata that are on this PC.
@@ -60,7 +41,7 @@ func (o *sources) found() *look.Box {
 func (o *sources) reset() { o.err = nil }
 
 func (o *sources) typing() bool {
-	return o.setup.step == choosing && o.setup.window.window.Canvas().Focused() == o.name
+	return o.setup.step == choosing && o.setup.window.window.Canvas().Focused() == o.finder.words
 }
 
 func (o *sources) use(ref string) {

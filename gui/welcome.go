@@ -53,10 +53,18 @@ func newOfferCard(l *loader, chooseOther func()) *offerCard {
 func (c *offerCard) update(now snapshot, ownModel bool) {
 	look.SetVisible(c.content, !ownModel && now.State == engine.Unloaded && !now.Suspended)
 	if model := now.inEffect.Model; model != "" {
-		c.text.SetText("Last used: " + filepath.Base(now.name(model)))
+		c.text.SetText("Last used: " + lastUsed(now, model))
 		c.accept.Set("Load", nil)
 	} else {
 		c.text.SetText("Setup finds one that fits this PC.")
 		c.accept.Set("Set up", nil)
 	}
+}
+
+// lastUsed names a model that is gone without its folders.
+func lastUsed(now snapshot, id string) string {
+	if name := now.name(id); name != id {
+		return name
+	}
+	return filepath.Base(id)
 }

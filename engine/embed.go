@@ -122,10 +122,10 @@ func (j EmbedJob) tokenize() (texts [][]llama.Token, err error) {
 
 // withEmbedder is for the work on one text, so that neither an unload nor another request waits for long.
 func (m *Model) withEmbedder(ctx context.Context, use func(*embed.Embedder) error) error {
-	if err := m.lanes.small.Acquire(ctx, 1); err != nil {
+	if err := m.limiter.small.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer m.lanes.small.Release(1)
+	defer m.limiter.small.Release(1)
 	return m.holdVocabulary(func() error { return use(m.embedder) })
 }
 

@@ -29,15 +29,17 @@ const (
 	largePixels    = 32_000_000
 )
 
-// lanes bound how many prompts are made at once. Large ones have their own, so that no small one waits for them.
-type lanes struct{ small, large *semaphore.Weighted }
+// promptLimiter bounds how many prompts are made at once. Large ones count apart, so that no small one waits for them.
+type promptLimiter struct{ small, large *semaphore.Weighted }
 
-func newLanes() lanes { return lanes{small: semaphore.NewWeighted(2), large: semaphore.NewWeighted(1)} }
+func newPromptLimiter() promptLimiter {
+	return promptLimiter{small: semaphore.NewWeighted(2), large: semaphore.NewWeighted(1)}
+}
 
 func (m *Model) textLimit() int { return max(leastTextLimit, mostBytesPerToken*m.info.ContextTokens) }
 
-// enterLane refuses a request that is past the limits, or waits until its prompt may be made.
-func (m *Model) enterLane(ctx context.Context, r Request) (leave func(), err error) {
+// admitPrompt refuses a request that is past the limits, or waits until its prompt may be made.
+func (m *Model) admitPrompt(ctx context.Context, r Request) (leave func(), err error) {
 	size := textBytes(r)
 	if size > m.textLimit() {
 		return nil, m.tooLongToCount(m.info.ContextTokens)
@@ -50,14 +52,14 @@ func (m *Model) enterLane(ctx context.Context, r Request) (leave func(), err err
 		return nil, fault.New(fault.TooLong, "The conversation's pictures have %s megapixels, and the limit is %s.",
 			units.Count(int(pixels/1e6)), units.Count(int(mostPixels/1e6))).Fix("Scale them down, or start a new chat.")
 	}
-	lane := m.lanes.small
+	places := m.limiter.small
 	if size > largeTextBytes || pixels > largePixels {
-		lane = m.lanes.large
+		places = m.limiter.large
 	}
-	if err := lane.Acquire(ctx, 1); err != nil {
+	if err := places.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	return func() { lane.Release(1) }, nil
+	return func() { places.Release(1) }, nil
 }
 
 func (m *Model) tooLongToCount(moreThanTokens int) error {

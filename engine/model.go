@@ -37,7 +37,7 @@ type Model struct {
 	resizer *resizer
 
 	template  *chat.Template
-	lanes     lanes
+	limiter   promptLimiter
 	documents document.Memo
 	rules     normalizer
 	sampling  sample.Options             // as the file recommends
@@ -60,7 +60,7 @@ type Model struct {
 }
 
 func newModel(config Config, files modelfile.Set) *Model {
-	m := &Model{config: config, files: files, lanes: newLanes(), changed: make(chan struct{}, 1)}
+	m := &Model{config: config, files: files, limiter: newPromptLimiter(), changed: make(chan struct{}, 1)}
 	m.pieces = sync.OnceValue(func() *grammar.Vocabulary { return orderPieces(m.weights.Vocabulary, m.rules.MoreEnds) })
 	m.alive, m.retire = context.WithCancel(context.Background())
 	return m

@@ -114,10 +114,10 @@ func (m *Model) inLane(ctx context.Context, r Request, work func(context.Context
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.alive, cancel)()
-	r.Messages, err = m.documents.Expand(ctx, r.Messages, m.encoder != nil) // outside the lanes, which a slow PDF would hold
+	r.Messages, err = m.documents.Expand(ctx, r.Messages, m.encoder != nil) // before admitPrompt, whose place a slow PDF would hold
 	var leave func()
 	if err == nil {
-		leave, err = m.enterLane(ctx, r)
+		leave, err = m.admitPrompt(ctx, r)
 	}
 	if err == nil {
 		defer leave()

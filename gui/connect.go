@@ -52,11 +52,11 @@ func newConnectPage(w *Window) *connectPage {
 	}
 	p.choice = look.NewSegments(append(names, "Other app"), func(i int) {
 		p.choose(i)
-		p.ask(agents.Wish{})
+		p.ask(agents.Request{})
 	})
-	p.write = look.NewButton(look.Primary, "Write", nil, func() { p.ask(agents.Wish{Write: true}) })
-	p.undo = look.NewButton(look.Outlined, "Undo", nil, func() { p.ask(agents.Wish{Undo: true}) })
-	p.check = look.NewButton(look.Outlined, "Check", nil, func() { p.ask(agents.Wish{Check: p.stop == nil}) })
+	p.write = look.NewButton(look.Primary, "Write", nil, func() { p.ask(agents.Request{Write: true}) })
+	p.undo = look.NewButton(look.Outlined, "Undo", nil, func() { p.ask(agents.Request{Undo: true}) })
+	p.check = look.NewButton(look.Outlined, "Check", nil, func() { p.ask(agents.Request{Check: p.stop == nil}) })
 	about := titled("Use Shale from a coding agent", "Write adds the settings to the agent's own file, and Undo takes them out again. Check tries a prompt and a tool call.")
 	p.actions = look.Column(8, look.Row(16, look.Grow(about), look.Row(8, p.check, p.undo, p.write)), p.outcome.Box).Card()
 	p.choose(0)
@@ -95,17 +95,17 @@ func (p *connectPage) follow(now snapshot) {
 	facts := connectFacts{now.apiURL, now.inEffect.API.Key, now.Model.ID, now.inEffect.Model, now.Model.ContextTokens, now.loaded()}
 	if facts.url = cmp.Or(facts.url, "none"); facts != p.shown && p.stop == nil {
 		p.shown = facts
-		p.send(agents.Wish{})
+		p.send(agents.Request{})
 	}
 }
 
 // ask acts on a click, which ends a check and clears what the last click led to.
-func (p *connectPage) ask(wish agents.Wish) {
+func (p *connectPage) ask(request agents.Request) {
 	if p.stop != nil {
 		p.stop()
 	}
 	p.checking(nil)
-	p.send(wish)
+	p.send(request)
 	p.window.redraw()
 }
 
@@ -121,30 +121,30 @@ func (p *connectPage) checking(stop context.CancelFunc) {
 	}
 }
 
-func (p *connectPage) send(wish agents.Wish) {
+func (p *connectPage) send(request agents.Request) {
 	w := p.window
 	ctx, stop := context.WithCancel(w.ctx)
-	if wish.Agent = p.agent.ID; wish.Check {
+	if request.Agent = p.agent.ID; request.Check {
 		p.checking(stop)
 	}
 	p.asked++
 	number := p.asked
 	w.ask(func() func() {
 		defer stop()
-		got, err := w.backend.Connect(ctx, wish)
+		got, err := w.backend.Connect(ctx, request)
 		return func() {
-			if number == p.asked || (wish.Write || wish.Undo) && wish.Agent == p.agent.ID {
-				p.show(wish, got, err)
+			if number == p.asked || (request.Write || request.Undo) && request.Agent == p.agent.ID {
+				p.show(request, got, err)
 			}
 		}
 	})
 }
 
-func (p *connectPage) show(wish agents.Wish, got agents.Connection, err error) {
-	if wish.Check {
+func (p *connectPage) show(request agents.Request, got agents.Connection, err error) {
+	if request.Check {
 		p.checking(nil)
 	}
-	if err != nil && wish.Agent == agents.OtherID {
+	if err != nil && request.Agent == agents.OtherID {
 		p.file.SetChildren(warnings([]string{err.Error()}))
 		return
 	}

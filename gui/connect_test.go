@@ -14,13 +14,13 @@ import (
 )
 
 // Connect is the real one, on a Shale that cannot be reached. A check first waits for the test.
-func (b *fakeBackend) Connect(ctx context.Context, wish agents.Wish) (agents.Connection, error) {
-	if wish.Check {
+func (b *fakeBackend) Connect(ctx context.Context, request agents.Request) (agents.Connection, error) {
+	if request.Check {
 		if err := b.ending(ctx); err != nil {
 			return agents.Connection{}, err
 		}
 	}
-	return agents.Connect(ctx, agents.Server{URL: "http://127.0.0.1:8080", Model: starterID, ContextTokens: 8192, Key: b.InEffect().API.Key}, wish)
+	return agents.Connect(ctx, agents.Server{URL: "http://127.0.0.1:8080", Model: starterID, ContextTokens: 8192, Key: b.InEffect().API.Key}, request)
 }
 
 func (b *fakeBackend) Refusals() []refusal.Record { return b.refused.Records() }

@@ -22,17 +22,17 @@ func connectCommand() *cobra.Command {
 		Short: "Show, write or try the settings that point a coding agent at Shale",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: withApp(flags, func(cmd *cobra.Command, a *app.App, args []string) error {
-			out, wish := cmd.OutOrStdout(), agents.Wish{Agent: strings.Join(args, ""), Write: write, Undo: undo, Check: check}
+			out, request := cmd.OutOrStdout(), agents.Request{Agent: strings.Join(args, ""), Write: write, Undo: undo, Check: check}
 			if check && terminal.IsTerminal(cmd.ErrOrStderr()) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "Asking the model...")
 			}
-			got, err := a.Setup.ConnectAgents(cmd.Context(), wish, 0)
+			got, err := a.Setup.ConnectAgents(cmd.Context(), request, 0)
 			switch {
 			case err != nil:
 			case asJSON:
 				err = printJSON(out, got)
 			default:
-				printConnection(out, got, wish)
+				printConnection(out, got, request)
 			}
 			if err == nil && !got.Passed() {
 				return exitCode(exitFailed)
@@ -48,12 +48,12 @@ func connectCommand() *cobra.Command {
 	return cmd
 }
 
-func printConnection(w io.Writer, c agents.Connection, wish agents.Wish) {
+func printConnection(w io.Writer, c agents.Connection, request agents.Request) {
 	if c.Other != nil {
 		printOther(w, *c.Other)
 	}
 	for _, a := range c.Agents {
-		if !wish.Write && !wish.Undo && !wish.Check {
+		if !request.Write && !request.Undo && !request.Check {
 			fmt.Fprintf(w, "%s, in %s:\n\n%s\n", a.Name, a.Path, a.Text)
 		}
 		switch {

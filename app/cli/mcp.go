@@ -47,8 +47,8 @@ func (s mcpService) Find(ctx context.Context) (agents.Server, error) {
 
 func (s mcpService) client() client.Client { return clientOf(s.app.Settings.InEffect().API) }
 
-func (s mcpService) Connect(ctx context.Context, wish agents.Wish) (agents.Connection, error) {
-	return s.app.Setup.ConnectAgents(ctx, wish, 0)
+func (s mcpService) Connect(ctx context.Context, request agents.Request) (agents.Connection, error) {
+	return s.app.Setup.ConnectAgents(ctx, request, 0)
 }
 
 func (s mcpService) Status(ctx context.Context) (mcp.Status, error) {

@@ -66,8 +66,8 @@ func (b windowBackend) VerifyModel(ctx context.Context, id string, t *download.T
 	return err
 }
 
-func (b windowBackend) Connect(ctx context.Context, wish agents.Wish) (agents.Connection, error) {
-	return b.ConnectAgents(ctx, wish, b.daemon.listener.server.Port())
+func (b windowBackend) Connect(ctx context.Context, request agents.Request) (agents.Connection, error) {
+	return b.ConnectAgents(ctx, request, b.daemon.listener.server.Port())
 }
 
 func (b windowBackend) Refusals() []refusal.Record { return b.daemon.listener.server.Refusals() }

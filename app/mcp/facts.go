@@ -161,7 +161,7 @@ type connectResult struct {
 }
 
 func (t *tools) connect(ctx context.Context, in connectArguments, _ notify) (r connectResult, err error) {
-	if r.Connection, err = t.backend.Connect(ctx, agents.Wish{Agent: in.App, Write: in.Write, Undo: in.Undo, Check: in.Check, HideKey: true}); err != nil {
+	if r.Connection, err = t.backend.Connect(ctx, agents.Request{Agent: in.App, Write: in.Write, Undo: in.Undo, Check: in.Check, HideKey: true}); err != nil {
 		return r, err
 	}
 	r.Summary = fmt.Sprintf("The API is at %s/v1.", r.Server.URL)

@@ -27,7 +27,7 @@ type Backend interface {
 	Plan(ctx context.Context, flags []string) (model, plan string, err error)
 	// Launch says how to serve a model, or for "" the stored one. It fails if that would begin a download.
 	Launch(ctx context.Context, model string) (Launch, error)
-	Connect(ctx context.Context, wish agents.Wish) (agents.Connection, error)
+	Connect(ctx context.Context, request agents.Request) (agents.Connection, error)
 }
 
 // Status is what a running Shale is doing.

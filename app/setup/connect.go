@@ -10,15 +10,15 @@ import (
 )
 
 // ConnectAgents shows, writes, undoes or checks the settings of coding agents. ownPort is 0 unless this process serves the API.
-func (s *Setup) ConnectAgents(ctx context.Context, wish agents.Wish, ownPort int) (agents.Connection, error) {
+func (s *Setup) ConnectAgents(ctx context.Context, request agents.Request, ownPort int) (agents.Connection, error) {
 	server, err := s.describeServer(ctx, ownPort)
 	if err != nil {
 		return agents.Connection{}, err
 	}
-	if wish.Write && s.settings.SettingsErr() != nil { // the port and the key may be what cannot be read
+	if request.Write && s.settings.SettingsErr() != nil { // the port and the key may be what cannot be read
 		return agents.Connection{}, s.settings.SettingsErr()
 	}
-	return agents.Connect(ctx, server, wish)
+	return agents.Connect(ctx, server, request)
 }
 
 // describeServer describes the running Shale, which may be this process, or else the one that the settings would start.

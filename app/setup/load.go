@@ -11,15 +11,15 @@ import (
 	"shale/internal/fault"
 )
 
-// wish is a load as it was asked for.
-type wish struct {
+// loadRequest is a load as it was asked for.
+type loadRequest struct {
 	ref   string
 	store bool               // the model becomes the stored default once it has loaded
 	draft *settings.Settings // the choices of a setup, which are stored with it
 }
 
 type failedLoad struct {
-	wish
+	loadRequest
 	err error
 }
 
@@ -29,9 +29,9 @@ type failedLoad struct {
 func (s *Setup) Load(ctx context.Context, ref string) error {
 	if ref == "" {
 		s.pool.FollowSettings()
-		return s.begin(ctx, wish{ref: cmp.Or(s.pool.NextDefault(), Starter)}).run()
+		return s.begin(ctx, loadRequest{ref: cmp.Or(s.pool.NextDefault(), Starter)}).run()
 	}
-	return s.begin(ctx, wish{ref: ref, store: true}).run()
+	return s.begin(ctx, loadRequest{ref: ref, store: true}).run()
 }
 
 // Install ends a setup. It is a Load of the draft's model that first chooses and tests a runtime, and stores the draft.
@@ -39,28 +39,28 @@ func (s *Setup) Install(ctx context.Context, draft settings.Settings) error {
 	if err := s.settings.Check(draft); err != nil {
 		return err
 	}
-	return s.begin(ctx, wish{ref: cmp.Or(draft.Model, Starter), store: true, draft: new(draft.Clone())}).run()
+	return s.begin(ctx, loadRequest{ref: cmp.Or(draft.Model, Starter), store: true, draft: new(draft.Clone())}).run()
 }
 
 // Retry repeats the load or the setup whose failure the pool shows.
 func (s *Setup) Retry(ctx context.Context) error {
 	if last := s.failed.Load(); last != nil && errors.Is(s.pool.Stats().Err, last.err) {
-		return s.begin(ctx, last.wish).run()
+		return s.begin(ctx, last.loadRequest).run()
 	}
 	return s.Load(ctx, "")
 }
 
 // Start begins the first load of a process, which stores nothing. It returns once requests wait for that load.
 func (s *Setup) Start(ctx context.Context, ref string) (ended <-chan error) {
-	l := s.begin(ctx, wish{ref: ref})
+	l := s.begin(ctx, loadRequest{ref: ref})
 	result := make(chan error, 1)
 	go func() { result <- l.run() }()
 	return result
 }
 
-// loading is one wish under way.
+// loading is a loadRequest under way.
 type loading struct {
-	wish
+	loadRequest
 	setup  *Setup
 	ctx    context.Context
 	jobCtx context.Context // also ends when the download alone is cancelled
@@ -74,9 +74,9 @@ type loading struct {
 	notes   []string
 }
 
-func (s *Setup) begin(ctx context.Context, w wish) *loading {
-	l := &loading{wish: w, setup: s, ctx: ctx, base: s.settings.Settings()}
-	l.ref = s.library.Resolve(w.ref)
+func (s *Setup) begin(ctx context.Context, r loadRequest) *loading {
+	l := &loading{loadRequest: r, setup: s, ctx: ctx, base: s.settings.Settings()}
+	l.ref = s.library.Resolve(r.ref)
 	l.jobCtx, l.job = s.library.Store().Begin(ctx, l.ref)
 	l.change = s.pool.BeginSwitch(l.ref, l.job)
 	return l
@@ -85,7 +85,7 @@ func (s *Setup) begin(ctx context.Context, w wish) *loading {
 func (l *loading) run() (err error) {
 	defer func() {
 		if err != nil {
-			l.setup.failed.Store(&failedLoad{wish: l.wish, err: err})
+			l.setup.failed.Store(&failedLoad{loadRequest: l.loadRequest, err: err})
 		}
 	}()
 	spec, err := l.fetch(l.jobCtx)

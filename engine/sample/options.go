@@ -1,7 +1,7 @@
 // Package sample picks the next token from a row of logits.
 package sample
 
-// Options are a request's sampling wishes. A nil field takes the model's default.
+// Options are a request's sampling choices. A nil field takes the model's default.
 type Options struct {
 	Temperature      *float64 // 0 is greedy
 	TopP             *float64

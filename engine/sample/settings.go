@@ -40,8 +40,8 @@ func Defaults(architecture string, thinking bool, stored Options) Settings {
 // Validate returns a fault.Invalid for the first option that is out of range.
 func (o Options) Validate() error {
 	for _, f := range o.fields(&Settings{}) {
-		if f.wish != nil && !f.valid() {
-			return fault.New(fault.Invalid, "The sampling option %s cannot be %v.", f.name, *f.wish).
+		if f.asked != nil && !f.valid() {
+			return fault.New(fault.Invalid, "The sampling option %s cannot be %v.", f.name, *f.asked).
 				Fix("Use a value from %v to %v, or leave it out.", f.least, f.most)
 		}
 	}
@@ -61,8 +61,8 @@ func (o Options) Validate() error {
 // with returns s changed by the valid options of o.
 func (s Settings) with(o Options) Settings {
 	for _, f := range o.fields(&s) {
-		if f.wish != nil && f.valid() {
-			*f.setting = *f.wish
+		if f.asked != nil && f.valid() {
+			*f.setting = *f.asked
 		}
 	}
 	if o.TopK != nil && *o.TopK >= 0 {
@@ -73,9 +73,9 @@ func (s Settings) with(o Options) Settings {
 
 // field ties an option to its setting and its range.
 type field struct {
-	name          string
-	wish, setting *float64
-	least, most   float64
+	name           string
+	asked, setting *float64
+	least, most    float64
 }
 
 func (o Options) fields(s *Settings) []field {
@@ -89,4 +89,6 @@ func (o Options) fields(s *Settings) []field {
 	}
 }
 
-func (f field) valid() bool { return !math.IsNaN(*f.wish) && *f.wish >= f.least && *f.wish <= f.most }
+func (f field) valid() bool {
+	return !math.IsNaN(*f.asked) && *f.asked >= f.least && *f.asked <= f.most
+}

@@ -9,8 +9,8 @@ import (
 
 // Connector points coding agents and other apps at Shale.
 type Connector interface {
-	// Connect shows the agents' settings, and writes, undoes or checks them if that is wished. A check waits for the model.
-	Connect(ctx context.Context, wish agents.Wish) (agents.Connection, error)
+	// Connect shows the agents' settings, and writes, undoes or checks them if that is asked for. A check waits for the model.
+	Connect(ctx context.Context, request agents.Request) (agents.Connection, error)
 	// Refusals lists the latest requests that the API has turned away, newest first. It is cheap enough to poll.
 	Refusals() []refusal.Record
 }

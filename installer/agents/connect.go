@@ -8,8 +8,8 @@ import (
 	"shale/internal/fault"
 )
 
-// Wish says what Connect does beyond showing the settings.
-type Wish struct {
+// Request says what Connect does beyond showing the settings.
+type Request struct {
 	Agent              string // empty for all; or OtherID
 	Write, Undo, Check bool
 	HideKey            bool // from the settings that are shown
@@ -22,7 +22,7 @@ type Connection struct {
 	Other  *Other   `json:"other,omitempty"` // in their place, for OtherID
 }
 
-// Report is an agent's setup, after what was wished.
+// Report is an agent's setup, after what was asked for.
 type Report struct {
 	Setup
 	Outcome *Outcome `json:"write,omitempty"`
@@ -35,26 +35,26 @@ func (c Connection) Passed() bool {
 }
 
 // Connect is what every front end calls. A check that fails is in the report, and is no error.
-func Connect(ctx context.Context, s Server, wish Wish) (Connection, error) {
+func Connect(ctx context.Context, s Server, request Request) (Connection, error) {
 	c, shown := Connection{Server: s}, s
-	if wish.HideKey {
+	if request.HideKey {
 		shown = s.WithoutKey()
 	}
-	chosen, err := wish.agents()
+	chosen, err := request.agents()
 	if err != nil {
 		return c, err
 	}
-	if wish.Agent == OtherID {
+	if request.Agent == OtherID {
 		c.Other = new(shown.Other(runtime.GOOS))
 	}
 	for _, a := range chosen {
 		var r Report
-		if r.Outcome, err = a.change(s, wish); err != nil {
+		if r.Outcome, err = a.change(s, request); err != nil {
 			return c, err
 		}
 		r.Setup = a.Setup(s)
 		r.Text = a.Text(shown)
-		if wish.Check {
+		if request.Check {
 			r.Steps = a.Check(ctx, s)
 		}
 		c.Agents = append(c.Agents, r)
@@ -62,34 +62,34 @@ func Connect(ctx context.Context, s Server, wish Wish) (Connection, error) {
 	return c, ctx.Err()
 }
 
-// agents lists those that a wish is about, or says why it cannot be granted.
-func (w Wish) agents() ([]Agent, error) {
-	changes := w.Write || w.Undo
+// agents lists those that a request is about, or says why it cannot be met.
+func (r Request) agents() ([]Agent, error) {
+	changes := r.Write || r.Undo
 	switch {
-	case w.Write && w.Undo:
+	case r.Write && r.Undo:
 		return nil, fault.New(fault.Invalid, "Settings cannot be written and undone at once.").Fix("Ask for one of the two.")
-	case w.Agent == OtherID && (changes || w.Check):
+	case r.Agent == OtherID && (changes || r.Check):
 		return nil, fault.New(fault.Invalid, "Shale does not know another app's settings, so it can only show what to type there.").
 			Fix("Run `shale connect other` alone.")
-	case w.Agent == OtherID:
+	case r.Agent == OtherID:
 		return nil, nil
-	case w.Agent == "" && changes:
+	case r.Agent == "" && changes:
 		return nil, fault.New(fault.Invalid, "Shale changes the settings of one agent at a time.").Fix("Name it, as in `shale connect claude --write`.")
-	case w.Agent == "":
+	case r.Agent == "":
 		return All(), nil
 	}
-	a, err := Find(w.Agent)
+	a, err := Find(r.Agent)
 	return []Agent{a}, err
 }
 
-// change has no outcome unless a write or an undo is wished.
-func (a Agent) change(s Server, wish Wish) (outcome *Outcome, err error) {
+// change has no outcome unless a write or an undo is asked for.
+func (a Agent) change(s Server, request Request) (outcome *Outcome, err error) {
 	var done Outcome
 	switch {
-	case wish.Write:
+	case request.Write:
 		done, err = a.Write(s)
 		outcome = &done
-	case wish.Undo:
+	case request.Undo:
 		done, err = a.Undo()
 		outcome = &done
 	}

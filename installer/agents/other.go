@@ -7,7 +7,7 @@ import (
 	"unicode/utf16"
 )
 
-// OtherID names, in a Wish, any app whose settings Shale does not know.
+// OtherID names, in a Request, any app whose settings Shale does not know.
 const OtherID = "other"
 
 // hiddenKey stands for the key in settings that are shown.

@@ -38,6 +38,9 @@ func (l *loader) calibrates() bool { return l.plan.Strategy == plan.Tier && l.co
 func (l *loader) calibrationPath() string {
 	p := l.plan
 	setting := fmt.Sprint(llama.Version, l.lib.CPU.Description, llama.Cores(), l.options.Threads, p.Mapped(), p.KVInRAM, p.CacheBytes > 0)
+	if p.NeedsTier() {
+		setting += "tier"
+	}
 	for _, part := range p.Parts {
 		setting += fmt.Sprint(part.Card, runner.Find(l.cards, part.Card).Backend, part.CacheBytes/(2*units.GiB), part.UnpinnedBytes/(8*units.GiB))
 	}
@@ -73,8 +76,8 @@ func (l *loader) calibrate(ctx context.Context, m *Model, o *runner.Options) err
 		return nil //nolint:nilerr // the real start falls back or fails, and says why
 	}
 	c := calibration{Measured: time.Now(), Strategy: plan.Tier, Tunings: r.Tier.Tunings()}
-	// The other strategies need one card and pinned experts, and a cache that the user asked for is not put to the test.
-	if p := l.plan; len(p.Parts) > 1 || p.Mapped() || p.CacheBytes > 0 {
+	// The other strategies need one card and pinned experts, and a cache or a context that the user asked for is not put to the test.
+	if p := l.plan; len(p.Parts) > 1 || p.Mapped() || p.CacheBytes > 0 || p.NeedsTier() {
 		r.Close()
 	} else {
 		share := float64(r.AllMemory().CacheBytes) / float64(l.footprint.ExpertBytes)

@@ -103,7 +103,7 @@ func (m *Model) Info() Info {
 
 // Stats returns a snapshot. It waits for neither the model nor the disk, also after Close.
 func (m *Model) Stats() Stats {
-	s := Stats{State: Ready, Model: m.Info(), Files: m.files, Experts: m.experts(), Vision: m.encoder.stats(), Prompts: m.promptStats()}
+	s := Stats{State: Ready, Model: m.Info(), Files: m.files, Experts: m.experts(), KV: m.kvUse(), Vision: m.encoder.stats(), Prompts: m.promptStats()}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s.Outage = m.outage
@@ -127,6 +127,20 @@ func (m *Model) experts() Experts {
 	}
 	s := m.runner.Tier.Stats()
 	return Experts{Slots: s.Slots, Filled: s.Filled, Hits: s.Hits, Copied: s.Copied, Computed: s.Computed, Layers: s.Layers, PerLayer: s.Experts}
+}
+
+func (m *Model) kvUse() KVUse {
+	extent := m.runner.Extent()
+	kv := KVUse{Tokens: extent.Tokens}
+	if len(m.info.Devices) > 0 {
+		kv.Place = extent.KV
+	}
+	if m.runner.Tier != nil {
+		s := m.runner.Tier.Stats()
+		kv.Reads = s.KVReads
+		kv.Hits = s.KVHits
+	}
+	return kv
 }
 
 func (m *Model) promptStats() PromptCache {

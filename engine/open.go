@@ -81,7 +81,7 @@ func (l *loader) load(ctx context.Context, m *Model) (err error) {
 	if l.plan.Embeds {
 		return l.loadEmbedder(ctx, m)
 	}
-	runnerOptions := runner.Options{Threads: l.options.Threads}
+	runnerOptions := runner.Options{Threads: l.options.Threads, FreeRAM: l.config.FreeRAM}
 	known, stored := l.readCalibration()
 	if stored {
 		l.apply(known, &runnerOptions)

@@ -133,7 +133,7 @@ func (p *Prompts) remove(m *Model) {
 // openCache starts the prompt cache of a model that has just been loaded.
 func (l *loader) openCache(m *Model) *prefix.Cache {
 	free, _ := l.config.FreeRAM() // the load has just read it; without a reading, nothing is kept in RAM
-	o := prefix.Options{UsualRAMBytes: min(max(free, 0)/3, mostPromptRAM)}
+	o := prefix.Options{UsualRAMBytes: min(max(free-l.plan.RAM.GrowthBytes, 0)/3, mostPromptRAM)}
 	if l.plan.Mapped() {
 		o.UsualRAMBytes = min(o.UsualRAMBytes, lowPromptRAM)
 	}

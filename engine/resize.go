@@ -35,14 +35,14 @@ type resizer struct {
 
 func newResizer(m *Model, p plan.Plan, o options.Engine) *resizer {
 	r := &resizer{model: m, cards: m.weights.Cards}
+	m.runner.Moved = r.publish
 	// A cache that the user has sized stays so, and so does one on a card whose reading the user has overruled.
 	if o.CacheBytes > 0 || o.FreeBytes > 0 {
 		return r
 	}
 	for i, tier := range m.runner.Tier {
 		r.sizers = append(r.sizers, runner.CacheSizer{
-			FullBytes: m.runner.Memory(i).CacheBytes, LeastBytes: tier.SmallestBytes(),
-			ReserveBytes: p.Parts[i].ReserveBytes, KeepBytes: p.Parts[i].EncoderBytes,
+			LeastBytes: tier.SmallestBytes(), ReserveBytes: p.Parts[i].ReserveBytes, KeepBytes: p.Parts[i].EncoderBytes,
 		})
 	}
 	return r
@@ -78,15 +78,22 @@ func (r *resizer) betweenPasses(f func() error) {
 }
 
 func (r *resizer) followCards(now time.Time) {
+	extent := r.model.runner.Extent()
 	for i, free := range r.freeBytes() {
 		has := r.model.runner.Tier[i].Stats().CacheBytes
+		r.sizers[i].FullBytes = extent.FullCacheBytes[i]
 		want := r.sizers[i].Size(now, has, free)
 		if r.paused.Load() > 0 {
 			want = min(want, has)
 		}
 		switch {
 		case max(want-has, has-want) > units.MiB || r.full.Load(): // laying out a cache rounds its size
-			r.betweenPasses(func() error { return r.resizeCache(i, want) })
+			r.betweenPasses(func() error {
+				if r.model.runner.Extent() != extent { // the card was read while the context changed its size
+					return nil
+				}
+				return r.resizeCache(i, want)
+			})
 		case has != r.model.shown.Load().Devices[i].CacheBytes: // it could not take back all that it had lent to a prompt
 			r.betweenPasses(func() error {
 				r.publish()
@@ -128,14 +135,16 @@ func (r *resizer) freeBytes() []int64 {
 	return free
 }
 
-// publish shows the caches' new sizes. It runs between passes, and holds no lock.
+// publish shows the new sizes of the caches and the context. It runs between passes, and holds no lock.
 func (r *resizer) publish() {
 	m := r.model
 	info := m.Info()
 	info.Notes = slices.Clone(m.info.Notes)
-	for i := range r.sizers {
-		d, fullBytes := &info.Devices[i], r.sizers[i].FullBytes
-		d.CacheBytes = m.runner.Memory(i).CacheBytes
+	for i, fullBytes := range m.runner.Extent().FullCacheBytes {
+		d, memory := &info.Devices[i], m.runner.Memory(i)
+		d.KVBytes = memory.KVBytes
+		d.ComputeBytes = memory.ComputeBytes
+		d.CacheBytes = memory.CacheBytes
 		slog.Info("the expert cache was resized", "card", d.Name, "bytes", d.CacheBytes)
 		if d.CacheBytes < fullBytes*9/10 {
 			info.Notes = append(info.Notes, fmt.Sprintf("Another program or model needs memory on %s, so the expert cache has %s of its %s until that is free again.",
@@ -150,7 +159,7 @@ func (m *Model) SpareBytes(cardKey string) int64 {
 	devices := m.shown.Load().Devices
 	for i := range m.resizer.sizers {
 		if s := &m.resizer.sizers[i]; devices[i].Key == cardKey {
-			kept := max(s.LeastBytes, int64(keptForNeighbour*float64(s.FullBytes)))
+			kept := max(s.LeastBytes, int64(keptForNeighbour*float64(m.runner.Extent().FullCacheBytes[i])))
 			return max(devices[i].CacheBytes-kept, 0)
 		}
 	}

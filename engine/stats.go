@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"shale/engine/modelfile"
+	"shale/engine/plan"
 	"shale/engine/sched"
 )
 
@@ -31,6 +32,7 @@ type Stats struct {
 	Prompts PromptCache
 	Vision  VisionStats
 	Experts Experts
+	KV      KVUse
 
 	// A Model knows nothing of the rest, which the pool of models adds.
 
@@ -40,6 +42,22 @@ type Stats struct {
 	Totals    Totals   // of all models
 	History   []Record // the latest requests to any model, newest first
 	Others    []Stats  // the other models that are loaded or loading, without Totals and History
+}
+
+// KVUse describes a loaded model's KV as it is now.
+type KVUse struct {
+	Tokens int          // that it has memory for; a context that grows has fewer than its window until they are needed
+	Place  plan.KVPlace // empty on the CPU
+	// Since the load: the cells of a streamed KV that attention has read for replies, and those of them that were on the card.
+	Reads, Hits int64
+}
+
+// HitRate is the share of a streamed KV's reads that the card served. It is not known before the first.
+func (kv KVUse) HitRate() (share float64, known bool) {
+	if kv.Reads == 0 {
+		return 0, false
+	}
+	return float64(kv.Hits) / float64(kv.Reads), true
 }
 
 // Loaded reports whether the model is ready for requests.

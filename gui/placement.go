@@ -51,7 +51,7 @@ func placement(p plan.Plan, cardName func(key string) string, detailed bool) *lo
 	}
 	ram := p.RAM
 	uses := model(use{"Weights", ram.WeightBytes, look.Weights}, use{"Experts", ram.ExpertBytes, look.ExpertsInRAM})
-	uses = append(uses, contextUse(ram.KVBytes), picturesUse(ram.EncoderBytes), workUse(ram.ComputeBytes), use{"Shared with the card", ram.CardBytes, look.Line})
+	uses = append(uses, contextUse(ram.KVBytes+ram.GrowthBytes), picturesUse(ram.EncoderBytes), workUse(ram.ComputeBytes), use{"Shared with the card", ram.CardBytes, look.Line})
 	rows = append(rows, room("RAM", "", ram.BudgetBytes, uses...))
 	if p.Disk.ExpertBytes > 0 || p.Disk.TableBytes > 0 && detailed {
 		uses := model(use{"Experts", p.Disk.ExpertBytes, look.ExpertsInRAM}, use{"N-gram table", p.Disk.TableBytes, look.Weights})

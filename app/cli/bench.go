@@ -74,6 +74,7 @@ func benchCommand() *cobra.Command {
 	flags.IntVar(&o.Rounds, "rounds", 3, "rounds to take the median of")
 	flags.IntVar(&o.Tokens, "tokens", 192, "timed tokens of each decode; 0 skips decoding")
 	flags.IntSliceVar(&o.PromptTokens, "prompt", []int{64, 8192}, "lengths of the prompts to time; 0 times none")
+	flags.IntSliceVar(&o.Depths, "depth", nil, "also time decoding and the prompt in a conversation of each of these lengths, in tokens")
 	flags.IntSliceVar(&o.Chunks, "chunk", []int{4096, 8192, 12288, 16384}, "chunk sizes for llama.cpp to try on a prompt of more than 1,024 tokens")
 	flags.IntVar(&o.Load.Threads, "threads", 0, "CPU threads (default: chosen for this PC)")
 	flags.BoolVar(&asJSON, "json", false, "print the report as JSON")

@@ -101,7 +101,8 @@ func (r planReport) print(w io.Writer) {
 	ram := r.RAM
 	printUses(w, fmt.Sprintf("RAM: %s of %s free", units.Bytes(ram.UsedBytes()), units.Bytes(r.PC.FreeRAMBytes)),
 		use{"Weights", ram.WeightBytes}, use{"Experts", ram.ExpertBytes}, use{"KV and state", ram.KVBytes},
-		use{"Compute", ram.ComputeBytes}, use{"Picture encoder", ram.EncoderBytes}, use{"Integrated GPU", ram.CardBytes})
+		use{"Compute", ram.ComputeBytes}, use{"A longer context", ram.GrowthBytes},
+		use{"Picture encoder", ram.EncoderBytes}, use{"Integrated GPU", ram.CardBytes})
 	printUses(w, "Read from disk", use{"Experts", r.Disk.ExpertBytes}, use{"N-gram table", r.Disk.TableBytes})
 
 	fmt.Fprintln(w, "\nWhy")

@@ -238,7 +238,7 @@ func (n newcomer) fitsInCaches(kept []tenant, machine plan.Machine) (shrink []sh
 func (n newcomer) asGood(p plan.Plan) bool {
 	a := n.alone
 	samePlaces := p.Strategy == a.Strategy && p.Experts == a.Experts && p.KVInRAM == a.KVInRAM && p.Encoder.Place == a.Encoder.Place
-	sameAbilities := p.ContextTokens == a.ContextTokens && p.Drafts == a.Drafts && p.Head.Exists() == a.Head.Exists()
+	sameAbilities := p.Sizes()[0].Tokens == a.Sizes()[0].Tokens && p.Drafts == a.Drafts && p.Head.Exists() == a.Head.Exists()
 	return samePlaces && sameAbilities && withinBudget(p) && layersOnCards(p) >= layersOnCards(a) &&
 		float64(cacheBytes(p)) >= keptBesideOthers*float64(cacheBytes(a)) &&
 		float64(p.RAM.ExpertBytes) >= keptBesideOthers*float64(a.RAM.ExpertBytes)

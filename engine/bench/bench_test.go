@@ -103,6 +103,24 @@ func TestAnInterruptedRunKeepsWhatItMeasured(t *testing.T) {
 	}
 }
 
+func TestDepthsAreMeasuredInOneConversation(t *testing.T) {
+	o := quick(t, enginetest.Generate(t, synth.TinyDense()))
+	o.Load = options.Engine{CPUOnly: true, Threads: 1, ContextTokens: 256}
+	o.Depths = []int{600, 100}
+	report, err := Run(t.Context(), o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, row := range report.Rows {
+		got = append(got, row.Test)
+	}
+	want := []string{depthPromptTest(100), depthPromptTest(600), decodeTest, atDepth(decodeTest, 100), atDepth(decodeTest, 600)}
+	if !slices.Equal(got, want) {
+		t.Errorf("got the rows %q, want %q", got, want)
+	}
+}
+
 func TestTheGeneratedHeadYieldsWhatIsAsked(t *testing.T) {
 	for _, want := range []float64{1, 2.5, 3.4, 4} {
 		g, tokens := newGuesser(want), 0

@@ -28,6 +28,7 @@ type Options struct {
 	Tokens       int       // timed tokens of each decode; 0 skips decoding
 	Accepted     []float64 // the generated head is timed as if each pass of three drafts yielded so many tokens
 	PromptTokens []int     // a prompt of each of these lengths is timed
+	Depths       []int     // decoding and the prompt are timed in a conversation of each of these lengths
 	Chunks       []int     // the peer tries these for a long prompt
 	Agent        bool      // time an agent's task
 	Progress     func(step string, doneBytes, totalBytes int64)
@@ -51,6 +52,7 @@ func (o Options) Validate() error {
 	}{
 		{"rounds", []int{o.Rounds}, 1, 100}, {"tokens", []int{o.Tokens}, 0, 8192}, {"slots", []int{o.Slots}, 0, 1 << 24},
 		{"threads", []int{o.Load.Threads}, 0, 512}, {"prompt", o.PromptTokens, 1, mostTokens}, {"chunk", o.Chunks, leastChunk, 16384},
+		{"depth", o.Depths, 1, mostTokens},
 	} {
 		for _, v := range c.values {
 			if v < c.least || v > c.most {
@@ -61,8 +63,8 @@ func (o Options) Validate() error {
 	if i := slices.IndexFunc(o.Accepted, func(v float64) bool { return !(v >= 1 && v <= headDrafts+1) }); i >= 0 {
 		return fault.New(fault.Invalid, "--accept %v is out of range.", o.Accepted[i]).Fix("Choose from 1 to %d tokens a pass.", headDrafts+1)
 	}
-	if o.Tokens == 0 && len(o.PromptTokens) == 0 && !o.Agent {
-		return fault.New(fault.Invalid, "There is nothing to measure.").Fix("Give --tokens, --prompt or --agent.")
+	if o.Tokens == 0 && len(o.PromptTokens) == 0 && len(o.Depths) == 0 && !o.Agent {
+		return fault.New(fault.Invalid, "There is nothing to measure.").Fix("Give --tokens, --prompt, --depth or --agent.")
 	}
 	return nil
 }
@@ -82,6 +84,15 @@ func (b *bench) sizeCache(cards []runner.Card) error {
 
 // contextTokens is the longest conversation of the tests.
 func (o Options) contextTokens() int {
+	deepest := 0
+	for _, depth := range slices.Sorted(slices.Values(o.Depths)) {
+		deepest = max(depth, deepest+1) + o.depthTokens()
+	}
+	return max(o.shallowTokens(), deepest+1)
+}
+
+// shallowTokens is the same without Depths.
+func (o Options) shallowTokens() int {
 	tokens := openingTokens + o.warmTokens() + o.Tokens + 2
 	for _, n := range o.PromptTokens {
 		if n <= shortPrompt {

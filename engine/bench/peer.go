@@ -43,7 +43,7 @@ func (b *bench) newPeer(shale *runner.Runner) *peer {
 			"To compare the two on a mixture-of-experts model, give --slots or a smaller --vram.")
 		return nil
 	}
-	p := &peer{bench: b, contextTokens: shale.Size(), best: map[string]setting{}}
+	p := &peer{bench: b, contextTokens: max(shale.Extent().Tokens, b.shallowTokens()), best: map[string]setting{}}
 	for card := range shale.Tier {
 		p.budgets = append(p.budgets, shale.Memory(card).Total())
 	}
@@ -52,10 +52,11 @@ func (b *bench) newPeer(shale *runner.Runner) *peer {
 
 // test measures the peer in an empty conversation.
 type test struct {
-	name     string
-	settings []setting // the likeliest to win first, within each strategy
-	unit     string
-	run      func(context.Context, conversation, setting) (float64, error)
+	name          string
+	settings      []setting // the likeliest to win first, within each strategy
+	unit          string
+	contextTokens int // if it needs more than the others
+	run           func(context.Context, conversation, setting) (float64, error)
 }
 
 func (p *peer) tests() (tests []test) {
@@ -85,7 +86,7 @@ func (p *peer) tests() (tests []test) {
 			return timeAgent(ctx, c)
 		}})
 	}
-	return tests
+	return append(tests, p.depthTests(both)...)
 }
 
 // chunks are the distinct chunk sizes for a long prompt, the largest first.
@@ -99,11 +100,15 @@ func (p *peer) chunks(promptTokens int) (chunks []int) {
 }
 
 func (p *peer) timeDecode(ctx context.Context, c conversation, s setting) (float64, error) {
+	return p.timeDecodeAfter(ctx, c, s, openingTokens)
+}
+
+func (p *peer) timeDecodeAfter(ctx context.Context, c conversation, s setting, promptTokens int) (float64, error) {
 	warm, tokens := p.warmTokens(), p.Tokens+1
 	if s.strategy == plan.ExpertsOnCPU { // it has no cache to fill, and is slow and steady enough for a shorter run
 		warm, tokens = 4, p.Tokens/8+2
 	}
-	if _, err := c.turn(ctx, openingTokens, warm); err != nil {
+	if _, err := c.turn(ctx, promptTokens, warm); err != nil {
 		return 0, err
 	}
 	t, err := c.turn(ctx, 1, tokens)
@@ -171,7 +176,7 @@ func (p *peer) measureBest(ctx context.Context, t test, round int) error {
 
 // try runs a test, and returns a figure that is larger for a better result. It is 0 if the setting does not fit.
 func (p *peer) try(ctx context.Context, t test, s setting, round int) (float64, error) {
-	r, err := p.start(ctx, s)
+	r, err := p.start(ctx, s, max(p.contextTokens, t.contextTokens))
 	if r == nil {
 		return 0, err
 	}
@@ -203,12 +208,12 @@ func (p *peer) try(ctx context.Context, t test, s setting, round int) (float64, 
 
 // start creates a runner within the budget: a larger chunk's compute buffer comes out of the cache. It returns nil if
 // the setting does not fit.
-func (p *peer) start(ctx context.Context, s setting) (*runner.Runner, error) {
+func (p *peer) start(ctx context.Context, s setting, contextTokens int) (*runner.Runner, error) {
 	weights := p.weights
 	if s.strategy == plan.Whole {
 		weights = p.whole
 	}
-	stock := plan.Plan{Strategy: s.strategy, Layers: p.plan.Layers, ContextTokens: p.contextTokens, ChunkTokens: s.chunk, Int8KV: p.plan.Int8KV, KVInRAM: p.plan.KVInRAM}
+	stock := plan.Plan{Strategy: s.strategy, Layers: p.plan.Layers, ContextTokens: contextTokens, ChunkTokens: s.chunk, Int8KV: p.plan.Int8KV, KVInRAM: p.plan.KVInRAM}
 	for i, part := range p.plan.Parts {
 		stock.Parts = append(stock.Parts, plan.Part{Card: part.Card, BudgetBytes: p.budgets[i]})
 	}

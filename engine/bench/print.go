@@ -72,10 +72,14 @@ func (r *Routes) total() int64 { return r.Cached + r.Guessed + r.Copied + r.Comp
 func (r *Routes) profile() string {
 	misses := r.total() - r.Cached
 	ms := func(d time.Duration) float64 { return d.Seconds() * 1e3 / float64(max(r.Passes, 1)) }
-	return fmt.Sprintf("  misses: %s prefetched (%s of the guesses were right), %s copied on demand, %s on the CPU\n"+
+	text := fmt.Sprintf("  misses: %s prefetched (%s of the guesses were right), %s copied on demand, %s on the CPU\n"+
 		"  a pass: %.1f ms waiting for the card, %.1f ms for the CPU's experts, %.1f ms routing and launching\n",
 		percent(r.Guessed, misses), percent(r.Guessed, r.Guesses), percent(r.Copied, misses), percent(r.Computed, misses),
 		ms(r.Wait), ms(r.CPU), ms(r.Own))
+	if r.KVReads > 0 {
+		text += fmt.Sprintf("  streamed KV: %s of its reads were served by the card\n", percent(r.KVHits, r.KVReads))
+	}
+	return text
 }
 
 func percent(part, whole int64) string {

@@ -69,6 +69,9 @@ type Routes struct {
 	Guesses  int64 `json:"guesses"`  // copies made on a guess
 	Passes   int64 `json:"passes"`
 
+	KVReads int64 `json:"kv_reads,omitempty"` // cells of a streamed KV that attention read
+	KVHits  int64 `json:"kv_hits,omitempty"`  // and those of them that were on the card
+
 	Wait time.Duration `json:"wait_ns"` // for the card
 	CPU  time.Duration `json:"cpu_ns"`  // for the CPU's experts
 	Own  time.Duration `json:"own_ns"`  // routing, and handing work to the driver
@@ -107,6 +110,8 @@ func (row *Row) count(before, after tier.Stats) {
 	r.Computed += after.Computed - before.Computed
 	r.Guesses += after.Guesses - before.Guesses
 	r.Passes += after.Passes - before.Passes
+	r.KVReads += after.KVReads - before.KVReads
+	r.KVHits += after.KVHits - before.KVHits
 	r.Wait += after.Wait - before.Wait
 	r.CPU += after.CPU - before.CPU
 	r.Own += after.Own - before.Own

@@ -93,9 +93,15 @@ func (b *bench) measureDefaults(ctx context.Context, round int) error {
 			return err
 		}
 	}
-	if !b.Agent {
-		return nil
+	if b.Agent {
+		if err := b.measureAgent(ctx, round); err != nil {
+			return err
+		}
 	}
+	return b.measureDepths(ctx, round)
+}
+
+func (b *bench) measureAgent(ctx context.Context, round int) error {
 	c, err := b.converse(round, b.usualAccepted())
 	if err != nil {
 		return err
@@ -166,7 +172,7 @@ func (b *bench) measureWithoutDrafts(ctx context.Context, round int) error {
 	for _, test := range b.headTests() {
 		b.report.add(test, withoutDrafts, 0, rate)
 	}
-	return nil
+	return b.measureDepthsWithoutDrafts(ctx, round)
 }
 
 // measureDecode returns the tokens a second of a reply in a new conversation.
@@ -174,6 +180,11 @@ func (b *bench) measureDecode(ctx context.Context, c *replay, test string) (floa
 	if err := b.warm(ctx, c); err != nil {
 		return 0, err
 	}
+	return b.timeDecode(ctx, c, test)
+}
+
+// timeDecode is the same for the next reply of a warm conversation.
+func (b *bench) timeDecode(ctx context.Context, c *replay, test string) (float64, error) {
 	before, err := b.tierStats(ctx)
 	if err != nil {
 		return 0, err

@@ -8,8 +8,9 @@ import (
 // computeBuffer follows the memory in which a context keeps its activations. ggml replaces that memory, part by part,
 // whenever a graph needs more, and never shrinks it.
 type computeBuffer struct {
-	kind  uintptr     // the device's buffer type, with an allocator of ours
-	owner Interceptor // of the context
+	kind    uintptr     // the device's buffer type, with an allocator of ours
+	owner   Interceptor // of the context
+	hostsKV bool        // see HostKV
 
 	parts    []uintptr // ggml_backend_buffer_t
 	bytes    int64
@@ -27,6 +28,7 @@ func (p *Proxy) computeType(heap *Heap) uintptr {
 	table := (*bufferTypeTable)(heap.take(int(unsafe.Sizeof(bufferTypeTable{}))))
 	cloneTable(table, at[bufferTypeTable](plain))
 	table.alloc = callback(func(_, bytes uintptr) uintptr { return p.allocateCompute(plain, bytes) })
+	table.allocN = callback(func(_, tensors, count uintptr) uintptr { return p.allocateState(plain, tensors, count) })
 	return uintptr(unsafe.Pointer(table))
 }
 

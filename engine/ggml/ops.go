@@ -6,6 +6,7 @@ type Op int32
 // Ops are the operations that the tier recognises or builds. The zero Op does nothing.
 type Ops struct {
 	MulMat, MulMatID, GetRows, SetRows, View, Reshape, Copy, Concat, Repeat, SoftMax Op
+	Permute, Attend                                                                  Op
 	Add, AddID, Mul, Scale, Clamp, Square, Root, Unary, GLU                          Op
 
 	SwiGLU, GeGLU, SwiGLUClamp, SwiGLUOAI int32 // Params[0] of a GLU node
@@ -29,7 +30,7 @@ func (l *Library) lookUpOps() Ops {
 		MulMat: op("MUL_MAT"), MulMatID: op("MUL_MAT_ID"), GetRows: op("GET_ROWS"), SetRows: op("SET_ROWS"), View: op("VIEW"),
 		Reshape: op("RESHAPE"), Copy: op("CPY"), Concat: op("CONCAT"), Repeat: op("REPEAT"), SoftMax: op("SOFT_MAX"),
 		Add: op("ADD"), AddID: op("ADD_ID"), Mul: op("MUL"), Scale: op("SCALE"), Clamp: op("CLAMP"),
-		Square: op("SQR"), Root: op("SQRT"), Unary: op("UNARY"), GLU: op("GLU"),
+		Square: op("SQR"), Root: op("SQRT"), Unary: op("UNARY"), GLU: op("GLU"), Permute: op("PERMUTE"), Attend: op("FLASH_ATTN_EXT"),
 
 		SwiGLU: glu("SWIGLU"), GeGLU: glu("GEGLU"), SwiGLUClamp: glu("SWIGLU_CLAMP"), SwiGLUOAI: glu("SWIGLU_OAI"),
 		ReLU: unary("RELU"), Sigmoid: unary("SIGMOID"), Softplus: unary("SOFTPLUS"),

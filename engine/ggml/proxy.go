@@ -67,6 +67,7 @@ type Proxy struct {
 	pinned   uintptr // the three buffer types
 	unpinned uintptr
 	mapped   uintptr
+	kv       hostedKV
 	pinner   pinner
 	typeWord int // where a buffer keeps its type
 
@@ -96,6 +97,7 @@ func (d Device) Proxy(cpu Device) (*Proxy, bool) {
 	p.pinned = p.pinnedType(heap, hostType)
 	p.unpinned = p.unpinnedType(heap, hostType)
 	p.mapped = p.mappedType(heap, cpu)
+	p.kv.kind = p.kvType(heap, hostType)
 	p.buffer.kind = p.computeType(heap)
 	return p, true
 }
@@ -135,7 +137,7 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 		return actual.bufferType.call(p.real.ptr)
 	})
 	table.supportsBuft = callback(func(_, buft uintptr) uintptr {
-		if p.hosts(buft) && p.next != nil {
+		if (p.hosts(buft) || buft == p.kv.kind) && p.next != nil {
 			return 1
 		}
 		return actual.supportsBuft.call(p.real.ptr, buft) & 0xff

@@ -133,7 +133,10 @@ func (l *Library) Write(to *Tensor, offset int64, from []byte) {
 
 // Overreads reports whether the device's kernels read past the end of the matrix's rows. Whatever lies there must
 // then be finite when read as the matrix's type, although it is multiplied by zero.
-func (d Device) Overreads(t *Tensor) bool {
+func (d Device) Overreads(t *Tensor) bool { return d.AllocatedBytes(t) > t.Bytes() }
+
+// AllocatedBytes is the memory that the device wants for a tensor, with any padding or scratch memory behind it.
+func (d Device) AllocatedBytes(t *Tensor) int64 {
 	// size_t ggml_backend_buft_get_alloc_size(ggml_backend_buffer_type_t, const struct ggml_tensor *)
-	return int64(d.lib.fn.buftAllocSize.call(d.lib.fn.devBuft.call(d.ptr), t.handle())) > t.Bytes()
+	return int64(d.lib.fn.buftAllocSize.call(d.lib.fn.devBuft.call(d.ptr), t.handle()))
 }

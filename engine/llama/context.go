@@ -28,6 +28,7 @@ type ContextOptions struct {
 	States      bool  // keep every token's hidden state, for a Head
 	Sequences   int   // how many texts it holds at once; 0 means 1
 	KVInRAM     bool  // keep KV and recurrent state in RAM; the card still attends, over a copy of each layer's
+	StreamedKV  bool  // the tier keeps the keys and values in RAM, and needs attention to be one node
 	Embeddings  bool  // the context is for Embed alone
 }
 
@@ -39,6 +40,7 @@ type Context struct {
 	Allocations []Allocation
 
 	model  *Model
+	kind   yzma.ContextType
 	handle yzma.Context
 	memory yzma.Memory
 	batch  yzma.Batch
@@ -53,14 +55,50 @@ type Context struct {
 
 // NewContext allocates a context.
 func (m *Model) NewContext(o ContextOptions) (*Context, error) {
-	c, err := m.newContext(o, yzma.ContextTypeDefault)
-	if err == nil && o.States {
-		speculative.SetEmbeddingsNextN(c.handle, true, false)
-	}
-	return c, err
+	return m.newContext(o, yzma.ContextTypeDefault)
 }
 
 func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, error) {
+	c := &Context{model: m, kind: kind}
+	for id := range max(o.Sequences, 1) {
+		c.Sequences = append(c.Sequences, &Sequence{context: c, id: [1]yzma.SeqId{yzma.SeqId(id)}})
+	}
+	c.Sequence = c.Sequences[0]
+	if err := c.Remake(o); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Remake frees the context and makes it anew, empty, with as many sequences as before. After an error it has no room.
+func (c *Context) Remake(o ContextOptions) error {
+	c.Release()
+	m := c.model
+	params := c.params(o)
+	m.lib.log.take()
+	handle, _ := yzma.InitFromModel(m.handle, params)
+	reason, allocations := m.lib.log.take()
+	if handle == 0 {
+		return contextFault(o, reason)
+	}
+	yzma.AttachThreadpool(handle, uintptr(o.Threads.pool), uintptr(o.Threads.pool))
+	if o.States {
+		speculative.SetEmbeddingsNextN(handle, true, false)
+	}
+	c.handle = handle
+	c.Allocations = allocations
+	c.memory, _ = yzma.GetMemory(handle) // fails only without a context
+	c.size = min(o.Tokens, int(yzma.NCtx(handle)))
+	c.chunk = int(yzma.NUBatch(handle))
+	c.batch = yzma.BatchInit(int32(c.chunk), 0, 1)
+	c.snapshots = int(yzma.NRsSeq(handle))
+	c.window = int(yzma.ModelNSWA(m.handle))
+	// A head's layer attends, whatever the others do.
+	c.recurrent = c.kind != yzma.ContextTypeMTP && (c.snapshots > 0 || yzma.ModelIsRecurrent(m.handle) || yzma.ModelIsHybrid(m.handle))
+	return nil
+}
+
+func (c *Context) params(o ContextOptions) yzma.ContextParams {
 	params := yzma.ContextDefaultParams()
 	params.NCtx, params.NBatch, params.NUbatch = uint32(o.Tokens), uint32(o.ChunkTokens), uint32(o.ChunkTokens)
 	params.NThreads, params.NThreadsBatch = int32(o.Threads.count), int32(o.Threads.count)
@@ -68,11 +106,14 @@ func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, e
 	if o.Sequences > 1 {
 		params.NSeqMax, params.KVUnified = uint32(o.Sequences), 1
 	}
-	params.CtxType, params.NRsSeq = kind, uint32(o.Snapshots)
+	params.CtxType, params.NRsSeq = c.kind, uint32(o.Snapshots)
 	params.SwaFull = 0 // or a sliding window's KV would be as long as the context
 	if o.KVInRAM {
 		// llama.cpp's own check would turn flash attention off, and need gigabytes of scores for a long context.
 		params.Offload_kqv, params.FlashAttentionType = 0, yzma.FlashAttentionTypeEnabled
+	}
+	if o.StreamedKV {
+		params.FlashAttentionType = yzma.FlashAttentionTypeEnabled
 	}
 	if o.Int8KV {
 		params.TypeK, params.TypeV = yzma.GGMLTypeQ8_0, yzma.GGMLTypeQ8_0
@@ -80,26 +121,7 @@ func (m *Model) newContext(o ContextOptions, kind yzma.ContextType) (*Context, e
 	if o.Embeddings {
 		forEmbeddings(&params)
 	}
-	m.lib.log.take()
-	handle, _ := yzma.InitFromModel(m.handle, params)
-	reason, allocations := m.lib.log.take()
-	if handle == 0 {
-		return nil, contextFault(o, reason)
-	}
-	yzma.AttachThreadpool(handle, uintptr(o.Threads.pool), uintptr(o.Threads.pool))
-	memory, _ := yzma.GetMemory(handle) // fails only without a context
-	chunk, snapshots := int(yzma.NUBatch(handle)), int(yzma.NRsSeq(handle))
-	c := &Context{
-		Allocations: allocations, model: m, handle: handle, memory: memory, chunk: chunk,
-		size: min(o.Tokens, int(yzma.NCtx(handle))), batch: yzma.BatchInit(int32(chunk), 0, 1),
-		snapshots: snapshots, recurrent: snapshots > 0 || yzma.ModelIsRecurrent(m.handle) || yzma.ModelIsHybrid(m.handle),
-		window: int(yzma.ModelNSWA(m.handle)),
-	}
-	for id := range max(o.Sequences, 1) {
-		c.Sequences = append(c.Sequences, &Sequence{context: c, id: [1]yzma.SeqId{yzma.SeqId(id)}})
-	}
-	c.Sequence = c.Sequences[0]
-	return c, nil
+	return params
 }
 
 func contextFault(o ContextOptions, reason string) error {
@@ -120,7 +142,7 @@ func (c *Context) Size() int { return c.size }
 func (c *Context) Chunk() int { return c.chunk }
 
 // LimitChunk changes Chunk, up to what the context was made for.
-func (c *Context) LimitChunk(tokens int) { c.chunk = min(tokens, int(yzma.NUBatch(c.handle))) }
+func (c *Context) LimitChunk(tokens int) { c.chunk = max(min(tokens, int(yzma.NUBatch(c.handle))), 1) }
 
 // Undo is how many tokens of a pass Rewind can take back at no loss, if they and the token before them were outputs.
 func (c *Context) Undo() int {
@@ -192,16 +214,31 @@ func (c *Context) Wait() { _ = yzma.Synchronize(c.handle) } // fails only withou
 func (c *Context) Clear() {
 	c.Wait()
 	_ = yzma.MemoryClear(c.memory, true) // fails only for a model that keeps no state
+	c.forget()
+}
+
+func (c *Context) forget() {
 	for _, s := range c.Sequences {
 		s.length, s.valid, s.lags = 0, 0, nil
 	}
 }
 
-// Close frees the context.
-func (c *Context) Close() {
+// Release frees the context's memory, and leaves it empty and without room until Remake.
+func (c *Context) Release() {
+	if c.handle == 0 {
+		return
+	}
 	c.Wait()
 	_ = yzma.BatchExtFree(c.rows) // fails only without a batch
 	_ = yzma.Free(c.handle)       // as Wait
 	_ = yzma.BatchFree(c.batch)
 	c.handle = 0
+	c.memory = 0
+	c.rows = 0
+	c.size = 0
+	c.Allocations = nil
+	c.forget()
 }
+
+// Close frees the context.
+func (c *Context) Close() { c.Release() }

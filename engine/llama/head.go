@@ -60,21 +60,40 @@ type Head struct {
 // NewHead allocates a context for the head of a model that was loaded with one. It can shadow a context of the same
 // options, made with States.
 func (m *Model) NewHead(o ContextOptions) (*Head, error) {
-	o = ContextOptions{Tokens: o.Tokens, ChunkTokens: headChunk, Int8KV: o.Int8KV, Threads: o.Threads}
-	c, err := m.newContext(o, yzma.ContextTypeMTP)
+	c, err := m.newContext(headOptions(o), yzma.ContextTypeMTP)
 	if err != nil {
 		return nil, err
 	}
-	c.recurrent = false // the head's layer attends, whatever the others do
-	// Keep every token's state: asked for the outputs' only, qwen35moe's head returns the first token's instead.
-	speculative.SetEmbeddingsNextN(c.handle, true, false)
-	batch, err := yzma.BatchExtInit(c.handle)
-	if err != nil {
+	h := &Head{context: c, width: m.StateWidth(), states: make([]float32, m.StateWidth())}
+	if err := h.open(); err != nil {
 		c.Close()
-		return nil, fmt.Errorf("making the draft head's batch: %w", err)
+		return nil, err
 	}
-	width := m.StateWidth()
-	return &Head{Allocations: c.Allocations, context: c, batch: batch, width: width, states: make([]float32, width)}, nil
+	return h, nil
+}
+
+// headOptions keep every token's state: asked for the outputs' only, qwen35moe's head returns the first token's instead.
+func headOptions(o ContextOptions) ContextOptions {
+	return ContextOptions{Tokens: o.Tokens, ChunkTokens: headChunk, Int8KV: o.Int8KV, Threads: o.Threads, States: true}
+}
+
+func (h *Head) open() (err error) {
+	h.Allocations = h.context.Allocations
+	if h.batch, err = yzma.BatchExtInit(h.context.handle); err != nil {
+		return fmt.Errorf("making the draft head's batch: %w", err)
+	}
+	return nil
+}
+
+// Remake empties the head, and gives it a context that can shadow one of those options.
+func (h *Head) Remake(o ContextOptions) error {
+	h.Clear()
+	_ = yzma.BatchExtFree(h.batch) // fails only without a batch
+	h.batch = 0
+	if err := h.context.Remake(headOptions(o)); err != nil {
+		return err
+	}
+	return h.open()
 }
 
 // StateWidth is the number of values in the hidden state that a model hands to a head.

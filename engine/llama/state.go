@@ -29,6 +29,13 @@ func (s *Sequence) Return(length int, snapshot []byte) {
 // savedHeader begins a saved sequence. Its lags and llama.cpp's bytes follow.
 type savedHeader struct{ Length, Lags uint32 }
 
+// SavedLen is the number of tokens in what Save returned.
+func SavedLen(state []byte) int {
+	var header savedHeader
+	_, _ = binary.Decode(state, binary.LittleEndian, &header) // Restore reports one that is cut off
+	return int(header.Length)
+}
+
 // SavedBytes is about the size of what Save would return.
 func (s *Sequence) SavedBytes() int64 { return int64(s.stateBytes(wholeState)) }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,6 +60,11 @@ func breach(n Footprint, m Machine, w options.Engine, p Plan) string {
 		return fmt.Sprintf("%d of %d bytes of weights have a place", weights, want)
 	case w.ContextTokens > 0 && p.ContextTokens != w.ContextTokens, w.KVInRAM == options.Off && p.KVInRAM, w.CPUOnly && len(p.Parts) > 0:
 		return "a wish is lost"
+	case slices.ContainsFunc(p.Steps, func(s Step) bool {
+		return slices.Min(s.CacheBytes) < n.LayerExpertBytes && w.CacheBytes == 0 || s.RAMBytes > p.RAM.workBytes()+p.RAM.GrowthBytes ||
+			w.KVInRAM == options.Off && s.KV != KVOnCard || s.BaseChunkTokens > s.ChunkTokens
+	}):
+		return "a step of the context does not fit"
 	case p.Why("placement") == "" || p.Why("context") == "" || (p.Why("reserve") == "") != (len(p.Parts) == 0):
 		return "a reason is missing"
 	}

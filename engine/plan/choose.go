@@ -30,6 +30,7 @@ type planner struct {
 	cards      []Card // those that may get layers, in order
 	namedCards bool   // the user named them, so all get layers
 	split      []int  // the user's; nil has the planner balance them
+	grows      bool   // the context will grow, at the expense of an expert cache
 
 	reasons []Reason
 	notes   []string
@@ -55,18 +56,38 @@ func Choose(n Footprint, m Machine, o options.Engine) (Plan, error) {
 	return p, p.err()
 }
 
-// decide makes the choices in the order of their worth: what comes later gets only memory that can be spared.
 func decide(n Footprint, m Machine, o options.Engine) Plan {
+	pl := newPlanner(n, m, o)
+	fixed := pl.place(pl.chooseAll())
+	if p, ok := growing(n, m, o, fixed); ok {
+		return p
+	}
+	if pl.streams(&fixed) {
+		fixed.Steps = []Step{pl.step(fixed, fixed)}
+	}
+	return pl.finish(fixed)
+}
+
+func newPlanner(n Footprint, m Machine, o options.Engine) *planner {
 	pl := &planner{n: n, m: m, o: o, notes: []string{}}
 	pl.pickCards()
-	t := trial{kvInRAM: o.KVInRAM == options.On, encoder: pl.firstEncoder()}
+	return pl
+}
+
+// chooseAll makes the choices in the order of their worth: what comes later gets only memory that can be spared.
+func (pl *planner) chooseAll() trial {
+	t := trial{kvInRAM: pl.o.KVInRAM == options.On, encoder: pl.firstEncoder()}
 	t = pl.chooseContext(t)
 	t = pl.chooseKV(t)
 	t = pl.chooseDrafts(t)
-	t = pl.chooseEncoder(t)
-	p := pl.place(t)
+	return pl.chooseEncoder(t)
+}
+
+// finish gives a plan its reasons.
+func (pl *planner) finish(p Plan) Plan {
 	pl.describe(p)
-	p.Reasons, p.Notes = pl.reasons, pl.notes
+	p.Reasons = pl.reasons
+	p.Notes = pl.notes
 	return p
 }
 
@@ -99,9 +120,7 @@ func (pl *planner) chooseContext(t trial) trial {
 	}
 	if t.tokens = pl.o.ContextTokens; t.tokens > 0 {
 		pl.explain("context", "The context is %s tokens, as you asked.", units.Count(t.tokens))
-		if n.TrainedTokens > 0 && t.tokens > n.TrainedTokens {
-			pl.warn("The model was made for %s tokens of context; answers get worse past that.", units.Count(n.TrainedTokens))
-		}
+		pl.warnPastTraining(t.tokens)
 		return t
 	}
 	why := "which is usual"
@@ -123,6 +142,12 @@ func (pl *planner) chooseContext(t trial) trial {
 	}
 	pl.explain("context", "The context is %s tokens, %s.", units.Count(t.tokens), why)
 	return t
+}
+
+func (pl *planner) warnPastTraining(tokens int) {
+	if trained := pl.n.TrainedTokens; trained > 0 && tokens > trained {
+		pl.warn("The model was made for %s tokens of context; answers get worse past that.", units.Count(trained))
+	}
 }
 
 // growingKVBytes is the part of one request's KV that a shorter context would save on.
@@ -147,12 +172,17 @@ func (pl *planner) chooseKV(t trial) trial {
 	size, there := units.Bytes(pl.kvBytes(&here, pl.n.Span(0, pl.n.Layers))), pl.place(moved)
 	helps := pl.starved(here) && !pl.unified() && there.Verdict != TooLarge && there.Strategy == Tier && there.cacheBytes() >= 2*here.cacheBytes()
 	switch {
+	case pl.streams(&here):
+		pl.explain("kv", "The KV is in RAM, as you asked, and the card keeps the part that attention selects.")
 	case here.KVInRAM:
 		pl.explain("kv", "The KV is in RAM, as you asked.")
 		pl.warn("With the KV in RAM, long conversations are much slower.")
 	case helps && pl.o.KVInRAM == options.Off:
 		pl.explain("kv", "The KV stays on the card, as you asked.")
 		pl.warn("The KV takes %s of the card and starves the expert cache. A shorter context or int8 KV would be faster.", size)
+	case helps && pl.streams(&there):
+		pl.explain("kv", "The KV is in RAM, because its %s would starve the expert cache. The card keeps the part that attention selects.", size)
+		return moved
 	case helps:
 		pl.explain("kv", "The KV is in RAM, because its %s would starve the expert cache.", size)
 		pl.warn("The KV of %s tokens is in RAM, which makes long conversations much slower. A shorter context or int8 KV may keep it on the card.", units.Count(t.tokens))

@@ -42,7 +42,7 @@ func families() map[string]family {
 		"qwen4exp": { // Qwen3.8-Flash-Next
 			shape: shape{
 				width: 2560, vocabulary: 248320, heads: 24, kvHeads: 2, keySize: 256, valueSize: 256, expertWidth: 640, expertsUsed: 10,
-				ssmWidth: 6144, ssmState: 128, ssmGroups: 16, ssmKernel: 4, streams: 4, indexerSize: 128,
+				ssmWidth: 6144, ssmState: 128, ssmGroups: 16, ssmKernel: 4, streams: 4, indexerSize: 128, selects: true,
 			},
 			layers: strings.Repeat("MMMA", 12), experts: 512, trainedTokens: 262144, inputShare: 0.07, outputShare: 0.12,
 		},

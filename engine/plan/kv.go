@@ -9,8 +9,9 @@ import (
 
 // kv is what some layers keep of a text, as the number of values for each cell of each kind of cache.
 type kv struct {
-	values       int64 // of the cache that has a cell for each token of the context
-	windowValues int64 // of the one that has only a sliding window's tokens
+	values        int64 // of the cache that has a cell for each token of the context
+	indexerValues int64 // the part of those that a sparse attention's indexer has
+	windowValues  int64 // of the one that has only a sliding window's tokens
 	// DeepSeek V4 also has a cell for every 4 tokens in some layers, and for every 128 in others.
 	fineValues, coarseValues int64
 	stateBytes               int64 // one copy of the recurrent state
@@ -20,11 +21,12 @@ const fineRatio, coarseRatio = 4, 128
 
 func (k kv) plus(o kv, times int64) kv {
 	return kv{
-		values:       k.values + times*o.values,
-		windowValues: k.windowValues + times*o.windowValues,
-		fineValues:   k.fineValues + times*o.fineValues,
-		coarseValues: k.coarseValues + times*o.coarseValues,
-		stateBytes:   k.stateBytes + times*o.stateBytes,
+		values:        k.values + times*o.values,
+		indexerValues: k.indexerValues + times*o.indexerValues,
+		windowValues:  k.windowValues + times*o.windowValues,
+		fineValues:    k.fineValues + times*o.fineValues,
+		coarseValues:  k.coarseValues + times*o.coarseValues,
+		stateBytes:    k.stateBytes + times*o.stateBytes,
 	}
 }
 
@@ -85,7 +87,7 @@ func (s shape) attention(kvHeads int64) kv {
 	if s.latent() { // the values are a part of the keys
 		return kv{values: kvHeads*s.keySize + s.indexerSize}
 	}
-	return kv{values: kvHeads*(s.keySize+s.valueSize) + 2*s.indexerSize}
+	return kv{values: kvHeads*(s.keySize+s.valueSize) + 2*s.indexerSize, indexerValues: 2 * s.indexerSize}
 }
 
 // slidingAttention is the KV of a layer that attends to a window.

@@ -31,10 +31,11 @@ func TestOutlinesHaveTheRealModelsKV(t *testing.T) {
 func TestLongChunksLeaveASlidingWindowSmall(t *testing.T) {
 	gemma := Estimate(Outline{Family: "gemma4", ExpertBytes: 12_846_366_720, OtherBytes: 1_592_996_864})
 	p, err := Choose(gemma, pc("linux", 26, rtx5070()), options.Engine{})
-	if err != nil || p.Strategy != Tier || p.ContextTokens != usualContext {
+	if err != nil || p.Strategy != Tier || p.Sizes()[0].Tokens != usualContext {
 		t.Fatalf("got %s and %v, want the tier at the usual context", gist(p), err)
 	}
 	short := p
+	short.ContextTokens = usualContext
 	short.ChunkTokens = leastChunk
 	part := p.Parts[0]
 	grown := part.KVBytes - gemma.shape.kvBytes(&short, gemma.Span(0, gemma.Layers).kv)

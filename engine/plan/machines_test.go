@@ -45,10 +45,14 @@ func twoRadeons() Machine {
 	return pc("windows", 86, integrated("iGPU", 2048, 47000), rx9070(), r9700())
 }
 
-// gist is what a plan decides, in a line.
+// gist is what a plan decides, in a line. Of a context that the planner has chosen, it has the first size.
 func gist(p Plan) string {
 	strategy, _ := p.Strategy.MarshalText()
-	text := fmt.Sprintf("%s, %s, experts %s, context %d", p.Verdict, strategy, p.Experts, p.ContextTokens)
+	tokens := p.Sizes()[0].Tokens
+	if p.AskedContext {
+		tokens = p.ContextTokens
+	}
+	text := fmt.Sprintf("%s, %s, experts %s, context %d", p.Verdict, strategy, p.Experts, tokens)
 	for _, part := range p.Parts {
 		text += fmt.Sprintf(", %s %d+%d keeps %d", part.Name, part.FirstLayer, part.Layers, part.ReserveBytes/mib)
 	}
@@ -133,11 +137,11 @@ func TestShortMemory(t *testing.T) {
 	dense := Estimate(Outline{OtherBytes: 16 * gib})
 	checkCases(t, map[string]planCase{
 		"the KV would starve the cache": {flagship(), pc("linux", 56, rtx5070()), options.Engine{ContextTokens: 262144},
-			"fits, tier, experts ram, context 262144, RTX 5070 0+48 keeps 700, KV in RAM", []string{"7.6 GiB would starve"}},
-		"int8 keeps it on the card": {flagship(), pc("linux", 56, rtx5070()), options.Engine{ContextTokens: 262144, KV: options.KVInt8},
+			"fits, tier, experts ram, context 262144, RTX 5070 0+48 keeps 700", []string{"moves to RAM, and the card keeps"}},
+		"the same in int8": {flagship(), pc("linux", 56, rtx5070()), options.Engine{ContextTokens: 262144, KV: options.KVInt8},
 			"fits, tier, experts ram, context 262144, RTX 5070 0+48 keeps 700", nil},
 		"the context gives way first": {flagship(), small(6144), options.Engine{},
-			"fits, tier, experts ram, context 16384, small 0+48 keeps 558", []string{"since memory is tight", "because the card is small"}},
+			"fits, tier, experts ram, context 16384, small 0+48 keeps 558", []string{"begins at 16,384", "because the card is small"}},
 		"no room for a cache": {flagship(), small(4096), options.Engine{},
 			"fits, experts_on_cpu, experts ram, context 4096, small 0+48 keeps 372", []string{"no room left for an expert cache"}},
 		"a full card": {flagship(), small(400), options.Engine{}, "fits, cpu, experts ram, context 32768", []string{"has only 300 MiB free"}},

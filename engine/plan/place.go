@@ -13,6 +13,7 @@ type trial struct {
 	kvInRAM      bool
 	drafts, head bool
 	encoder      Encoder
+	growthBytes  int64 // of RAM
 }
 
 // place puts the model on the cards in the fastest way that fits them, and the rest in RAM.
@@ -20,6 +21,7 @@ func (pl *planner) place(t trial) Plan {
 	p := Plan{
 		Layers: pl.n.Layers, ContextTokens: t.tokens, ChunkTokens: pl.n.chunkFor(t.tokens), Parallel: max(pl.o.Parallel, 1), Int8KV: pl.o.KV == options.KVInt8,
 		KVInRAM: t.kvInRAM, CacheBytes: int64(pl.o.CacheBytes), Drafts: t.drafts, Encoder: t.encoder, Embeds: pl.n.Embeds, Parts: []Part{},
+		RAM: RAM{GrowthBytes: t.growthBytes},
 	}
 	if t.head {
 		p.Head = pl.n.Head
@@ -49,7 +51,7 @@ func (pl *planner) onCards(p Plan) Plan {
 	}
 	most := min(len(pl.cards), pl.n.Layers)
 	// Cards take turns, so a further one adds only memory.
-	for count := fewest; count <= most; count++ {
+	for count := fewest; count <= most && !pl.grows; count++ {
 		if whole, ok := pl.divide(p, Whole, pl.cards[:count], 0); ok {
 			return whole
 		}
@@ -181,9 +183,12 @@ func (pl *planner) filled(p *Plan, i, first, count int) Part {
 	if p.Strategy == Whole || p.Strategy == SomeLayers {
 		part.WeightBytes += span.ExpertBytes
 	}
-	if p.KVInRAM { // a prompt's pass brings it over, a layer at a time
+	switch {
+	case pl.streams(p):
+		part.KVBytes, _ = pl.streamedBytes(p, span.kv)
+	case p.KVInRAM: // a prompt's pass brings it over, a layer at a time
 		part.ComputeBytes += pl.n.shape.kvBytes(p, pl.n.largestKV.withoutState())
-	} else {
+	default:
 		part.KVBytes = pl.kvBytes(p, span)
 	}
 	if p.Parallel > 1 { // a layer gathers the states of all requests, and writes them back

@@ -92,10 +92,14 @@ type Plan struct {
 	BaseChunkTokens int   `json:"base_chunk_tokens,omitempty"`
 	Parallel        int   `json:"parallel"`
 	Int8KV          bool  `json:"int8_kv"`
-	KVInRAM         bool  `json:"kv_in_ram"` // recurrent state too
+	KVInRAM         bool  `json:"kv_in_ram"` // unless it is streamed, recurrent state too
 	CacheBytes      int64 `json:"-"`         // The option. With 0, each card's cache takes what is free once all else is loaded
 	Drafts          bool  `json:"drafts"`    // keep Snapshots of any recurrent state
 	Head            Head  `json:"draft_head,omitzero"`
+
+	// Steps are the sizes of a tier's context that grows, or whose KV is streamed. All the above but ContextTokens is of the first.
+	Steps        []Step `json:"steps,omitempty"`
+	AskedContext bool   `json:"-"` // the user has set the last one's size
 
 	Reasons []Reason `json:"reasons"`
 	Notes   []string `json:"warnings"` // sentences that the user should see without asking
@@ -147,6 +151,7 @@ type RAM struct {
 	ComputeBytes int64 `json:"compute_bytes"`
 	EncoderBytes int64 `json:"encoder_bytes"`
 	CardBytes    int64 `json:"card_bytes"`   // what cards with unified memory take of it
+	GrowthBytes  int64 `json:"growth_bytes"` // the most that the context takes besides, on its way to its last step
 	BudgetBytes  int64 `json:"budget_bytes"` // the free RAM, less a margin for the system
 
 	shortOfCommit bool // RAM would hold the experts, but Windows would not let them be allocated
@@ -154,7 +159,7 @@ type RAM struct {
 
 // UsedBytes is the sum of the uses.
 func (r RAM) UsedBytes() int64 {
-	return r.WeightBytes + r.ExpertBytes + r.KVBytes + r.ComputeBytes + r.EncoderBytes + r.CardBytes
+	return r.WeightBytes + r.ExpertBytes + r.KVBytes + r.ComputeBytes + r.EncoderBytes + r.CardBytes + r.GrowthBytes
 }
 
 // Disk is what is read from the model's files while it runs.

@@ -18,11 +18,15 @@ func (pl *planner) hostNeeds(p *Plan, cpuLayers int) RAM {
 	r := RAM{
 		WeightBytes: n.InputBytes + p.Head.hostBytes(p.Strategy) + span.DenseBytes, KVBytes: pl.kvBytes(p, span),
 		ComputeBytes: n.shape.inputBytes(p.ChunkTokens, p.ContextTokens), BudgetBytes: free - min(ramMarginBytes, free/16),
+		GrowthBytes: p.RAM.GrowthBytes,
 	}
-	if p.KVInRAM {
-		r.KVBytes = pl.kvBytes(p, n.Span(0, n.Layers))
+	switch all := n.Span(0, n.Layers); {
+	case pl.streams(p):
+		_, r.KVBytes = pl.streamedBytes(p, all.kv)
+	case p.KVInRAM:
+		r.KVBytes = pl.kvBytes(p, all)
 	}
-	if p.KVInRAM || cpuLayers > 0 {
+	if p.KVInRAM && !pl.streams(p) || cpuLayers > 0 {
 		r.ComputeBytes = n.shape.computeBytes(p.ChunkTokens, p.ContextTokens)
 	}
 	r.ComputeBytes += n.unusedLogitBytes(p.ChunkTokens)
@@ -60,7 +64,7 @@ func (pl *planner) fillRAM(p *Plan) {
 func (pl *planner) houseExperts(p *Plan, experts int64) {
 	room := max(p.RAM.BudgetBytes-p.RAM.UsedBytes(), 0)
 	uncached := max(experts-p.cacheBytes(), 0)
-	p.RAM.shortOfCommit = experts <= room && experts > pl.commitRoom(p)
+	p.RAM.shortOfCommit = experts <= room+p.RAM.GrowthBytes && experts > pl.commitRoom(p)
 	switch {
 	case pl.n.ExpertBytes == 0:
 	case p.Strategy == Whole:

@@ -27,6 +27,7 @@ type shape struct {
 	// Under latent attention (MLA), keySize and valueSize are those of the latent, and these of a head outside it.
 	outerKeySize, outerValueSize int64
 	compresses                   bool // its KV is DeepSeek V4's
+	selects                      bool // its attention is sparse, in a graph whose KV the tier can stream
 }
 
 func shapeOf(m *gguf.Model) shape {
@@ -51,6 +52,7 @@ func shapeOf(m *gguf.Model) shape {
 		compresses: m.Architecture() == "deepseek4",
 		gateless:   len(layersWith(m, ".ffn_up_exps.weight")) > 0 && len(layersWith(m, ".ffn_gate_exps.weight")) == 0,
 	}
+	s.selects = m.Architecture() == "qwen4exp" && s.indexerSize > 0
 	if embedding := embeddingShape(m); len(embedding) == 2 {
 		s.vocabulary = embedding[1]
 	}

@@ -70,6 +70,19 @@ func headPinLimit(card Card) int64 {
 	return math.MaxInt64
 }
 
+// remake gives the head an empty context that suits the model's new one.
+func (h *head) remake(options llama.ContextOptions) error {
+	if h.tier == nil {
+		return h.Remake(options)
+	}
+	h.tier.Suspend()
+	h.tier.Attach(tier.StreamedKV{})
+	if err := h.Remake(options); err != nil {
+		return err
+	}
+	return h.tier.Resume()
+}
+
 // allocate gives the head's tier its memory.
 func (h *head) allocate() error {
 	if h.tier == nil {

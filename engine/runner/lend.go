@@ -11,13 +11,15 @@ type computeBuffer struct{ baseBytes, fullBytes int64 }
 // measureCompute shrinks a new context's compute buffers to the base chunk's, so that the caches get the difference.
 func (r *Runner) measureCompute(baseChunk int) error {
 	r.fullChunk = r.Chunk()
+	r.reserved = 0
 	r.baseChunk = min(baseChunk, r.fullChunk)
 	// A context that gives a head its states lays out its buffers once more, in its first pass. The tiers, which have
-	// not started, compute nothing of this one.
+	// not started or are suspended, compute nothing of this one.
 	if err := r.Context.Read([]llama.Token{0}, 0); err != nil {
 		return err
 	}
 	r.Context.Clear()
+	r.compute = r.compute[:0]
 	for _, proxy := range r.weights.proxies {
 		r.compute = append(r.compute, computeBuffer{fullBytes: proxy.ComputeBytes()})
 	}
@@ -32,7 +34,7 @@ func (r *Runner) measureCompute(baseChunk int) error {
 }
 
 func (r *Runner) shrinkCompute() error {
-	if !r.grown {
+	if !r.grown || r.Context.Size() == 0 { // it has none after a failure to grow
 		return nil
 	}
 	r.Wait()
@@ -66,7 +68,7 @@ func (r *Runner) ChunkFor(tokens int) int {
 	return max((tokens+passes-1)/passes, 1)
 }
 
-// prepare readies the cards' memory for a pass: a long one may borrow from the caches, and a decode pass needs them back.
+// prepare readies the cards' memory for a pass that fits the context: a long one may borrow from the caches, and a decode pass needs them back.
 func (r *Runner) prepare(tokens int) error {
 	switch {
 	case r.Tier == nil:
@@ -92,7 +94,7 @@ func (r *Runner) runsAhead(tokens, later int) bool {
 	if len(r.Tier) != 1 || later == 0 || tokens <= r.baseChunk || !r.Tier[0].CanRunAhead(min(tokens, later)) {
 		return false
 	}
-	return r.Room()-tokens-later <= r.Size()/2
+	return r.Context.Room()-tokens-later <= r.Context.Size()/2
 }
 
 // reserveAhead grows the compute buffer for passes of that many tokens, up to the context's end.

@@ -32,6 +32,9 @@ func (r *Runner) allocations() []llama.Allocation {
 // Memory adds up, for one of the weights' cards, the buffers that llama.cpp reported and the cache.
 func (r *Runner) Memory(card int) Memory {
 	m := Memory{CacheBytes: r.cacheBytes[card]}
+	if r.Tier != nil {
+		m.KVBytes = r.Tier[card].KVBytes()
+	}
 	if r.head != nil && r.head.tier != nil && card == len(r.cacheBytes)-1 {
 		m.WeightBytes = r.head.tierBytes
 	}

@@ -20,7 +20,7 @@ func (r *Runner) Short() int {
 }
 
 // Sequence is a llama.Sequence that keeps the draft head in step, and gives the tier's reason if the tier failed.
-// After an error in a pass or a guess, the whole context is empty.
+// After an error in a pass or a guess, the whole context is empty, but see ErrCannotGrow.
 type Sequence struct {
 	*llama.Sequence
 	runner *Runner
@@ -39,20 +39,32 @@ func (r *Runner) Rewind(keep int) { r.Slot(0).Rewind(keep) }
 
 // Guess is that of the sequence that the head last followed, which is the first until another has read or called Draft.
 func (r *Runner) Guess(next llama.Token, guesses []llama.Token, choose llama.Choose) error {
+	if err := r.fit(len(guesses) + 1); err != nil {
+		return r.explain(err)
+	}
 	return r.explain(r.head.Guess(next, guesses, choose))
 }
 
 // ReadEach is llama.Context.ReadEach. The head sits it out.
 func (r *Runner) ReadEach(sequences []*llama.Sequence, tokens []llama.Token) error {
-	if err := r.prepare(len(tokens)); err != nil {
+	if err := r.ready(len(tokens)); err != nil {
 		return r.explain(err)
 	}
 	return r.explain(r.Context.ReadEach(sequences, tokens))
 }
 
+// ready makes room for a pass, in the context and on the cards.
+func (r *Runner) ready(tokens int) error {
+	if err := r.fit(tokens); err != nil {
+		return err
+	}
+	return r.prepare(tokens)
+}
+
 // Clear empties every sequence and the head.
 func (r *Runner) Clear() {
 	r.Context.Clear()
+	r.Tier.forgetKV()
 	if r.head == nil {
 		return
 	}
@@ -63,8 +75,8 @@ func (r *Runner) Clear() {
 }
 
 func (r *Runner) explain(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, ErrCannotGrow) {
+		return err
 	}
 	r.Clear()
 	cause := r.Tier.Err()
@@ -86,6 +98,25 @@ func (s Sequence) Read(tokens []llama.Token, outputs int) error { return s.read(
 // Prefill reads a part of a prompt that has that many later tokens. The prompt's last has an output. It waits for the
 // card, unless the next part can be prepared meanwhile.
 func (s Sequence) Prefill(tokens []llama.Token, later int) error {
+	r := s.runner
+	fit := r.fit
+	if later == 0 {
+		fit = r.fitReply
+	}
+	if err := fit(len(tokens)); err != nil {
+		return r.explain(err)
+	}
+	for len(tokens) > 0 { // a context that has grown takes shorter chunks
+		chunk := tokens[:r.ChunkFor(len(tokens))]
+		tokens = tokens[len(chunk):]
+		if err := s.prefillChunk(chunk, later+len(tokens)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Sequence) prefillChunk(tokens []llama.Token, later int) error {
 	r := s.runner
 	if r.runsAhead(len(tokens), later) {
 		return s.prefillAhead(tokens, later)
@@ -119,7 +150,7 @@ func (s Sequence) ReadPadded(tokens []llama.Token, live int) error {
 
 func (s Sequence) read(tokens []llama.Token, outputs, later int) error {
 	r := s.runner
-	err := r.prepare(len(tokens))
+	err := r.ready(len(tokens))
 	if err == nil {
 		err = s.Sequence.Read(tokens, outputs)
 	}
@@ -131,7 +162,7 @@ func (s Sequence) read(tokens []llama.Token, outputs, later int) error {
 
 // ReadRows is llama.Sequence.ReadRows.
 func (s Sequence) ReadRows(values []float32, rows, gridWidth int) error {
-	err := s.runner.prepare(rows)
+	err := s.runner.ready(rows)
 	if err == nil {
 		err = s.Sequence.ReadRows(values, rows, gridWidth)
 	}
@@ -174,7 +205,11 @@ func (s Sequence) Save() (state, head []byte) {
 // Restore takes what Save returned. After an error the sequence is empty.
 func (s Sequence) Restore(state, head []byte) error {
 	s.Rewind(0)
+	if err := s.runner.fit(llama.SavedLen(state)); err != nil {
+		return s.runner.explain(err)
+	}
 	err := s.Sequence.Restore(state)
+	s.runner.Tier.forgetKV()
 	if err == nil && s.runner.head != nil {
 		s.runner.head.Restore(s.Sequence, head)
 	}

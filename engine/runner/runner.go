@@ -3,6 +3,8 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync/atomic"
 
 	"shale/engine/llama"
 	"shale/engine/plan"
@@ -12,8 +14,9 @@ import (
 
 // Options are what a runner needs beside its plan.
 type Options struct {
-	Threads int           // 0 uses every physical core
-	Tunings []tier.Tuning // one for each card; nil has the tiers measure this PC
+	Threads int                   // 0 uses every physical core
+	Tunings []tier.Tuning         // one for each card; nil has the tiers measure this PC
+	FreeRAM func() (int64, error) // nil lets a context grow without asking
 }
 
 // Runner is a context with its strategy at work. One goroutine at a time drives it, and a Weights has one at a time.
@@ -22,11 +25,20 @@ type Runner struct {
 	Strategy plan.Strategy
 	Tier     Tiers    // nil for other strategies
 	Notes    []string // sentences for the user, such as why Strategy is not the plan's
+	Moved    func()   // if set, it is called when the context has changed its size
 
 	weights    *Weights
 	threads    *llama.Threads
 	head       *head   // nil without one
 	cacheBytes []int64 // by card
+
+	options     llama.ContextOptions // but for what each step sets
+	steps       []plan.Step
+	step        int     // the present one
+	window      int     // the last step's tokens
+	budgetBytes []int64 // by card, under the tier: all that the runner and its weights may hold
+	extent      atomic.Pointer[Extent]
+	freeRAM     func() (int64, error)
 
 	compute   []computeBuffer // by card, under the tier
 	fullChunk int             // the most tokens of a pass that the context was made for
@@ -40,34 +52,36 @@ func (w *Weights) Start(ctx context.Context, p plan.Plan, o Options) (*Runner, e
 	if o.Threads == 0 {
 		o.Threads = llama.Cores()
 	}
-	if p.Strategy != plan.Tier || !w.lib.Reserves() {
-		p.ChunkTokens = p.BaseChunk()
-	}
-	cpuComputes := p.KVInRAM || p.Strategy == plan.OnCPU || p.Strategy == plan.SomeLayers || p.Strategy == plan.ExpertsOnCPU
+	steps := p.Sizes()
+	cpuComputes := p.Strategy == plan.OnCPU || p.Strategy == plan.SomeLayers || p.Strategy == plan.ExpertsOnCPU ||
+		slices.ContainsFunc(steps, func(s plan.Step) bool { return s.KV == plan.KVInRAM })
 	threads, err := w.lib.NewThreads(o.Threads, cpuComputes)
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{Strategy: p.Strategy, weights: w, threads: threads, cacheBytes: make([]int64, len(w.Cards))}
+	r := &Runner{Strategy: p.Strategy, weights: w, threads: threads, cacheBytes: make([]int64, len(w.Cards)), steps: steps, freeRAM: o.FreeRAM}
 	if err := r.start(ctx, p, o); err != nil {
 		r.Close()
 		return nil, err
 	}
+	r.window = r.Context.Size()
+	if len(steps) > 1 {
+		r.window = steps[len(steps)-1].Tokens
+	}
+	r.noteExtent()
 	return r, nil
 }
 
 func (r *Runner) start(ctx context.Context, p plan.Plan, o Options) error {
-	options := llama.ContextOptions{
-		Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, Int8KV: p.Int8KV, Sequences: p.Parallel, KVInRAM: p.KVInRAM,
-		Threads: r.threads, States: p.Head.Exists(), Embeddings: p.Embeds,
-	}
+	r.options = llama.ContextOptions{Int8KV: p.Int8KV, Sequences: p.Parallel, Threads: r.threads, States: p.Head.Exists()}
 	if p.Drafts {
-		options.Snapshots = plan.Snapshots
+		r.options.Snapshots = plan.Snapshots
 	}
+	options := r.contextOptions(r.steps[0])
 	if w := r.weights; p.Head.Exists() && (p.Head.Path == "" && !w.hasHead || !w.lib.DrivesHeads()) {
 		return errors.New("the plan has a draft head that is not loaded, or that llama.cpp cannot drive")
 	}
-	if err := r.openContext(p, options); err != nil {
+	if err := r.openContext(options); err != nil {
 		return err
 	}
 	if p.Head.Exists() {
@@ -86,27 +100,19 @@ func (r *Runner) start(ctx context.Context, p plan.Plan, o Options) error {
 }
 
 // openContext makes the model's context, with a tier behind each card if the plan has them.
-func (r *Runner) openContext(p plan.Plan, options llama.ContextOptions) (err error) {
+func (r *Runner) openContext(options llama.ContextOptions) error {
 	w := r.weights
-	if p.Strategy != plan.Tier {
+	open := func(options llama.ContextOptions) (err error) {
 		r.Context, err = w.NewContext(options)
 		return err
+	}
+	if r.Strategy != plan.Tier {
+		return open(options)
 	}
 	for _, proxy := range w.proxies {
 		r.Tier = append(r.Tier, tier.New(w.lib, proxy))
 	}
-	r.Context, err = w.NewContext(options)
-	if errors.Is(err, fault.TooLarge) && options.ChunkTokens > p.BaseChunk() { // the plan had only an estimate
-		options.ChunkTokens = p.BaseChunk()
-		for i, proxy := range w.proxies {
-			proxy.TrackCompute(r.Tier[i])
-		}
-		r.Context, err = w.NewContext(options)
-	}
-	if err != nil {
-		return err
-	}
-	return r.measureCompute(p.BaseChunk())
+	return r.openTiered(r.steps[0], open)
 }
 
 func (r *Runner) startTiers(p plan.Plan, o Options, snapshots int) error {
@@ -117,13 +123,18 @@ func (r *Runner) startTiers(p plan.Plan, o Options, snapshots int) error {
 	}
 	r.sizeCaches(p)
 	for i, t := range r.Tier {
-		options := tier.Options{CacheBytes: r.cacheBytes[i], Threads: o.Threads, Snapshots: snapshots}
+		budgetBytes := r.Memory(i).Total()
+		options := tier.Options{CacheBytes: r.cacheBytes[i], SharesRoom: p.CacheBytes == 0, Threads: o.Threads, Snapshots: snapshots}
 		if o.Tunings != nil {
 			options.Tuning = &o.Tunings[i]
 		}
 		if err := t.Start(options); err != nil {
 			return tierError{err}
 		}
+		if !options.SharesRoom {
+			budgetBytes += t.KVBytes()
+		}
+		r.budgetBytes = append(r.budgetBytes, budgetBytes)
 	}
 	r.noteCaches()
 	r.Notes = append(r.Notes, r.weights.pinningNotes()...)

@@ -19,7 +19,7 @@ const (
 
 // CacheSizer decides how large a card's cache may be while other programs come and go.
 type CacheSizer struct {
-	FullBytes    int64 // the cache's size at load, which it never passes
+	FullBytes    int64 // the cache's size with the card to itself, which it never passes
 	LeastBytes   int64
 	ReserveBytes int64
 	KeepBytes    int64 // for a picture encoder, which holds no memory while it is idle

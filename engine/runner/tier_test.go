@@ -75,10 +75,11 @@ func distances(got, want [][]float32) []float64 {
 			diff += math.Pow(float64(got[i][j]-w), 2)
 			norm += float64(w * w)
 		}
-		if math.IsNaN(diff) {
-			diff = math.Inf(1)
+		off := math.Sqrt(diff / norm)
+		if math.IsNaN(off) {
+			off = math.Inf(1)
 		}
-		errors = append(errors, math.Sqrt(diff/norm))
+		errors = append(errors, off)
 	}
 	slices.Sort(errors)
 	slices.Reverse(errors)

@@ -62,3 +62,9 @@ func (ts Tiers) Tunings() []tier.Tuning {
 	}
 	return tunings
 }
+
+func (ts Tiers) forgetKV() {
+	for _, t := range ts {
+		t.ForgetKV()
+	}
+}

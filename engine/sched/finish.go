@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shale/engine/prefix"
+	"shale/engine/runner"
 	"shale/internal/fault"
 )
 
@@ -51,6 +52,10 @@ func (s *Scheduler) preempt(j *job) {
 func (s *Scheduler) fail(err error, jobs ...*job) {
 	if errors.Is(err, fault.Invalid) {
 		s.finish(jobs[0], err)
+		return
+	}
+	if errors.Is(err, runner.ErrCannotGrow) {
+		s.giveWay(err, jobs)
 		return
 	}
 	s.runner.Clear()

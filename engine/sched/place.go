@@ -2,11 +2,13 @@ package sched
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
 	"shale/engine/llama"
 	"shale/engine/prefix"
+	"shale/engine/runner"
 	"shale/internal/units"
 )
 
@@ -122,7 +124,9 @@ func (s *Scheduler) restore(j *job, hit prefix.Hit, p *prefix.Parked) {
 	sl := j.slot
 	if err := sl.sequence.Restore(p.State, p.Head); err != nil {
 		slog.Warn("a parked conversation was not used", "error", err)
-		s.cache.Drop(hit)
+		if !errors.Is(err, runner.ErrCannotGrow) {
+			s.cache.Drop(hit)
+		}
 		return
 	}
 	s.cache.Restored(hit)

@@ -60,6 +60,7 @@ type Scheduler struct {
 	drafter       *draft.Drafter // nil without drafts
 	drafting      *job           // whose text the drafter has
 	lastPrefill   int            // the slot that last had a prefill pass
+	sizeNeededAt  time.Time      // when a smaller context last would not have served
 	decodeCredit  time.Duration  // what the replies get before the next prefill pass
 	vacated       int            // counts the jobs that have left a slot
 	prefilled     bool
@@ -253,6 +254,7 @@ func (s *Scheduler) step() bool {
 		return false
 	}
 	s.makeRoom(0)
+	s.shrinkContext()
 	var prompt *job
 	s.decoding = s.decoding[:0]
 	for _, sl := range s.slots {

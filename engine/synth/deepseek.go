@@ -88,7 +88,7 @@ func (s Spec) deepSeek4Metadata(k keys) {
 	k.count("attention.output_lora_rank", s.lowRank)
 	k.count("attention.indexer.head_count", indexerHeads)
 	k.count("attention.indexer.key_length", indexerSize)
-	k.count("attention.indexer.top_k", s.attendedTokens)
+	k.count("attention.indexer.top_k", s.AttendedTokens)
 	set(k, "attention.compress_ratios", byLayer(s, compression))
 	set(k, "attention.compress_rope_freq_base", float32(160000))
 	k.count("rope.dimension_count", ropeSize)

@@ -26,7 +26,7 @@ func TinyWithNGrams() Spec {
 	s := TinyQwen4Exp()
 	s.Layers = 4
 	s.table = ngramTable{heads: 2, rowsPerHead: 101}
-	s.attendedTokens = SparseFrom
+	s.AttendedTokens = SparseFrom
 	return s
 }
 

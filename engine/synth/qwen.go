@@ -31,7 +31,7 @@ func (s Spec) qwenMetadata(k keys) {
 		k.count("hyper_connection.low_rank", s.lowRank)
 		k.count("attention.indexer.head_count", indexerHeads)
 		k.count("attention.indexer.key_length", indexerSize)
-		k.count("attention.indexer.top_k", s.attendedTokens)
+		k.count("attention.indexer.top_k", s.AttendedTokens)
 		set(k, "attention.compress_ratios", s.compressRatios())
 	}
 	if s.hasTable() {

@@ -23,9 +23,10 @@ type Spec struct {
 	Markers []string
 	// Pictures gives a tiny Qwen model the tokens and the template for TinyEncoder. Its attention is sharp and turns
 	// fast, so that a wrong position shows in the logits.
-	Pictures      bool
-	Template      string // takes the place of a tiny model's chat template
-	ContextTokens int64  // the length that it claims to be trained for
+	Pictures       bool
+	Template       string // takes the place of a tiny model's chat template
+	ContextTokens  int64  // the length that it claims to be trained for
+	AttendedTokens int64  // the most that a sparse attention's indexer chooses
 	// Merges are a real byte-level tokenizer's. With them, a tiny model reads real text in about as few tokens.
 	Merges []string
 
@@ -46,7 +47,6 @@ type Spec struct {
 	drift                    drift          // of a full-size model's embeddings
 	window                   int64          // of the layers whose attention slides
 	table                    ngramTable     // zero without one
-	attendedTokens           int64          // the most that the sparse indexer chooses
 }
 
 // family is llama.cpp's name for an architecture.
@@ -84,7 +84,7 @@ func Flagship(mix Mix) Spec {
 		Layers: FlagshipLayers, name: "Synthetic flagship", family: qwen4Exp,
 		width: 2560, vocabulary: 248320, ContextTokens: 262144, heads: 24, kvHeads: 2, headSize: 256,
 		experts: 512, used: 10, ffnWidth: 640, keyHeads: 16, valueHeads: 48, lowRank: 320,
-		mix: mix, layouts: mix.layouts(), table: flagshipTable(), attendedTokens: 2048,
+		mix: mix, layouts: mix.layouts(), table: flagshipTable(), AttendedTokens: 2048,
 		drift: drift{share: 0.6, correlation: 0.99},
 	}
 }
@@ -107,7 +107,7 @@ func tiny(name string, f family) Spec {
 	return Spec{
 		Layers: 6, name: name, family: f, tiny: true,
 		width: 256, vocabulary: tinyVocabulary, ContextTokens: 8192, heads: 2, kvHeads: 1, headSize: 128,
-		experts: 32, used: 4, ffnWidth: 64, keyHeads: 1, valueHeads: 2, lowRank: 32, attendedTokens: 2048,
+		experts: 32, used: 4, ffnWidth: 64, keyHeads: 1, valueHeads: 2, lowRank: 32, AttendedTokens: 2048,
 		layouts: []expertLayout{
 			{up: gguf.Q2_0, down: gguf.Q4_0},
 			{up: gguf.Q4_K, down: gguf.Q8_0},

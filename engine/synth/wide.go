@@ -30,7 +30,7 @@ func widen(tiny, s Spec) Spec {
 	s.wide = true
 	s.vocabulary = tiny.vocabulary
 	s.ContextTokens = 131072
-	s.attendedTokens = 512
+	s.AttendedTokens = 512
 	s.experts = max(16, (s.used+3)/4*4)
 	first := tiny.layouts[0]
 	s.layouts = []expertLayout{{up: gguf.Q4_0, down: gguf.Q4_0, fused: first.fused, gateless: first.gateless}}

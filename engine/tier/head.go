@@ -34,9 +34,9 @@ type HeadOptions struct {
 
 // NewHead puts a head's tier behind the proxy. Create the head's context, and then call Start.
 func NewHead(lib *llama.Library, proxy *ggml.Proxy) *Head {
-	h := &Head{Tier: newTier(lib, proxy)}
+	h := &Head{Tier: New(lib, proxy)}
 	h.head = h
-	proxy.Intercept(h.Tier)
+	h.Attach(StreamedKV{})
 	return h
 }
 

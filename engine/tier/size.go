@@ -12,6 +12,15 @@ const chunkBytes = 512 * units.MiB
 // SmallestBytes is the least that the cache can do with. Call it after Start.
 func (t *Tier) SmallestBytes() int64 { return policy.Smallest(t.classes, t.layers[0].experts) }
 
+// SizeFor is the size that the cache would have with room for that many bytes.
+func (t *Tier) SizeFor(bytes int64) (size int64) {
+	layout, _ := policy.Divide(t.classes, t.layers[0].experts, bytes, chunkBytes)
+	for _, chunk := range layout.Chunks {
+		size += chunk
+	}
+	return max(size, t.SmallestBytes())
+}
+
 // allocate gives the tier an empty cache in place of the one it has. After an error that is incomplete.
 func (t *Tier) allocate(bytes int64) error {
 	layout, ok := policy.Divide(t.classes, t.layers[0].experts, bytes, chunkBytes)

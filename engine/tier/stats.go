@@ -9,16 +9,17 @@ import (
 // Stats count a tier's work. Routes are counted in decode passes only: a prefill needs nearly every expert.
 type Stats struct {
 	policy.Counts
-	CacheBytes    int64 // what is lent to a prefill included
-	Slots, Filled int
-	Layers        int
-	KernelLayers  int   // whose experts the CPU computes with our kernels, not with ggml's
-	Experts       int   // in a layer
-	CPUShare      int64 // routes of prefills that the CPU computed
-	Loans         int64 // how often the cache has made room for a prefill's compute buffer
-	LayersAhead   int64 // of prefills, that were queued without waiting for the card
-	Merged        int64 // launches that merged matrices saved
-	Passes        int64
+	CacheBytes      int64 // what is lent to a prefill included
+	Slots, Filled   int
+	Layers          int
+	KernelLayers    int   // whose experts the CPU computes with our kernels, not with ggml's
+	Experts         int   // in a layer
+	CPUShare        int64 // routes of prefills that the CPU computed
+	Loans           int64 // how often the cache has made room for a prefill's compute buffer
+	LayersAhead     int64 // of prefills, that were queued without waiting for the card
+	Merged          int64 // launches that merged matrices saved
+	Passes          int64
+	KVReads, KVHits int64 // cells of a streamed KV that attention read, and those of them that were on the card
 
 	Wait, CPU, Own time.Duration // of decode passes: waiting for the card, for the CPU's share, and all the rest
 }
@@ -39,6 +40,8 @@ func (s Stats) Plus(o Stats) Stats {
 	s.Loans += o.Loans
 	s.LayersAhead += o.LayersAhead
 	s.Merged += o.Merged
+	s.KVReads += o.KVReads
+	s.KVHits += o.KVHits
 	s.Wait += o.Wait
 	s.CPU += o.CPU
 	s.Own += o.Own

@@ -15,6 +15,7 @@ func (t *Tier) Prepare(g *ggml.Graph) {
 		t.unknown = err
 		t.survey(nodes, chains)
 	}
+	t.surveyKV(nodes)
 	for _, c := range chains {
 		t.reader.KeepGuessInput(c)
 	}

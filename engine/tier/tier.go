@@ -28,6 +28,7 @@ const mergedResultBytes = 96 * units.KiB
 // Options configure a tier.
 type Options struct {
 	CacheBytes int64
+	SharesRoom bool    // what a streamed KV takes of the card comes out of CacheBytes
 	Threads    int     // the most that may compute missed experts
 	Snapshots  int     // how many the context keeps of its recurrent state
 	Tuning     *Tuning // nil measures this PC
@@ -41,12 +42,14 @@ type Tier struct {
 	heap   *ggml.Heap
 	reader graph.Reader
 
-	layers   []*layer // in the order of their execution
-	classes  []policy.Layer
-	byDown   map[*ggml.Tensor]*layer
-	matrices []*ggml.Tensor // the dense weights
-	unknown  error          // why the survey gave up
-	started  bool
+	layers    []*layer // in the order of their execution
+	classes   []policy.Layer
+	byDown    map[*ggml.Tensor]*layer
+	matrices  []*ggml.Tensor // the dense weights
+	unknown   error          // why the survey gave up
+	started   bool
+	suspended bool // between two contexts
+	kv        kvState
 
 	tuning   Tuning
 	programs map[*ggml.Graph]*program
@@ -71,14 +74,8 @@ type Tier struct {
 	stats  Stats
 }
 
-// New puts a tier behind the proxy. Create one context, which shows the tier its graphs, and then call Start.
+// New returns a tier for the proxy. Attach it, create a context, which shows the tier its graphs, and then call Start.
 func New(lib *llama.Library, proxy *ggml.Proxy) *Tier {
-	t := newTier(lib, proxy)
-	proxy.TrackCompute(t)
-	return t
-}
-
-func newTier(lib *llama.Library, proxy *ggml.Proxy) *Tier {
 	return &Tier{
 		lib: lib, proxy: proxy, device: proxy.Real(), heap: lib.NewHeap(),
 		reader: graph.Reader{Ops: lib.Ops, Hosted: proxy.Holds},
@@ -91,6 +88,12 @@ func newTier(lib *llama.Library, proxy *ggml.Proxy) *Tier {
 func (t *Tier) Start(o Options) error {
 	if err := t.open(o.Snapshots); err != nil {
 		return err
+	}
+	if err := t.openKV(); err != nil {
+		return err
+	}
+	if o.SharesRoom {
+		o.CacheBytes -= t.KVBytes()
 	}
 	if err := t.allocate(o.CacheBytes); err != nil {
 		return err
@@ -174,7 +177,7 @@ func (t *Tier) useWriters(threads int) (err error) {
 
 // Compute implements ggml.Interceptor. Before Start it computes nothing.
 func (t *Tier) Compute(s ggml.Stream, g *ggml.Graph) bool {
-	if !t.started {
+	if !t.started || t.suspended {
 		return true
 	}
 	t.launcher.Stream = s
@@ -187,9 +190,14 @@ func (t *Tier) run(g *ggml.Graph) error {
 		t.head.sendRows(t.launcher.Stream)
 	}
 	p, err := t.compile(g)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	if t.kv.stream != nil {
+		t.kv.stream.Begin(t.launcher.Stream, p.Nodes)
+		defer t.countKV()
+	}
+	switch {
 	case len(p.cuts) == 0:
 		t.launcher.Use(g, 0)
 		return t.launcher.Launch(p.Nodes...)
@@ -240,6 +248,7 @@ func (t *Tier) awaitWriters() {
 func (t *Tier) Close() {
 	t.proxy.Release(t)
 	t.loan.stream.Close()
+	t.closeKV()
 	if t.side != nil {
 		t.side.Close()
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"shale/engine"
+	"shale/engine/plan"
 	"shale/gui/look"
 	"shale/gui/prose"
 	"shale/internal/units"
@@ -14,7 +15,7 @@ const aboutExperts = "Each word needs only a few of the model's parts, its exper
 // expertsTile is the expert cache: its hit rate and the heat map.
 type expertsTile struct {
 	content, body, chart     *look.Box
-	why                      *prose.View
+	why, context             *prose.View
 	slots, hitRate, pointed  *look.Label
 	lastLayer, first, last   *look.Label
 	routes                   *breakdown
@@ -25,7 +26,7 @@ type expertsTile struct {
 
 func newExpertsTile(changed func()) *expertsTile {
 	t := &expertsTile{
-		why: paragraph(), slots: caption(""), hitRate: look.NewLabel("", look.Strong(look.SizeDisplay)), pointed: caption(""),
+		why: paragraph(), context: paragraph(), slots: caption(""), hitRate: look.NewLabel("", look.Strong(look.SizeDisplay)), pointed: caption(""),
 		lastLayer: caption(""), first: caption(""), last: caption(""),
 		routes: newBreakdown(key{"On the card", look.ExpertsOnCard}, key{"Sent to the card", look.ExpertsCopied}, key{"Run from RAM", look.ExpertsInRAM}),
 	}
@@ -44,7 +45,7 @@ func newExpertsTile(changed func()) *expertsTile {
 		look.Row(4, layers, look.Grow(t.heat)).Stretch(),
 		look.Row(4, look.Column(0).Wide(axisWidth), t.first, look.Spacer(), t.last),
 		look.Row(16, legend("On the card", true), legend("In RAM", false), look.Spacer(), caption("Stronger colour: more use")))
-	t.details = look.NewFold("Details", look.Column(6, t.slots, t.chart), changed)
+	t.details = look.NewFold("Details", look.Column(6, t.slots, t.context, t.chart), changed)
 	t.body = look.Column(gap,
 		prose.NewPlain(aboutExperts, look.Style{Size: 13, Color: look.Muted}),
 		look.Row(16, look.Column(0, caption("Hit rate"), t.hitRate).Wide(120), look.Grow(t.routes.content)),
@@ -89,6 +90,8 @@ func (t *expertsTile) update(f Frame) {
 	}
 	t.slots.SetText(fmt.Sprintf("%s of %s slots filled · %s experts", units.Count(x.Filled), units.Count(x.Slots), units.Count(x.Layers*x.PerLayer)))
 
+	t.context.SetText(describeKV(f.Stats))
+
 	_, known := x.HitRate()
 	var shares []reading
 	for _, n := range []int64{x.Hits, x.Copied, x.Computed} {
@@ -101,6 +104,19 @@ func (t *expertsTile) update(f Frame) {
 	t.heat.set(f.Heat)
 	look.SetVisible(t.chart, t.heat.heat.Layers > 0)
 	t.labelAxes()
+}
+
+// describeKV says how much of the card the conversations take from the cache.
+func describeKV(s engine.Stats) string {
+	room := fmt.Sprintf("The context (KV) has memory for %s of its %s tokens now", units.Count(s.KV.Tokens), units.Count(s.Model.ContextTokens))
+	share, known := s.KV.HitRate()
+	switch {
+	case s.KV.Place == plan.KVOnCard:
+		return room + ", on the card."
+	case s.KV.Place == plan.KVStreamed && known:
+		return room + fmt.Sprintf(", in RAM. The card has served %.0f%% of its reads.", 100*share)
+	}
+	return room + ", in RAM."
 }
 
 func whyNoCache(f Frame) string {

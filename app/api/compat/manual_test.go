@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"shale/engine"
+	"shale/engine/plan"
 	"shale/internal/docstest"
 )
 
@@ -101,6 +103,7 @@ func outline(object reflect.Type) string {
 func busiest() *fake {
 	f := seeing()
 	f.stats.Running = append(f.stats.Running, working().stats.Running...)
+	f.stats.KV = engine.KVUse{Tokens: 131072, Place: plan.KVStreamed, Reads: 8, Hits: 7}
 	f.finish(answered())
 	return f
 }

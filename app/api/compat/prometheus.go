@@ -29,6 +29,7 @@ func (r *Reporter) serveVLLM(w http.ResponseWriter) {
 	s.addConversationCache(stats)
 	s.addVision(m.Vision)
 	s.addExperts(stats.Experts)
+	s.addKV(stats.KV)
 	s.addHost(m.Hardware)
 	for _, g := range m.Hardware.GPUs {
 		s.addCard(g)
@@ -162,6 +163,15 @@ func (s *samples) addExperts(x engine.Experts) {
 		s.add("shale_expert_routes_total", "Routes to an expert that was on the card (hit), was copied to it (copied), or ran on the CPU (computed).",
 			exactly(routes), "outcome", outcome)
 	}
+}
+
+func (s *samples) addKV(kv engine.KVUse) {
+	if kv.Place == "" {
+		return
+	}
+	s.add("shale_kv_tokens", "The tokens that the KV has memory for now, and its place: card, streamed or ram.", exactly(kv.Tokens), "place", string(kv.Place))
+	s.add("shale_kv_reads_total", "Cells of a streamed KV that attention has read for replies.", exactly(kv.Reads))
+	s.add("shale_kv_hits_total", "Those of them that were on the card already.", exactly(kv.Hits))
 }
 
 func (s *samples) addHost(h hardware) {

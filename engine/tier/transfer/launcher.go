@@ -7,6 +7,7 @@ type Launcher struct {
 	Stream ggml.Stream
 	// Pieces are the numbers of operations to launch at once; the last repeats. None launches a run whole.
 	Pieces []int
+	KV     *KVStream // nil while the card has the whole KV
 
 	device  ggml.Device
 	heap    *ggml.Heap
@@ -103,13 +104,20 @@ func (l *Launcher) pieceEnd(operations int) int {
 
 // Launch queues some nodes at once, apart from any run. None may be nil.
 func (l *Launcher) Launch(nodes ...*ggml.Tensor) error {
+	if l.KV != nil {
+		return l.KV.launch(l, nodes)
+	}
+	return l.launch(l.id, nodes)
+}
+
+func (l *Launcher) launch(id uint64, nodes []*ggml.Tensor) error {
 	if len(nodes) == 0 {
 		return nil
 	}
 	if l.graph == nil || l.graph.Capacity() < len(nodes) {
 		l.graph = l.heap.Graph(2 * len(nodes))
 	}
-	l.graph.Set(l.parent, l.id, nodes...)
+	l.graph.Set(l.parent, id, nodes...)
 	return l.Stream.Compute(l.graph)
 }
 

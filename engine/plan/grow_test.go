@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"shale/internal/options"
+)
+
+func stepsOf(p Plan) string {
+	var steps []string
+	for _, s := range p.Sizes() {
+		steps = append(steps, fmt.Sprintf("%dK %s", s.Tokens/1024, s.KV))
+	}
+	return strings.Join(steps, ", ")
+}
+
+func TestTheContextGrowsAsFarAsMemoryAllows(t *testing.T) {
+	gaming := pc("linux", 56, rtx5070())
+	gptOSS := Estimate(Outline{Family: "gpt-oss-120b", ExpertBytes: 61 * gib, OtherBytes: 2 * gib})
+	for name, c := range map[string]struct {
+		needs   Footprint
+		machine Machine
+		options options.Engine
+		want    string
+	}{
+		"by default":           {flagship(), gaming, options.Engine{}, "32K card, 64K card, 128K streamed, 256K streamed"},
+		"in int8":              {flagship(), gaming, options.Engine{KV: options.KVInt8}, "32K card, 64K card, 128K card, 256K streamed"},
+		"with little RAM over": {flagshipS(), pc("linux", 53, rtx5070()), options.Engine{}, "32K card, 64K card"},
+		"with none":            {flagship(), pc("linux", 24, rtx5070()), options.Engine{}, "32K card"},
+		"on a large card":      {flagshipS(), pc("linux", 90, r9700()), options.Engine{}, "32K card, 64K card, 128K card, 256K card"},
+		"up to what is asked":  {flagship(), gaming, options.Engine{ContextTokens: 48 * 1024}, "32K card, 48K card"},
+		"a short one is fixed": {flagship(), gaming, options.Engine{ContextTokens: 8192}, "8K card"},
+		"never in RAM":         {flagship(), gaming, options.Engine{KVInRAM: options.Off}, "32K card, 64K card, 128K card"},
+		"always in RAM":        {flagship(), gaming, options.Engine{KVInRAM: options.On, ContextTokens: 65536}, "32K streamed, 64K streamed"},
+		"short and in RAM":     {flagship(), gaming, options.Engine{KVInRAM: options.On, ContextTokens: 8192}, "8K streamed"},
+		"a cache that is set":  {flagship(), gaming, options.Engine{CacheBytes: 2 * gib}, "32K card"},
+		"dense attention":      {gptOSS, pc("linux", 90, rtx5070()), options.Engine{}, "32K card, 64K card, 128K card"},
+		"dense, on a small card": {gptOSS, pc("linux", 90, card("a", "small", "NVIDIA", 8192, 0)), options.Engine{ContextTokens: 131072},
+			"32K card, 64K card, 128K ram"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, err := Choose(c.needs, c.machine, c.options)
+			if got := stepsOf(p); got != c.want || err != nil {
+				t.Errorf("got %s (%v), want %s", got, err, c.want)
+			}
+			if last := p.Sizes()[len(p.Sizes())-1]; last.Tokens != p.ContextTokens {
+				t.Errorf("the window has %d tokens, and the last step %d", p.ContextTokens, last.Tokens)
+			}
+		})
+	}
+}
+
+func TestAWindowCostsNothingUntilItIsUsed(t *testing.T) {
+	machine := pc("linux", 56, rtx5070())
+	long, _ := Choose(flagship(), machine, options.Engine{})
+	short, _ := Choose(flagship(), machine, options.Engine{ContextTokens: 32768})
+	if long.Parts[0] != short.Parts[0] || long.ChunkTokens != short.ChunkTokens || long.ContextTokens != 262144 {
+		t.Errorf("a window of %d begins with %+v, and one of 32,768 with %+v", long.ContextTokens, long.Parts[0], short.Parts[0])
+	}
+	const keysAndValues, state = 262144 * 24576, 131072 * 30720
+	if long.RAM.GrowthBytes < keysAndValues+state {
+		t.Errorf("%d bytes of RAM are planned for growth, want the last step's KV and the state of the one before", long.RAM.GrowthBytes)
+	}
+}
+
+func TestAnotherStrategyTakesAFixedContext(t *testing.T) {
+	for asked, want := range map[int]string{0: "32K card", 65536: "64K card", 262144: "256K ram"} {
+		p, _ := Choose(flagship(), pc("linux", 56, rtx5070()), options.Engine{ContextTokens: asked})
+		p.Strategy = LlamaCache
+		if got := stepsOf(p); got != want {
+			t.Errorf("asked for %d: got %s, want %s", asked, got, want)
+		}
+	}
+}

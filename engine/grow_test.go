@@ -77,7 +77,7 @@ func TestTheContextGrowsForAConversationAndShrinksAfterIt(t *testing.T) {
 		t.Errorf("after %d tokens the KV is %+v, want room for 128, and hits", got.PromptTokens+got.ReplyTokens, kv)
 	}
 
-	if err := e.Prompts.Clear(); err != nil {
+	if err := e.Clear(); err != nil {
 		t.Fatal(err)
 	}
 	answer(t, e, ask("hi", 2))

@@ -2,9 +2,11 @@ package runner
 
 import (
 	"errors"
+	"log/slog"
 	"math"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"shale/engine/llama"
 	"shale/engine/plan"
@@ -85,6 +87,7 @@ type savedSequence struct{ state, head []byte }
 // llama.cpp cannot resize a context, and a card has no room for two, so they go by way of RAM.
 func (r *Runner) moveTo(step int) error {
 	r.Wait()
+	began := time.Now()
 	givenUp := make([]int64, len(r.Tier))
 	for i, full := range r.Extent().FullCacheBytes {
 		givenUp[i] = max(full-r.cacheBytes[i], 0)
@@ -105,6 +108,7 @@ func (r *Runner) moveTo(step int) error {
 	}
 	resized := r.refitCaches(givenUp)
 	debug.FreeOSMemory() // the saved states may be gigabytes
+	slog.Info("the context was made anew", "tokens", r.Extent().Tokens, "kv", r.Extent().KV, "held", r.held(), "took", time.Since(began))
 	if r.Moved != nil {
 		r.Moved()
 	}
@@ -160,14 +164,14 @@ func (r *Runner) saveAll() ([]savedSequence, error) {
 func (r *Runner) remake(step int, saved []savedSequence) (err error) {
 	defer func() {
 		if err != nil {
-			r.Context.Release()
+			r.Release()
 		}
 	}()
 	r.step = step
 	for _, t := range r.Tier {
 		t.Suspend()
 	}
-	if err := r.openTiered(r.steps[step], r.Context.Remake); err != nil {
+	if err := r.openTiered(r.steps[step], r.Remake); err != nil {
 		return err
 	}
 	for _, t := range r.Tier {

@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"errors"
 	"slices"
 
 	"shale/engine/ggml"
@@ -19,6 +20,7 @@ type StreamedKV struct {
 type kvState struct {
 	StreamedKV
 	attended [][2]*ggml.Tensor // the keys and values of each layer
+	written  bool              // by the card
 	unknown  error             // why they cannot be streamed
 	stream   *transfer.KVStream
 }
@@ -63,6 +65,7 @@ func (t *Tier) surveyKV(nodes []*ggml.Tensor) {
 	if kv.HotCells == 0 || kv.stream != nil || kv.unknown != nil {
 		return
 	}
+	kv.written = kv.written || slices.ContainsFunc(nodes, t.proxy.HoldsKV)
 	var attentions []*ggml.Tensor
 	attentions, kv.unknown = t.reader.Attentions(nodes, t.proxy.HoldsKV)
 	for _, n := range attentions {
@@ -74,6 +77,9 @@ func (t *Tier) surveyKV(nodes []*ggml.Tensor) {
 
 func (t *Tier) openKV() (err error) {
 	kv := &t.kv
+	if kv.unknown == nil && kv.written && len(kv.attended) == 0 {
+		kv.unknown = errors.New("the card leaves its attention to the CPU")
+	}
 	if kv.unknown != nil {
 		return fault.New(fault.Unsupported, "The expert tier cannot stream this model's KV: %w.", kv.unknown)
 	}

@@ -11,6 +11,7 @@ import (
 	"fyne.io/fyne/v2/test"
 
 	"shale/engine"
+	"shale/engine/plan"
 	"shale/engine/sched"
 	"shale/gui/look"
 	"shale/internal/units"
@@ -110,6 +111,10 @@ func TestWhatThePageSays(t *testing.T) {
 			"12:00:00 chat 1.0 s 262,000 260,000 2,000 101 50.0 Cancelled", "Layer 47",
 			"CPU unknown Name: unknown Threads: unknown RAM unknown Total: unknown", "Disk reads unknown Writes: unknown Free: unknown",
 		}},
+		{"a streamed KV", func(f *Frame) {
+			f.Stats.Model.ContextTokens = 262144
+			f.Stats.KV = engine.KVUse{Tokens: 131072, Place: plan.KVStreamed, Reads: 100, Hits: 80}
+		}, []string{"memory for 131,072 of its 262,144 tokens now, in RAM. The card has served 80% of its reads."}},
 		{"a driver hangs", card(1, func(c *telemetry.Card) { *c = telemetry.Card{Name: c.Name, Problem: "It hangs."} }), []string{
 			"Card A Runs the model Load 93%", "Power at least 210 W 1 Card A 210 W of 300 W 2 Card B unknown",
 			"2 Card B It hangs. Load unknown VRAM unknown Temperature unknown Power unknown Details PCIe unknown",

@@ -47,9 +47,16 @@ func wantFields(t *testing.T, r *Reporter, route string, fields map[string]strin
 	}
 }
 
+func TestMetricsSayWhereTheKVIs(t *testing.T) {
+	wantFields(t, New(busiest(), "1.2"), "/metrics", map[string]string{
+		"engine.kv_place": `"streamed"`, "engine.kv_tokens": "131072", "engine.kv_hit_rate": "0.875",
+	})
+}
+
 func TestMetricsAtWork(t *testing.T) {
 	wantFields(t, New(working(idleCard(), busyCard()), "1.2"), "/metrics", map[string]string{
-		"engine": `{"model":"tiny","max_context":1000,"images":false,"version":"1.2","kv":"f16","expert_slots":64,` +
+		"engine": `{"model":"tiny","max_context":1000,"images":false,"version":"1.2","kv":"f16",` +
+			`"kv_place":null,"kv_tokens":null,"kv_hit_rate":null,"expert_slots":64,` +
 			`"expert_cache_mib":5,"expert_hit_rate":0.75,"state":"working","placement":"On the card.","error":null}`,
 		"live": `{"state":"generating","queued":2,"phase":"writing the reply","prompt_tokens":209,"prompt_read":null,"prompt_total":null,` +
 			`"reused":9,"generated":41,"max_tokens":100,"elapsed_s":5,"tok_s":10,"tok_s_mean":10,"tok_s_window_s":4,"prefill_tok_s_mean":200,` +

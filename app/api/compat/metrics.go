@@ -55,6 +55,9 @@ type engineFacts struct {
 	Images         bool         `json:"images"`
 	Version        text         `json:"version"`
 	KV             text         `json:"kv"`
+	KVPlace        text         `json:"kv_place"`
+	KVTokens       count        `json:"kv_tokens"`
+	KVHitRate      amount       `json:"kv_hit_rate"`
 	ExpertSlots    count        `json:"expert_slots"`
 	ExpertCacheMiB size         `json:"expert_cache_mib"`
 	ExpertHitRate  amount       `json:"expert_hit_rate"`
@@ -123,12 +126,14 @@ func newConversationCache(s engine.Stats) conversationCache {
 
 func newEngineFacts(s engine.Stats, version string) engineFacts {
 	hitRate, routed := s.Experts.HitRate()
+	kvHitRate, streamed := s.KV.HitRate()
 	var cacheBytes int64
 	for _, device := range s.Model.Devices {
 		cacheBytes += device.CacheBytes
 	}
 	return engineFacts{
 		Model: set(s.Model.ID), MaxContext: set(s.Model.ContextTokens), Images: s.TakesPictures(), Version: set(version), KV: set(string(s.Model.KV)),
+		KVPlace: set(string(s.KV.Place)), KVTokens: set(s.KV.Tokens), KVHitRate: when(streamed, kvHitRate),
 		ExpertSlots: set(s.Experts.Slots), ExpertCacheMiB: wholeMiB(set(cacheBytes)),
 		ExpertHitRate: when(routed, hitRate), State: s.Shown(), Placement: set(s.Model.Placement), Error: errorText(cmp.Or(s.Outage, s.Err)),
 	}

@@ -90,7 +90,8 @@ func (c *counter) part(name, version string, guess tokenCount, count func() (int
 		return known.tokenCount
 	}
 	if start {
-		c.page.window.work(func() { c.run(name, era, countedPart{version, guess}, count) })
+		guessed := countedPart{version, guess}
+		c.page.window.work(func() { c.run(name, era, guessed, count) })
 	}
 	guess.pending = true
 	return guess

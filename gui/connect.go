@@ -59,6 +59,7 @@ func newConnectPage(w *Window) *connectPage {
 	p.check = look.NewButton(look.Outlined, "Check", nil, func() { p.ask(agents.Request{Check: p.stop == nil}) })
 	about := titled("Use Shale from a coding agent", "Write adds the settings to the agent's own file, and Undo takes them out again. Check tries a prompt and a tool call.")
 	p.actions = look.Column(8, look.Row(16, look.Grow(about), look.Row(8, p.check, p.undo, p.write)), p.outcome.Box).Card()
+	p.steps.Hide()
 	p.choose(0)
 	body := scrolled(look.Row(0, p.choice.Box, look.Spacer()), p.actions, p.steps, p.file, p.origins.content)
 	p.page = page{
@@ -200,7 +201,9 @@ func (p *connectPage) fill() {
 	}
 	head := look.Row(16, look.Grow(titled(title, r.Path)), look.Row(4, p.keyButton(), look.NewCopyButton("Copy", func() string { return r.Text })))
 	text := prose.NewPlain(strings.TrimSpace(shown), codeStyle())
-	p.file.SetChildren(warnings(slices.Concat(server.Warnings, r.Warnings)), listCard(head.Pad(16, 10), look.Column(0, text).Pad(16, 12)))
+	enlarge := look.NewButton(look.Outlined, "Change “Context”", nil, func() { p.window.settings.reveal("engine.context") })
+	look.SetVisible(enlarge, p.agent.NeedsMoreContext(server))
+	p.file.SetChildren(warnings(slices.Concat(server.Warnings, r.Warnings), enlarge), listCard(head.Pad(16, 10), look.Column(0, text).Pad(16, 12)))
 }
 
 // keyButton shows or hides the key. Without a key it is hidden itself.

@@ -32,6 +32,9 @@ func TestTheConnectPageCopiesWritesAndChecks(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
 		h.click("Connect")
 		h.wantShown("too small for Claude Code", "ANTHROPIC_BASE_URL")
+		h.click("Change “Context”")
+		h.wantShown("How long a chat can get")
+		h.click("Connect")
 		h.click("Codex")
 		h.wantShown("Codex does not have these settings yet")
 		h.click("Write")

@@ -83,8 +83,8 @@ func callout(text fyne.CanvasObject, actions ...fyne.CanvasObject) *look.Box {
 }
 
 // warnings is a callout of sentences, hidden if there are none.
-func warnings(sentences []string) *look.Box {
-	card := callout(prose.NewPlain(strings.Join(sentences, "\n"), look.Style{Size: 13}))
+func warnings(sentences []string, actions ...fyne.CanvasObject) *look.Box {
+	card := callout(prose.NewPlain(strings.Join(sentences, "\n"), look.Style{Size: 13}), actions...)
 	look.SetVisible(card, len(sentences) > 0)
 	return card
 }

@@ -67,7 +67,7 @@ func (p *settingsPage) groups() []fieldGroup {
 	}
 }
 
-var gameChoices = []option{{"Auto", ""}, {"2 GiB", "2GiB"}, {"4 GiB", "4GiB"}, {"6 GiB", "6GiB"}, {"8 GiB", "8GiB"}}
+var gameChoices = []option{{"Auto", ""}, {"2 GiB", "2GiB"}, {"4 GiB", "4GiB"}, {"8 GiB", "8GiB"}}
 
 // gamesNote says what the settings file keeps free, where that is none of the choices.
 func gamesNote(stored settings.Settings) string {

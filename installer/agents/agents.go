@@ -79,12 +79,17 @@ func (a Agent) Setup(s Server) Setup {
 	if err != nil {
 		setup.Warnings = append(setup.Warnings, err.Error())
 	}
-	if s.ContextTokens > 0 && s.ContextTokens < a.leastContext {
+	if a.NeedsMoreContext(s) {
 		setup.Warnings = append(setup.Warnings, fmt.Sprintf(
 			"A context of %s tokens is too small for %s, which fills much of it before you type. Raise the context to %dk or more in Shale's settings.",
 			units.Count(s.ContextTokens), a.Name, a.leastContext/1024))
 	}
 	return setup
+}
+
+// NeedsMoreContext is false while the server's context is not known.
+func (a Agent) NeedsMoreContext(s Server) bool {
+	return s.ContextTokens > 0 && s.ContextTokens < a.leastContext
 }
 
 // Text is the settings as they would stand in an empty file.

@@ -26,8 +26,8 @@ func storedChat(t *testing.T) (c chats.Chat) {
 }
 
 // openChat starts Shale, and returns once its chat shows.
-func openChat(t *testing.T, display string) *screen {
-	startWindow(t, display)
+func openChat(t *testing.T, display string, env ...string) *screen {
+	startWindow(t, display, env...)
 	s := findWindow(t, display)
 	s.xdotool("windowfocus", "--sync", strconv.Itoa(int(s.window)))
 	waitUntil(t, "the chat", func() bool { return s.shows(200, 720, 0x1d242c) })

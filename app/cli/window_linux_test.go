@@ -153,11 +153,12 @@ func beginDownload(t *testing.T, path string) {
 }
 
 // startWindow starts Shale with no model. The test's end interrupts it and expects a clean exit.
-func startWindow(t *testing.T, display string) (port string) {
+func startWindow(t *testing.T, display string, env ...string) (port string) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "--port", "0", "--cpu", "--context", "256", "--threads", "1")
 	cmd.Env = append(os.Environ(), "SHALE_TEST_CHILD=1", "SHALE_API_KEY=", display, "WAYLAND_DISPLAY=", "DBUS_SESSION_BUS_ADDRESS=disabled:",
 		"XDG_CONFIG_HOME="+t.TempDir(), "HOME="+t.TempDir(), "FYNE_THEME=dark", "FYNE_SCALE=1", "LC_ALL=C.UTF-8", "LANGUAGE=")
+	cmd.Env = append(cmd.Env, env...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	stderr, err := cmd.StderrPipe()
 	if err == nil {

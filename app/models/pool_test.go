@@ -1,188 +1,25 @@
 package models_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"sort"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"shale/app/models"
 	"shale/app/models/modelstest"
 	"shale/engine"
-	"shale/engine/chat"
 	"shale/engine/enginetest"
-	"shale/engine/plan"
-	"shale/engine/runner"
-	"shale/engine/sample"
 	"shale/engine/synth"
-	"shale/installer"
 	"shale/internal/fault"
 	"shale/internal/options"
 	"shale/internal/units"
 )
-
-// tinyModels generates one model, and names a copy of it for each name. The first is the default.
-func tinyModels(t *testing.T, names ...string) (specs []models.Spec) {
-	t.Helper()
-	enginetest.Runtime(t)
-	content := read(t, enginetest.Generate(t, synth.TinyDense()))
-	for _, name := range names {
-		path := filepath.Join(t.TempDir(), name+".gguf")
-		write(t, path, content)
-		o := options.Engine{CPUOnly: true, ContextTokens: 1 << 15, Threads: 1, Drafts: options.DraftsOff}
-		specs = append(specs, modelstest.Spec(t, name, engine.Files{Model: path}, o))
-	}
-	return specs
-}
-
-func read(t *testing.T, path string) []byte {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	must(t, err)
-	return content
-}
-
-func write(t *testing.T, path string, content []byte) {
-	t.Helper()
-	must(t, os.WriteFile(path, content, 0o600))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// cramped is a pool on a PC that holds one of the models at a time. It counts the loads of weights.
-func cramped(t *testing.T, specs ...models.Spec) (*models.Pool, *modelstest.Source, *atomic.Int32) {
-	t.Helper()
-	fits := sort.Search(64*units.GiB/units.KiB, func(kib int) bool {
-		_, err := engine.Plan(specs[0].Files, specs[0].Options, plan.Machine{FreeRAMBytes: int64(kib) * units.KiB})
-		return err == nil
-	})
-	var pool *models.Pool
-	var loads atomic.Int32
-	pool, source := modelstest.NewPool(t, models.Config{Engine: engine.Config{
-		Machine: func([]plan.Card) plan.Machine {
-			if len(loadedNames(pool)) > 0 {
-				return plan.Machine{FreeRAMBytes: int64(fits-1) * units.KiB}
-			}
-			return plan.Machine{FreeRAMBytes: int64(fits) * units.KiB}
-		},
-		Weights: func(_ plan.Plan, load func() (*runner.Weights, error)) (*runner.Weights, error) {
-			loads.Add(1)
-			return load()
-		},
-	}}, specs...)
-	must(t, pool.Wake(t.Context(), ""))
-	return pool, source, &loads
-}
-
-// roomy is a pool whose default is loaded, on a PC that holds all its models.
-func roomy(t *testing.T, config models.Config, specs ...models.Spec) (*models.Pool, *modelstest.Source) {
-	t.Helper()
-	config.Engine.FreeRAM = func() (int64, error) { return 64 * units.GiB, nil }
-	pool, source := modelstest.NewPool(t, config, specs...)
-	must(t, pool.Wake(t.Context(), ""))
-	return pool, source
-}
-
-func loadedNames(pool *models.Pool) (names []string) {
-	for _, m := range pool.Stats().All() {
-		if m.Loaded() {
-			names = append(names, m.Model.ID)
-		}
-	}
-	return names
-}
-
-func wantLoaded(t *testing.T, pool *models.Pool, want ...string) {
-	t.Helper()
-	if got := loadedNames(pool); !slices.Equal(got, want) {
-		t.Errorf("loaded: %q, want %q", got, want)
-	}
-}
-
-// ask is a request that a tiny model answers with noise; without a limit, until it is stopped.
-func ask(model string, maxTokens int) engine.Request {
-	return engine.Request{
-		Model: model, Messages: []chat.Message{{Role: chat.User, Text: "hi"}}, MaxTokens: maxTokens, Effort: chat.EffortOff,
-		Sampling: sample.Options{Temperature: new(0.0)},
-	}
-}
-
-func wantAnswer(t *testing.T, pool *models.Pool, name, from string) {
-	t.Helper()
-	if got, err := pool.Generate(t.Context(), ask(name, 2), nil); err != nil || got.Model != from {
-		t.Errorf("%q was answered by %q with %v, want %q", name, got.Model, err, from)
-	}
-}
-
-// pending is a request on its way.
-type pending struct {
-	cancel context.CancelFunc
-	done   chan struct{}
-	result engine.Result
-	err    error
-}
-
-// send starts a request, and returns at its first event or at its end.
-func send(t *testing.T, pool *models.Pool, r engine.Request) *pending {
-	ctx, cancel := context.WithCancel(t.Context())
-	p := &pending{cancel: cancel, done: make(chan struct{})}
-	heard := make(chan struct{})
-	hear := sync.OnceFunc(func() { close(heard) })
-	go func() {
-		defer hear()
-		defer close(p.done)
-		p.result, p.err = pool.Generate(ctx, r, func(engine.Event) { hear() })
-	}()
-	<-heard
-	return p
-}
-
-func (p *pending) wait() error {
-	<-p.done
-	return p.err
-}
-
-func (p *pending) ended() bool {
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// hold stops a model between two passes, without keeping a lease on it.
-func hold(t *testing.T, pool *models.Pool, name string) (release func()) {
-	t.Helper()
-	model, done, err := pool.Acquire(t.Context(), name)
-	must(t, err)
-	done()
-	return enginetest.Hold(t, model.Inspect)
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	deadline := time.Now().Add(time.Minute)
-	for tick := time.Tick(2 * time.Millisecond); !done(); <-tick {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
 
 func TestARequestGetsTheModelThatItNamesAndAnyOtherNameTheDefault(t *testing.T) {
 	pool, _ := roomy(t, models.Config{}, tinyModels(t, "a", "b", "c", "d", "e")...)
@@ -286,123 +123,6 @@ func TestASlowReaderHoldsUpNoSwap(t *testing.T) {
 	got, err := pool.Generate(t.Context(), ask("a", 5), func(engine.Event) { other() })
 	if err != nil || got.ReplyTokens != 5 {
 		t.Errorf("got %d tokens and %v, want the whole reply", got.ReplyTokens, err)
-	}
-}
-
-// spoil makes the models b, c and d fail: by their header, by their size, and only in llama.cpp.
-func spoil(t *testing.T, specs []models.Spec) {
-	t.Helper()
-	content := read(t, specs[1].Files.Model)
-	write(t, specs[1].Files.Model, content[:len(content)/2])
-	specs[2].Options.ContextTokens = 1 << 22
-	write(t, specs[3].Files.Model, bytes.Replace(content, []byte("output_norm"), []byte("output_form"), 1))
-}
-
-func TestAModelThatWillNotLoadLeavesTheRunningOneAsItWas(t *testing.T) {
-	specs := tinyModels(t, "a", "b", "c", "d")
-	spoil(t, specs)
-	pool, source, loads := cramped(t, specs...)
-	source.Change(func(specs []models.Spec) { specs[0].Options.ContextTokens = 512 })
-	for _, c := range []struct {
-		name, cause string
-		loads       int32
-	}{{"b", "cut off", 1}, {"c", "of RAM", 1}, {"d", "output_norm", 3}, {"d", "output_norm", 3}} {
-		_, err := pool.Generate(t.Context(), ask(c.name, 1), nil)
-		if !errors.Is(err, fault.NoModel) || !strings.Contains(err.Error(), c.name+" cannot be loaded") || !strings.Contains(err.Error(), c.cause) {
-			t.Errorf("%s: got %v, want its name and %q", c.name, err, c.cause)
-		}
-		eventually(t, "the default", func() bool { return pool.Stats().Loaded() })
-		if s := pool.Stats(); s.Model.ContextTokens != 1<<15 || s.Err != nil || loads.Load() != c.loads {
-			t.Errorf("%s: got %+v after %d loads, want the default as it was after %d", c.name, s, loads.Load(), c.loads)
-		}
-	}
-}
-
-// beginSwitch announces a default whose download has not ended.
-func beginSwitch(t *testing.T, pool *models.Pool, name string) (*models.Switch, context.Context) {
-	t.Helper()
-	ctx, job := new(installer.Store).Begin(t.Context(), name)
-	t.Cleanup(job.End)
-	job.Report("Downloading", 1, 4)
-	return pool.BeginSwitch(name, job), ctx
-}
-
-func TestTheDefaultChangesOnlyWhenTheNewOneHasLoaded(t *testing.T) {
-	specs := tinyModels(t, "a", "b", "c", "d", "e")
-	spoil(t, specs)
-	tight, _, _ := cramped(t, specs...)
-	wide, _ := roomy(t, models.Config{}, specs...)
-	for _, pool := range []*models.Pool{tight, wide} {
-		for _, spec := range []models.Spec{specs[1], specs[3]} {
-			change, _ := beginSwitch(t, pool, spec.Name)
-			wantAnswer(t, pool, "", "a")
-			err := change.Load(t.Context(), spec)
-			wantAnswer(t, pool, "", "a")
-			if s := pool.Stats(); !errors.Is(err, fault.Damaged) || !errors.Is(s.Err, err) || s.Trouble() != nil {
-				t.Errorf("%s: got %v, shown as %v with %v; want the failure beside a sound default", spec.Name, err, s.Err, s.Trouble())
-			}
-		}
-		change, _ := beginSwitch(t, pool, "e")
-		must(t, change.Load(t.Context(), specs[4]))
-		wantAnswer(t, pool, "", "e")
-		wantLoaded(t, pool, "e")
-	}
-}
-
-func TestWithoutAnotherModelRequestsWaitForTheDownload(t *testing.T) {
-	specs := tinyModels(t, "a")
-	pool, _ := modelstest.NewPool(t, models.Config{})
-	for _, giveUp := range []func(){pool.CancelLoad, pool.UnloadAll} {
-		change, download := beginSwitch(t, pool, "a")
-		waiting := send(t, pool, ask("a", 2))
-		if s := pool.Stats(); s.State != engine.Loading || s.Progress.DoneBytes != 1 || s.Model.ID != "a" || s.Queued != 1 {
-			t.Errorf("stats = %+v, want the download's progress and a request that waits", s)
-		}
-		giveUp()
-		if err := waiting.wait(); !errors.Is(err, fault.NoModel) || download.Err() == nil || !errors.Is(change.Load(t.Context(), specs[0]), context.Canceled) {
-			t.Errorf("got %v, want the request, the download and the load ended", err)
-		}
-	}
-
-	change, _ := beginSwitch(t, pool, "a")
-	waiting := send(t, pool, ask("", 2))
-	must(t, errors.Join(change.Load(t.Context(), specs[0]), waiting.wait()))
-}
-
-func TestALaterChoiceWinsAndLetsTheDownloadGoOn(t *testing.T) {
-	specs := tinyModels(t, "a", "b", "c")
-	pool, _ := roomy(t, models.Config{}, specs...)
-	first, download := beginSwitch(t, pool, "b")
-	pool.UnloadAll()
-	second, _ := beginSwitch(t, pool, "c")
-	must(t, second.Load(t.Context(), specs[2]))
-	if err := first.Load(t.Context(), specs[1]); !errors.Is(err, context.Canceled) || download.Err() != nil {
-		t.Errorf("got %v, and the download %v; want only the load dropped", err, download.Err())
-	}
-	wantAnswer(t, pool, "", "c")
-}
-
-func TestFreeingTheCardDuringASwitchGivesUpOnlyItsLoad(t *testing.T) {
-	specs := tinyModels(t, "a", "b")
-	pool, _, _ := cramped(t, specs...)
-	for _, name := range []string{"", "b"} {
-		change, download := beginSwitch(t, pool, "b")
-		must(t, pool.Suspend(name))
-		if err := change.Load(t.Context(), specs[1]); !errors.Is(err, context.Canceled) || download.Err() != nil {
-			t.Errorf("%q: got %v, and the download %v; want only the load dropped", name, err, download.Err())
-		}
-		wantAnswer(t, pool, "", "a")
-	}
-
-	// This one has its files, and waits for the default's reply.
-	running := send(t, pool, ask("", 0))
-	change, _ := beginSwitch(t, pool, "b as it was typed")
-	ended := make(chan error)
-	go func() { ended <- change.Load(t.Context(), specs[1]) }()
-	eventually(t, "the load to wait", func() bool { return pool.Draining("a") })
-	must(t, pool.Suspend("b"))
-	if err, s := <-ended, pool.Stats(); !errors.Is(err, context.Canceled) || s.Model.ID != "a" || running.ended() {
-		t.Errorf("got %v and the default %s, want the switch given up and the reply going on", err, s.Model.ID)
 	}
 }
 
@@ -525,64 +245,6 @@ func TestForgetEndsARequestThatWaitsForItsModel(t *testing.T) {
 	if err := waiting.wait(); !errors.Is(err, context.Canceled) || running.ended() {
 		t.Errorf("got %v, want that request cancelled and no other", err)
 	}
-}
-
-func TestACutOffFileIsAnOutageUntilItIsWhole(t *testing.T) {
-	specs := tinyModels(t, "a")
-	path := specs[0].Files.Model
-	content := read(t, path)
-	pool, _ := roomy(t, models.Config{}, specs...)
-	if err := os.Truncate(path, int64(len(content)/2)); err != nil {
-		t.Skip("this system keeps a mapped file from being cut off:", err)
-	}
-	eventually(t, "the model to be freed", func() bool { return pool.Stats().Suspended })
-	_, err := pool.Generate(t.Context(), ask("", 1), nil)
-	for _, err := range []error{err, pool.Stats().Trouble(), pool.Wake(t.Context(), "")} {
-		if !errors.Is(err, fault.Unavailable) || !strings.Contains(err.Error(), "a.gguf was changed") {
-			t.Errorf("got %v, want an outage that names the file", err)
-		}
-	}
-	write(t, path, content)
-	eventually(t, "a load that nobody asked for", func() bool { return pool.Stats().Shown() == engine.Ready })
-	wantAnswer(t, pool, "", "a")
-
-	must(t, os.Truncate(path, int64(len(content)/2)))
-	eventually(t, "the second outage", func() bool { return pool.Stats().Suspended })
-	pool.Unload("")
-	if err := pool.Stats().Trouble(); err != nil {
-		t.Errorf("after an unload: got %v, want no trouble", err)
-	}
-}
-
-func TestAStalledModelIsGivenUpAndTheOthersGoOn(t *testing.T) {
-	pool, _ := roomy(t, models.Config{Engine: engine.Config{StallTime: 2 * time.Second}}, tinyModels(t, "a", "b")...)
-	release := hold(t, pool, "")
-	defer release()
-	_, err := pool.Generate(t.Context(), ask("", 1), nil)
-	eventually(t, "the failure", func() bool { return pool.Stats().State == engine.Failed })
-	if err == nil || !strings.Contains(err.Error(), "stalled") || !errors.Is(pool.Stats().Trouble(), err) {
-		t.Errorf("got %v, shown as %v; want a stall", err, pool.Stats().Trouble())
-	}
-	wantAnswer(t, pool, "b", "b")
-}
-
-// The statistics are what /health and /status answer from.
-func TestStatsWaitForNeitherTheDiskNorADriver(t *testing.T) {
-	stuck, freed := make(chan struct{}), make(chan struct{})
-	pool, source := modelstest.NewPool(t, models.Config{Engine: engine.Config{Machine: func([]plan.Card) plan.Machine {
-		close(stuck)
-		<-freed
-		return plan.Machine{FreeRAMBytes: 64 * units.GiB}
-	}}}, tinyModels(t, "a")...)
-	waiting := send(t, pool, ask("a", 1))
-	<-stuck
-	source.Change(func([]models.Spec) { // every call of the source waits meanwhile
-		if s, offered := pool.Stats(), pool.Default(); s.State != engine.Loading || offered.Name != "a" || offered.ContextTokens != 1<<15 {
-			t.Errorf("got %s and %+v, want the default loading", s.State, offered)
-		}
-	})
-	close(freed)
-	must(t, waiting.wait())
 }
 
 func TestTwoModelsShareACard(t *testing.T) {

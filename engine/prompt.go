@@ -97,7 +97,7 @@ func (p *prompt) turnOf(token int) int {
 
 // encode makes a request's prompt, until ctx or the model ends. The caller holds the vocabulary.
 func (m *Model) encode(ctx context.Context, r Request) (p prompt, err error) {
-	err = m.inLane(ctx, r, func(ctx context.Context, r Request) (err error) {
+	err = m.whenAdmitted(ctx, r, func(ctx context.Context, r Request) (err error) {
 		if r.Completion != nil {
 			p, err = m.completionPrompt(ctx, r)
 		} else {
@@ -108,9 +108,9 @@ func (m *Model) encode(ctx context.Context, r Request) (p prompt, err error) {
 	return p, err
 }
 
-// inLane calls work once a request is known to be within the limits, and its turn has come. work gets the request with
+// whenAdmitted calls work once a request is known to be within the limits, and its turn has come. work gets the request with
 // its files read, and a context that also ends with the model.
-func (m *Model) inLane(ctx context.Context, r Request, work func(context.Context, Request) error) (err error) {
+func (m *Model) whenAdmitted(ctx context.Context, r Request, work func(context.Context, Request) error) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.alive, cancel)()

@@ -28,7 +28,7 @@ func (m *Model) Tokenize(ctx context.Context, text string, o TokenizeOptions) ([
 		if o.Plain {
 			encode = v.EncodeText
 		}
-		err := m.inLane(ctx, Request{Completion: &Completion{Text: text}}, func(ctx context.Context, _ Request) error {
+		err := m.whenAdmitted(ctx, Request{Completion: &Completion{Text: text}}, func(ctx context.Context, _ Request) error {
 			return m.addLongText(ctx, &p, m.rules.text(text), encode)
 		})
 		if o.Opener {
@@ -72,7 +72,7 @@ func (m *Model) Pieces(tokens []int32) (pieces []string, err error) {
 func (m *Model) Render(ctx context.Context, r Request) (string, error) {
 	var whole strings.Builder
 	err := m.withVocabulary(func() error {
-		return m.inLane(ctx, r, func(ctx context.Context, r Request) error {
+		return m.whenAdmitted(ctx, r, func(ctx context.Context, r Request) error {
 			text, err := m.render(ctx, r)
 			for _, piece := range text.Pieces {
 				whole.WriteString(piece.Text)

@@ -31,7 +31,7 @@ func (p *chatPage) send() {
 // sendable reports whether there is a message that the model can take.
 func (p *chatPage) sendable(d *draft) bool {
 	m := d.message()
-	return !m.IsZero() && !(m.NeedsVision() && p.blind())
+	return !m.IsZero() && (!m.NeedsVision() || !p.blind())
 }
 
 // ask puts a message after so many turns, and has it answered. What stood there stays, as another version.

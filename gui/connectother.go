@@ -43,7 +43,7 @@ func otherAppRows(server agents.Server, hidesKey bool, showKey *look.Button) []f
 }
 
 func copyRow(title, hint, shown, copied string, more ...fyne.CanvasObject) *look.Box {
-	buttons := append(more, look.NewCopyButton("Copy "+strings.ToLower(title), func() string { return copied }))
+	buttons := append(slices.Clip(more), look.NewCopyButton("Copy "+strings.ToLower(title), func() string { return copied }))
 	head := look.Row(16, look.Grow(titled(title, hint)), look.Row(4, buttons...))
 	return look.Column(6, head, prose.NewPlain(shown, codeStyle())).Pad(16, 10)
 }

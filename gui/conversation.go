@@ -78,10 +78,6 @@ func (c *conversation) options() chats.Options {
 	return read(c, func(now *chats.Chat) chats.Options { return now.Options })
 }
 
-func (c *conversation) leftOut() int {
-	return read(c, func(now *chats.Chat) int { return now.LeftOut })
-}
-
 func (c *conversation) hasPictures() bool {
 	return read(c, func(now *chats.Chat) bool {
 		return slices.ContainsFunc(now.Turns, func(t chats.Turn) bool { return t.NeedsVision() })

@@ -91,7 +91,7 @@ func (p *chatPage) request(c chats.Chat, model chatModel) (engine.Request, error
 	r.Sampling.Temperature = c.Options.Temperature
 	if last.Reply.Answer != "" {
 		r.Continue = true
-		r.Messages = append(messages, chat.Message{Role: chat.Assistant, Text: last.Reply.Answer, Thinking: last.Reply.Thinking})
+		r.Messages = append(r.Messages, chat.Message{Role: chat.Assistant, Text: last.Reply.Answer, Thinking: last.Reply.Thinking})
 	}
 	return r, err
 }

@@ -192,7 +192,8 @@ func TestOllamasEmbeddings(t *testing.T) {
 	want("/api/show", `{"model":"embedder"}`, http.StatusOK, `"capabilities":["embedding"]`)
 	want("/api/embed", named+`"input":"","keep_alive":0}`, http.StatusOK, `"embeddings":[]`)
 	wantInOrder(t, ask(h, http.MethodGet, "/api/ps", "").Body.String(), `{"models":[]}`)
-	for _, route := range []string{ollamaChat, textRoute, "/tokenize", "/apply-template"} {
+	want("/tokenize", `{"model":"embedder","content":"Hi"}`, http.StatusOK, `{"tokens":[7632]}`)
+	for _, route := range []string{ollamaChat, textRoute, "/apply-template"} {
 		want(route, greeting(route, `,"model":"embedder","content":"Hi"`), http.StatusBadRequest, "is an embedding model")
 	}
 }

@@ -18,7 +18,10 @@ import (
 )
 
 // Two PCI addresses.
-const FirstSlot, SecondSlot = "0000:03:00.0", "0000:07:00.0"
+const (
+	FirstSlot  = "0000:03:00.0"
+	SecondSlot = "0000:07:00.0"
+)
 
 // Card is a usable card with all its memory free.
 func Card(slot, vendor string, gib int64) hardware.Card {

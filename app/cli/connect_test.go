@@ -63,7 +63,7 @@ func TestConnectShowsWritesAndChecks(t *testing.T) {
 
 	wantConnect(t, 0, `"CLAUDE_CODE_MAX_CONTEXT_TOKENS": "1024"`, port)
 	wantConnect(t, 0, "A context of 1,024 tokens is too small for Codex", "codex", port)
-	wantConnect(t, 1, "Name one of claude, codex, opencode, qwen.", "cursor", port)
+	wantConnect(t, 1, "Name one of claude, codex, opencode, qwen, or other.", "cursor", port)
 	wantConnect(t, 1, "one agent at a time", "--write", port)
 	if left, _ := os.ReadDir(home); len(left) > 0 {
 		t.Fatalf("got %v in the home before any --write", left)

@@ -92,7 +92,7 @@ func (c *conversation) turn(ctx context.Context, text string) {
 	request.Messages = append(slices.Clip(request.Messages), chat.Message{Role: chat.User, Text: text, Pictures: c.pictures})
 	reply, err := c.answer(ctx, request)
 	if reply.Text != "" {
-		c.request.Messages = append(request.Messages, reply)
+		c.request.Messages = slices.Concat(request.Messages, []chat.Message{reply})
 		c.pictures = nil
 	}
 	switch {

@@ -67,13 +67,13 @@ func TestAPairBecomesTwoFiles(t *testing.T) {
 
 func TestEncodersThatDoNotConvert(t *testing.T) {
 	for says, change := range map[string]func(folder){
-		"no preprocessor_config.json": func(f folder) { delete(f, "preprocessor_config.json") },
-		"image_std":                   edit("preprocessor_config.json", "[1, 1, 1]", "[1, 0, 1]"),
-		"text_config":                 edit(configFile, `"llama"`, `"idefics3"`),
+		"no preprocessor_config.json":   func(f folder) { delete(f, "preprocessor_config.json") },
+		"image_std":                     edit("preprocessor_config.json", "[1, 1, 1]", "[1, 0, 1]"),
+		"text_config":                   edit(configFile, `"llama"`, `"idefics3"`),
 		"a size of the picture encoder": edit(configFile, `"patch_size": 4`, `"patch_size": 0`),
-		`"relu"`:                      edit(configFile, `"patch_size": 4`, `"patch_size": 4, "hidden_act": "relu"`),
-		"has the shape":               edit(configFile, `"image_size": 16`, `"image_size": 32`),
-		"pre_layernorm":               put(singleFile, pairFolder("pre_layernorm")[singleFile]),
+		`"relu"`:                        edit(configFile, `"patch_size": 4`, `"patch_size": 4, "hidden_act": "relu"`),
+		"has the shape":                 edit(configFile, `"image_size": 16`, `"image_size": 32`),
+		"pre_layernorm":                 put(singleFile, pairFolder("pre_layernorm")[singleFile]),
 		"no picture encoder":            put(configFile, fixtures()["linear"].folder()[configFile]),
 	} {
 		files := pairFolder()

@@ -38,16 +38,16 @@ func TestOtherFilesAreRefusedByName(t *testing.T) {
 	}
 	for says, change := range map[string]func(*gguf.Draft){
 		"not a picture encoder": func(d *gguf.Draft) { gguf.Set(&d.Metadata, "general.architecture", "llama") },
-		`"qwen2.5vl_merger"`:   func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.projector_type", "qwen2.5vl_merger") },
-		"GELU":                 func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.use_gelu", false) },
-		"image_std":            func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.vision.image_std", []float32{1}) },
-		"head_count":           number("attention.head_count", 5),
-		"patch_size":           number("patch_size", 0),
-		"spatial_merge_size":   number("spatial_merge_size", 1),
-		`lacks the tensor "v.`: number("block_count", 3),
-		`has the tensor "v.`:   number("block_count", 1),
-		"has the shape":        number("feed_forward_length", 200),
-		"stored as I32":        func(d *gguf.Draft) { d.Tensors[0].Type = gguf.I32 },
+		`"qwen2.5vl_merger"`:    func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.projector_type", "qwen2.5vl_merger") },
+		"GELU":                  func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.use_gelu", false) },
+		"image_std":             func(d *gguf.Draft) { gguf.Set(&d.Metadata, "clip.vision.image_std", []float32{1}) },
+		"head_count":            number("attention.head_count", 5),
+		"patch_size":            number("patch_size", 0),
+		"spatial_merge_size":    number("spatial_merge_size", 1),
+		`lacks the tensor "v.`:  number("block_count", 3),
+		`has the tensor "v.`:    number("block_count", 1),
+		"has the shape":         number("feed_forward_length", 200),
+		"stored as I32":         func(d *gguf.Draft) { d.Tensors[0].Type = gguf.I32 },
 	} {
 		_, err := Open(edited(t, path, change))
 		if _, remedy := fault.Explain(errors.Join(err, io.EOF)); remedy == "" || !strings.Contains(err.Error(), says) {

@@ -103,7 +103,7 @@ func (g grid) across(widths []float64, size float64) (starts, bars []float64, wi
 	}
 	x := margin
 	for k, columnWidth := range widths {
-		if k > 0 && !(g.paired && k%2 == 1) {
+		if k > 0 && (!g.paired || k%2 == 0) {
 			x += between
 		}
 		starts = append(starts, x)

@@ -65,15 +65,15 @@ type fraction struct {
 func (f fraction) set(s setter) box {
 	inner, size := s.in(min(s.style+1, scriptScriptStyle)), s.size()
 	above, below := f.above.set(inner), f.below.set(inner)
-	up, down, clear := 0.42*size, 0.38*size, 0.1*size
+	up, down, gap := 0.42*size, 0.38*size, 0.1*size
 	if s.style == displayStyle {
-		up, down, clear = 0.66, 0.68, 0.16
+		up, down, gap = 0.66, 0.68, 0.16
 	}
 	const margin = 0.1
 	axis, half := axisHeight*size, ruleThickness*size/2
 	b := box{width: max(above.width, below.width) + 3*margin*size}
-	b.centre(above, max(up, axis+half+clear+above.descent))
-	b.centre(below, -max(down, half+clear+below.ascent-axis))
+	b.centre(above, max(up, axis+half+gap+above.descent))
+	b.centre(below, -max(down, half+gap+below.ascent-axis))
 	if f.bar {
 		b.centre(rule(b.width-2*margin*size, 2*half), axis-half)
 	}

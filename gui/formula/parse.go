@@ -77,7 +77,7 @@ func (p *parser) expect(token string) {
 
 // list reads up to what ends a group, a cell or a fence, or up to one of the further tokens.
 func (p *parser) list(further ...string) (atoms list) {
-	ends := append(further, "", "}", "&", `\\`, `\end`, `\right`, `\middle`)
+	ends := append([]string{"", "}", "&", `\\`, `\end`, `\right`, `\middle`}, further...)
 	outer := p.alphabet
 	for !slices.Contains(ends, p.peek()) {
 		atoms = append(atoms, p.scripted())
@@ -122,7 +122,7 @@ func (p *parser) atom() atom {
 		return atom{body: group}
 	case strings.HasPrefix(token, `\`):
 		return p.command(token[1:])
-	case token == "" || strings.Contains("}&^_#$", token):
+	case token == "" || strings.ContainsAny(token, "}&^_#$"):
 		p.fail("%q is out of place", token)
 	default:
 		r, _ := utf8.DecodeRuneInString(token)

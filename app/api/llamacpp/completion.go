@@ -66,7 +66,8 @@ func (r *request) translate(prompt func() (*engine.Completion, error)) (engine.R
 	out, tuningErr := r.Request("llama.cpp")
 	var promptErr error
 	out.Completion, promptErr = prompt()
-	limit := min(time.Duration(r.PredictMS), 24*time.Hour/time.Millisecond) * time.Millisecond
+	const dayMS = 24 * 60 * 60 * 1000
+	limit := time.Duration(min(max(r.PredictMS, 0), dayMS)) * time.Millisecond
 	out.Completion.Lines = engine.LineLimits{MinIndent: int(r.MinIndent), Time: limit}
 	extensionsErr := r.Complete(&out)
 	return out, cmp.Or(tuningErr, promptErr, extensionsErr, out.Validate())

@@ -73,7 +73,7 @@ func (w *Weights) Start(ctx context.Context, p plan.Plan, o Options) (*Runner, e
 }
 
 func (r *Runner) start(ctx context.Context, p plan.Plan, o Options) error {
-	r.options = llama.ContextOptions{Int8KV: p.Int8KV, Sequences: p.Parallel, Threads: r.threads, States: p.Head.Exists()}
+	r.options = llama.ContextOptions{Int8KV: p.Int8KV, Sequences: p.Parallel, Threads: r.threads, States: p.Head.Exists(), Embeddings: p.Embeds}
 	if p.Drafts {
 		r.options.Snapshots = plan.Snapshots
 	}

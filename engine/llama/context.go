@@ -6,6 +6,7 @@ import (
 	"github.com/hybridgroup/yzma/exp/speculative"
 	yzma "github.com/hybridgroup/yzma/pkg/llama"
 
+	"shale/engine/ggml"
 	"shale/internal/fault"
 	"shale/internal/options"
 	"shale/internal/units"
@@ -30,6 +31,8 @@ type ContextOptions struct {
 	KVInRAM     bool  // keep KV and recurrent state in RAM; the card still attends, over a copy of each layer's
 	StreamedKV  bool  // the tier keeps the keys and values in RAM, and needs attention to be one node
 	Embeddings  bool  // the context is for Embed alone
+
+	Substitution *ggml.Substitution // optional, for a model that is on the CPU alone
 }
 
 // Context is the model's state after one or more sequences of tokens, which share its room. Its own Read, Len and
@@ -117,6 +120,10 @@ func (c *Context) params(o ContextOptions) yzma.ContextParams {
 	}
 	if o.Int8KV {
 		params.TypeK, params.TypeV = yzma.GGMLTypeQ8_0, yzma.GGMLTypeQ8_0
+	}
+	if s := o.Substitution; s != nil {
+		params.CbEval = s.Callback
+		params.CbEvalUserData = s.Data
 	}
 	if o.Embeddings {
 		forEmbeddings(&params)

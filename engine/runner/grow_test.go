@@ -160,7 +160,7 @@ func TestStreamedAndGrownKVGivesTheLogitsOfAFixedOne(t *testing.T) {
 	// A hot set has the cells in another order, so attention adds them up in another. With one layer that attends, that is
 	// all; a second may then round its KV or choose a near tie otherwise. One wrong block in the hot set's copies moves
 	// the logits by 3.6e-4 in the first case, and by 1.8e-2 in the second. The first has no long prefill, since at its
-	// depth software Vulkan gives the oracle NaNs in passes of more than 32 tokens.
+	// depth the tests' Vulkan driver gives the oracle NaNs in passes of more than 32 tokens.
 	for _, c := range []streamCase{
 		{name: "the flagship's selection", selectedCells: 2048, depth: 4600, hotCells: 4352, layers: 4, rounds: 1, prefillTokens: 9, tolerance: 1e-4, pins: true},
 		{name: "a narrow one, in int8", selectedCells: 32, depth: 900, hotCells: 256, layers: 8, rounds: 2, prefillTokens: 40, tolerance: 5e-3, int8KV: true},

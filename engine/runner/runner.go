@@ -6,11 +6,16 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"shale/engine/gemm"
+	"shale/engine/ggml"
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/tier"
 	"shale/internal/fault"
 )
+
+// leastGemmRows is the shortest pass of an embedding model whose products package gemm computes.
+const leastGemmRows = 32
 
 // Options are what a runner needs beside its plan.
 type Options struct {
@@ -55,11 +60,16 @@ func (w *Weights) Start(ctx context.Context, p plan.Plan, o Options) (*Runner, e
 	steps := p.Sizes()
 	cpuComputes := p.Strategy == plan.OnCPU || p.Strategy == plan.SomeLayers || p.Strategy == plan.ExpertsOnCPU ||
 		slices.ContainsFunc(steps, func(s plan.Step) bool { return s.KV == plan.KVInRAM })
-	threads, err := w.lib.NewThreads(o.Threads, cpuComputes)
+	substitutes := p.Embeds && p.Strategy == plan.OnCPU && gemm.Outruns(w.lib.CPU)
+	threads, err := w.lib.NewThreads(o.Threads, cpuComputes && !substitutes) // threads that spin would take the team's cores
 	if err != nil {
 		return nil, err
 	}
 	r := &Runner{Strategy: p.Strategy, weights: w, threads: threads, cacheBytes: make([]int64, len(w.Cards)), steps: steps, freeRAM: o.FreeRAM}
+	r.options = llama.ContextOptions{Int8KV: p.Int8KV, Sequences: p.Parallel, Threads: threads, States: p.Head.Exists(), Embeddings: p.Embeds}
+	if substitutes {
+		r.options.Substitution = ggml.NewSubstitution(&gemm.Products{Team: gemm.NewTeam(o.Threads), MulMat: w.lib.Ops.MulMat, LeastRows: leastGemmRows})
+	}
 	if err := r.start(ctx, p, o); err != nil {
 		r.Close()
 		return nil, err
@@ -73,7 +83,6 @@ func (w *Weights) Start(ctx context.Context, p plan.Plan, o Options) (*Runner, e
 }
 
 func (r *Runner) start(ctx context.Context, p plan.Plan, o Options) error {
-	r.options = llama.ContextOptions{Int8KV: p.Int8KV, Sequences: p.Parallel, Threads: r.threads, States: p.Head.Exists(), Embeddings: p.Embeds}
 	if p.Drafts {
 		r.options.Snapshots = plan.Snapshots
 	}
@@ -192,6 +201,9 @@ func (r *Runner) Close() {
 	}
 	for _, t := range r.Tier {
 		t.Close()
+	}
+	if s := r.options.Substitution; s != nil {
+		s.Close()
 	}
 	r.threads.Close()
 }

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"shale/engine/enginetest"
+	"shale/engine/gemm"
 	"shale/engine/ggml"
 	"shale/engine/synth"
-	"shale/engine/vision/gemm"
 	"shale/internal/fault"
 )
 
@@ -102,7 +102,7 @@ func TestACancelAtAnyPointLeavesNothingBehind(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			fresh := open(t, path, Options{Threads: 1, CacheBytes: 1})
 			encode(t, fresh, p)
-			fresh.session.team = team
+			fresh.session.multiplyOn(team)
 			inGraph := checks(t, fresh, fresh.Layout(p))
 
 			e := open(t, path, Options{Threads: 1})
@@ -114,7 +114,7 @@ func TestACancelAtAnyPointLeavesNothingBehind(t *testing.T) {
 				}
 			}
 			cancelAfter(0, 5, len(e.file.tensors)) // while it loads, and right after
-			e.session.team = team
+			e.session.multiplyOn(team)
 			cancelAfter(1, inGraph/2, inGraph-1)
 			if s := e.Stats(); s.Totals != (Totals{Starts: 1}) || s.CacheImages != 0 || s.Err != nil {
 				t.Errorf("got %+v, want no failure and no picture", s)
@@ -159,9 +159,9 @@ func TestWeightsThatGiveNoNumbersFail(t *testing.T) {
 func TestGgmlsProductsGiveTheSameRows(t *testing.T) {
 	e, p := open(t, generate(t, synth.TinyEncoder()), Options{Threads: 1, CacheBytes: 1}), pattern(t, 256, 256, 1)
 	encode(t, e, p)
-	e.session.team = gemm.NewTeam(1) // a CPU with AVX-512 starts without one
+	e.session.multiplyOn(gemm.NewTeam(1)) // a CPU with AVX-512 starts without one
 	want := encode(t, e, p)
-	e.session.team = nil
+	e.session.products = nil
 	if got := worstCosine(encode(t, e, p), want, e.file.RowWidth()); got < leastCosine {
 		t.Errorf("got a cosine of %.5f, want %v or more", got, leastCosine)
 	}

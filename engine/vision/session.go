@@ -9,9 +9,9 @@ import (
 	"os"
 	"slices"
 
+	"shale/engine/gemm"
 	"shale/engine/ggml"
 	"shale/engine/llama"
-	"shale/engine/vision/gemm"
 	"shale/internal/fault"
 	"shale/internal/units"
 )
@@ -26,17 +26,17 @@ var errNoRoom = errors.New("it has too little free memory")
 
 // session is an encoder's weights and working memory on one device. One goroutine at a time uses it.
 type session struct {
-	file    *File
-	lib     *llama.Library
-	ops     *ggml.Operations
-	device  ggml.Device
-	stream  ggml.Stream
-	weights map[string]*ggml.Tensor
-	buffer  ggml.Buffer
-	scratch ggml.Scratch
-	stretch *ggml.Graph
-	team    *gemm.Team // nil where ggml multiplies
-	closers []func()
+	file     *File
+	lib      *llama.Library
+	ops      *ggml.Operations
+	device   ggml.Device
+	stream   ggml.Stream
+	weights  map[string]*ggml.Tensor
+	buffer   ggml.Buffer
+	scratch  ggml.Scratch
+	stretch  *ggml.Graph
+	products *gemm.Products // nil where ggml multiplies
+	closers  []func()
 }
 
 // start loads the weights. Errors that are the device's doing are no faults; their text follows "because".
@@ -82,9 +82,8 @@ func (s *session) open(threads int) (err error) {
 	}
 	s.closers = append(s.closers, pool.Close, s.stream.Close)
 	s.stream, err = pool.NewStream()
-	// With both of these, ggml's products use registers twice as wide as gemm's.
-	if !s.device.Has("LLAMAFILE") || !s.device.Has("AVX512") {
-		s.team = gemm.NewTeam(threads)
+	if gemm.Outruns(s.device) {
+		s.multiplyOn(gemm.NewTeam(threads))
 	}
 	return err
 }
@@ -153,8 +152,7 @@ func (s *session) run(ctx context.Context, graph *ggml.Graph) error {
 		}
 		count := min(most, len(nodes))
 		if own := slices.IndexFunc(nodes[:count], s.multiplies); own == 0 {
-			w, x := nodes[0].Src[0], nodes[0].Src[1]
-			s.team.Multiply(ggml.View[float32](nodes[0].Host()), ggml.View[float32](x.Host()), gemm.Matrix{Type: w.Type, Columns: int(w.Shape[0]), Data: w.Host()})
+			s.products.Compute(nodes[0])
 			nodes = nodes[1:]
 			continue
 		} else if own > 0 {
@@ -170,13 +168,16 @@ func (s *session) run(ctx context.Context, graph *ggml.Graph) error {
 	return nil
 }
 
-// multiplies reports whether the node is a product with weights that the team takes.
-func (s *session) multiplies(node *ggml.Tensor) bool {
-	if s.team == nil || node.Op != s.lib.Ops.MulMat {
-		return false
+// multiplyOn leaves the products to ggml if team is nil.
+func (s *session) multiplyOn(team *gemm.Team) {
+	s.products = nil
+	if team != nil {
+		s.products = &gemm.Products{Team: team, MulMat: s.lib.Ops.MulMat}
 	}
-	w := node.Src[0]
-	return w.Op == 0 && gemm.Takes(w.Type, int(w.Shape[0]), int(w.Shape[1]))
+}
+
+func (s *session) multiplies(node *ggml.Tensor) bool {
+	return s.products != nil && s.products.Takes(node)
 }
 
 func (s *session) bytes() int64 { return s.buffer.Size() + s.scratch.Size() }

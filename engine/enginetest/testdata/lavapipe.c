@@ -1,7 +1,9 @@
 // A Vulkan driver that is Mesa's software one, except that it unrolls no loop and never destroys a buffer object (its
 // memory is freed).
 //
-// Unrolled, ggml's shaders take LLVM minutes to compile, and the tests' models are too small to gain by it.
+// Unrolled, ggml's shaders take LLVM minutes to compile, and the tests' models are too small to gain by it. The
+// price is that very long loops go wrong, such as a product of 1,536 columns with more than 64 rows, which is right
+// without this wrapper.
 //
 // Mesa 22, as in Debian 12, counts references on every binding of a descriptor set, used by the shader or not.
 // ggml reuses its sets, so an unused binding can name a scratch buffer that it has since replaced, and the driver

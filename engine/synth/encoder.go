@@ -43,7 +43,9 @@ const patchSide = 16
 // WriteEncoder generates the mmproj file at path, whole or not at all. The same Encoder gives the same bytes.
 func WriteEncoder(ctx context.Context, path string, e Encoder) error {
 	tensors := e.tensors()
-	d := gguf.Draft{Scratch: true, Weights: newFiller(tensors, e.pooled).write}
+	weights := newFiller(tensors, e.pooled)
+	weights.poolBlocks = 1 << 21 // package vision keeps transformers' results for these very weights
+	d := gguf.Draft{Scratch: true, Weights: weights.write}
 	for _, t := range tensors {
 		d.Tensors = append(d.Tensors, t.Tensor)
 	}

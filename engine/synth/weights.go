@@ -1,6 +1,7 @@
 package synth
 
 import (
+	"cmp"
 	"bytes"
 	"encoding/binary"
 	"io"
@@ -58,6 +59,8 @@ type filler struct {
 	tensors []tensor
 	rng     *rand.Rand
 	pools   map[recipe][]byte // nil if every weight is drawn afresh
+	// poolBlocks is the size of each pool, or 0 for about poolBytes.
+	poolBlocks int64
 }
 
 func newFiller(tensors []tensor, pooled bool) *filler {
@@ -87,7 +90,7 @@ func (f *filler) write(i int, w io.Writer) error {
 }
 
 func (f *filler) repeat(t tensor, blockBytes int64, w io.Writer) error {
-	blocks := poolBytes / max(blockBytes, 8)
+	blocks := cmp.Or(f.poolBlocks, poolBytes/max(blockBytes, 8))
 	if t.pattern == walk {
 		blocks = 2 * poolTokens * t.Shape[0]
 	}

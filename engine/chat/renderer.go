@@ -18,7 +18,7 @@ const (
 // renderers are the child processes that run templates. A template comes with a downloaded file, and is a program,
 // which the library can neither limit nor stop. One pool serves every template, since its limits are for the whole machine.
 var renderers = child.NewPool[renderJob, renderResult](child.Kind{
-	Flag: "--template-renderer", Most: mostRenderers, MemoryBytes: rendererBytes, IdleTime: 5 * time.Minute, MostJobTime: mostRenderTime,
+	Flag: "--template-renderer", Most: mostRenderers, MemoryBytes: rendererBytes, IdleTime: time.Minute, MostJobTime: mostRenderTime,
 })
 
 // overrun says which limit a template has reached.

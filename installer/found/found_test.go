@@ -55,7 +55,8 @@ func TestOllamasManifests(t *testing.T) {
 	foundtest.Ollama(t, root, "hf.co/owner/Repo-GGUF/Q4_K_M", map[string]string{"model": w})
 	tuned := foundtest.Ollama(t, root, "registry.ollama.ai/library/tuned/latest", map[string]string{"model": w, "adapter": w})
 	cloud := foundtest.Ollama(t, root, "registry.ollama.ai/library/large/cloud", nil)
-	foundtest.Ollama(t, root, "registry.ollama.ai/library/pulling/latest", map[string]string{"model": w + "-gone"})
+	foundtest.Write(t, filepath.Join(root, "manifests/registry.ollama.ai/library/pulling/latest"),
+		`{"layers":[{"mediaType":"application/vnd.ollama.image.model","digest":"sha256:`+strings.Repeat("0", 64)+`"}]}`)
 	foundtest.Write(t, filepath.Join(root, "manifests/a/b/c/escapes"), `{"layers":[{"mediaType":"application/vnd.ollama.image.model","digest":"../../x"}]}`)
 	wantModels(t, []found.Folder{{Path: filepath.Dir(root)}}, "Ollama|hf.co/owner/Repo-GGUF:Q4_K_M|w|", "Ollama|llava:latest|w|eyes", "Ollama|me/mine:v1|w|")
 	_, err := found.At(tuned)
@@ -80,6 +81,9 @@ func TestJansDownloadsAndImports(t *testing.T) {
 func TestANewRevisionInTheCacheMovesNoModel(t *testing.T) {
 	cache, same := t.TempDir(), weights(t, "same")
 	old := foundtest.Cache(t, cache, "owner/Big-GGUF", "ff", "Q4_0/Big-Q4_0.gguf", same)
+	if _, err := os.Readlink(old); err != nil {
+		t.Skip("without symbolic links, each revision has files of its own")
+	}
 	foundtest.Cache(t, cache, "owner/Big-GGUF", "ff", "mmproj-F16.gguf", weights(t, "eyes"))
 	foundtest.Cache(t, cache, "owner/Big-GGUF", "00", "Q4_0/Big-Q4_0.gguf", same)
 	foundtest.Cache(t, cache, "owner/Big-GGUF", "00", "Big-Q8_0.gguf", weights(t, "new"))

@@ -35,11 +35,18 @@ func Write(t testing.TB, path, text string) string {
 	return path
 }
 
-// Link puts a link to a file at path, or skips the test where the system allows none.
+// Link puts a link to a file at path: a symbolic one, or a hard one where the system makes none.
 func Link(t testing.TB, file, path string) string {
 	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.Symlink(file, path)); err != nil {
-		t.Skipf("no link can be made: %v", err)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	_ = os.Symlink(file, path) // Wine reports success, and makes nothing
+	if _, err := os.Lstat(path); err == nil {
+		return path
+	}
+	if err := os.Link(file, path); err != nil {
+		t.Fatal(err)
 	}
 	return path
 }

@@ -1,8 +1,8 @@
 package synth
 
 import (
-	"cmp"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"math"

@@ -119,9 +119,9 @@ func sameExperts(a, b Plan) bool {
 
 // resized is the first plan with a longer context, and its KV in the fastest place that fits.
 //
-// Streaming costs each layer that attends a round trip, however long the context is, and a KV on the card costs the cache
-// its size. The first is cheaper once the cache would lose two fifths. Copying a whole KV for every pass is many times
-// slower than either, so that serves only a context that the user has asked for.
+// Streaming costs each layer that attends a round trip, and a KV on the card costs the cache its size. The second is
+// cheaper for as long as the cache keeps a third: see docs/performance.md. Copying a whole KV for every pass is many
+// times slower than either, so that serves only a context that the user has asked for.
 func (pl *planner) resized(first Plan, tokens int, asked bool) (_ Plan, fits bool) {
 	onCard, fitsCard := pl.withContext(first, tokens, false)
 	inRAM, fitsRAM := pl.withContext(first, tokens, true)
@@ -130,7 +130,7 @@ func (pl *planner) resized(first Plan, tokens int, asked bool) (_ Plan, fits boo
 	roomy := fitsCard && !pl.starved(onCard)
 	streams := fitsRAM && pl.streams(&inRAM) && !pl.starved(inRAM)
 	switch {
-	case roomy && (!streams || onCard.cacheBytes() >= min(first.cacheBytes()*3/5, inRAM.cacheBytes())):
+	case roomy && (!streams || onCard.cacheBytes() >= min(first.cacheBytes()/3, inRAM.cacheBytes())):
 		return onCard, true
 	case streams:
 		return inRAM, true

@@ -25,7 +25,7 @@ func TestTheContextGrowsAsFarAsMemoryAllows(t *testing.T) {
 		options options.Engine
 		want    string
 	}{
-		"by default":           {flagship(), gaming, options.Engine{}, "32K card, 64K card, 128K streamed, 256K streamed"},
+		"by default":           {flagship(), gaming, options.Engine{}, "32K card, 64K card, 128K card, 256K streamed"},
 		"in int8":              {flagship(), gaming, options.Engine{KV: options.KVInt8}, "32K card, 64K card, 128K card, 256K streamed"},
 		"with little RAM over": {flagshipS(), pc("linux", 53, rtx5070()), options.Engine{}, "32K card, 64K card"},
 		"with none":            {flagship(), pc("linux", 24, rtx5070()), options.Engine{}, "32K card"},

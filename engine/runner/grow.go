@@ -99,6 +99,7 @@ func (r *Runner) moveTo(step int) error {
 	if err != nil {
 		return cannotGrow(err)
 	}
+	saving := time.Since(began)
 	from := r.step
 	if err = r.remake(step, saved); err != nil {
 		err = cannotGrow(err)
@@ -106,9 +107,11 @@ func (r *Runner) moveTo(step int) error {
 			err = lost
 		}
 	}
+	remaking := time.Since(began) - saving
 	resized := r.refitCaches(givenUp)
-	debug.FreeOSMemory() // the saved states may be gigabytes
-	slog.Info("the context was made anew", "tokens", r.Extent().Tokens, "kv", r.Extent().KV, "held", r.held(), "took", time.Since(began))
+	go debug.FreeOSMemory() // the saved states may be gigabytes, and a reply is waiting
+	slog.Info("the context was made anew", "tokens", r.Extent().Tokens, "kv", r.Extent().KV, "held", r.held(),
+		"took", time.Since(began), "saving", saving, "remaking", remaking)
 	if r.Moved != nil {
 		r.Moved()
 	}

@@ -20,6 +20,9 @@ func (l *loader) describe(r *runner.Runner) Info {
 	info.MappedBytes = r.MappedBytes()
 	info.PinnedBytes = r.PinnedBytes()
 	info.WorkBytes = l.plan.RAM.KVBytes + l.plan.RAM.ComputeBytes
+	if r.Size() > r.Extent().Tokens {
+		info.GrowthBytes = l.plan.RAM.GrowthBytes
+	}
 	if len(l.cards) == 0 && !l.options.CPUOnly {
 		info.Notes = append(info.Notes, l.lib.BackendProblems()...)
 	}

@@ -26,6 +26,7 @@ type Info struct {
 	MappedBytes   int64    // the part of those that is pages of the model's file
 	PinnedBytes   int64    // the part that is experts pinned for a card
 	WorkBytes     int64    // KV and compute buffers in RAM, as planned
+	GrowthBytes   int64    // the most RAM that its context may take besides
 
 	// EmbeddingWidth is the size of an embedding model's vectors, and 0 for a chat model. ContextTokens is then its longest text.
 	EmbeddingWidth int

@@ -162,9 +162,13 @@ func (n newcomer) machineWith(kept []tenant) plan.Machine {
 			machine = t.info.Freed(machine)
 		}
 	}
-	// Linux counts the pages of a mapped file as free, but a model that loses them reads its experts from the disk.
-	if machine.OS != "windows" && len(kept) > 0 && !n.small() {
-		for _, t := range kept {
+	if n.small() {
+		return machine
+	}
+	for _, t := range kept {
+		machine.FreeRAMBytes -= t.info.GrowthBytes
+		// Linux counts the pages of a mapped file as free, but a model that loses them reads its experts from the disk.
+		if machine.OS != "windows" {
 			machine.FreeRAMBytes -= t.info.MappedBytes
 		}
 	}

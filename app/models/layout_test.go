@@ -102,3 +102,14 @@ func TestALoadCountsWhatTheOthersHavePinned(t *testing.T) {
 		t.Errorf("%d bytes count as pinned beside it, and %d without it", kept.PinnedBytes, gone.PinnedBytes)
 	}
 }
+
+func TestALoadLeavesTheOthersTheRAMForTheirContexts(t *testing.T) {
+	for growthGiB, wantEvicted := range map[int64]int{0: 0, 10: 1} {
+		pc := gamingPC(80, 14)
+		pc.Cards = nil
+		growing := tenant{entry: &entry{}, info: engine.Info{GrowthBytes: growthGiB * units.GiB}}
+		if got, err := arrive("medium", pc, []tenant{growing}).layOut(); err != nil || len(got.evict) != wantEvicted {
+			t.Errorf("beside a context that may take %d GiB: got %+v and %v, want %d evicted", growthGiB, got, err, wantEvicted)
+		}
+	}
+}

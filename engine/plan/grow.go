@@ -129,8 +129,12 @@ func (pl *planner) resized(first Plan, tokens int, asked bool) (_ Plan, fits boo
 	fitsRAM = fitsRAM && pl.o.KVInRAM != options.Off
 	roomy := fitsCard && !pl.starved(onCard)
 	streams := fitsRAM && pl.streams(&inRAM) && !pl.starved(inRAM)
+	leastCacheBytes := first.cacheBytes() / 3
+	if first.Int8KV { // CUDA then scans every cell on the card, but in a hot set only those
+		leastCacheBytes = first.cacheBytes() * 3 / 5
+	}
 	switch {
-	case roomy && (!streams || onCard.cacheBytes() >= min(first.cacheBytes()/3, inRAM.cacheBytes())):
+	case roomy && (!streams || onCard.cacheBytes() >= min(leastCacheBytes, inRAM.cacheBytes())):
 		return onCard, true
 	case streams:
 		return inRAM, true

@@ -27,7 +27,7 @@ func TestTheContextGrowsAsFarAsMemoryAllows(t *testing.T) {
 	}{
 		"by default":           {flagship(), gaming, options.Engine{}, "32K card, 64K card, 128K card, 256K streamed"},
 		"in int8":              {flagship(), gaming, options.Engine{KV: options.KVInt8}, "32K card, 64K card, 128K card, 256K streamed"},
-		"with little RAM over": {flagshipS(), pc("linux", 53, rtx5070()), options.Engine{}, "32K card, 64K card"},
+		"with little RAM over": {flagshipS(), pc("linux", 53, rtx5070()), options.Engine{}, "32K card, 64K card, 128K card"},
 		"with none":            {flagship(), pc("linux", 24, rtx5070()), options.Engine{}, "32K card"},
 		"on a large card":      {flagshipS(), pc("linux", 90, r9700()), options.Engine{}, "32K card, 64K card, 128K card, 256K card"},
 		"up to what is asked":  {flagship(), gaming, options.Engine{ContextTokens: 48 * 1024}, "32K card, 48K card"},

@@ -55,10 +55,11 @@ func quick(t *testing.T, path string) Options {
 
 func TestRunMeasuresEveryContender(t *testing.T) {
 	enginetest.Long(t)
-	enginetest.Card(t)
+	card := enginetest.Card(t)
 	spec := synth.TinyQwen35MoE()
 	spec.Head = synth.HeadInside
 	o := quick(t, enginetest.Generate(t, spec))
+	o.Load.Cards = []string{card.Key} // llama.cpp's cache serves only one
 	o.Slots = 120
 	o.Peer = true
 	report, err := Run(t.Context(), o)

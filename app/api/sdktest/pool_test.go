@@ -44,7 +44,7 @@ func askEachWay(t *testing.T, url, model string) []reply {
 		t.Fatal(err)
 	}
 	message, err := claude(url, key).Messages.New(t.Context(), anthropic.MessageNewParams{
-		Model: anthropic.Model(model), Temperature: anthropic.Float(0), MaxTokens: most,
+		Model: model, Temperature: anthropic.Float(0), MaxTokens: most,
 		Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock(capital))},
 	})
 	if err != nil {
@@ -53,7 +53,7 @@ func askEachWay(t *testing.T, url, model string) []reply {
 	return []reply{
 		{chat.Model, chat.Choices[0].Message.Content, chat.Usage.PromptTokens},
 		{response.Model, response.OutputText(), response.Usage.InputTokens},
-		{string(message.Model), message.Content[0].Text, message.Usage.InputTokens + message.Usage.CacheReadInputTokens},
+		{message.Model, message.Content[0].Text, message.Usage.InputTokens + message.Usage.CacheReadInputTokens},
 	}
 }
 

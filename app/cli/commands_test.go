@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"shale/app/apptest"
 	"shale/app/hardware"
 	"shale/engine/enginetest"
 )
@@ -95,29 +95,16 @@ func TestTheStoredModelAnswersWithoutADisplay(t *testing.T) {
 	if !strings.Contains(printed, "Serving the API without a window") {
 		t.Errorf("it does not say that there is no window:\n%s", printed)
 	}
-	if models := ask(t, http.MethodGet, url+"/models", ""); !strings.Contains(models, `"id"`) || strings.Contains(models, filepath.Dir(enginetest.Starter(t))) {
+	if models := apptest.Ask(t, http.MethodGet, url+"/models", ""); !strings.Contains(models, `"id"`) || strings.Contains(models, filepath.Dir(enginetest.Starter(t))) {
 		t.Errorf("models = %s; want one, without its folder", models)
 	}
-	reply := ask(t, http.MethodPost, url+"/chat/completions", `{"messages":[{"role":"user","content":"`+question+`"}],"temperature":0,"max_tokens":10}`)
+	reply := apptest.Ask(t, http.MethodPost, url+"/chat/completions", `{"messages":[{"role":"user","content":"`+question+`"}],"temperature":0,"max_tokens":10}`)
 	if !strings.Contains(reply, "Paris") {
 		t.Errorf("got %s; want Paris", reply)
 	}
 	if after, _ := os.ReadFile(path); !bytes.Equal(after, stored) {
 		t.Errorf("the flags were stored: %s", after)
 	}
-}
-
-func ask(t *testing.T, method, url, body string) string {
-	t.Helper()
-	request, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	request.Header.Set("Content-Type", "application/json")
-	reply, err := http.DefaultClient.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer reply.Body.Close()
-	text, _ := io.ReadAll(reply.Body)
-	return string(text)
 }
 
 func runMain(stdin string, args ...string) (code int, stdout, stderr string) {

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"shale/app/apptest"
 	"shale/app/watch"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
@@ -155,7 +156,7 @@ func TestAFaultInGGMLDuringAReplyIsSurvived(t *testing.T) {
 	if err != nil || !strings.Contains(string(dump), "shale/engine/llama.") || !strings.Contains(string(dump), "llama.cpp") {
 		t.Errorf("got %v, want a dump with llama.cpp's log and the stack of the pass:\n%s", err, dump)
 	}
-	reply := ask(t, http.MethodPost, url+"/chat/completions", `{"messages":[{"role":"user","content":"planted prompt"}],"max_tokens":3}`)
+	reply := apptest.Ask(t, http.MethodPost, url+"/chat/completions", `{"messages":[{"role":"user","content":"planted prompt"}],"max_tokens":3}`)
 	if !strings.Contains(reply, `"completion_tokens":3`) {
 		t.Errorf("got %s, want a reply", reply)
 	}

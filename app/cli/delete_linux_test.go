@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"shale/app/apptest"
 	"shale/engine/enginetest"
 	"shale/engine/llama"
 )
@@ -43,7 +44,7 @@ func holders(t *testing.T, v llama.Vocabulary, text string) (paths []string) {
 // reused is how many tokens of a message the server does not have to read.
 func reused(t *testing.T, url, text string) int {
 	t.Helper()
-	body := ask(t, http.MethodPost, url+"/chat/completions", fmt.Sprintf(`{"messages":[{"role":"user","content":%q}],"max_tokens":1}`, text))
+	body := apptest.Ask(t, http.MethodPost, url+"/chat/completions", fmt.Sprintf(`{"messages":[{"role":"user","content":%q}],"max_tokens":1}`, text))
 	var reply struct {
 		Usage struct {
 			Details *struct {
@@ -71,7 +72,7 @@ func storedChats() (text string) {
 func (s *screen) send(url, text string) {
 	s.xdotool("type", text+"\r")
 	waitUntil(s.t, "a reply", func() bool {
-		return strings.Contains(storedChats(), `"finish"`) || strings.Contains(ask(s.t, http.MethodGet, url+"/status", ""), "writing")
+		return strings.Contains(storedChats(), `"finish"`) || strings.Contains(apptest.Ask(s.t, http.MethodGet, url+"/status", ""), "writing")
 	})
 	s.xdotool("key", "Escape")
 	waitUntil(s.t, "its end", func() bool { return strings.Contains(storedChats(), `"finish"`) })
@@ -121,7 +122,7 @@ func TestADeletedChatIsGoneFromTheHomeAndTheCache(t *testing.T) {
 
 		// This one is on the disk when it is deleted, and no model is loaded.
 		s.send(url, first)
-		ask(t, http.MethodPost, url+"/unload?wait=1", "")
+		apptest.Ask(t, http.MethodPost, url+"/unload?wait=1", "")
 		if got := holders(t, model.Vocabulary, first); len(got) != 2 {
 			t.Fatalf("the message is in %q, want it in a chat and in a prompt file", got)
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"shale/app/apptest"
 	"shale/engine/enginetest"
 	"shale/engine/synth"
 )
@@ -58,7 +59,7 @@ func TestServingOutlastsAFileThatIsCutOffDuringAReply(t *testing.T) {
 		t.Fatal(err)
 	}
 	eventuallyAsk(t, http.MethodGet, health, "", `"loaded":true`)
-	if reply := ask(t, http.MethodPost, url+"/chat/completions", question); !strings.Contains(reply, `"completion_tokens":3`) {
+	if reply := apptest.Ask(t, http.MethodPost, url+"/chat/completions", question); !strings.Contains(reply, `"completion_tokens":3`) {
 		t.Errorf("got %s, want a reply", reply)
 	}
 	_ = s.cmd.Process.Signal(syscall.SIGTERM)

@@ -173,15 +173,7 @@ func TestARunningAPITakesAKeyThatACommandHasSet(t *testing.T) {
 func ask(t *testing.T, d *daemon, method, route, body string) string {
 	t.Helper()
 	url := fmt.Sprintf("http://127.0.0.1:%d%s", d.listener.server.Port(), route)
-	request, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	request.Header.Set("Content-Type", "application/json")
-	reply, err := http.DefaultClient.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer reply.Body.Close()
-	text, _ := io.ReadAll(reply.Body)
-	return string(text)
+	return apptest.Ask(t, method, url, body)
 }
 
 func hello(model string) engine.Request {

@@ -32,15 +32,7 @@ func (f *fake) Telemetry() telemetry.Snapshot {
 func (f *fake) finish(r engine.Record) {
 	r.ID = f.stats.Totals.Requests + 1
 	f.stats.History = append([]engine.Record{r}, f.stats.History[:min(len(f.stats.History), 49)]...)
-	t := &f.stats.Totals
-	t.Requests++
-	t.PromptTokens += int64(r.PrefilledTokens)
-	t.CachedTokens += int64(r.CachedTokens)
-	t.ReplyTokens += int64(r.ReplyTokens)
-	t.DraftTokens += int64(r.DraftTokens)
-	t.AcceptedTokens += int64(r.AcceptedTokens)
-	t.PrefillTime += r.PrefillTime
-	t.ReplyTime += r.ReplyTime
+	f.stats.Totals.Add(r)
 }
 
 func link(generation, width int) telemetry.LinkMode {

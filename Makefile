@@ -44,6 +44,9 @@ docs: go
 # Each check reuses what `make test` compiled: the SDKs' tests without cgo, and all else with -race.
 SDK    = $$(go list $(PKG) | sed -n 's|^shale\(.*/sdktest\)$$|.\1|p')
 OTHERS = $$(go list $(PKG) | sed '/sdktest$$/d; s|^shale|.|')
+# The linter's cache holds paths. Shared with a clone that was deleted or moved, it reports that clone's findings, even
+# those that a comment there excused.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint$(CURDIR)
 lint: go
 	@scripts/packages.sh window
 	@scripts/linter.sh

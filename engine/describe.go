@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"shale/engine/plan"
 	"shale/engine/runner"
 	"shale/internal/options"
 	"shale/internal/units"
@@ -19,10 +20,6 @@ func (l *loader) describe(r *runner.Runner) Info {
 	}
 	info.MappedBytes = r.MappedBytes()
 	info.PinnedBytes = r.PinnedBytes()
-	info.WorkBytes = l.plan.RAM.KVBytes + l.plan.RAM.ComputeBytes
-	if r.Size() > r.Extent().Tokens {
-		info.GrowthBytes = l.plan.RAM.GrowthBytes
-	}
 	if len(l.cards) == 0 && !l.options.CPUOnly {
 		info.Notes = append(info.Notes, l.lib.BackendProblems()...)
 	}
@@ -33,14 +30,30 @@ func (l *loader) describe(r *runner.Runner) Info {
 		info.Notes = append(info.Notes, "llama.cpp cannot take back this architecture's recurrent state, so the model runs without drafts.")
 	}
 	info.Notes = append(info.Notes, l.noVision...)
-	for i, part := range l.plan.Parts {
-		card, memory := runner.Find(l.cards, part.Card), r.Memory(i)
-		info.Devices = append(info.Devices, Device{
-			Key: card.Key, Name: card.Name, Backend: card.Backend, FirstLayer: part.FirstLayer, Layers: part.Layers,
-			WeightBytes: memory.WeightBytes, KVBytes: memory.KVBytes, ComputeBytes: memory.ComputeBytes, CacheBytes: memory.CacheBytes,
-		})
+	for _, part := range l.plan.Parts {
+		card := runner.Find(l.cards, part.Card)
+		info.Devices = append(info.Devices, Device{Key: card.Key, Name: card.Name, Backend: card.Backend, FirstLayer: part.FirstLayer, Layers: part.Layers})
 	}
+	info.readMemory(r, l.plan.RAM)
 	return info
+}
+
+// readMemory sets the sizes that change with the context and the caches.
+func (m *Info) readMemory(r *runner.Runner, planned plan.RAM) {
+	extent := r.Extent()
+	m.WorkBytes = planned.KVBytes + planned.ComputeBytes + extent.GrownRAMBytes
+	m.GrowthBytes = 0
+	if extent.Tokens < r.Size() {
+		m.GrowthBytes = planned.GrowthBytes - extent.GrownRAMBytes
+	}
+	for i := range m.Devices {
+		d, memory := &m.Devices[i], r.Memory(i)
+		d.WeightBytes = memory.WeightBytes
+		d.KVBytes = memory.KVBytes
+		d.ComputeBytes = memory.ComputeBytes
+		d.CacheBytes = memory.CacheBytes
+		d.GrowthBytes = extent.GrowthBytes[i]
+	}
 }
 
 // placement says where the weights are, and why. Where experts are in RAM, the plan had only estimated the cache,

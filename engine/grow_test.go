@@ -27,7 +27,7 @@ func justTooSmall(t *testing.T, path string, card runner.Card, o options.Engine)
 	}
 	machine := plan.Machine{OS: "linux", Cards: []plan.Card{card.Card}, FreeRAMBytes: 64 * units.GiB}
 	for o.FreeBytes = 512 * units.MiB; o.FreeBytes > 0; o.FreeBytes -= units.MiB / 4 {
-		if p, _ := plan.Choose(plan.Measure(header), machine, o); len(p.Steps) > 1 {
+		if p, _ := plan.Choose(plan.Measure(header), machine, o); p.Strategy == plan.Tier && len(p.Steps) > 1 {
 			return o
 		}
 	}

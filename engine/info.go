@@ -56,6 +56,18 @@ func (m Info) Freed(pc plan.Machine) plan.Machine {
 	return pc
 }
 
+// Grown returns the machine as it will be once the model's context has its full size.
+func (m Info) Grown(pc plan.Machine) plan.Machine {
+	pc.FreeRAMBytes -= m.GrowthBytes
+	pc.Cards = slices.Clone(pc.Cards)
+	for _, d := range m.Devices {
+		if i := slices.IndexFunc(pc.Cards, func(c plan.Card) bool { return c.Key == d.Key }); i >= 0 {
+			pc.Cards[i].FreeBytes = max(pc.Cards[i].FreeBytes-d.GrowthBytes, 0)
+		}
+	}
+	return pc
+}
+
 // Device is a card that runs the model, with the engine's share of its memory.
 type Device struct {
 	Key          string // as in plan.Card, and in telemetry
@@ -67,6 +79,7 @@ type Device struct {
 	KVBytes      int64 // recurrent state included
 	ComputeBytes int64
 	CacheBytes   int64 // the expert cache
+	GrowthBytes  int64 // the free memory that its context may take besides
 }
 
 // HeldBytes is all that the model has of the card's memory.

@@ -28,13 +28,14 @@ const (
 type resizer struct {
 	model  *Model
 	cards  []runner.Card
+	ram    plan.RAM
 	sizers []runner.CacheSizer // by card; none if the caches keep their size
 	paused atomic.Int32        // while it is not 0, another model is loading into the room that a cache has made
 	full   atomic.Bool         // the last resize failed
 }
 
 func newResizer(m *Model, p plan.Plan, o options.Engine) *resizer {
-	r := &resizer{model: m, cards: m.weights.Cards}
+	r := &resizer{model: m, cards: m.weights.Cards, ram: p.RAM}
 	m.runner.Moved = r.publish
 	// A cache that the user has sized stays so, and so does one on a card whose reading the user has overruled.
 	if o.CacheBytes > 0 || o.FreeBytes > 0 {
@@ -140,11 +141,9 @@ func (r *resizer) publish() {
 	m := r.model
 	info := m.Info()
 	info.Notes = slices.Clone(m.info.Notes)
+	info.readMemory(m.runner, r.ram)
 	for i, fullBytes := range m.runner.Extent().FullCacheBytes {
-		d, memory := &info.Devices[i], m.runner.Memory(i)
-		d.KVBytes = memory.KVBytes
-		d.ComputeBytes = memory.ComputeBytes
-		d.CacheBytes = memory.CacheBytes
+		d := info.Devices[i]
 		slog.Info("the expert cache was resized", "card", d.Name, "bytes", d.CacheBytes)
 		if d.CacheBytes < fullBytes*9/10 {
 			info.Notes = append(info.Notes, fmt.Sprintf("Another program or model needs memory on %s, so the expert cache has %s of its %s until that is free again.",

@@ -166,7 +166,7 @@ func (n newcomer) machineWith(kept []tenant) plan.Machine {
 		return machine
 	}
 	for _, t := range kept {
-		machine.FreeRAMBytes -= t.info.GrowthBytes
+		machine = t.info.Grown(machine)
 		// Linux counts the pages of a mapped file as free, but a model that loses them reads its experts from the disk.
 		if machine.OS != "windows" {
 			machine.FreeRAMBytes -= t.info.MappedBytes

@@ -103,6 +103,17 @@ func TestALoadCountsWhatTheOthersHavePinned(t *testing.T) {
 	}
 }
 
+func TestALoadLeavesTheOthersTheVRAMForTheirContexts(t *testing.T) {
+	for growthGiB, wantEvicted := range map[int64]int{0: 0, 20: 1} {
+		pc := gamingPC(24, 60)
+		device := engine.Device{Key: pc.Cards[0].Key, GrowthBytes: growthGiB * units.GiB}
+		growing := tenant{entry: &entry{}, info: engine.Info{Devices: []engine.Device{device}}}
+		if got, err := arrive("medium", pc, []tenant{growing}).layOut(); err != nil || len(got.evict) != wantEvicted {
+			t.Errorf("beside a context that may take %d GiB: got %+v and %v, want %d evicted", growthGiB, got, err, wantEvicted)
+		}
+	}
+}
+
 func TestALoadLeavesTheOthersTheRAMForTheirContexts(t *testing.T) {
 	for growthGiB, wantEvicted := range map[int64]int{0: 0, 10: 1} {
 		pc := gamingPC(80, 14)

@@ -25,7 +25,11 @@ func breach(n Footprint, m Machine, w options.Engine, p Plan) string {
 		return ""
 	}
 	ram, weights, next := p.RAM.UsedBytes()-p.RAM.CardBytes, p.RAM.WeightBytes+p.RAM.ExpertBytes+p.Disk.ExpertBytes, -1
-	for _, part := range p.Parts {
+	last := Step{CardBytes: make([]int64, len(p.Parts))}
+	if len(p.Steps) > 0 {
+		last = p.Steps[len(p.Steps)-1]
+	}
+	for i, part := range p.Parts {
 		c, _ := m.find(part.Card, nil)
 		free := c.FreeBytes
 		if w.FreeBytes > 0 {
@@ -39,6 +43,8 @@ func breach(n Footprint, m Machine, w options.Engine, p Plan) string {
 		switch {
 		case part.UsedBytes()+part.ReserveBytes > free:
 			return part.Name + " is overfull"
+		case p.Strategy == Whole && part.WeightBytes+part.EncoderBytes+last.CardBytes[i]+part.ReserveBytes > free:
+			return part.Name + " is overfull once the context has grown"
 		case part.ReserveBytes < int64(w.ReserveBytes) || part.CacheBytes < 0:
 			return "a reserve or a cache is too small"
 		case part.Layers < 1 || next >= 0 && part.FirstLayer != next:
@@ -61,7 +67,7 @@ func breach(n Footprint, m Machine, w options.Engine, p Plan) string {
 	case w.ContextTokens > 0 && p.ContextTokens != w.ContextTokens, w.KVInRAM == options.Off && p.KVInRAM, w.CPUOnly && len(p.Parts) > 0:
 		return "a wish is lost"
 	case slices.ContainsFunc(p.Steps, func(s Step) bool {
-		return slices.Min(s.CacheBytes) < n.LayerExpertBytes && w.CacheBytes == 0 || s.RAMBytes > p.RAM.workBytes()+p.RAM.GrowthBytes ||
+		return p.Strategy == Tier && slices.Min(s.CacheBytes) < n.LayerExpertBytes && w.CacheBytes == 0 || s.RAMBytes > p.RAM.workBytes()+p.RAM.GrowthBytes ||
 			w.KVInRAM == options.Off && s.KV != KVOnCard || s.BaseChunkTokens > s.ChunkTokens
 	}):
 		return "a step of the context does not fit"
@@ -116,8 +122,14 @@ func TestNoPlanExceedsItsBudgets(t *testing.T) {
 		for _, kind := range []string{string(p.Verdict), string(strategy), string(p.Experts), fmt.Sprint(len(p.Parts), " cards")} {
 			seen[kind]++
 		}
+		if len(p.Steps) > 1 {
+			seen["growing "+string(strategy)]++
+		}
 	}
-	for _, kind := range []string{"fits", "low_ram", "too_large", "cpu", "whole", "tier", "some_layers", "experts_on_cpu", "mapped", "disk", "2 cards", "3 cards"} {
+	for _, kind := range []string{
+		"fits", "low_ram", "too_large", "cpu", "whole", "tier", "some_layers", "experts_on_cpu", "mapped", "disk", "2 cards", "3 cards",
+		"growing cpu", "growing whole", "growing tier",
+	} {
 		if seen[kind] < 10 {
 			t.Errorf("only %d plans were of the kind %q, so the cases miss it", seen[kind], kind)
 		}

@@ -21,6 +21,8 @@ const (
 	headChunk    = 128 // of a draft head's context
 )
 
+const wholeWindow = "all that the model was made for"
+
 // planner holds what the steps of one choice share.
 type planner struct {
 	n Footprint
@@ -65,7 +67,7 @@ func decide(n Footprint, m Machine, o options.Engine) Plan {
 	if pl.streams(&fixed) {
 		fixed.Steps = []Step{pl.step(fixed, fixed)}
 	}
-	return pl.finish(fixed)
+	return pl.finish(pl.growingInPlace(fixed))
 }
 
 func newPlanner(n Footprint, m Machine, o options.Engine) *planner {
@@ -93,6 +95,11 @@ func (pl *planner) finish(p Plan) Plan {
 
 func (pl *planner) explain(about, format string, args ...any) {
 	pl.reasons = append(pl.reasons, Reason{about, fmt.Sprintf(format, args...)})
+}
+
+// unexplain takes back the reasons on one subject.
+func (pl *planner) unexplain(about string) {
+	pl.reasons = slices.DeleteFunc(pl.reasons, func(r Reason) bool { return r.About == about })
 }
 
 func (pl *planner) warn(format string, args ...any) {
@@ -128,7 +135,7 @@ func (pl *planner) chooseContext(t trial) trial {
 		why = "since this model's KV is large"
 	}
 	if n.TrainedTokens > 0 && n.TrainedTokens <= t.tokens {
-		t.tokens, why = n.TrainedTokens, "all that the model was made for"
+		t.tokens, why = n.TrainedTokens, wholeWindow
 	}
 	shortest := t
 	for shortest.tokens >= 2*leastContext {

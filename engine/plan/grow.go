@@ -19,7 +19,7 @@ const (
 	KVInRAM    KVPlace = "ram"      // in RAM with the recurrent state, and copied whole for every pass
 )
 
-// Step is one size of a context that grows as it fills. The expert caches have what it leaves.
+// Step is one size of a context that grows as it fills. Any expert caches have what it leaves.
 type Step struct {
 	Tokens          int     `json:"tokens"`
 	ChunkTokens     int     `json:"chunk_tokens"`
@@ -28,12 +28,13 @@ type Step struct {
 	HotCells        int     `json:"hot_cells,omitempty"` // of a streamed KV: how many of each layer's are on the card
 	PinsKV          bool    `json:"pins_kv,omitempty"`
 	CacheBytes      []int64 `json:"cache_bytes"` // by part
-	RAMBytes        int64   `json:"ram_bytes"`   // of KV and compute buffers
+	CardBytes       []int64 `json:"card_bytes"`  // by part, of KV and compute buffers
+	RAMBytes        int64   `json:"ram_bytes"`   // of the same
 }
 
 // Sizes returns the steps of a plan's context. One that does not grow has a single step.
 func (p Plan) Sizes() []Step {
-	if p.Strategy == Tier && len(p.Steps) > 0 {
+	if len(p.Steps) > 0 && (p.Strategy == Tier || p.growsInPlace()) {
 		return p.Steps
 	}
 	step := Step{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, BaseChunkTokens: p.BaseChunk(), KV: KVOnCard}
@@ -55,7 +56,7 @@ func (p Plan) Sizes() []Step {
 // would starve it, or its KV could not be streamed.
 func (p Plan) NeedsTier() bool { return len(p.Steps) > 0 && (p.AskedContext || p.KVInRAM) }
 
-// growing returns a plan whose context begins at the usual size and doubles as it fills, if that serves better than the
+// growing returns a tier's plan whose context begins at the usual size and doubles as it fills, if that serves better than the
 // fixed one.
 func growing(n Footprint, m Machine, o options.Engine, fixed Plan) (_ Plan, ok bool) {
 	if o.CacheBytes > 0 || n.ExpertBytes == 0 || fixed.Strategy == Whole {
@@ -190,6 +191,7 @@ func (pl *planner) step(p, first Plan) Step {
 	s := Step{Tokens: p.ContextTokens, ChunkTokens: p.ChunkTokens, BaseChunkTokens: p.BaseChunk(), KV: KVOnCard, RAMBytes: p.RAM.workBytes()}
 	for _, part := range p.Parts {
 		s.CacheBytes = append(s.CacheBytes, part.CacheBytes)
+		s.CardBytes = append(s.CardBytes, part.KVBytes+part.ComputeBytes)
 	}
 	switch {
 	case pl.streams(&p):
@@ -204,14 +206,14 @@ func (pl *planner) step(p, first Plan) Step {
 
 // describeGrowth replaces what the planner has said of the first step's context.
 func (pl *planner) describeGrowth(p Plan) {
-	pl.reasons = slices.DeleteFunc(pl.reasons, func(r Reason) bool { return r.About == "context" })
+	pl.unexplain("context")
 	why := "the most that leaves the experts their memory"
 	switch {
 	case p.AskedContext:
 		why = "as you asked"
 		pl.warnPastTraining(p.ContextTokens)
 	case p.ContextTokens == pl.n.TrainedTokens:
-		why = "all that the model was made for"
+		why = wholeWindow
 	}
 	pl.explain("context", "The context is %s tokens, %s. It begins at %s and grows as it fills, so the expert cache has what is not in use.",
 		units.Count(p.ContextTokens), why, units.Count(p.Steps[0].Tokens))

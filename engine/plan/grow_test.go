@@ -19,6 +19,9 @@ func stepsOf(p Plan) string {
 func TestTheContextGrowsAsFarAsMemoryAllows(t *testing.T) {
 	gaming := pc("linux", 56, rtx5070())
 	gptOSS := Estimate(Outline{Family: "gpt-oss-120b", ExpertBytes: 61 * gib, OtherBytes: 2 * gib})
+	qwen36 := Estimate(Outline{Family: "qwen35moe", ExpertBytes: 20_053_663_008, OtherBytes: 2_800_000_000})
+	smallOSS := Estimate(Outline{Family: "gpt-oss-20b", ExpertBytes: 10_152_345_600, OtherBytes: 1_957_220_960})
+	starter := Estimate(Outline{Family: "granitemoe", ExpertBytes: 2_415_919_104, OtherBytes: 253_363_992})
 	for name, c := range map[string]struct {
 		needs   Footprint
 		machine Machine
@@ -39,6 +42,12 @@ func TestTheContextGrowsAsFarAsMemoryAllows(t *testing.T) {
 		"dense attention":      {gptOSS, pc("linux", 90, rtx5070()), options.Engine{}, "32K card, 64K card, 128K card"},
 		"dense, on a small card": {gptOSS, pc("linux", 90, card("a", "small", "NVIDIA", 8192, 0)), options.Engine{ContextTokens: 131072},
 			"32K card, 64K card, 128K ram"},
+		"whole on a card":         {qwen36, pc("linux", 28, r9700()), options.Engine{}, "32K card, 64K card, 128K card, 256K card"},
+		"whole on a tight card":   {smallOSS, pc("linux", 28, card("a", "busy", "AMD", 16304, 2800)), options.Engine{}, "32K card, 64K card"},
+		"whole, but for RAM":      {qwen36, pc("linux", 8, r9700()), options.Engine{}, "32K card, 64K card, 128K card"},
+		"whole, as asked":         {qwen36, pc("linux", 28, r9700()), options.Engine{ContextTokens: 131072}, "128K card"},
+		"in a quarter of a card":  {starter, pc("linux", 28, rtx5070()), options.Engine{}, "16K card, 32K card, 64K card"},
+		"in a quarter of the RAM": {starter, pc("linux", 12), options.Engine{}, "16K card, 32K card"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := Choose(c.needs, c.machine, c.options)

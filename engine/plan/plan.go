@@ -97,7 +97,7 @@ type Plan struct {
 	Drafts          bool  `json:"drafts"`    // keep Snapshots of any recurrent state
 	Head            Head  `json:"draft_head,omitzero"`
 
-	// Steps are the sizes of a tier's context that grows, or whose KV is streamed. All the above but ContextTokens is of the first.
+	// Steps are the sizes of a context that grows, or whose KV is streamed. All the above but ContextTokens is of the first.
 	Steps        []Step `json:"steps,omitempty"`
 	AskedContext bool   `json:"-"` // the user has set the last one's size
 

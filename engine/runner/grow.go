@@ -27,16 +27,23 @@ type Extent struct {
 	Tokens         int
 	KV             plan.KVPlace
 	FullCacheBytes []int64 // by card: what the cache has beside this context, unless other programs need the memory
+	GrownRAMBytes  int64   // what it has of RAM beyond the first step's
+	GrowthBytes    []int64 // by card: the free memory that its later steps would take
 }
 
 // Extent is safe for concurrent use. It returns another pointer whenever the context has been made anew.
 func (r *Runner) Extent() *Extent { return r.extent.Load() }
 
 // Size is the most tokens that the context can grow to.
-func (r *Runner) Size() int { return r.window }
+func (r *Runner) Size() int {
+	if len(r.steps) == 1 {
+		return r.Extent().Tokens
+	}
+	return r.steps[len(r.steps)-1].Tokens
+}
 
 // Room is how many more tokens the sequences can take together, if the context grows.
-func (r *Runner) Room() int { return r.window - r.held() }
+func (r *Runner) Room() int { return r.Size() - r.held() }
 
 func (r *Runner) held() int { return r.Context.Size() - r.Context.Room() }
 
@@ -83,7 +90,7 @@ func (r *Runner) Shrink(tokens int) error {
 // savedSequence is a sequence on its way to another context.
 type savedSequence struct{ state, head []byte }
 
-// moveTo puts the sequences into a new context of another step's size, and gives the caches what that leaves.
+// moveTo puts the sequences into a new context of another step's size, and gives any caches what that leaves.
 // llama.cpp cannot resize a context, and a card has no room for two, so they go by way of RAM.
 func (r *Runner) moveTo(step int) error {
 	r.Wait()
@@ -135,6 +142,9 @@ func (r *Runner) checkRoom(step int, givenUp []int64) error {
 			return fault.New(fault.TooLarge, "Other programs have taken %s of %s.", units.Bytes(givenUp[i]), r.weights.Cards[i].Name)
 		}
 	}
+	if err := r.checkFreeVRAM(to); err != nil {
+		return err
+	}
 	needed := max(to.RAMBytes-r.steps[r.step].RAMBytes, 0)
 	for _, s := range r.Sequences {
 		if s.Len() > 0 {
@@ -146,6 +156,26 @@ func (r *Runner) checkRoom(step int, givenUp []int64) error {
 	}
 	if free, err := r.freeRAM(); err == nil && free < needed {
 		return fault.New(fault.TooLarge, "That takes %s of RAM, but %s is free.", units.Bytes(needed), units.Bytes(free))
+	}
+	return nil
+}
+
+// checkFreeVRAM is for a context that has no cache to take its memory from. Many drivers would grant too much, and then
+// move the model or a game to RAM.
+func (r *Runner) checkFreeVRAM(to plan.Step) error {
+	if r.Tier != nil {
+		return nil
+	}
+	for i, bytes := range to.CardBytes {
+		card, part := r.weights.Cards[i], r.parts[i]
+		if part.BudgetBytes > card.FreeBytes { // the user has overruled the driver
+			continue
+		}
+		needed := bytes - r.steps[r.step].CardBytes[i]
+		free, _ := card.Device.Memory()
+		if spare := max(free-leastFreeBytes(part.ReserveBytes), 0); needed > spare {
+			return fault.New(fault.TooLarge, "That takes %s of %s, but other programs have left %s.", units.Bytes(needed), card.Name, units.Bytes(spare))
+		}
 	}
 	return nil
 }
@@ -171,16 +201,8 @@ func (r *Runner) remake(step int, saved []savedSequence) (err error) {
 		}
 	}()
 	r.step = step
-	for _, t := range r.Tier {
-		t.Suspend()
-	}
-	if err := r.openTiered(r.steps[step], r.Remake); err != nil {
+	if err := r.remakeContext(r.steps[step]); err != nil {
 		return err
-	}
-	for _, t := range r.Tier {
-		if err := t.Resume(); err != nil {
-			return err
-		}
 	}
 	if r.head != nil {
 		if err := r.head.remake(r.contextOptions(r.steps[step])); err != nil {
@@ -201,9 +223,30 @@ func (r *Runner) remake(step int, saved []savedSequence) (err error) {
 	return nil
 }
 
+func (r *Runner) remakeContext(step plan.Step) error {
+	if r.Tier == nil {
+		return r.Remake(r.contextOptions(step))
+	}
+	for _, t := range r.Tier {
+		t.Suspend()
+	}
+	if err := r.openTiered(step, r.Remake); err != nil {
+		return err
+	}
+	for _, t := range r.Tier {
+		if err := t.Resume(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // refitCaches gives each cache what the context leaves of its card's budget, less what other programs have taken.
 func (r *Runner) refitCaches(givenUp []int64) (err error) {
 	r.noteExtent()
+	if r.Tier == nil {
+		return nil
+	}
 	for i, t := range r.Tier {
 		err = errors.Join(err, t.Resize(r.Extent().FullCacheBytes[i]-givenUp[i]))
 	}
@@ -212,7 +255,14 @@ func (r *Runner) refitCaches(givenUp []int64) (err error) {
 }
 
 func (r *Runner) noteExtent() {
-	extent := &Extent{Tokens: r.Context.Size(), KV: r.steps[r.step].KV}
+	now, last := r.steps[r.step], r.steps[len(r.steps)-1]
+	extent := &Extent{Tokens: r.Context.Size(), KV: now.KV, GrownRAMBytes: now.RAMBytes - r.steps[0].RAMBytes}
+	extent.GrowthBytes = make([]int64, len(r.weights.Cards))
+	if r.Tier == nil { // a tier's come out of its caches
+		for i, bytes := range last.CardBytes {
+			extent.GrowthBytes[i] = bytes - now.CardBytes[i]
+		}
+	}
 	for i, t := range r.Tier {
 		memory := r.Memory(i)
 		extent.FullCacheBytes = append(extent.FullCacheBytes, t.SizeFor(r.budgetBytes[i]-memory.Total()+memory.CacheBytes))

@@ -19,8 +19,10 @@ import (
 // A tiny model's KV is larger than its experts, so its cache needs a budget of many times their size.
 const roomToGrow = 20
 
-// On an H200, CUDA's streamed logits are off by 4.4e-3 and 6.3e-3. It rounds activations to 8 bits, which probably
-// enlarges a difference in the order of a sum. Only the narrow selection can show one wrong block there.
+// CUDA rounds activations to 8 bits, which enlarges a difference in the order of a sum. So does the CPU, where llama.cpp
+// alone moves these logits by 2.1e-3 and 7.0e-3 when the same conversation lies 20 cells later; on software Vulkan it moves
+// them by 2.1e-5 at most. An H200's streamed logits are off by 4.4e-3 and 6.3e-3, so only the narrow selection can show one
+// wrong block there.
 const cudaStreamTolerance = 1e-2
 
 // withSteps gives a plan a context that grows through those sizes.
@@ -229,6 +231,9 @@ func TestEveryKindOfStateSurvivesGrowth(t *testing.T) {
 				return x.r, x.rows
 			}
 			_, want := converse(m.plan(plan.Whole))
+			if _, got := converse(withSteps(m.plan(plan.Whole), onCard(12), onCard(18), onCard(256))); distance(got, want) > copyTolerance {
+				t.Errorf("whole on the card: relative error = %.1e, want at most %.0e", distance(got, want), copyTolerance)
+			}
 			inRAM := plan.Step{Tokens: 256, KV: plan.KVInRAM}
 			r, got := converse(withSteps(m.plan(plan.Tier), onCard(12), onCard(18), inRAM), over(tier.SideStream, tier.SideStream))
 			if off := distance(got, want); off > cpuTolerance || distance(got[:13], want[:13]) > copyTolerance {
@@ -273,7 +278,49 @@ func TestAContextThatCannotGrowKeepsItsConversation(t *testing.T) {
 	}
 }
 
-func TestStarterWritesTheSameTextAcrossGrowth(t *testing.T) {
+func TestAWholeModelDoesNotGrowIntoVRAMThatOthersHave(t *testing.T) {
+	m := generate(t, synth.TinyDense(), enginetest.Cards(t, 1))
+	p := withSteps(m.plan(plan.Whole), onCard(8), onCard(256))
+	p.Steps[0].CardBytes = []int64{0}
+	p.Steps[1].CardBytes = []int64{m.cards[0].TotalBytes + 1}
+	x := newReader(t, m.start(t, m.load(t, p), p, 0))
+	x.prefill(0, 6)
+	err := x.r.Read(x.tokens(4), 1)
+	if !errors.Is(err, runner.ErrCannotGrow) || !strings.Contains(err.Error(), m.cards[0].Name) || x.r.Len() != 6 {
+		t.Errorf("got %v and %d tokens, want an error that names the card, and all 6", err, x.r.Len())
+	}
+}
+
+func TestStarterWritesTheSameTextAcrossGrowthOnTheCPU(t *testing.T) {
+	header, err := gguf.Open(enginetest.Starter(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := model{header: header, needs: plan.Measure(header)}
+	p := plan.Plan{Strategy: plan.OnCPU, Layers: m.needs.Layers, ContextTokens: 256, ChunkTokens: 8}
+	w := m.load(t, p)
+	want, _ := writeGreedily(t, m.start(t, w, p, 0), w, 48)
+	p = withSteps(p, onCard(16), onCard(32), onCard(256))
+	if got, size := writeGreedily(t, m.start(t, w, p, 0), w, 48); !slices.Equal(got, want) || size != 256 {
+		t.Errorf("got %v in a context of %d, want %v in one of 256", got, size, want)
+	}
+}
+
+// writeGreedily returns that many tokens of a real model's text, and the size of the context at its end.
+func writeGreedily(t *testing.T, r *runner.Runner, w *runner.Weights, tokens int) (text []llama.Token, size int) {
+	t.Helper()
+	x := newReader(t, r)
+	next := w.Vocabulary.Encode(nil, "Paris is")
+	for range tokens {
+		x.must(r.Read(next, 1))
+		x.keep(1)
+		next = []llama.Token{llama.Likeliest(x.rows[len(x.rows)-1], nil)}
+		text = append(text, next...)
+	}
+	return text, r.Extent().Tokens
+}
+
+func TestStarterWritesTheSameTextAcrossGrowthOnTheTier(t *testing.T) {
 	enginetest.Long(t)
 	header, err := gguf.Open(enginetest.Starter(t))
 	if err != nil {
@@ -287,15 +334,7 @@ func TestStarterWritesTheSameTextAcrossGrowth(t *testing.T) {
 		onCPU.Pinned.BytesPerSecond = slow
 		onCPU.CPUBytesPerSecond = fast
 		onCPU.LinkShare = 0
-		x := newReader(t, m.start(t, w, p, 0.05, onCPU))
-		next := w.Vocabulary.Encode(nil, "Paris is")
-		for range 6 {
-			x.must(x.r.Read(next, 1))
-			x.keep(1)
-			next = []llama.Token{llama.Likeliest(x.rows[len(x.rows)-1], nil)}
-			text = append(text, next...)
-		}
-		return text, x.r.Extent().Tokens
+		return writeGreedily(t, m.start(t, w, p, 0.05, onCPU), w, 6)
 	}
 	var want []llama.Token
 	t.Run("fixed", func(t *testing.T) { want, _ = write(t, m.plan(plan.Tier)) })

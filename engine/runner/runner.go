@@ -39,8 +39,8 @@ type Runner struct {
 
 	options     llama.ContextOptions // but for what each step sets
 	steps       []plan.Step
-	step        int     // the present one
-	window      int     // the last step's tokens
+	step        int // the present one
+	parts       []plan.Part
 	budgetBytes []int64 // by card, under the tier: all that the runner and its weights may hold
 	extent      atomic.Pointer[Extent]
 	freeRAM     func() (int64, error)
@@ -65,7 +65,7 @@ func (w *Weights) Start(ctx context.Context, p plan.Plan, o Options) (*Runner, e
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{Strategy: p.Strategy, weights: w, threads: threads, cacheBytes: make([]int64, len(w.Cards)), steps: steps, freeRAM: o.FreeRAM}
+	r := &Runner{Strategy: p.Strategy, weights: w, threads: threads, cacheBytes: make([]int64, len(w.Cards)), steps: steps, parts: p.Parts, freeRAM: o.FreeRAM}
 	r.options = llama.ContextOptions{Int8KV: p.Int8KV, Sequences: p.Parallel, Threads: threads, States: p.Head.Exists(), Embeddings: p.Embeds}
 	if substitutes {
 		r.options.Substitution = ggml.NewSubstitution(&gemm.Products{Team: gemm.NewTeam(o.Threads), MulMat: w.lib.Ops.MulMat, LeastRows: leastGemmRows})
@@ -73,10 +73,6 @@ func (w *Weights) Start(ctx context.Context, p plan.Plan, o Options) (*Runner, e
 	if err := r.start(ctx, p, o); err != nil {
 		r.Close()
 		return nil, err
-	}
-	r.window = r.Context.Size()
-	if len(steps) > 1 {
-		r.window = steps[len(steps)-1].Tokens
 	}
 	r.noteExtent()
 	return r, nil

@@ -27,13 +27,15 @@ type CacheSizer struct {
 	roomySince time.Time
 }
 
-// Size returns the size that a cache should have, given the card's free memory. Drivers take scratch memory out of the
-// reserve, so it shrinks only when most of that is gone.
+// leastFreeBytes is the part of a card's reserve that must stay free. Drivers take their scratch memory out of the rest.
+func leastFreeBytes(reserveBytes int64) int64 { return reserveBytes / 3 }
+
+// Size returns the size that a cache should have, given the card's free memory.
 func (s *CacheSizer) Size(now time.Time, cacheBytes, freeBytes int64) int64 {
 	spare := freeBytes - s.ReserveBytes - s.KeepBytes
 	lacking := s.FullBytes - cacheBytes
 	switch {
-	case freeBytes < s.ReserveBytes/3:
+	case freeBytes < leastFreeBytes(s.ReserveBytes):
 		s.roomySince = time.Time{}
 		return min(max(cacheBytes+freeBytes-s.ReserveBytes-giveBytes, s.LeastBytes), cacheBytes)
 	case lacking <= 0 || spare < min(takeBytes, lacking+giveBytes/2):

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
 )
@@ -31,9 +32,26 @@ func holdsKey(name string, value hujson.Value) bool {
 	if text, err := scalar(value); err == nil && text == "" {
 		return false
 	}
+	if keyLike.MatchString(name) || resemblesKey(name) {
+		return true
+	}
 	object, isGroup := value.Value.(*hujson.Object)
-	return keyLike.MatchString(name) ||
-		isGroup && slices.ContainsFunc(object.Members, func(m hujson.ObjectMember) bool { return holdsKey(nameOf(m), m.Value) })
+	return isGroup && slices.ContainsFunc(object.Members, func(m hujson.ObjectMember) bool {
+		return resemblesKey(name+nameOf(m)) || holdsKey(nameOf(m), m.Value)
+	})
+}
+
+// resemblesKey reports whether two slips of the hand could have made a name out of "apikey". Each loses or adds one letter at most.
+func resemblesKey(name string) bool {
+	const letters, slips = "apikey", 2
+	name = strings.NewReplacer(".", "", "_", "", "-", "", " ", "").Replace(strings.ToLower(name))
+	lost := 0
+	for _, letter := range letters {
+		if !strings.ContainsRune(name, letter) {
+			lost++
+		}
+	}
+	return lost <= slips && utf8.RuneCountInString(name) <= len(letters)+slips
 }
 
 // hidesAccess reports whether a mistake leaves it unknown who may use the API.

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -146,6 +147,38 @@ func TestNoDamageTakesTheKeyOff(t *testing.T) {
 	}
 }
 
+// slips returns the texts that one letter too many, too few, wrong or swapped makes of a text.
+func slips(text string) (all []string) {
+	for at := range len(text) {
+		all = append(all, text[:at]+"x"+text[at:])
+		if text[at] == '.' {
+			continue
+		}
+		all = append(all, text[:at]+text[at+1:], text[:at]+"x"+text[at+1:])
+		if at > 0 && text[at-1] != '.' {
+			all = append(all, text[:at-1]+text[at:at+1]+text[at-1:at]+text[at+1:])
+		}
+	}
+	return all
+}
+
+func TestTwoSlipsInTheKeysNameDoNotOpenTheAPI(t *testing.T) {
+	f := fileWith(t, "")
+	for _, once := range slips("api.key") {
+		for _, twice := range slips(once) {
+			group, name, _ := strings.Cut(twice, ".")
+			for _, form := range []string{`{"%s": {"%s": "s3"}}`, `{"%s_%s": "s3"}`} {
+				text := fmt.Sprintf(form, group, name)
+				d, _ := parse(text)
+				stored, _, mistakes := f.interpret(d, Default())
+				if stored.API.Key == "" && !slices.ContainsFunc(mistakes, (*lineError).hidesAccess) {
+					t.Fatalf("%s opens the API", text)
+				}
+			}
+		}
+	}
+}
+
 func TestUnknownKeysAreNamed(t *testing.T) {
 	for _, c := range []struct {
 		text, named string
@@ -153,6 +186,8 @@ func TestUnknownKeysAreNamed(t *testing.T) {
 	}{
 		{`{"engine": {"contxt": 512}}`, `Line 1: There is no setting "engine.contxt".`, false},
 		{"{\n" + `"image_tokens": 99}`, `Line 2: There is no setting "image_tokens". Do you mean engine.image_tokens?`, false},
+		{`{"comment": "mine"}`, `"comment"`, false},
+		{`{"keep_alive": "5m"}`, `"keep_alive"`, false},
 		{`{"api_key": ""}`, `"api_key"`, false},
 		{`{"api_key": "s3cret", "api": {"key": "k"}}`, `"api_key"`, false},
 		{`{"api_key": "s3cret", "api": {"key": ""}}`, `"api_key"`, true},

@@ -27,11 +27,12 @@ type output struct {
 	finish       Finish // empty until the reply has ended by itself
 	picturesDone func() // nil unless its pictures count as waiting for the encoder
 
-	vocabulary llama.Vocabulary
-	stream     *chat.Stream
-	lines      lineWatcher
-	limit      int     // of reply tokens
-	replay     *Replay // or nil
+	vocabulary  llama.Vocabulary
+	stream      *chat.Stream
+	lines       lineWatcher
+	limit       int     // of reply tokens
+	replay      *Replay // or nil
+	hideSpecial bool
 
 	chooser
 	first time.Time
@@ -58,7 +59,7 @@ func (m *Model) newOutput(request Request, p prompt, reply *Reply) (*output, err
 	r := &output{
 		Usage:  Usage{Model: m.info.ID, ContextTokens: m.info.ContextTokens, PromptTokens: len(p.tokens), Pictures: len(p.pictures)},
 		replay: request.Replay, vocabulary: v, reply: reply, prompt: p, lines: lineWatcher{LineLimits: lines},
-		stream: p.text.NewStream(request.Stop), limit: m.info.ContextTokens - len(p.tokens), piece: make([]byte, 64),
+		stream: p.text.NewStream(request.Stop), limit: m.info.ContextTokens - len(p.tokens), piece: make([]byte, 64), hideSpecial: request.HideSpecial,
 		chooser: chooser{
 			sampler: sample.New(defaults, request.Sampling),
 			budget:  request.ThinkingBudget, scores: request.Logprobs || request.TopLogprobs > 0, top: request.TopLogprobs,
@@ -122,6 +123,9 @@ func (r *output) take(token llama.Token, ends bool) Finish {
 	}
 	thinking := r.stream.Thinking()
 	r.piece = r.vocabulary.Piece(r.piece, token)
+	if r.hideSpecial && r.vocabulary.Special(token) {
+		r.stream.Hide(r.piece)
+	}
 	deltas := r.stream.Write(r.piece)
 	if thinking || r.stream.Thinking() {
 		r.ThinkingTokens++

@@ -44,6 +44,8 @@ type Request struct {
 	MinTokens  int     // the model may not end its turn before so many tokens
 	StopTokens []int32 // end the turn as the model's own end does, and are left out of the reply
 
+	HideSpecial bool // leave special tokens out of the thinking and the answer
+
 	ThinkingBudget int     // the most tokens of thinking, after which the model is made to answer; 0 sets no limit
 	Replay         *Replay // for the benchmark
 

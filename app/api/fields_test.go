@@ -108,6 +108,9 @@ func TestOtherServersFieldsOnTheRealEngine(t *testing.T) {
 		{`"stop_token_ids":[90]`, "XYZX", "XY", 3}, // the tiny model's first tokens are the bytes
 		{`"min_tokens":4,"max_tokens":4,"logit_bias":{"90":100}`, "XY", "XYZZ", 4},
 		{`"ignore_eos":true,"max_tokens":5,"logit_bias":{"90":100}`, "XY", "XYZZZ", 5},
+		{`"skip_special_tokens":true`, "X<|im_start|>Y", "XY", 4},
+		{`"skip_special_tokens":false`, "X<|im_start|>Y", "X<|im_start|>Y", 4},
+		{`"skip_special_tokens":true,"stop":"<|im_start|>"`, "X<|im_start|>Y", "X", 2},
 		{`"json_schema":{"const":7}`, "XYZ", "7", 0},
 		{`"guided_json":"{\"const\":7}"`, "XYZ", "7", 0},
 		{`"structured_outputs":{"json":{"const":7}}`, "XYZ", "7", 0},

@@ -1,6 +1,8 @@
 package chat
 
 import (
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"shale/engine/chat/format"
@@ -15,6 +17,7 @@ type Stream struct {
 	single  bool   // the reply ends after one call
 	partial []byte // the start of a character
 	stopper stopper
+	hidden  []string // special tokens that the parser may yet pass on as text
 	done    bool
 	deltas  []format.Delta
 }
@@ -25,6 +28,10 @@ func (s *Stream) Write(piece []byte) []format.Delta {
 	s.partial = append(s.partial, piece...)
 	return s.advance(format.Running)
 }
+
+// Hide comes before the Write of a special token. It still marks thinking or a call, and meets a stop, but is left out of
+// the thinking and the answer.
+func (s *Stream) Hide(piece []byte) { s.hidden = append(s.hidden, string(piece)) }
 
 // Flush ends a reply that the model ended, and returns what was held back. That may hold a stop, so ask Stopped
 // again. A call that ends in the middle of a value gets no DeltaCallEnd.
@@ -92,7 +99,19 @@ func (s *Stream) deliver(d format.Delta) {
 }
 
 func (s *Stream) add(kind format.DeltaKind, text string) {
+	if kind == format.DeltaAnswer || kind == format.DeltaThinking {
+		text = s.withoutHidden(text)
+	}
 	if text != "" || kind == format.DeltaCallEnd {
 		s.deltas = append(s.deltas, format.Delta{Kind: kind, Text: text})
 	}
+}
+
+func (s *Stream) withoutHidden(text string) string {
+	s.hidden = slices.DeleteFunc(s.hidden, func(token string) bool {
+		before, after, found := strings.Cut(text, token)
+		text = before + after
+		return found
+	})
+	return text
 }

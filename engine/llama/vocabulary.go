@@ -80,6 +80,9 @@ func (v Vocabulary) Piece(buf []byte, t Token) []byte {
 // Ends reports whether a token ends the model's turn.
 func (v Vocabulary) Ends(t Token) bool { return yzma.VocabIsEOG(v.handle, yzma.Token(t)) }
 
+// Special reports whether a token is one of the tokenizer's control tokens.
+func (v Vocabulary) Special(t Token) bool { return yzma.VocabIsControl(v.handle, yzma.Token(t)) }
+
 // Opener is the token that every text must start with, if the model has one.
 func (v Vocabulary) Opener() (Token, bool) {
 	t := Token(yzma.VocabBOS(v.handle))

@@ -34,6 +34,7 @@ type Tuning struct {
 	StopTokenIDs        []Integer `json:"stop_token_ids"`
 	Stop                stopList  `json:"stop"`
 	StopSequences       stopList  `json:"stop_sequences"`
+	SkipSpecialTokens   bool      `json:"skip_special_tokens"`
 
 	Temperature       *float64 `json:"temperature"`
 	TopP              *float64 `json:"top_p"`
@@ -104,7 +105,7 @@ func (t *Tuning) Request(client string) (engine.Request, error) {
 	r := engine.Request{
 		Model: t.Model, Transient: t.KeepPrompt != nil && !*t.KeepPrompt,
 		Client: client, Sampling: sampling, Effort: effort, TemplateArguments: json.RawMessage(t.TemplateArguments),
-		MaxTokens: maxTokens, Stop: slices.Concat(t.Stop, t.StopSequences), StopTokens: stopTokens,
+		MaxTokens: maxTokens, Stop: slices.Concat(t.Stop, t.StopSequences), StopTokens: stopTokens, HideSpecial: t.SkipSpecialTokens,
 	}
 	r.ThinkingBudget = t.budget(r.MaxTokens)
 	return r, cmp.Or(t.check(), effortErr, samplingErr, checkStops(r.Stop), lengthErr, stopErr)

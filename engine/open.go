@@ -33,7 +33,7 @@ type loader struct {
 }
 
 // Open loads a model, planned for the machine as it is now, and returns when it has run once. Ending ctx cancels it.
-// A process opens one model at a time, since llama.cpp reports all loads in one log.
+// A process opens one model at a time, since each takes the memory that it finds free.
 func Open(ctx context.Context, config Config, files Files, o options.Engine) (*Model, error) {
 	if config.Prompts == nil {
 		config.Prompts = NewPrompts("", 0, 0)

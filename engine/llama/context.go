@@ -78,9 +78,8 @@ func (c *Context) Remake(o ContextOptions) error {
 	c.Release()
 	m := c.model
 	params := c.params(o)
-	m.lib.log.take()
-	handle, _ := yzma.InitFromModel(m.handle, params)
-	reason, allocations := m.lib.log.take()
+	var handle yzma.Context
+	reason, allocations := m.lib.log.record(func() { handle, _ = yzma.InitFromModel(m.handle, params) })
 	if handle == 0 {
 		return contextFault(o, reason)
 	}

@@ -1,9 +1,11 @@
 package llama
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,7 +28,13 @@ type Allocation struct {
 type logWatcher struct {
 	sizeLine *regexp.Regexp
 
-	mu          sync.Mutex // llama.cpp logs from any thread
+	mu         sync.Mutex             // llama.cpp logs from any thread
+	firstError string                 // of the threads that are not being recorded
+	recordings map[uintptr]*recording // by thread
+}
+
+// recording is what one call has logged.
+type recording struct {
 	firstError  string
 	allocations []Allocation
 }
@@ -34,7 +42,7 @@ type logWatcher struct {
 const levelError = 4 // GGML_LOG_LEVEL_ERROR
 
 func newLogWatcher() *logWatcher {
-	return &logWatcher{sizeLine: regexp.MustCompile(`: +(\S+) +(.+) buffer size = +([0-9.]+) MiB`)}
+	return &logWatcher{sizeLine: regexp.MustCompile(`: +(\S+) +(.+) buffer size = +([0-9.]+) MiB`), recordings: map[uintptr]*recording{}}
 }
 
 func watchLog() *logWatcher {
@@ -55,33 +63,55 @@ func (w *logWatcher) read(level int32, line string) {
 	if len(line) > 1 {
 		slog.Log(context.Background(), slog.LevelDebug, line, "from", "llama.cpp")
 	}
+	thread := currentThread()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if level == levelError && w.firstError == "" {
-		w.firstError = line
+	r := w.recordings[thread]
+	if r == nil {
+		if level == levelError {
+			w.firstError = cmp.Or(w.firstError, line)
+		}
+		return
+	}
+	if level == levelError {
+		r.firstError = cmp.Or(r.firstError, line)
 	}
 	if m := w.sizeLine.FindStringSubmatch(line); m != nil {
 		mib, _ := strconv.ParseFloat(m[3], 64)
-		w.allocations = append(w.allocations, Allocation{Where: m[1], Use: m[2], Bytes: int64(mib * units.MiB)})
+		r.allocations = append(r.allocations, Allocation{Where: m[1], Use: m[2], Bytes: int64(mib * units.MiB)})
 	}
 }
 
-// take returns and forgets all that was logged. It is for loads, of which a process runs one at a time.
-func (w *logWatcher) take() (reason string, allocations []Allocation) {
-	reason = w.takeReason()
+// record returns why a call of llama.cpp has failed, if it has, and the buffers that it took. All models share the log, and
+// one's context may grow while another loads, so only the lines of the call's own thread count.
+func (w *logWatcher) record(call func()) (reason string, allocations []Allocation) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	thread := currentThread()
+	r := &recording{}
+	w.mu.Lock()
+	w.recordings[thread] = r
+	w.firstError = ""
+	w.mu.Unlock()
+
+	call()
+
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	allocations, w.allocations = w.allocations, nil
-	return reason, allocations
+	delete(w.recordings, thread)
+	return plainReason(r.firstError), r.allocations
 }
 
-// takeReason returns and forgets the first error; later ones only repeat that a call failed. It leaves the buffers,
-// which may be those of another model that is loading.
+// takeReason returns and forgets the first error outside any record; later ones only repeat that a call failed.
 func (w *logWatcher) takeReason() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	reason := w.firstError
 	w.firstError = ""
+	return plainReason(reason)
+}
+
+func plainReason(reason string) string {
 	if function, rest, ok := strings.Cut(reason, ": "); ok && !strings.Contains(function, " ") {
 		reason = rest
 	}

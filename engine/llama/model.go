@@ -131,9 +131,8 @@ func (l *Library) Load(ctx context.Context, path string, o ModelOptions) (*Model
 	})
 	defer params.SetProgressCallback(nil)
 
-	l.log.take()
-	handle, _ := yzma.ModelLoadFromFile(path, params)
-	reason, allocations := l.log.take()
+	var handle yzma.Model
+	reason, allocations := l.log.record(func() { handle, _ = yzma.ModelLoadFromFile(path, params) })
 	if handle == 0 {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()

@@ -22,10 +22,12 @@ func (l *Library) Reserves() bool { return l.reserve != 0 }
 func (c *Context) Reserve(tokens int) error {
 	c.Wait()
 	lib := c.model.lib
-	lib.log.takeReason()
 	outputs := min(tokens, max(MaxOutputs, len(c.Sequences)))
-	graph, _, _ := purego.SyscallN(lib.reserve, uintptr(c.handle), uintptr(tokens), uintptr(len(c.Sequences)), uintptr(outputs))
-	if reason := lib.log.takeReason(); graph == 0 {
+	var graph uintptr
+	reason, _ := lib.log.record(func() {
+		graph, _, _ = purego.SyscallN(lib.reserve, uintptr(c.handle), uintptr(tokens), uintptr(len(c.Sequences)), uintptr(outputs))
+	})
+	if graph == 0 {
 		return fault.New(fault.TooLarge, "The graphics card has no room left for the model to compute in: %s.", reason).
 			Fix("Close other programs that use the card.")
 	}

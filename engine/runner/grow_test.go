@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"shale/engine/enginetest"
@@ -340,5 +341,28 @@ func TestStarterWritesTheSameTextAcrossGrowthOnTheTier(t *testing.T) {
 	t.Run("fixed", func(t *testing.T) { want, _ = write(t, m.plan(plan.Tier)) })
 	if got, size := write(t, withSteps(m.plan(plan.Tier), onCard(3), onCard(5), onCard(512))); !slices.Equal(got, want) || size != 512 {
 		t.Errorf("got %v in a context of %d, want %v in one of 512", got, size, want)
+	}
+}
+
+// llama.cpp reports the buffers of all models in one log.
+func TestAContextThatGrowsDuringAnotherLoadTakesNoneOfItsSizes(t *testing.T) {
+	m := generate(t, synth.TinyDense(), nil)
+	p := withSteps(plan.Plan{Strategy: plan.OnCPU, Layers: m.needs.Layers, ChunkTokens: 8}, onCard(4), onCard(256))
+	first := m.load(t, p)
+	growing := m.start(t, first, p, 0)
+	grow := sync.OnceFunc(func() {
+		done := make(chan error)
+		go func() { done <- growing.Read(make([]llama.Token, 6), 1) }()
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	})
+	second, err := runner.Load(t.Context(), enginetest.Library(t), m.header, p, nil, func(float64) { grow() })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer second.Close()
+	if growing.Extent().Tokens != 256 || len(first.Allocations) == 0 || !slices.Equal(second.Allocations, first.Allocations) {
+		t.Errorf("beside a context that grew to %d, the load took %v, want %v", growing.Extent().Tokens, second.Allocations, first.Allocations)
 	}
 }

@@ -51,7 +51,7 @@ func TestKillLosesNoFinishedMessage(t *testing.T) {
 	finished := map[string]bool{}
 	for range kills {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestKillLosesNoFinishedMessage$")
-		child.Env, child.Stderr = append(os.Environ(), chatterDir+"="+dir), os.Stderr
+		child.Env, child.Stderr = append(os.Environ(), chatterDir+"="+dir, "TMPDIR="+t.TempDir()), os.Stderr // it never cleans up
 		out, _ := child.StdoutPipe()
 		if err := child.Start(); err != nil {
 			t.Fatal(err)

@@ -103,7 +103,7 @@ func TestKillsLoseNoSettingAndNoByte(t *testing.T) {
 	var saved int
 	for kill := range kills {
 		saver := shaleCommand(t, "-test.run=^"+t.Name()+"$")
-		saver.Env = append(saver.Env, "SHALE_TEST_CHILD=", saverVariable+"="+home)
+		saver.Env = append(saver.Env, "SHALE_TEST_CHILD=", saverVariable+"="+home, "TMPDIR="+t.TempDir()) // it never cleans up
 		numbers, _ := saver.StdoutPipe()
 		if err := saver.Start(); err != nil {
 			t.Fatal(err)

@@ -4,15 +4,12 @@ package document
 
 import (
 	"context"
-	"errors"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"shale/internal/fault"
 	"shale/internal/units"
+	"shale/internal/userfile"
 )
 
 // The limits of one document.
@@ -49,30 +46,7 @@ func Read(ctx context.Context, name string, data []byte) (Document, error) {
 
 // ReadFile returns the bytes of a file that is not too large to be a document.
 func ReadFile(path string) ([]byte, error) {
-	name := filepath.Base(path)
-	info, err := os.Stat(path) // opening a named pipe would block
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.New(fault.NotFound, "There is no file %s.", path).Fix("Check that it has not been moved.")
-	case err != nil:
-		return nil, unreadable(name, err)
-	case info.IsDir():
-		return nil, fault.New(fault.Invalid, "%s is a folder.", name).Fix("Choose the files in it.")
-	case !info.Mode().IsRegular():
-		return nil, fault.New(fault.Invalid, "%s is not a file.", name).Fix(chooseAnother)
-	case info.Size() > MaxBytes:
-		return nil, tooManyBytes(name)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, unreadable(name, err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxBytes+1)) // a log may grow meanwhile
-	if err != nil {
-		return nil, unreadable(name, err)
-	}
-	return data, nil
+	return userfile.Read(path, MaxBytes, tooManyBytes(filepath.Base(path)))
 }
 
 // Quote is how a prompt holds a file's text: under its name, in a fence that nothing in the text can close.
@@ -98,10 +72,6 @@ const (
 	chooseAnother = "Choose a text file, a PDF or a picture."
 	takeAPart     = "Save the part that you need as a file of its own."
 )
-
-func unreadable(name string, err error) error {
-	return fault.New(fault.Invalid, "%s cannot be read: %w.", name, err).Fix("Check that its drive is connected and that you may read it.")
-}
 
 func tooManyBytes(name string) error {
 	return fault.New(fault.Invalid, "%s is larger than the limit of %s.", name, units.Bytes(MaxBytes)).Fix(takeAPart)

@@ -6,16 +6,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"image"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"weak"
 
-	"shale/internal/fault"
 	"shale/internal/units"
+	"shale/internal/userfile"
 )
 
 // The limits of one picture. All are checked before any pixel is decoded.
@@ -76,36 +73,20 @@ func decode(ctx context.Context, name string, data []byte) (*Picture, error) {
 // Open is Decode for a file. Its faults name the file.
 func Open(path string) (*Picture, error) {
 	name := filepath.Base(path)
-	info, err := os.Stat(path) // opening a named pipe would block
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.New(fault.NotFound, "There is no file %s.", path).Fix("Check the path.")
-	case err != nil:
-		return nil, unreadable(name, err)
-	case !info.Mode().IsRegular():
-		return nil, fault.New(fault.Invalid, "%s is not a file.", path).Fix("Choose a %s file.", Formats)
-	case info.Size() > MaxBytes:
-		return nil, tooManyBytes(name)
-	}
-	file, err := os.Open(path)
+	data, err := userfile.Read(path, MaxBytes, tooManyBytes(name))
 	if err != nil {
-		return nil, unreadable(name, err)
+		return nil, err
 	}
-	defer file.Close()
-	return Read(name, file)
+	return decode(context.Background(), name, data)
 }
 
 // Read is Decode for a stream, of which it takes little more than MaxBytes. Its faults use the name.
 func Read(name string, r io.Reader) (*Picture, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
-		return nil, unreadable(name, err)
+		return nil, userfile.Unreadable(name, err)
 	}
 	return decode(context.Background(), name, data)
-}
-
-func unreadable(name string, err error) error {
-	return fault.New(fault.Invalid, "%s cannot be read: %w.", name, err).Fix("Check that its drive is connected and that you may read it.")
 }
 
 // Size is the upright picture's width and height.

@@ -94,6 +94,14 @@ func checks(t *testing.T, e *Encoder, l Layout) int {
 	return math.MaxInt - ctx.calls
 }
 
+// multiplyOn overrules the choice that a session made for this CPU. It leaves the products to ggml if team is nil.
+func (s *session) multiplyOn(team *gemm.Team) {
+	s.products = nil
+	if team != nil {
+		s.products = &gemm.Products{Team: team, MulMat: s.lib.Ops.MulMat}
+	}
+}
+
 // The graph is cut at each product that gemm takes. With AVX-512 it takes none, so there are far fewer points.
 func TestACancelAtAnyPointLeavesNothingBehind(t *testing.T) {
 	path := generate(t, synth.TinyEncoder())

@@ -83,7 +83,7 @@ func (s *session) open(threads int) (err error) {
 	s.closers = append(s.closers, pool.Close, s.stream.Close)
 	s.stream, err = pool.NewStream()
 	if gemm.Outruns(s.device) {
-		s.multiplyOn(gemm.NewTeam(threads))
+		s.products = &gemm.Products{Team: gemm.NewTeam(threads), MulMat: s.lib.Ops.MulMat}
 	}
 	return err
 }
@@ -166,14 +166,6 @@ func (s *session) run(ctx context.Context, graph *ggml.Graph) error {
 		nodes = nodes[count:]
 	}
 	return nil
-}
-
-// multiplyOn leaves the products to ggml if team is nil.
-func (s *session) multiplyOn(team *gemm.Team) {
-	s.products = nil
-	if team != nil {
-		s.products = &gemm.Products{Team: team, MulMat: s.lib.Ops.MulMat}
-	}
 }
 
 func (s *session) multiplies(node *ggml.Tensor) bool {

@@ -76,6 +76,9 @@ func TestRunMeasuresEveryContender(t *testing.T) {
 	if want := []string{Shale, withoutDrafts, Shale, peerCache, peerCPU, peerWhole}; !slices.Equal(got, want) {
 		t.Errorf("got the contenders %q, want %q", got, want)
 	}
+	if plain := report.Rows[2].Routes; plain.Head != 0 || plain.Rest <= 0 || plain.Graphs >= plain.Passes {
+		t.Errorf("without drafts: got %+v, want no time in the head, some outside the tier, and graphs that are reused", *plain)
+	}
 	if report.Tier == nil || report.Tier.Slots > 125 || report.Tier.Slots < 100 {
 		t.Errorf("the tier is %+v, want about 120 slots", report.Tier)
 	}

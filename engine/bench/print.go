@@ -76,6 +76,8 @@ func (r *Routes) profile() string {
 		"  a pass: %.1f ms waiting for the card, %.1f ms for the CPU's experts, %.1f ms routing and launching\n",
 		percent(r.Guessed, misses), percent(r.Guessed, r.Guesses), percent(r.Copied, misses), percent(r.Computed, misses),
 		ms(r.Wait), ms(r.CPU), ms(r.Own))
+	text += fmt.Sprintf("  outside the tier: %.1f ms for the draft head, %.1f ms for the rest; %d of %d passes needed a new graph\n",
+		ms(r.Head), ms(r.Rest), r.Graphs, r.Passes)
 	if r.KVReads > 0 {
 		text += fmt.Sprintf("  streamed KV: %s of its reads were served by the card\n", percent(r.KVHits, r.KVReads))
 	}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"shale/engine/tier"
 )
 
 // The contenders' names.
@@ -68,6 +66,7 @@ type Routes struct {
 	Computed int64 `json:"computed"` // on the CPU
 	Guesses  int64 `json:"guesses"`  // copies made on a guess
 	Passes   int64 `json:"passes"`
+	Graphs   int64 `json:"graphs"` // that llama.cpp built anew for those
 
 	KVReads int64 `json:"kv_reads,omitempty"` // cells of a streamed KV that attention read
 	KVHits  int64 `json:"kv_hits,omitempty"`  // and those of them that were on the card
@@ -75,6 +74,8 @@ type Routes struct {
 	Wait time.Duration `json:"wait_ns"` // for the card
 	CPU  time.Duration `json:"cpu_ns"`  // for the CPU's experts
 	Own  time.Duration `json:"own_ns"`  // routing, and handing work to the driver
+	Head time.Duration `json:"head_ns"` // the draft head's guesses
+	Rest time.Duration `json:"rest_ns"` // llama.cpp's graphs and inputs, the card's last layer and output, and sampling
 }
 
 func (r *Report) add(test, contender string, chunk int, rate float64) *Row {
@@ -99,7 +100,7 @@ func (row *Row) speed() float64 {
 	return row.Median
 }
 
-func (row *Row) count(before, after tier.Stats) {
+func (row *Row) count(before, after counters, took time.Duration) {
 	if row.Routes == nil {
 		row.Routes = &Routes{}
 	}
@@ -112,9 +113,16 @@ func (row *Row) count(before, after tier.Stats) {
 	r.Passes += after.Passes - before.Passes
 	r.KVReads += after.KVReads - before.KVReads
 	r.KVHits += after.KVHits - before.KVHits
-	r.Wait += after.Wait - before.Wait
-	r.CPU += after.CPU - before.CPU
-	r.Own += after.Own - before.Own
+	r.Graphs += after.Graphs - before.Graphs
+	wait := after.Wait - before.Wait
+	cpu := after.CPU - before.CPU
+	own := after.Own - before.Own
+	head := after.guessTime - before.guessTime
+	r.Wait += wait
+	r.CPU += cpu
+	r.Own += own
+	r.Head += head
+	r.Rest += took - wait - cpu - own - head
 }
 
 // summarise keeps each contender's best chunk, which is the one that went on after the first round, groups the rows by test, and works out the ratios.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"shale/engine"
 	"shale/engine/chat"
@@ -185,7 +186,7 @@ func (b *bench) measureDecode(ctx context.Context, c *replay, test string) (floa
 
 // timeDecode is the same for the next reply of a warm conversation.
 func (b *bench) timeDecode(ctx context.Context, c *replay, test string) (float64, error) {
-	before, err := b.tierStats(ctx)
+	before, err := b.readCounters(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -193,7 +194,7 @@ func (b *bench) timeDecode(ctx context.Context, c *replay, test string) (float64
 	if err != nil {
 		return 0, err
 	}
-	after, err := b.tierStats(ctx)
+	after, err := b.readCounters(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -201,18 +202,25 @@ func (b *bench) timeDecode(ctx context.Context, c *replay, test string) (float64
 	row := b.report.add(test, Shale, 0, rate)
 	row.TokensPerPass = float64(b.Tokens) / float64(t.passes)
 	if after.Slots > 0 {
-		row.count(before, after)
+		row.count(before, after, t.prompt+t.reply)
 	}
 	return rate, nil
 }
 
-func (b *bench) tierStats(ctx context.Context) (stats tier.Stats, err error) {
+// counters are a runner's totals.
+type counters struct {
+	tier.Stats
+	guessTime time.Duration
+}
+
+func (b *bench) readCounters(ctx context.Context) (c counters, err error) {
 	err = b.model.Inspect(ctx, func(r *runner.Runner) {
+		c.guessTime = r.GuessTime
 		if r.Tier != nil {
-			stats = r.Tier.Stats()
+			c.Stats = r.Tier.Stats()
 		}
 	})
-	return stats, err
+	return c, err
 }
 
 func (b *bench) measurePrompt(ctx context.Context, round, tokens int) error {

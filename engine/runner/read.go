@@ -42,7 +42,10 @@ func (r *Runner) Guess(next llama.Token, guesses []llama.Token, choose llama.Cho
 	if err := r.fit(len(guesses) + 1); err != nil {
 		return r.explain(err)
 	}
-	return r.explain(r.head.Guess(next, guesses, choose))
+	began := r.weights.lib.Clock()
+	err := r.head.Guess(next, guesses, choose)
+	r.GuessTime += r.weights.lib.Clock() - began
+	return r.explain(err)
 }
 
 // ReadEach is llama.Context.ReadEach. The head sits it out.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"shale/engine/gemm"
 	"shale/engine/ggml"
@@ -31,6 +32,8 @@ type Runner struct {
 	Tier     Tiers    // nil for other strategies
 	Notes    []string // sentences for the user, such as why Strategy is not the plan's
 	Moved    func()   // if set, it is called when the context has changed its size
+
+	GuessTime time.Duration // that the draft head has taken
 
 	weights    *Weights
 	threads    *llama.Threads

@@ -92,7 +92,7 @@ func (t *Tier) countPass(p *program, took time.Duration) {
 	d := &t.decode
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if p.cuts[0].layer.index == 0 { // with KV in RAM, a pass comes as many graphs
+	if p.opensPass() {
 		t.stats.Passes++
 	}
 	t.stats.Merged += int64(p.Merged)

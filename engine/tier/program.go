@@ -63,10 +63,22 @@ func (t *Tier) compile(g *ggml.Graph) (*program, error) {
 	}
 	if p.decodes && !t.Lent() {
 		t.prepareDecode(p)
+		t.countGraph(p)
 	}
 	t.programs[g] = p
 	return p, nil
 }
+
+func (t *Tier) countGraph(p *program) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p.opensPass() {
+		t.stats.Graphs++
+	}
+}
+
+// opensPass is false for all but the first of the many graphs of a pass whose KV is in RAM.
+func (p *program) opensPass() bool { return p.cuts[0].layer.index == 0 }
 
 func (t *Tier) findCuts(p *program) error {
 	chains, err := t.reader.Chains(p.Nodes)

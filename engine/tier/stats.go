@@ -19,6 +19,7 @@ type Stats struct {
 	LayersAhead     int64 // of prefills, that were queued without waiting for the card
 	Merged          int64 // launches that merged matrices saved
 	Passes          int64
+	Graphs          int64 // of decode passes, that were new to the tier
 	KVReads, KVHits int64 // cells of a streamed KV that attention read, and those of them that were on the card
 
 	Wait, CPU, Own time.Duration // of decode passes: waiting for the card, for the CPU's share, and all the rest

@@ -42,14 +42,15 @@ type Context struct {
 	Sequences   []*Sequence
 	Allocations []Allocation
 
-	model  *Model
-	kind   yzma.ContextType
-	handle yzma.Context
-	memory yzma.Memory
-	batch  yzma.Batch
-	rows   yzma.BatchExt // made for the first embeddings
-	chunk  int
-	size   int
+	model   *Model
+	kind    yzma.ContextType
+	handle  yzma.Context
+	memory  yzma.Memory
+	batch   yzma.Batch
+	rows    yzma.BatchExt // made for the first embeddings
+	chunk   int
+	size    int
+	written bool // its memory may hold something other than zeros
 
 	recurrent bool // it has state that only a snapshot can take back
 	snapshots int
@@ -169,13 +170,27 @@ func (c *Context) ReadEach(sequences []*Sequence, tokens []Token) error {
 			return fmt.Errorf("filling a batch: %w", err)
 		}
 	}
-	if status, _ := yzma.Decode(c.handle, c.batch); status != 0 {
+	if !c.decode() {
 		return c.failure()
 	}
 	for _, s := range sequences {
 		s.length, s.valid = s.length+1, 0
 	}
 	return nil
+}
+
+// decode runs a pass of the context's batch, and reports whether llama.cpp could.
+func (c *Context) decode() bool {
+	c.written = true
+	status, _ := yzma.Decode(c.handle, c.batch)
+	return status == 0
+}
+
+// process is decode for a batch that may have embeddings.
+func (c *Context) process(batch yzma.BatchExt) bool {
+	c.written = true
+	status, _ := yzma.Process(c.handle, yzma.ProcessTypeDecode, batch)
+	return status == 0
 }
 
 // admit starts a batch, if one of so many tokens fits.
@@ -219,7 +234,10 @@ func (c *Context) Wait() { _ = yzma.Synchronize(c.handle) } // fails only withou
 // Clear empties every sequence. It also zeroes the memory, since attention spreads a NaN even from a cell that is free.
 func (c *Context) Clear() {
 	c.Wait()
-	_ = yzma.MemoryClear(c.memory, true) // fails only for a model that keeps no state
+	if c.written { // a KV in RAM may have gigabytes
+		_ = yzma.MemoryClear(c.memory, true) // fails only for a model that keeps no state
+		c.written = false
+	}
 	c.forget()
 }
 
@@ -242,6 +260,7 @@ func (c *Context) Release() {
 	c.memory = 0
 	c.rows = 0
 	c.size = 0
+	c.written = false
 	c.Allocations = nil
 	c.forget()
 }

@@ -76,7 +76,7 @@ func (c *Context) flush(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if status, _ := yzma.Decode(c.handle, c.batch); status != 0 {
+	if !c.decode() {
 		return c.failure()
 	}
 	return c.batch.Clear()

@@ -250,7 +250,7 @@ func (h *Head) read(tokens []Token, states []float32, output int) error {
 		return fmt.Errorf("filling the draft head's batch: %w", err)
 	}
 	c := h.context
-	if status, _ := yzma.Process(c.handle, yzma.ProcessTypeDecode, h.batch); status != 0 {
+	if !c.process(h.batch) {
 		return c.failure()
 	}
 	c.length += len(tokens)

@@ -45,7 +45,7 @@ func (s *Sequence) Read(tokens []Token, outputs int) error {
 			return fmt.Errorf("filling a batch: %w", err)
 		}
 	}
-	if status, _ := yzma.Decode(c.handle, c.batch); status != 0 {
+	if !c.decode() {
 		return c.failure()
 	}
 	s.length, s.valid = s.length+len(tokens), min(c.snapshots, outputs-1)
@@ -73,7 +73,7 @@ func (s *Sequence) ReadRows(values []float32, rows, gridWidth int) (err error) {
 				return fmt.Errorf("filling a batch with embeddings: %w", err)
 			}
 		}
-		if status, _ := yzma.Process(c.handle, yzma.ProcessTypeDecode, c.rows); status != 0 {
+		if !c.process(c.rows) {
 			return c.failure()
 		}
 	}

@@ -75,7 +75,7 @@ func (s *Sequence) stateBytes(flags uint32) int {
 }
 
 func (s *Sequence) appendState(header []byte, flags uint32) []byte {
-	state := make([]byte, len(header)+s.stateBytes(flags))
+	state := makeResident(len(header) + s.stateBytes(flags))
 	body := state[copy(state, header):]
 	if len(body) == 0 || yzma.StateSeqGetDataExt(s.context.handle, body, s.id[0], flags) != uint64(len(body)) {
 		return nil
@@ -84,5 +84,6 @@ func (s *Sequence) appendState(header []byte, flags uint32) []byte {
 }
 
 func (s *Sequence) setState(state []byte, flags uint32) bool {
+	s.context.written = true
 	return len(state) > 0 && yzma.StateSeqSetDataExt(s.context.handle, state, s.id[0], flags) == uint64(len(state))
 }

@@ -19,8 +19,9 @@ import (
 // error of a pass, it leaves the sequences as they were.
 var ErrCannotGrow = errors.New("this conversation needs a larger context")
 
-// A context grows before a reply rather than during it if less than one part in so many of it is left.
-const replyShare = 64
+// A context grows before a reply rather than during it if less than one part in so many of it is left. The tier waits
+// longer, since its cache pays for the room.
+const replyShare, tierReplyShare = 8, 64
 
 // Extent is the present size of a context that grows.
 type Extent struct {
@@ -65,7 +66,11 @@ func (r *Runner) fit(tokens int) error {
 
 // fitReply is fit for the end of a prompt.
 func (r *Runner) fitReply(tokens int) error {
-	err := r.fit(min(tokens+r.Context.Size()/replyShare, r.Room()))
+	share := replyShare
+	if r.Tier != nil {
+		share = tierReplyShare
+	}
+	err := r.fit(min(tokens+r.Context.Size()/share, r.Room()))
 	if errors.Is(err, ErrCannotGrow) && tokens <= r.Context.Room() {
 		return nil
 	}

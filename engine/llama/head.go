@@ -58,7 +58,7 @@ type Head struct {
 }
 
 // NewHead allocates a context for the head of a model that was loaded with one. It can shadow a context of the same
-// options, made with States.
+// options, made with States. If that has more Tokens, the head begins afresh whenever its own are used up.
 func (m *Model) NewHead(o ContextOptions) (*Head, error) {
 	c, err := m.newContext(headOptions(o), yzma.ContextTypeMTP)
 	if err != nil {
@@ -153,7 +153,15 @@ func errNoState() error {
 	return fault.New(fault.Unsupported, "llama.cpp gives no hidden state for this model's draft head.").Fix("Load the model with drafts off.")
 }
 
+// makeRoom has the head forget what it has read, unless its backlog and that many further tokens fit behind it.
+func (h *Head) makeRoom(tokens int) {
+	if len(h.tokens)+tokens > h.context.Room() {
+		h.context.Rewind(0)
+	}
+}
+
 func (h *Head) catchUp() error {
+	h.makeRoom(0)
 	err := h.read(h.tokens, h.states, noOutput)
 	h.dropBacklog()
 	return err
@@ -166,6 +174,7 @@ func (h *Head) dropBacklog() {
 // Guess fills guesses with tokens to come after next, which the model has not read yet. After an error, Clear.
 func (h *Head) Guess(next Token, guesses []Token, choose Choose) error {
 	c := h.context
+	h.makeRoom(len(guesses))
 	known := c.length + len(h.tokens)
 	if len(guesses) == 0 || known+len(guesses) > c.size {
 		return fmt.Errorf("guessing %d tokens after %d: out of the context's range", len(guesses), known)

@@ -74,6 +74,21 @@ func TestAWindowCostsNothingUntilItIsUsed(t *testing.T) {
 	}
 }
 
+func TestAHeadTakesNoMoreOfTheCardAsTheContextGrows(t *testing.T) {
+	outline := Outline{Family: "qwen4exp", ExpertBytes: 33_973_862_400, OtherBytes: 3_638_853_120}
+	growth := func(headBytes int64) int64 {
+		outline.HeadBytes = headBytes
+		p, _ := Choose(Estimate(outline), pc("linux", 56, r9700()), options.Engine{VRAMBytes: 20 * gib})
+		if p.Head.Exists() != (headBytes > 0) || p.ContextTokens != 262144 {
+			t.Fatalf("got the head %+v and the steps %s", p.Head, stepsOf(p))
+		}
+		return p.Steps[2].CardBytes[0] - p.Steps[0].CardBytes[0]
+	}
+	if with, without := growth(1746*mib), growth(0); with-without > 16*mib {
+		t.Errorf("growing to 128K takes %d MiB with a head, and %d without", with/mib, without/mib)
+	}
+}
+
 func TestAnotherStrategyTakesAFixedContext(t *testing.T) {
 	for asked, want := range map[int]string{0: "32K card", 65536: "64K card", 262144: "256K ram"} {
 		p, _ := Choose(flagship(), pc("linux", 56, rtx5070()), options.Engine{ContextTokens: asked})

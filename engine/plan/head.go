@@ -33,6 +33,10 @@ const (
 	shortlistBytes = 64 * units.MiB
 )
 
+// HeadTokens is the most that a head's context holds, however long the model's is. A head skips most of every long prompt,
+// and each cell would take VRAM from the expert cache, and time from every guess.
+const HeadTokens = 16384
+
 // hostBytes is how much of the head's weights are in RAM under a strategy.
 func (h Head) hostBytes(s Strategy) int64 {
 	if s != Tier {

@@ -211,7 +211,9 @@ func (pl *planner) outputBytes(p *Plan) (weights, kv, compute int64) {
 	}
 	s := pl.n.shape
 	states := 4 * int64(p.BaseChunk()) * s.width * max(s.streams, 1)
-	return pl.n.OutputBytes + p.Head.cardBytes(p.Strategy), s.kvBytes(p, s.attention(s.kvHeads)), s.computeBytes(headChunk, p.ContextTokens) + states
+	head := *p
+	head.ContextTokens = min(p.ContextTokens, HeadTokens)
+	return pl.n.OutputBytes + p.Head.cardBytes(p.Strategy), s.kvBytes(&head, s.attention(s.kvHeads)), s.computeBytes(headChunk, head.ContextTokens) + states
 }
 
 // withCaches picks the chunks of a tier's plan, and gives each card's cache what is left.

@@ -41,8 +41,14 @@ func (r *Runner) openHead(ctx context.Context, p plan.Plan, options llama.Contex
 	case p.Head.Path == "" && w.headHosted && p.Strategy == plan.Tier:
 		h.tier = tier.NewHead(w.lib, w.proxies[len(w.proxies)-1])
 	}
-	h.Head, err = model.NewHead(options)
+	h.Head, err = model.NewHead(forHead(options))
 	return err
+}
+
+// forHead shortens the options of the model's context to those of its head's.
+func forHead(options llama.ContextOptions) llama.ContextOptions {
+	options.Tokens = min(options.Tokens, plan.HeadTokens)
+	return options
 }
 
 // load puts a head's own file on the last card. Beside the tier, its experts and its output go to pinned RAM.
@@ -72,6 +78,7 @@ func headPinLimit(card Card) int64 {
 
 // remake gives the head an empty context that suits the model's new one.
 func (h *head) remake(options llama.ContextOptions) error {
+	options = forHead(options)
 	if h.tier == nil {
 		return h.Remake(options)
 	}

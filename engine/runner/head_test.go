@@ -100,3 +100,49 @@ func expectSameComputeBuffer(t *testing.T, r *runner.Runner) func() {
 		}
 	}
 }
+
+func TestAHeadThatIsFullBeginsAfresh(t *testing.T) {
+	spec := synth.TinyQwen35MoE()
+	spec.Layers = 4
+	spec.Head = synth.HeadInside
+	m := generate(t, spec, nil)
+	p := plan.Plan{Strategy: plan.OnCPU, Layers: m.needs.Layers, Head: m.needs.Head}
+	w := m.load(t, p)
+	lib := enginetest.Library(t)
+	if !lib.DrivesHeads() {
+		t.Fatal("this llama.cpp drives no heads")
+	}
+	threads, err := lib.NewThreads(1, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer threads.Close()
+	o := llama.ContextOptions{Tokens: 512, ChunkTokens: 64, Threads: threads, States: true}
+	c, err := w.NewContext(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	const headTokens = 40
+	o.Tokens = headTokens
+	h, err := w.NewHead(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer h.Close()
+
+	x := newReader(t, nil)
+	var held []int
+	for c.Len() < 5*headTokens {
+		tokens := x.tokens(1 + x.random.IntN(8))
+		x.must(c.Read(tokens, 1))
+		x.must(h.Follow(c.Sequence, tokens, 0))
+		if x.random.IntN(3) > 0 {
+			x.must(h.Guess(1, make([]llama.Token, 3), llama.Likeliest))
+			held = append(held, llama.SavedLen(h.Save(c.Sequence)))
+		}
+	}
+	if slices.IsSorted(held) || slices.Min(held) == 0 || slices.Max(held) < headTokens/2 {
+		t.Errorf("the head held %v tokens, want it to fill up and to begin afresh with the latest", held)
+	}
+}

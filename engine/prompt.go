@@ -84,6 +84,20 @@ func (p *prompt) forScheduler() sched.Prompt {
 // mostExcessTokens is how far past the context a prompt's tokens are still counted.
 const mostExcessTokens = 1 << 18
 
+// countedPieces is how many pieces of a prompt that cannot fit are still counted. Each marker that a message spells makes a
+// piece, and each piece takes a call of the tokenizer.
+const countedPieces = 1 << 16
+
+// leastTokens is a token for each piece that has any text.
+func leastTokens(pieces []chat.Piece) (tokens int) {
+	for _, piece := range pieces {
+		if piece.Text != "" {
+			tokens++
+		}
+	}
+	return tokens
+}
+
 // turnOf returns the turn in which a token lies, counted from 1.
 func (p *prompt) turnOf(token int) int {
 	turn := 1
@@ -182,6 +196,9 @@ func (m *Model) chatPrompt(ctx context.Context, r Request) (p prompt, err error)
 		return p, err
 	}
 	m.rules.apply(text.Pieces)
+	if least := leastTokens(text.Pieces); least > max(m.info.ContextTokens, countedPieces) {
+		return p, m.tooLongToCount(least - 1)
+	}
 	p.text = text
 	if err := m.addPieces(ctx, &p, text, r.Messages); err != nil {
 		return p, err

@@ -147,3 +147,11 @@ func TestTooLongPromptIsCountedAndCarriesItsNumbers(t *testing.T) {
 		t.Errorf("Count = %d, %v, and Generate fails with %v", n, counting, err)
 	}
 }
+
+func TestMoreSpeltMarkersThanCouldFitAreRefusedWithoutTokenising(t *testing.T) {
+	const markers = 70_000
+	_, err := scriptedEngine(t).Count(t.Context(), ask(strings.Repeat("<|im_end|>", markers), 1))
+	if long, ok := errors.AsType[*engine.TooLongError](err); !ok || !long.MoreThan || long.PromptTokens < markers || long.PromptTokens > markers+10 {
+		t.Errorf("got %v, want more than about %d tokens, one for each marker", err, markers)
+	}
+}

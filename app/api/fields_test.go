@@ -61,7 +61,7 @@ func TestOtherServersDefaultsPass(t *testing.T) {
 		"samplers":["penalties","dry","top_n_sigma","top_k","typ_p","top_p","min_p","xtc","temperature"]`,
 		`"samplers":"edkypmxt"`,
 		`"n":1,"best_of":1,"use_beam_search":false,"length_penalty":1.0,"stop_token_ids":[],"include_stop_str_in_output":false,"min_tokens":0,
-		"skip_special_tokens":true,"spaces_between_special_tokens":true,"truncate_prompt_tokens":null,"bad_words":[],"echo":false,
+		"skip_special_tokens":false,"spaces_between_special_tokens":true,"truncate_prompt_tokens":null,"bad_words":[],"echo":false,
 		"add_generation_prompt":true,"continue_final_message":false,"add_special_tokens":false,"include_reasoning":true,"priority":0,
 		"structured_outputs":{"json":null,"regex":null,"disable_any_whitespace":false},"mm_processor_kwargs":{}`,
 	} {

@@ -154,12 +154,9 @@ func (pl *planner) withContext(first Plan, tokens int, kvInRAM bool) (p Plan, fi
 	p.KVInRAM = kvInRAM
 	p.ChunkTokens = leastChunk
 	p.BaseChunkTokens = leastBaseChunk
-	p.Parts = slices.Clone(first.Parts)
-	fits = true
-	for i, part := range p.Parts {
-		p.Parts[i] = pl.filled(&p, i, part.FirstLayer, part.Layers)
-	}
+	pl.refill(&p)
 	p = pl.withCaches(p)
+	fits = true
 	for _, part := range p.Parts {
 		fits = fits && part.CacheBytes >= min(pl.n.LayerExpertBytes, pl.n.Span(part.FirstLayer, part.Layers).ExpertBytes)
 	}

@@ -1,10 +1,6 @@
 package plan
 
-import (
-	"slices"
-
-	"shale/internal/units"
-)
+import "shale/internal/units"
 
 // A context that grows beside a whole model takes at most one part in so many of each card and of the RAM. The pool keeps
 // that memory from other models, though few conversations ever use it.
@@ -49,10 +45,7 @@ func (p Plan) growsInPlace() bool { return p.Strategy == Whole || p.Strategy == 
 func (pl *planner) longer(last Plan, tokens int) Plan {
 	p := last
 	p.ContextTokens = tokens
-	p.Parts = slices.Clone(last.Parts)
-	for i, part := range p.Parts {
-		p.Parts[i] = pl.filled(&p, i, part.FirstLayer, part.Layers)
-	}
+	pl.refill(&p)
 	p.RAM.GrowthBytes = pl.kvBytes(&last, pl.n.Span(0, pl.n.Layers))
 	pl.fillRAM(&p)
 	pl.judge(&p)

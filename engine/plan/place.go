@@ -201,6 +201,14 @@ func (pl *planner) filled(p *Plan, i, first, count int) Part {
 	return part
 }
 
+// refill gives a copy of a plan parts of its own, with the same layers, sized for its context.
+func (pl *planner) refill(p *Plan) {
+	p.Parts = slices.Clone(p.Parts)
+	for i, part := range p.Parts {
+		p.Parts[i] = pl.filled(p, i, part.FirstLayer, part.Layers)
+	}
+}
+
 // kvBytes is the KV and recurrent state of some layers.
 func (pl *planner) kvBytes(p *Plan, s Span) int64 { return pl.n.shape.kvBytes(p, s.kv) }
 

@@ -172,14 +172,11 @@ func (r *Runner) checkFreeVRAM(to plan.Step) error {
 		return nil
 	}
 	for i, bytes := range to.CardBytes {
-		card, part := r.weights.Cards[i], r.parts[i]
-		if part.BudgetBytes > card.FreeBytes { // the user has overruled the driver
-			continue
-		}
 		needed := bytes - r.steps[r.step].CardBytes[i]
-		free, _ := card.Device.Memory()
-		if spare := max(free-leastFreeBytes(part.ReserveBytes), 0); needed > spare {
-			return fault.New(fault.TooLarge, "That takes %s of %s, but other programs have left %s.", units.Bytes(needed), card.Name, units.Bytes(spare))
+		spare := max(r.freeVRAM(i)-leastFreeBytes(r.parts[i].ReserveBytes), 0)
+		if needed > spare {
+			return fault.New(fault.TooLarge, "That takes %s of %s, but other programs have left %s.",
+				units.Bytes(needed), r.weights.Cards[i].Name, units.Bytes(spare))
 		}
 	}
 	return nil

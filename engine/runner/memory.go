@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"math"
 	"slices"
 
 	"shale/engine/llama"
@@ -61,6 +62,16 @@ func (r *Runner) AllMemory() (sum Memory) {
 	return sum
 }
 
+// freeVRAM is what a card has free now. It has no limit where the user has overruled the driver.
+func (r *Runner) freeVRAM(card int) int64 {
+	c := r.weights.Cards[card]
+	if r.parts[card].BudgetBytes > c.FreeBytes {
+		return math.MaxInt64
+	}
+	free, _ := c.Device.Memory()
+	return free
+}
+
 // sizeCaches comes last, so that the caches take what is really left rather than an estimate.
 func (r *Runner) sizeCaches(p plan.Plan) {
 	for i, part := range p.Parts {
@@ -68,11 +79,7 @@ func (r *Runner) sizeCaches(p plan.Plan) {
 			r.cacheBytes[i] = part.CacheBytes
 			continue
 		}
-		left := part.BudgetBytes - r.Memory(i).Total()
-		if card := r.weights.Cards[i]; part.BudgetBytes <= card.FreeBytes { // else the user has overruled the driver
-			free, _ := card.Device.Memory()
-			left = min(left, free)
-		}
+		left := min(part.BudgetBytes-r.Memory(i).Total(), r.freeVRAM(i))
 		r.cacheBytes[i] = left - part.ReserveBytes - part.EncoderBytes
 	}
 }

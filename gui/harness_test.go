@@ -176,16 +176,24 @@ func withPC(t *testing.T, options Options, prepare func(*fakeBackend), f func(*h
 	})
 }
 
+// run lets time pass. What falls due at its last instant, such as a frame or a draft's save, has happened when it returns.
 func (h *harness) run(duration time.Duration) {
 	for end := time.After(duration); ; {
 		select {
 		case frame := <-h.queue:
-			h.frames++
-			frame()
+			h.draw(frame)
 		case <-end:
+			for synctest.Wait(); len(h.queue) > 0; synctest.Wait() {
+				h.draw(<-h.queue)
+			}
 			return
 		}
 	}
+}
+
+func (h *harness) draw(frame func()) {
+	h.frames++
+	frame()
 }
 
 func (h *harness) settle() { h.run(2 * pollInterval) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
+	"shale/internal/atomicfile"
 	"shale/internal/record"
 )
 
@@ -28,7 +29,7 @@ func Announce(home string, port int) error {
 // Withdraw takes this process's announcement back.
 func Withdraw(home string) {
 	if r, err := record.Read[running](runningPath(home), runningVersion); err == nil && r.PID == os.Getpid() {
-		_ = os.Remove(runningPath(home)) // one that stays names a process that has ended
+		_ = atomicfile.Remove(runningPath(home)) // one that stays names a process that has ended
 	}
 }
 

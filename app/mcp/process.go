@@ -17,6 +17,7 @@ import (
 
 	"shale/app/watch"
 	"shale/installer/agents"
+	"shale/internal/atomicfile"
 	"shale/internal/fault"
 	"shale/internal/record"
 )
@@ -117,7 +118,7 @@ func (t *tools) end(ctx context.Context, p *process.Process, server agents.Serve
 	}
 	for began := time.Now(); err == nil; err = pause(ctx) {
 		if now, _ := t.backend.Find(ctx); !alive(ctx, p) && !now.Running {
-			return os.Remove(t.recordPath(server.URL))
+			return atomicfile.Remove(t.recordPath(server.URL))
 		}
 		if time.Since(began) > 2*quitPatience {
 			return fault.New(fault.Runtime, "Shale does not end.").Fix("Ask the user to end it.")

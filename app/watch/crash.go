@@ -66,7 +66,7 @@ func Last(home string) (c Crash, ok bool) {
 // Forget has the next start take the usual path. The dumps stay.
 func Forget(home string) {
 	if _, ok := Last(home); ok {
-		_ = os.Remove(recordPath(home)) // if it stays, the next start says again which path it takes
+		_ = atomicfile.Remove(recordPath(home)) // if it stays, the next start says again which path it takes
 	}
 }
 

@@ -3,7 +3,6 @@ package chats
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -102,6 +101,8 @@ func (s *Store) read(c content, name string) ([]byte, error) {
 	if data := c.inMemory(); data != nil {
 		return *data, nil
 	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
 	if data, ok := s.readStored(c); ok {
 		return data, nil
 	}
@@ -120,7 +121,7 @@ func (s *Store) readStored(c content) (data []byte, ok bool) {
 	if !isDigest(c.digest) {
 		return nil, false
 	}
-	data, err := os.ReadFile(filepath.Join(s.dir, c.folder, c.digest))
+	data, err := atomicfile.ReadFile(filepath.Join(s.dir, c.folder, c.digest))
 	return data, err == nil && digest(data) == c.digest
 }
 

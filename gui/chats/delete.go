@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"shale/internal/atomicfile"
 	"shale/internal/fault"
 	"shale/internal/textfile"
 )
@@ -63,7 +64,7 @@ func (s *Store) namedContents() (map[string]bool, error) {
 		if !isChat(name) {
 			continue
 		}
-		data, err := os.ReadFile(filepath.Join(s.dir, name))
+		data, err := atomicfile.ReadFile(filepath.Join(s.dir, name))
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +95,7 @@ func removeFiles(dir string, doomed func(name string) bool) error {
 	names, err := fileNames(dir)
 	for _, name := range names {
 		if doomed(name) {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+			err = errors.Join(err, atomicfile.Remove(filepath.Join(dir, name)))
 		}
 	}
 	return err

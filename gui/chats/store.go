@@ -3,7 +3,6 @@ package chats
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,8 +17,9 @@ const ending = ".json"
 // Store is a folder of chats. Its methods read and write the disk, and may be called from several goroutines.
 type Store struct {
 	dir string
-	// mu is held while files change, so that no content is pruned between its own write and its chat's.
-	mu sync.Mutex
+	// mu is held while files change, so that no content is pruned between its own write and its chat's. Readers share it:
+	// on Windows, a file that is being replaced cannot be opened, and one that is open cannot be removed.
+	mu sync.RWMutex
 }
 
 // Open returns the store in dir, which is made by the first Save.
@@ -34,11 +34,17 @@ func (s *Store) path(id string) (string, error) {
 
 // Load reads a chat, without the contents of its attachments.
 func (s *Store) Load(id string) (Chat, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.load(id)
+}
+
+func (s *Store) load(id string) (Chat, error) {
 	path, err := s.path(id)
 	if err != nil {
 		return Chat{}, err
 	}
-	data, err := os.ReadFile(path)
+	data, err := atomicfile.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Chat{}, fault.New(fault.NotFound, "The chat %s is gone.", path).Fix("Put the file back to open it again.")
 	}
@@ -55,7 +61,7 @@ func (s *Store) Load(id string) (Chat, error) {
 func (s *Store) Save(c Chat) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before, err := s.Load(c.ID)
+	before, err := s.load(c.ID)
 	if err != nil && !errors.Is(err, fault.NotFound) {
 		return err
 	}
@@ -97,7 +103,9 @@ func isChat(name string) bool {
 
 // each yields every chat, or why it cannot be read.
 func (s *Store) each(yield func(Chat, error) bool) {
+	s.mu.RLock()
 	names, err := fileNames(s.dir)
+	s.mu.RUnlock()
 	if err != nil {
 		yield(Chat{}, fault.New(fault.Runtime, "The chats cannot be listed: %w.", err).Fix("Check the permissions of the folder."))
 		return

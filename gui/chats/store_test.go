@@ -10,6 +10,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -248,5 +250,30 @@ func TestFind(t *testing.T) {
 	}
 	if found, _ := s.Find(t.Context(), "café"); found[0].Word != "café" || found[0].Excerpt != "…is a café." {
 		t.Errorf("got %+v, want the word and those before the match", found[0])
+	}
+}
+
+// Windows lets nobody open a file while it is being replaced, or remove one while it is being read.
+func TestAChatIsReadAndListedWhileOthersSaveAndDelete(t *testing.T) {
+	s := Open(t.TempDir())
+	kept := saved(t, s, 0, Turn{Message: Message{Prompt: "kept"}})
+	var done atomic.Bool
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer done.Store(true)
+	readers.Go(func() {
+		for !done.Load() {
+			found, problems := s.Find(t.Context(), "kept")
+			_, err := s.Load(kept.ID)
+			if len(found) != 1 || problems != nil || err != nil {
+				t.Errorf("found %d chats, with %v and %v; want the one that stays", len(found), problems, err)
+				return
+			}
+		}
+	})
+	for minute := range 30 {
+		must(t, s.Save(kept))
+		passing := saved(t, s, minute+1, Turn{Message: Message{Prompt: "passing"}})
+		must(t, s.Delete(passing.ID))
 	}
 }

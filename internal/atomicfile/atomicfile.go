@@ -67,6 +67,20 @@ func Open(path string) (f *os.File, err error) {
 	return f, err
 }
 
+// ReadFile reads such a file whole.
+func ReadFile(path string) (data []byte, err error) {
+	err = patiently(func() (err error) {
+		data, err = os.ReadFile(path)
+		return err
+	})
+	return data, err
+}
+
+// Remove removes a file that another goroutine or process may be reading just then.
+func Remove(path string) error {
+	return patiently(func() error { return os.Remove(path) })
+}
+
 func patiently(try func() error) error {
 	err := try()
 	for pause := time.Millisecond; held(err) && pause < 2*time.Second; pause *= 2 {

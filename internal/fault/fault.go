@@ -45,7 +45,11 @@ type Error struct {
 // New returns a fault whose cause is formatted as by fmt.Errorf, %w included. Finish it with Error.Fix.
 func New(kind Kind, format string, args ...any) *Error {
 	cause := fmt.Errorf(format, args...)
-	return &Error{Kind: kind, Cause: cause.Error(), err: cause}
+	text := cause.Error()
+	if strings.HasSuffix(format, "%w.") && strings.HasSuffix(text, "..") {
+		text = text[:len(text)-1] // Windows ends its errors with a full stop
+	}
+	return &Error{Kind: kind, Cause: text, err: cause}
 }
 
 // Link gives the fault a button, for views that have them. The remedy must do without it.

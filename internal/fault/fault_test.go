@@ -20,3 +20,11 @@ func TestWrappedFaultKeepsKindCauseAndRemedy(t *testing.T) {
 		t.Errorf("Explain(plain error) = %q, %q", cause, remedy)
 	}
 }
+
+func TestACauseEndsInOneFullStop(t *testing.T) {
+	for _, wrapped := range []string{"Access is denied.", "Access is denied"} {
+		if got := New(Runtime, "It cannot be read: %w.", errors.New(wrapped)).Cause; got != "It cannot be read: Access is denied." {
+			t.Errorf("got %q", got)
+		}
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"shale/internal/atomicfile"
@@ -34,15 +33,10 @@ func Read[T any](path string, version int) (T, error) {
 
 // readVersion returns the version 0 for a file that cannot be read.
 func readVersion(path string) (text []byte, version int) {
-	f, err := atomicfile.Open(path)
-	if err != nil {
-		return nil, 0
-	}
-	defer f.Close()
+	text, err := atomicfile.ReadFile(path)
 	var head struct {
 		Version int `json:"version"`
 	}
-	text, err = io.ReadAll(f)
 	if err != nil || json.Unmarshal(text, &head) != nil {
 		return nil, 0
 	}

@@ -93,7 +93,7 @@ func Discard(path string) {
 // RemoveFiles takes no offence at a file that is not there.
 func RemoveFiles(paths ...string) error {
 	for _, path := range paths {
-		if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		if err := atomicfile.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return Fault(err)
 		}
 	}

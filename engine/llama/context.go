@@ -170,8 +170,8 @@ func (c *Context) ReadEach(sequences []*Sequence, tokens []Token) error {
 			return fmt.Errorf("filling a batch: %w", err)
 		}
 	}
-	if !c.decode() {
-		return c.failure()
+	if err := c.decode(); err != nil {
+		return err
 	}
 	for _, s := range sequences {
 		s.length, s.valid = s.length+1, 0
@@ -179,18 +179,26 @@ func (c *Context) ReadEach(sequences []*Sequence, tokens []Token) error {
 	return nil
 }
 
-// decode runs a pass of the context's batch, and reports whether llama.cpp could.
-func (c *Context) decode() bool {
-	c.written = true
-	status, _ := yzma.Decode(c.handle, c.batch)
-	return status == 0
+// decode runs a pass of the context's batch. After an error the context is empty.
+func (c *Context) decode() error {
+	return c.pass(func() (int32, error) { return yzma.Decode(c.handle, c.batch) })
 }
 
 // process is decode for a batch that may have embeddings.
-func (c *Context) process(batch yzma.BatchExt) bool {
+func (c *Context) process(batch yzma.BatchExt) error {
+	return c.pass(func() (int32, error) { return yzma.Process(c.handle, yzma.ProcessTypeDecode, batch) })
+}
+
+func (c *Context) pass(run func() (status int32, err error)) error {
 	c.written = true
-	status, _ := yzma.Process(c.handle, yzma.ProcessTypeDecode, batch)
-	return status == 0
+	var status int32
+	reason, _ := c.model.lib.log.record(func() { status, _ = run() })
+	if status == 0 {
+		return nil
+	}
+	c.Clear()
+	return fault.New(fault.Runtime, "The model failed to compute: %s.", reason).
+		Fix("Close other programs that use the graphics card, and load the model again.")
 }
 
 // admit starts a batch, if one of so many tokens fits.
@@ -208,14 +216,6 @@ func (c *Context) Room() int {
 		room -= s.length
 	}
 	return room
-}
-
-// failure empties the context after a pass has failed, and says why it did.
-func (c *Context) failure() error {
-	reason := c.model.lib.log.takeReason()
-	c.Clear()
-	return fault.New(fault.Runtime, "The model failed to compute: %s.", reason).
-		Fix("Close other programs that use the graphics card, and load the model again.")
 }
 
 // Logits waits for the last pass and returns the logits after one of its tokens: 0 is the last, 1 the one before.

@@ -76,8 +76,8 @@ func (c *Context) flush(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if !c.decode() {
-		return c.failure()
+	if err := c.decode(); err != nil {
+		return err
 	}
 	return c.batch.Clear()
 }

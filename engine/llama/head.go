@@ -259,8 +259,8 @@ func (h *Head) read(tokens []Token, states []float32, output int) error {
 		return fmt.Errorf("filling the draft head's batch: %w", err)
 	}
 	c := h.context
-	if !c.process(h.batch) {
-		return c.failure()
+	if err := c.process(h.batch); err != nil {
+		return err
 	}
 	c.length += len(tokens)
 	return nil

@@ -29,13 +29,12 @@ type logWatcher struct {
 	sizeLine *regexp.Regexp
 
 	mu         sync.Mutex             // llama.cpp logs from any thread
-	firstError string                 // of the threads that are not being recorded
 	recordings map[uintptr]*recording // by thread
 }
 
 // recording is what one call has logged.
 type recording struct {
-	firstError  string
+	firstError  string // later ones only repeat that the call failed
 	allocations []Allocation
 }
 
@@ -68,9 +67,6 @@ func (w *logWatcher) read(level int32, line string) {
 	defer w.mu.Unlock()
 	r := w.recordings[thread]
 	if r == nil {
-		if level == levelError {
-			w.firstError = cmp.Or(w.firstError, line)
-		}
 		return
 	}
 	if level == levelError {
@@ -83,7 +79,7 @@ func (w *logWatcher) read(level int32, line string) {
 }
 
 // record returns why a call of llama.cpp has failed, if it has, and the buffers that it took. All models share the log, and
-// one's context may grow while another loads, so only the lines of the call's own thread count.
+// one may compute or grow while another loads, so only the lines of the call's own thread count.
 func (w *logWatcher) record(call func()) (reason string, allocations []Allocation) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -91,7 +87,6 @@ func (w *logWatcher) record(call func()) (reason string, allocations []Allocatio
 	r := &recording{}
 	w.mu.Lock()
 	w.recordings[thread] = r
-	w.firstError = ""
 	w.mu.Unlock()
 
 	call()
@@ -100,15 +95,6 @@ func (w *logWatcher) record(call func()) (reason string, allocations []Allocatio
 	defer w.mu.Unlock()
 	delete(w.recordings, thread)
 	return plainReason(r.firstError), r.allocations
-}
-
-// takeReason returns and forgets the first error outside any record; later ones only repeat that a call failed.
-func (w *logWatcher) takeReason() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	reason := w.firstError
-	w.firstError = ""
-	return plainReason(reason)
 }
 
 func plainReason(reason string) string {

@@ -24,3 +24,21 @@ func TestLogGivesTheFirstReasonAndTheBuffers(t *testing.T) {
 		t.Errorf("a second call gave %q and %v", reason, got)
 	}
 }
+
+func TestTwoCallsThatFailAtOnceKeepTheirOwnReasons(t *testing.T) {
+	w := newLogWatcher()
+	second := make(chan string)
+	first, _ := w.record(func() {
+		go func() {
+			reason, _ := w.record(func() { w.read(levelError, "decode: failed to find a memory slot") })
+			second <- reason
+		}()
+		if got := <-second; got != "failed to find a memory slot" {
+			t.Errorf("the second call got %q", got)
+		}
+		w.read(levelError, "graph_compute: out of memory")
+	})
+	if first != "out of memory" {
+		t.Errorf("the first call got %q", first)
+	}
+}

@@ -45,8 +45,8 @@ func (s *Sequence) Read(tokens []Token, outputs int) error {
 			return fmt.Errorf("filling a batch: %w", err)
 		}
 	}
-	if !c.decode() {
-		return c.failure()
+	if err := c.decode(); err != nil {
+		return err
 	}
 	s.length, s.valid = s.length+len(tokens), min(c.snapshots, outputs-1)
 	return nil
@@ -73,8 +73,8 @@ func (s *Sequence) ReadRows(values []float32, rows, gridWidth int) (err error) {
 				return fmt.Errorf("filling a batch with embeddings: %w", err)
 			}
 		}
-		if !c.process(c.rows) {
-			return c.failure()
+		if err := c.process(c.rows); err != nil {
+			return err
 		}
 	}
 	s.length, s.valid = s.length+rows, 0

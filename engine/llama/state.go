@@ -61,8 +61,9 @@ func (s *Sequence) Restore(state []byte) error {
 	}
 	lags := make([]lag, header.Lags)
 	more, err := binary.Decode(state[n:], binary.LittleEndian, lags)
-	if err != nil || !s.setState(state[n+more:], wholeState) {
-		reason := s.context.model.lib.log.takeReason()
+	var taken bool
+	reason, _ := s.context.model.lib.log.record(func() { taken = err == nil && s.setState(state[n+more:], wholeState) })
+	if !taken {
 		s.Rewind(0)
 		return errors.New("llama.cpp refused a saved state: " + reason)
 	}

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"syscall"
 
+	"shale/internal/atomicfile"
 	"shale/internal/fault"
 	"shale/internal/units"
 )
@@ -146,7 +147,7 @@ func (o *output) commit(sync bool) error {
 	if err := o.file.Close(); err != nil {
 		return o.explain(err)
 	}
-	if err := os.Rename(o.file.Name(), o.path); err != nil {
+	if err := atomicfile.Rename(o.file.Name(), o.path); err != nil {
 		return o.explain(err)
 	}
 	return nil

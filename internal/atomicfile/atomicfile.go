@@ -38,7 +38,7 @@ func Stream(path string, perm os.FileMode, fill func(io.Writer) error) error {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil {
-		err = rename(f.Name(), path)
+		err = Rename(f.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(f.Name()) // the first error is the one to report
@@ -55,7 +55,7 @@ func Publish(from, to string) error {
 	if err := errors.Join(f.Sync(), f.Close()); err != nil {
 		return err
 	}
-	return rename(from, to)
+	return Rename(from, to)
 }
 
 // Open opens a file that another goroutine or process may be replacing just then.
@@ -90,7 +90,8 @@ func patiently(try func() error) error {
 	return err
 }
 
-func rename(from, to string) error {
+// Rename replaces one file with another, which a virus scanner may still be reading.
+func Rename(from, to string) error {
 	if err := patiently(func() error { return os.Rename(from, to) }); err != nil {
 		return err
 	}

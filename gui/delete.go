@@ -21,8 +21,11 @@ func (p *chatPage) askToDelete() {
 		p.window.ask(func() func() {
 			// The cache goes first: while the chat is still listed, its deletion can be tried again.
 			err := p.window.backend.Forget(c.id)
+			if err != nil {
+				p.save(c)
+			}
+			c.retire() // a chat that stays is opened anew, from the disk
 			if err == nil {
-				c.retire()
 				err = p.store.Delete(c.id)
 			}
 			return func() {

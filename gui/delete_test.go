@@ -13,6 +13,8 @@ import (
 func TestAChatStaysUntilItsCacheIsGone(t *testing.T) {
 	withWindow(t, Options{}, func(h *harness) {
 		h.exchange("secret", "1")
+		h.run(draftInterval)
+		h.write("unsent") // its save falls due after the second try
 		var owner string
 		h.backend.locked(func() {
 			owner = h.backend.requests[0].Owner
@@ -26,8 +28,10 @@ func TestAChatStaysUntilItsCacheIsGone(t *testing.T) {
 		h.backend.locked(func() { h.backend.forgetErr = nil })
 		h.chat.open(h.chat.list.entries[0])
 		h.settle()
+		h.wantShown("unsent")
 		h.chat.askToDelete()
 		h.click("Delete")
+		h.run(draftInterval)
 		h.wantStored()
 		h.wantCalls("forget "+owner, "forget "+owner)
 	})

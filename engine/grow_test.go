@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"shale/engine/chat"
 	"shale/engine/enginetest"
 	"shale/engine/gguf"
 	"shale/engine/picture/picturetest"
@@ -44,8 +45,10 @@ func TestTheContextGrowsForAConversationAndShrinksAfterIt(t *testing.T) {
 	files.Encoder = tinyEncoder(t, synth.TinyEncoder())
 	o := options.Engine{ContextTokens: 256, Threads: 1, Parallel: 2, Cards: []string{card.Key}, ReserveBytes: 300 * units.MiB, Vision: options.VisionCPU}
 	long := show("What is in this picture of mine?", 24, picturetest.Pattern(t, 64, 64, 1))
+	long.Effort = chat.EffortOff
+	long.Logprobs = true
 
-	fixed := newRig(t, setup{})
+	fixed := newRig(t, setup{Script: echo})
 	if err := fixed.Load(t.Context(), files, o); err != nil {
 		t.Fatal(err)
 	}
@@ -54,7 +57,7 @@ func TestTheContextGrowsForAConversationAndShrinksAfterIt(t *testing.T) {
 
 	var freeRAM atomic.Int64
 	freeRAM.Store(64 * units.GiB)
-	e := newRig(t, setup{QuietTime: time.Nanosecond, FreeRAM: func() (int64, error) { return freeRAM.Load(), nil }})
+	e := newRig(t, setup{Script: echo, QuietTime: time.Nanosecond, FreeRAM: func() (int64, error) { return freeRAM.Load(), nil }})
 	o.KVInRAM = options.On
 	if err := e.Load(t.Context(), files, justTooSmall(t, files.Model, card, o)); err != nil {
 		t.Fatal(err)
@@ -70,8 +73,9 @@ func TestTheContextGrowsForAConversationAndShrinksAfterIt(t *testing.T) {
 	}
 	freeRAM.Store(64 * units.GiB)
 	got := answer(t, e, long)
-	if got.Thinking+got.Answer != want.Thinking+want.Answer || got.CachedTokens == 0 {
-		t.Errorf("got %+v, want %+v, from what the refused request had read", got, want)
+	checkLogprobs(t, got, want)
+	if got.CachedTokens == 0 {
+		t.Errorf("got %+v, want it to go on from what the refused request had read", got.Usage)
 	}
 	if kv := e.Stats().KV; kv.Tokens != 128 || kv.Hits == 0 {
 		t.Errorf("after %d tokens the KV is %+v, want room for 128, and hits", got.PromptTokens+got.ReplyTokens, kv)

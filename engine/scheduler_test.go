@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -88,19 +89,31 @@ func parallel(slots, contextTokens int) options.Engine {
 // checkAlone wants each scripted reply whole, and each of its tokens as likely as when the model has no other work.
 func checkAlone(t *testing.T, path string, requests []engine.Request, results []engine.Result) {
 	t.Helper()
-	const tolerance = 0.1 // a pass of one token runs other kernels than one of several
-	alone, worst := loaded(t, setup{Script: echo}, path, parallel(1, 4096)), 0.0
+	alone := loaded(t, setup{Script: echo}, path, parallel(1, 4096))
 	for i, got := range results {
 		want := answer(t, alone, requests[i])
 		if got.Answer != echo(requests[i], "") || got.ReplyTokens != want.ReplyTokens || got.Finish != engine.FinishStop {
 			t.Fatalf("request %d: got %q in %d tokens, want %q in %d", i, got.Answer, got.ReplyTokens, want.Answer, want.ReplyTokens)
 		}
-		for j, l := range got.Logprobs {
-			worst = max(worst, l.Value-want.Logprobs[j].Value, want.Logprobs[j].Value-l.Value)
-		}
+		checkLogprobs(t, got, want)
 	}
-	if t.Logf("logprobs within %.2g of those alone", worst); worst > tolerance {
-		t.Errorf("logprobs differ by %g from those alone, want at most %g", worst, tolerance)
+}
+
+// checkLogprobs compares two replies to one script. Free texts would part at a near-tie, since the rounding depends on the size of
+// a pass, and on the tier also on timings.
+func checkLogprobs(t *testing.T, got, want engine.Result) {
+	t.Helper()
+	const tolerance = 0.1 // the tier has been off by up to 0.044
+	if len(got.Logprobs) == 0 || len(got.Logprobs) != len(want.Logprobs) {
+		t.Fatalf("got %d logprobs, want %d", len(got.Logprobs), len(want.Logprobs))
+	}
+	worst := 0.0
+	for i, l := range got.Logprobs {
+		worst = max(worst, math.Abs(l.Value-want.Logprobs[i].Value))
+	}
+	t.Logf("logprobs within %.2g", worst)
+	if worst > tolerance {
+		t.Errorf("logprobs differ by %g, want at most %g", worst, tolerance)
 	}
 }
 

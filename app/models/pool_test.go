@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -255,19 +256,33 @@ func TestTwoModelsShareACard(t *testing.T) {
 		specs[i].Options = options.Engine{Cards: []string{card.Key}, ContextTokens: 256, Threads: 1, Drafts: options.DraftsOff}
 	}
 	specs[1].Options.CacheBytes = 3 * units.MiB
-	pool, _ := roomy(t, models.Config{}, specs...)
-	alone := map[string]engine.Result{}
+	// The tier divides its experts by timings, and the CPU rounds in another way than the card. So a free text parts at a near-tie,
+	// and the logprobs of a fixed one move by up to 0.04.
+	const tokens, tolerance = 8, 0.15
+	script := func(engine.Request, string) string { return "Z9 q7 X2 k5 J3" }
+	pool, _ := roomy(t, models.Config{Engine: engine.Config{Script: script}}, specs...)
+	score := func(name string) ([]engine.Logprob, error) {
+		request := ask(name, tokens)
+		request.Logprobs = true
+		result, err := pool.Generate(t.Context(), request, nil)
+		return result.Logprobs, err
+	}
+	near := func(a, b engine.Logprob) bool { return math.Abs(a.Value-b.Value) <= tolerance }
+	alone := map[string][]engine.Logprob{}
 	for _, spec := range specs {
-		result, err := pool.Generate(t.Context(), ask(spec.Name, 8), nil)
+		logprobs, err := score(spec.Name)
 		must(t, err)
-		alone[spec.Name] = result
+		alone[spec.Name] = logprobs
+	}
+	if slices.EqualFunc(alone["dense"], alone["experts"], near) {
+		t.Fatalf("the logprobs %v do not tell the models apart", alone)
 	}
 	pool.Unload("experts")
 	var clients sync.WaitGroup
 	for name, want := range alone { // one loads while the other decodes
 		clients.Go(func() {
 			for range 3 {
-				if got, err := pool.Generate(t.Context(), ask(name, 8), nil); err != nil || got.Thinking+got.Answer != want.Thinking+want.Answer {
+				if got, err := score(name); err != nil || len(got) != tokens || !slices.EqualFunc(got, want, near) {
 					t.Errorf("%s beside the other: got %+v and %v, want %+v", name, got, err, want)
 				}
 			}

@@ -124,6 +124,7 @@ func (p *Pool) retire(e *entry) {
 	e.draining = false
 	p.restartIdle(e)
 	p.closing++
+	p.retired++
 	p.notifyState(e)
 	p.broadcast()
 	p.workers.Go(func() {

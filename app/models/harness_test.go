@@ -57,21 +57,27 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// leastRAM is the free RAM that a model needs, in whole KiB.
+func leastRAM(spec models.Spec) (bytes int64) {
+	fits := sort.Search(64*units.GiB/units.KiB, func(kib int) bool {
+		_, err := engine.Plan(spec.Files, spec.Options, plan.Machine{FreeRAMBytes: int64(kib) * units.KiB})
+		return err == nil
+	})
+	return int64(fits) * units.KiB
+}
+
 // cramped is a pool on a PC that holds one of the models at a time. It counts the loads of weights.
 func cramped(t *testing.T, specs ...models.Spec) (*models.Pool, *modelstest.Source, *atomic.Int32) {
 	t.Helper()
-	fits := sort.Search(64*units.GiB/units.KiB, func(kib int) bool {
-		_, err := engine.Plan(specs[0].Files, specs[0].Options, plan.Machine{FreeRAMBytes: int64(kib) * units.KiB})
-		return err == nil
-	})
+	fits := leastRAM(specs[0])
 	var pool *models.Pool
 	var loads atomic.Int32
 	pool, source := modelstest.NewPool(t, models.Config{Engine: engine.Config{
 		Machine: func([]plan.Card) plan.Machine {
-			if len(loadedNames(pool)) > 0 {
-				return plan.Machine{FreeRAMBytes: int64(fits-1) * units.KiB}
+			if len(pool.InMemory()) > 0 {
+				return plan.Machine{FreeRAMBytes: fits - units.KiB}
 			}
-			return plan.Machine{FreeRAMBytes: int64(fits) * units.KiB}
+			return plan.Machine{FreeRAMBytes: fits}
 		},
 		Weights: func(_ plan.Plan, load func() (*runner.Weights, error)) (*runner.Weights, error) {
 			loads.Add(1)

@@ -69,13 +69,27 @@ func (p *Pool) tenants() (all []tenant) {
 	return all
 }
 
-// layOut plans a load before anything is freed for it.
+// layOut plans a load before anything is freed for it. If a model leaves meanwhile, it begins again: the machine's
+// reading may or may not have had that model's memory.
 func (p *Pool) layOut(e *entry, l *load, spec Spec) (layout, error) {
-	if err := p.lockWhen(l.ctx, func() bool { return p.closing == 0 }); err != nil {
-		return layout{}, err
+	for {
+		if err := p.lockWhen(l.ctx, func() bool { return p.closing == 0 }); err != nil {
+			return layout{}, err
+		}
+		replaced, retired := p.chosen, p.retired
+		p.mu.Unlock()
+		result, err := p.layOutNow(e, l, spec, replaced)
+		p.mu.Lock()
+		holds := p.retired == retired
+		p.mu.Unlock()
+		if holds {
+			return result, err
+		}
 	}
-	replaced := p.chosen
-	p.mu.Unlock()
+}
+
+// layOutNow reads the loaded models and the machine. A switch replaces that default model.
+func (p *Pool) layOutNow(e *entry, l *load, spec Spec, replaced *entry) (layout, error) {
 	tenants := p.tenants()
 	if len(tenants) == 0 {
 		return layout{}, nil

@@ -77,6 +77,7 @@ type Pool struct {
 	entries map[string]*entry // by id
 	changed chan struct{}     // closed and replaced whenever a waiting load should look again
 	closing int               // models that are out of their entries, but not freed yet
+	retired int               // counts the models that have left their entries
 
 	chosen    *entry  // the default model; nil before the first setup
 	wakes     bool    // a request that names no model loads it

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"shale/app/models/modelstest"
 	"shale/engine"
 	"shale/engine/enginetest"
+	"shale/engine/plan"
 	"shale/engine/synth"
 	"shale/internal/fault"
 	"shale/internal/options"
@@ -246,6 +248,33 @@ func TestForgetEndsARequestThatWaitsForItsModel(t *testing.T) {
 	if err := waiting.wait(); !errors.Is(err, context.Canceled) || running.ended() {
 		t.Errorf("got %v, want that request cancelled and no other", err)
 	}
+}
+
+func TestAModelThatLeavesWhileALoadIsPlannedFreesItsMemoryOnce(t *testing.T) {
+	specs := tinyModels(t, "a", "b", "large")
+	specs[2].Options.ContextTokens = 1 << 17
+	totalBytes := leastRAM(specs[2]) + units.MiB
+	var pool *models.Pool
+	var leaves atomic.Bool
+	machine := func([]plan.Card) plan.Machine {
+		if leaves.Swap(false) {
+			if err := pool.Suspend("a"); err != nil {
+				t.Error(err)
+			}
+		}
+		var held plan.Machine
+		for _, m := range pool.InMemory() {
+			held = m.Freed(held)
+		}
+		return plan.Machine{FreeRAMBytes: totalBytes - held.FreeRAMBytes}
+	}
+	pool, _ = modelstest.NewPool(t, models.Config{Engine: engine.Config{Machine: machine}}, specs...)
+	must(t, pool.Wake(t.Context(), ""))
+	wantAnswer(t, pool, "b", "b")
+	wantLoaded(t, pool, "a", "b")
+	leaves.Store(true)
+	wantAnswer(t, pool, "large", "large")
+	wantLoaded(t, pool, "large")
 }
 
 func TestTwoModelsShareACard(t *testing.T) {

@@ -50,7 +50,7 @@ func (m *Model) enqueue(reply *Reply, t Ticket, r Request) error {
 	}
 	reply.accept(out.limit, out.Usage)
 	return m.sched.Submit(reply.ctx, sched.Job{
-		Prompt: p.forScheduler(), Limit: out.limit, Caller: r.CallerName(), Stamp: t.stamp, HeadOnly: r.Replay != nil, Output: out,
+		Prompt: p.forScheduler(), Limit: out.limit, Caller: r.CallerName(), Stamp: t.stamp, Drafts: r.Replay.drafts(), Output: out,
 	})
 }
 

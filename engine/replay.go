@@ -2,6 +2,7 @@ package engine
 
 import (
 	"shale/engine/llama"
+	"shale/engine/sched"
 )
 
 // Replay is a request's prompt and reply as tokens, for the benchmark. The engine does all the work of a real request,
@@ -11,6 +12,19 @@ type Replay struct {
 	// Guess, if set, returns the token that takes the place of the draft head's guess for an index of Reply. depth is
 	// how many drafts come before it in the pass.
 	Guess func(index, depth int) llama.Token
+	// NoDrafts has every pass read one token.
+	NoDrafts bool
+}
+
+// drafts are those of a request with this replay, which may be nil.
+func (r *Replay) drafts() sched.Drafts {
+	switch {
+	case r == nil:
+		return sched.AnyDrafts
+	case r.NoDrafts:
+		return sched.NoDrafts
+	}
+	return sched.HeadDrafts
 }
 
 // openerTokens is the length of the reply's opener in a Qwen prompt, before which the prompt cache takes a snapshot.

@@ -21,13 +21,14 @@ type replay struct {
 	start   int      // its position in the text
 	length  int      // so far
 	guesser *guesser // nil leaves the head's guesses alone
+	plain   bool     // its replies have no drafts
 }
 
 func (r *replay) turn(ctx context.Context, promptTokens, replyTokens int) (timing, error) {
 	text := r.bench.text
 	prompt := text.tokens(r.start, r.length+promptTokens)
 	reply := text.tokens(r.start+len(prompt), replyTokens+headDrafts)
-	tokens := &engine.Replay{Prompt: prompt, Reply: reply[:replyTokens]}
+	tokens := &engine.Replay{Prompt: prompt, Reply: reply[:replyTokens], NoDrafts: r.plain}
 	if r.guesser != nil {
 		tokens.Guess = func(index, depth int) llama.Token { return r.guesser.guess(reply[index], depth) }
 	}

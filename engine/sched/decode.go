@@ -8,7 +8,7 @@ import (
 
 // decode is the token loop's body: one pass for all replies. A job that has the model to itself gets drafts.
 func (s *Scheduler) decode() {
-	if len(s.running) == 1 && s.drafter != nil {
+	if len(s.running) == 1 && s.drafter != nil && s.decoding[0].Drafts != NoDrafts {
 		j := s.decoding[0]
 		pass, err := s.decodeWithDrafts(j)
 		if err != nil {
@@ -42,7 +42,7 @@ func (s *Scheduler) decodeWithDrafts(j *job) (draft.Pass, error) {
 	if s.drafting != j {
 		s.drafting = j
 		s.drafter.Begin(j.tokens)
-		s.drafter.HeadOnly = j.HeadOnly
+		s.drafter.HeadOnly = j.Drafts == HeadDrafts
 	}
 	j.slot.sequence.Draft()
 	s.makeRoom(draft.MostTokens)

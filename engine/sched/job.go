@@ -14,10 +14,19 @@ type Job struct {
 	Limit  int          // the most tokens of the reply, which fit the context beside the prompt
 	Caller string       // groups jobs in the queue, which serves the groups in turn
 	Stamp  prefix.Stamp // says whose the conversation is, so that it can be forgotten
-	// HeadOnly takes drafts from the draft head alone, and none from earlier text.
-	HeadOnly bool
-	Output   Output
+	Drafts Drafts
+	Output Output
 }
+
+// Drafts says where a job's drafts may come from.
+type Drafts int
+
+// The sources of drafts.
+const (
+	AnyDrafts  Drafts = iota
+	HeadDrafts        // none from earlier text
+	NoDrafts
+)
 
 // Prompt is what the model reads before it answers.
 type Prompt struct {

@@ -28,8 +28,11 @@ type Device struct {
 	ptr uintptr
 }
 
-// Vulkan is the Backend of a Vulkan device.
-const Vulkan = "Vulkan"
+// The Backends that Shale treats in their own ways.
+const (
+	CUDA   = "CUDA"
+	Vulkan = "Vulkan"
+)
 
 // deviceProps mirrors struct ggml_backend_dev_props, with room for its capability flags.
 type deviceProps struct {

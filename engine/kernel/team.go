@@ -24,6 +24,8 @@ type Team struct {
 	unclaimed  counter // tasks; a thread that takes it below zero has got none
 	unfinished counter // down tasks
 
+	part           func(int) // of Each
+	parts, undone  counter   // as unclaimed and unfinished
 	work, progress *signal
 	closed         atomic.Bool
 	workers        sync.WaitGroup
@@ -60,6 +62,33 @@ func (t *Team) Wait() {
 	t.awaitZero(&t.unfinished)
 }
 
+// Each finishes any jobs, and then shares out the calls of part for every number below count. It is for other work
+// between two layers that is too short to wake a thread for. A nil Team makes the calls itself.
+func (t *Team) Each(count int, part func(int)) {
+	if t == nil {
+		for i := range count {
+			part(i)
+		}
+		return
+	}
+	t.Wait()
+	t.part = part
+	t.undone.Store(int64(count))
+	t.parts.Store(int64(count))
+	t.work.notify()
+	t.drainParts()
+	t.awaitZero(&t.undone)
+}
+
+func (t *Team) drainParts() {
+	for t.parts.Load() > 0 {
+		if i := t.parts.Add(-1); i >= 0 {
+			t.part(int(i))
+			t.finish(&t.undone)
+		}
+	}
+}
+
 // Close finishes any jobs and ends the team's threads.
 func (t *Team) Close() {
 	t.Wait()
@@ -72,7 +101,8 @@ func (t *Team) serve() {
 	w := new(worker)
 	for !t.closed.Load() {
 		w.drain(t)
-		t.work.await(func() bool { return t.unclaimed.Load() > 0 || t.closed.Load() })
+		t.drainParts()
+		t.work.await(func() bool { return t.unclaimed.Load() > 0 || t.parts.Load() > 0 || t.closed.Load() })
 	}
 }
 

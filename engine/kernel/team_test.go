@@ -275,3 +275,20 @@ func TestBadJobsPanicAndLeaveTheTeamUsable(t *testing.T) {
 		})
 	}
 }
+
+func TestEachCallsEveryPartOnceBetweenJobs(t *testing.T) {
+	team := NewTeam(3)
+	defer team.Close()
+	for count := range 200 {
+		job := smallJob(t)
+		team.Start([]Job{job})
+		calls := make([]int, count%20)
+		for _, on := range []*Team{team, nil} {
+			on.Each(len(calls), func(i int) { calls[i]++ })
+		}
+		if slices.ContainsFunc(calls, func(n int) bool { return n != 2 }) {
+			t.Fatalf("two rounds made the calls %v", calls)
+		}
+		checkJob(t, job)
+	}
+}

@@ -190,6 +190,11 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 			t.CPUBytesPerSecond, t.Guess = fast/1e3, 0.5
 			t.Pinned.BytesPerSecond = fast / 1e3
 		}, half, false, true, true},
+		{"split, with no copies but the experts'", side, func(t *tier.Tuning) {
+			t.CPUBytesPerSecond, t.Guess, t.GuessMany = fast/1e3, 0.5, 0.5
+			t.Pinned.BytesPerSecond = fast / 1e3
+			t.Direct = true
+		}, half, false, true, true},
 		{"larger passes borrow one stage or two", over(tier.MainStream, tier.Writers), func(t *tier.Tuning) { t.TwoStageTokens = 7 }, twoLayers, false, true, false},
 		{"one chunk, filled in the background", over(tier.Writers, tier.Writers), func(t *tier.Tuning) {
 			t.CPUBytesPerSecond, t.Pinned.BytesPerSecond, t.LinkShare = fast/1e3, fast/1e3, 0
@@ -200,7 +205,7 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 		name  string
 		spec  synth.Spec
 		cases []tierCase
-	}{{"qwen35moe", synth.TinyQwen35MoE(), cases}, {"qwen4exp", synth.TinyQwen4Exp(), cases[2:4]}} {
+	}{{"qwen35moe", synth.TinyQwen35MoE(), cases}, {"qwen4exp", synth.TinyQwen4Exp(), cases[3:5]}} {
 		t.Run(m.name, func(t *testing.T) {
 			m.spec.Layers = 12
 			model := generate(t, m.spec, cards)
@@ -211,6 +216,9 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 					r := model.start(t, w, model.plan(plan.Tier), c.share, c.tuning)
 					if r.Tier == nil {
 						t.Fatalf("the tier did not start: %v", r.Notes)
+					}
+					if c.tuning.Direct && !r.Tier[0].Tuning().Direct {
+						t.Fatal("the card's kernels cannot reach pinned memory")
 					}
 					checkCase(t, c, distances(script(t, r, w.Vocabulary.Size(), passes(c.prompt)), want), r.Tier.Stats())
 				})

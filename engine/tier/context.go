@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"shale/engine/ggml"
+	"shale/engine/kernel"
 	"shale/engine/tier/transfer"
 	"shale/internal/fault"
 )
@@ -86,10 +87,19 @@ func (t *Tier) openKV() (err error) {
 	if len(kv.attended) == 0 {
 		return nil
 	}
-	shape := transfer.KVShape{HotCells: kv.HotCells, PassTokens: kv.PassTokens, DecodeTokens: DecodeTokens}
+	shape := transfer.KVShape{HotCells: kv.HotCells, PassTokens: kv.PassTokens, DecodeTokens: DecodeTokens, Each: t.each}
 	kv.stream, err = transfer.NewKVStream(t.lib.Library, t.proxy, t.staging, kv.attended, shape)
 	t.launcher.KV = kv.stream
 	return err
+}
+
+// each shares out work among the threads that compute the CPU's experts, which spin between two layers.
+func (t *Tier) each(count int, part func(int)) {
+	var team *kernel.Team
+	if t.cpu != nil {
+		team = t.cpu.team
+	}
+	team.Each(count, part)
 }
 
 func (t *Tier) countKV() {

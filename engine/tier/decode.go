@@ -22,6 +22,7 @@ type decodeState struct {
 
 	launched   time.Duration // when the nodes up to this layer's router were launched
 	linkFreeAt time.Duration // when the copies on the side stream are expected to end
+	cpuFreeAt  time.Duration // and the CPU's experts
 	wait, cpu  time.Duration // of this pass
 }
 
@@ -134,40 +135,50 @@ func (t *Tier) step(p *program, i int) error {
 
 // launchExperts launches a cut's chain and all up to the next router, and prefetches as early as that delays nothing.
 func (t *Tier) launchExperts(p *program, c *cut, v *transfer.Views, decision policy.Decision) error {
-	if len(decision.OnCPU) == 0 {
-		t.launcher.Begin(c.own.whole)
-		t.launcher.Add(p.Nodes[c.First:c.end]...)
-	} else {
-		if err := t.shareWithCPU(p, c); err != nil {
+	shares := len(decision.OnCPU) > 0
+	if shares {
+		if err := t.shareWithCPU(p, c, v); err != nil {
 			return err
 		}
 		t.launcher.Begin(c.own.gather)
 		t.launcher.Add(p.Nodes[c.Last+1 : c.end]...)
+	} else {
+		t.launcher.Begin(c.own.whole, c.own.pullSlots)
+		t.launcher.Add(p.Nodes[c.First:c.end]...)
 	}
 	t.staging.Barrier(t.launcher.Stream)
 	if err := t.launcher.LaunchPiece(); err != nil {
 		return err
 	}
 	t.decode.launched = t.lib.Clock()
-	if err := t.prefetch(c, v); err != nil {
-		return err
+	if !shares || t.direct == nil {
+		if err := t.prefetch(c, v); err != nil {
+			return err
+		}
 	}
 	return t.launcher.LaunchRest()
 }
 
 // shareWithCPU has the card compute the routes that it has while the CPU computes the others. Then it brings up the
 // CPU's rows.
-func (t *Tier) shareWithCPU(p *program, c *cut) error {
-	t.launcher.Begin(c.own.hits)
+func (t *Tier) shareWithCPU(p *program, c *cut, v *transfer.Views) error {
+	t.launcher.Begin(c.own.hits, c.own.pullSlots)
 	t.launcher.Add(p.Nodes[c.First:c.Last]...)
-	t.launcher.Add(c.own.down)
+	t.launcher.Add(c.own.down, c.own.pullPicks)
 	t.staging.Barrier(t.launcher.Stream)
 	launched := t.launcher.LaunchRest()
+	if launched == nil && t.direct != nil {
+		launched = t.prefetch(c, v)
+	}
 	began := t.lib.Clock()
 	computed := t.cpu.wait() // also after an error, since it reads the staging memory
-	t.decode.cpu += t.lib.Clock() - began
+	t.decode.cpuFreeAt = t.lib.Clock()
+	t.decode.cpu += t.decode.cpuFreeAt - began
 	if err := errors.Join(launched, computed); err != nil {
 		return err
+	}
+	if t.direct != nil {
+		return t.launcher.Launch(t.direct.PullRows(t.decode.cpuRows))
 	}
 	t.staging.SendRows(t.control(c.layer), t.decode.cpuRows)
 	t.side.Before(t.launcher.Stream)
@@ -178,11 +189,34 @@ func (t *Tier) sendsInputs(c *cut) bool { return t.decode.usesCPU && c.layer.exp
 
 // request queues the downloads that a cut needs, and behind them the work that needs no answer.
 func (t *Tier) request(p *program, c *cut) error {
-	v, main := t.staging.Views(c.Tokens()), t.launcher.Stream
+	v := t.staging.Views(c.Tokens())
 	ggml.Arm(v.HostIDs)
-	downloadIDs(main, v.HostIDs, c.IDs)
 	if t.sendsInputs(c) {
 		ggml.Arm(v.HostInputs)
+	}
+	if t.direct != nil {
+		return t.requestDirectly(p, c, v)
+	}
+	return t.requestCopies(p, c, v)
+}
+
+func (t *Tier) requestDirectly(p *program, c *cut, v *transfer.Views) error {
+	if c.own.guesses {
+		ggml.Arm(v.HostScores)
+	}
+	t.launcher.Begin(c.own.overlap)
+	t.launcher.Add(c.own.requests...)
+	t.launcher.Add(p.Nodes[c.overlap:c.First]...)
+	err := t.launcher.LaunchRest()
+	t.launcher.Stream.Record(t.decode.sent)
+	t.launcher.Stream.Record(t.decode.scored)
+	return err
+}
+
+func (t *Tier) requestCopies(p *program, c *cut, v *transfer.Views) error {
+	main := t.launcher.Stream
+	downloadIDs(main, v.HostIDs, c.IDs)
+	if t.sendsInputs(c) {
 		main.Download(v.HostInputs, c.Input)
 	}
 	main.Record(t.decode.sent)

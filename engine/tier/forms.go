@@ -11,7 +11,7 @@ import (
 
 // chooseForms times each of graph.Forms against the plain product, on the model's own matrices.
 func (t *Tier) chooseForms() (forms graph.Forms, err error) {
-	if t.device.Backend != "CUDA" {
+	if t.device.Backend != ggml.CUDA {
 		return forms, nil
 	}
 	stream, err := t.device.NewStream()

@@ -34,7 +34,7 @@ func (t *Tier) prefetch(c *cut, v *transfer.Views) error {
 		next.router.Score(guess.Scores)
 		guess.Ranks = t.tuning.guessRanks(next, live.Count)
 	}
-	expertsStart := max(t.decode.launched, t.decode.linkFreeAt)
+	expertsStart := max(t.decode.launched, t.decode.linkFreeAt, t.decode.cpuFreeAt)
 	deadline := expertsStart + time.Duration(t.tuning.LinkShare*float64(c.own.busy))
 	spare := deadline - max(t.decode.linkFreeAt, t.lib.Clock())
 	budgetBytes := int64(spare.Seconds() * t.tuning.Pinned.BytesPerSecond)

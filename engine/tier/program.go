@@ -7,6 +7,7 @@ import (
 	"shale/engine/ggml"
 	"shale/engine/gguf"
 	"shale/engine/tier/graph"
+	"shale/engine/tier/transfer"
 )
 
 // program is a graph with the places where the tier cuts it. llama.cpp reuses a graph for token after token.
@@ -42,6 +43,11 @@ type ownNodes struct {
 	gather  *ggml.Tensor   // picks each route's row from there into the real down's memory
 	guess   *graph.Product // the next layer's router on this layer's router's input
 	guesses bool
+
+	// Under transfer.Direct, these take the place of the downloads and of the uploads. The guess is among the requests.
+	requests             []*ggml.Tensor
+	pullSlots, pullPicks *ggml.Tensor
+	moves                struct{ ids, inputs, scores, slots, picks *transfer.Move }
 
 	busy time.Duration // how long the card takes from the end of this layer's experts to the next router, on average
 }
@@ -142,11 +148,30 @@ func (t *Tier) addOwnNodes(c *cut) {
 	if c.own.guesses {
 		c.own.guess.Set(ops, t.tuning.Forms, next.router.Weights, x, views.Scores)
 	}
+	if t.direct != nil {
+		t.addMoves(c, views)
+	}
+}
+
+func (t *Tier) addMoves(c *cut, v *transfer.Views) {
+	own, moves := c.own, c.own.moves
+	own.pullSlots = t.direct.PullSlots(moves.slots, v)
+	own.pullPicks = t.direct.PullPicks(moves.picks, v)
+	own.requests = append(own.requests[:0], t.direct.SendIDs(moves.ids, c.IDs))
+	if c.layer.expert != nil {
+		own.requests = append(own.requests, t.direct.SendInputs(moves.inputs, c.Input))
+	}
+	if own.guesses {
+		own.requests = append(own.requests, own.guess.Node, t.direct.SendScores(moves.scores, v))
+	}
 }
 
 func (t *Tier) newOwnNodes() *ownNodes {
 	node := t.heap.Tensor
 	own := &ownNodes{start: node(), overlap: node(), whole: node(), hits: node(), down: node(), gather: node(), guess: graph.NewProduct(t.heap)}
+	for _, m := range []**transfer.Move{&own.moves.ids, &own.moves.inputs, &own.moves.scores, &own.moves.slots, &own.moves.picks} {
+		*m = transfer.NewMove(t.heap)
+	}
 	own.busy = firstBusy
 	return own
 }

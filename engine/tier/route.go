@@ -24,11 +24,14 @@ func (t *Tier) route(c *cut, v *transfer.Views) (policy.Decision, error) {
 		}
 		t.await(v.HostInputs, t.decode.sent)
 		t.cpu.start(l, decision.OnCPU, ggml.View[float32](v.HostInputs)[live.First*l.width:])
+		t.decode.cpuFreeAt = t.lib.Clock() + decision.CPUTime
 	}
 
 	path := t.tuning.path(l)
 	t.copyExperts(path.Demand, decision.Copies)
-	t.control(l).Upload(v.Slots, 0, v.HostSlots)
+	if t.direct == nil {
+		t.control(l).Upload(v.Slots, 0, v.HostSlots)
+	}
 	t.side.Before(t.launcher.Stream)
 	if decision.AwaitAll || path.Demand == Writers && len(decision.Copies) > 0 {
 		t.awaitWriters()

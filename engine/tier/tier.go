@@ -57,6 +57,7 @@ type Tier struct {
 	results  ggml.Buffer // the rewriter's
 	store    *store
 	staging  *transfer.Staging
+	direct   *transfer.Direct // nil unless the tuning has it
 	launcher *transfer.Launcher
 	side     *transfer.StreamQueue
 	writers  *transfer.Writers // nil if the tuning has none
@@ -154,6 +155,10 @@ func (t *Tier) tune(tuning Tuning) (err error) {
 	t.tuning = tuning
 	t.launcher.Pieces = tuning.Pieces
 	t.rewriter.Forms = tuning.Forms
+	if tuning.Direct {
+		t.direct = transfer.NewDirect(t.device, t.staging)
+	}
+	t.tuning.Direct = t.direct != nil
 	if err := t.useWriters(tuning.Writers); err != nil {
 		return err
 	}
@@ -260,6 +265,9 @@ func (t *Tier) Close() {
 	}
 	if t.store != nil {
 		t.store.close()
+	}
+	if t.direct != nil {
+		t.direct.Close()
 	}
 	if t.staging != nil {
 		t.staging.Close()

@@ -31,9 +31,11 @@ type Tuning struct {
 	Guess     float64 `json:"guess"`
 	GuessMany float64 `json:"guess_many"`
 	// Watch is how long to watch memory for a download before asking the driver.
-	Watch  time.Duration `json:"watch_ns"`
-	Pieces []int         `json:"pieces"` // as in transfer.Launcher
-	Forms  graph.Forms   `json:"forms"`
+	Watch time.Duration `json:"watch_ns"`
+	// Direct has a decode pass use transfer.Direct, where the card can.
+	Direct bool        `json:"direct"`
+	Pieces []int       `json:"pieces"` // as in transfer.Launcher
+	Forms  graph.Forms `json:"forms"`
 
 	// TwoStageTokens is the shortest prefill that borrows a second stage. A shorter one computes too briefly to hide
 	// much, and is better off with the experts that the chunk holds.

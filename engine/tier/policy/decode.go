@@ -17,8 +17,9 @@ type Routing struct {
 type Decision struct {
 	Copies   []Copy // the layer waits for these
 	OnCPU    []Miss
-	Misses   int  // experts, however they are served
-	AwaitAll bool // the layer reads a slot that is loading, so it waits for those copies too
+	CPUTime  time.Duration // that those are expected to take
+	Misses   int           // experts, however they are served
+	AwaitAll bool          // the layer reads a slot that is loading, so it waits for those copies too
 }
 
 // Route begins a layer's step. It sets each route's slot, or None where the CPU computes it. Misses for which the pool
@@ -28,7 +29,7 @@ func (p *Policy) Route(r Routing, slots []int32) Decision {
 	p.lookUp(r, slots)
 	split := r.Costs.Split(p.sortMisses(), p.layers[r.Layer].ExpertBytes(), r.Backlog)
 	onCPU := max(split.OnCPU, p.overflow(r.Layer))
-	d := Decision{OnCPU: p.misses[:onCPU], Misses: len(p.misses)}
+	d := Decision{OnCPU: p.misses[:onCPU], CPUTime: split.CPU, Misses: len(p.misses)}
 	for _, m := range d.OnCPU {
 		p.Computed += int64(len(m.Routes))
 		p.remember(r.Layer, m.Expert)

@@ -1,7 +1,5 @@
 package policy
 
-import "encoding/binary"
-
 // HotSet says which cells of one layer's streamed KV are on the card. Its slots are a ring: the cells that a pass misses
 // go side by side after those of the pass before, so one copy brings them all. A cell that is still in use when the ring
 // comes round to it counts as a miss, and moves to the front with the others.
@@ -86,64 +84,4 @@ func (h *HotSet) reach(first int) int {
 		}
 	}
 	return end
-}
-
-// hidden is minus infinity in half precision, which an attention mask has for a cell that a token does not see.
-const hidden = 0xfc00
-
-// Selection is what an attention mask lets the tokens of a pass see. Masks are in half precision, a row for each token,
-// and a row's length is a multiple of four.
-type Selection struct {
-	Cells []int32 // those that any token sees, each once
-
-	seen    []bool // by cell
-	entries []maskEntry
-}
-
-type maskEntry struct {
-	row, cell int32
-	value     uint16
-}
-
-// Read takes a mask with that many cells in a row.
-func (s *Selection) Read(mask []byte, cells int) {
-	const fourHidden = hidden * 0x0001_0001_0001_0001
-	for _, cell := range s.Cells {
-		s.seen[cell] = false
-	}
-	if len(s.seen) < cells {
-		s.seen = make([]bool, 2*cells)
-	}
-	s.Cells = s.Cells[:0]
-	s.entries = s.entries[:0]
-	for at := 0; at+8 <= len(mask); at += 8 {
-		four := binary.LittleEndian.Uint64(mask[at:])
-		if four == fourHidden {
-			continue
-		}
-		for i := range 4 {
-			if value := uint16(four >> (16 * i)); value != hidden {
-				s.add(maskEntry{row: int32(at / 2 / cells), cell: int32(at/2%cells + i), value: value})
-			}
-		}
-	}
-}
-
-func (s *Selection) add(e maskEntry) {
-	s.entries = append(s.entries, e)
-	if !s.seen[e.cell] {
-		s.seen[e.cell] = true
-		s.Cells = append(s.Cells, e.cell)
-	}
-}
-
-// Write makes the mask that shows the same cells in the slots of a hot set, which must have placed them.
-func (s *Selection) Write(mask []byte, h *HotSet) {
-	binary.LittleEndian.PutUint16(mask, hidden)
-	for filled := 2; filled < len(mask); filled *= 2 {
-		copy(mask[filled:], mask[:filled])
-	}
-	for _, e := range s.entries {
-		binary.LittleEndian.PutUint16(mask[2*(int(e.row)*len(h.cellOf)+int(h.slotOf[e.cell])):], e.value)
-	}
 }

@@ -8,6 +8,12 @@ import (
 	"shale/engine/tier/policy"
 )
 
+func backwards(count int, part func(int)) {
+	for i := range count {
+		part(count - 1 - i)
+	}
+}
+
 // A model of the card follows only what Place says to copy. Every token must then see its cells' present contents, with
 // its mask's values, and nothing else.
 func TestAHotSetShowsExactlyTheSelectedCells(t *testing.T) {
@@ -16,7 +22,7 @@ func TestAHotSetShowsExactlyTheSelectedCells(t *testing.T) {
 	for range 100 {
 		slots := 4 * (1 + random.IntN(16))
 		cells := slots + 4*random.IntN(32)
-		hot, selection := policy.NewHotSet(slots, cells), policy.Selection{}
+		hot, selection := policy.NewHotSet(slots, cells), policy.Selection{Each: backwards}
 		type content struct{ cell, version int }
 		card, versions := make([]content, slots), make([]int, cells)
 		for range 50 {

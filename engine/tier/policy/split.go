@@ -21,6 +21,7 @@ const furtherToken = 0.4
 // Split is a division of a layer's misses between the CPU and the link.
 type Split struct {
 	OnCPU int           // how many of the first misses the CPU computes
+	CPU   time.Duration // that those take
 	Took  time.Duration // until both are done
 }
 
@@ -43,7 +44,7 @@ func (c Costs) Split(tokens []int, expertBytes int64, backlog time.Duration) Spl
 	for i, n := range tokens {
 		cpu += time.Duration(float64(Duration(expertBytes, c.CPUBytesPerSecond)) * (1 + furtherToken*float64(n-1)))
 		if took := max(cpu, link(len(tokens)-i-1)) + c.Fallback; took < best.Took {
-			best = Split{OnCPU: i + 1, Took: took}
+			best = Split{OnCPU: i + 1, CPU: cpu + c.Lead, Took: took}
 		}
 	}
 	return best

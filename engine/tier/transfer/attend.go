@@ -115,11 +115,9 @@ func (k *KVStream) gather(s ggml.Stream, l *kvLayer) int64 {
 		}
 	}
 	first, misses := l.hot.Place(k.selection.Cells)
-	for i, p := range k.planes {
+	for i, p := range k.planes { // the link carries the keys while the values are gathered
 		rows := p.misses[:int64(len(misses))*p.rowBytes]
-		for at, cell := range misses {
-			copy(rows[int64(at)*p.rowBytes:], l.rows[i][int64(cell)*p.rowBytes:][:p.rowBytes])
-		}
+		k.gatherRows(rows, l.rows[i], misses, int(p.rowBytes))
 		if len(rows) > 0 {
 			s.Upload(k.onCard(k.to, p.cells+(l.first+int64(first))*p.rowBytes, int64(len(rows))), 0, rows)
 		}
@@ -128,6 +126,16 @@ func (k *KVStream) gather(s ggml.Stream, l *kvLayer) int64 {
 	k.selection.Write(mask, l.hot)
 	s.Upload(k.attention.mask, 0, mask)
 	return int64(len(misses))
+}
+
+// gatherRows puts the rows of some cells side by side. One thread would be slower than the link.
+func (k *KVStream) gatherRows(to, from []byte, cells []int32, rowBytes int) {
+	const partCells = 32
+	k.selection.Each((len(cells)+partCells-1)/partCells, func(part int) {
+		for at := part * partCells; at < min((part+1)*partCells, len(cells)); at++ {
+			copy(to[at*rowBytes:], from[int(cells[at])*rowBytes:][:rowBytes])
+		}
+	})
 }
 
 // point makes the stream's own attention node one like n, on that many of the card's cells from first on.

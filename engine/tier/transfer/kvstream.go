@@ -15,6 +15,8 @@ type KVShape struct {
 	HotCells     int // of each layer; a multiple of 256
 	PassTokens   int // the most of any pass
 	DecodeTokens int // the most of a pass that goes through the hot set
+
+	Each func(count int, part func(int)) // as in policy.Selection
 }
 
 // KVCounts say how many cells the attention of decode passes has read, and how many of those were on the card.
@@ -78,7 +80,7 @@ func NewKVStream(lib *ggml.Library, proxy *ggml.Proxy, staging *Staging, attende
 	heap := lib.NewHeap()
 	k := &KVStream{
 		lib: lib, proxy: proxy, staging: staging, shape: shape, heap: heap, layers: map[*ggml.Tensor]*kvLayer{},
-		from: heap.Tensor(), to: heap.Tensor(), attention: newAttentionNodes(heap),
+		from: heap.Tensor(), to: heap.Tensor(), attention: newAttentionNodes(heap), selection: policy.Selection{Each: shape.Each},
 	}
 	cells := attended[0][0].Shape[1]
 	for i, tensors := range attended {

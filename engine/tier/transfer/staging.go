@@ -29,8 +29,8 @@ type Staging struct {
 	views      []*Views // by the number of tokens
 
 	// Offsets of the areas, the same on both sides. Picks lie between slots and rows, to go up with either.
-	zero, marks, scores, slots, picks, cpuRows, cardRows int64
-	ids, inputs                                          int64 // on the host only, in the place of cardRows
+	zero, marks, counting, scores, slots, picks, cpuRows, cardRows int64
+	ids, inputs                                                    int64 // on the host only, in the place of cardRows
 }
 
 // Views are the areas for a decode pass of some number of tokens.
@@ -60,6 +60,7 @@ func NewStaging(lib *ggml.Library, device ggml.Device, heap *ggml.Heap, shape Sh
 	}
 	s.zero = area(4)
 	s.marks = area(4 * Marks)
+	s.counting = area(4 * int64(shape.DecodeTokens))
 	s.scores = area(4 * int64(shape.DecodeTokens*shape.Experts))
 	s.slots = area(4 * routes)
 	s.picks = area(4 * cpuRoutes)
@@ -73,12 +74,16 @@ func NewStaging(lib *ggml.Library, device ggml.Device, heap *ggml.Heap, shape Sh
 	if s.card, err = device.Allocate(cardBytes); err != nil {
 		return nil, err
 	}
-	if s.host, err = device.AllocatePinned(end); err != nil {
+	if s.host, err = device.AllocatePinned(end + ggml.WindowStep); err != nil {
 		s.Close()
 		return nil, err
 	}
 	s.raw = s.onCard(gguf.I8, cardBytes, 1, 0)
 	s.Rows = s.onCard(gguf.F32, int64(shape.Width), cpuRoutes+routes, s.cpuRows)
+	counting := ggml.View[int32](s.onHost(s.counting, s.scores-s.counting))
+	for i := range counting {
+		counting[i] = int32(i)
+	}
 	lib.Write(s.raw, 0, s.onHost(0, s.scores))
 	return s, nil
 }

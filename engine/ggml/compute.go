@@ -12,6 +12,9 @@ type computeBuffer struct {
 	owner   Interceptor // of the context
 	hostsKV bool        // see HostKV
 
+	state  []uintptr // the buffers of its KV and recurrent state
+	kvRows []int64   // the size of a row in each layer's keys, and in its values
+
 	parts    []uintptr // ggml_backend_buffer_t
 	bytes    int64
 	planned  bool // the context has shown a graph. What it allocates before that is its KV

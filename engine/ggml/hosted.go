@@ -46,6 +46,9 @@ func (p *Proxy) retype(buffer, to uintptr) {
 	words[p.typeWord] = to
 }
 
+// The places of a buffer's functions among its words. Those from batchWords on serve several tensors at once, and may be missing.
+const freeWord, setWord, getWord, clearWord, batchWords = 0, 4, 5, 9, 11
+
 // bufferWords views a struct ggml_backend_buffer; it is at least this long.
 func bufferWords(buffer uintptr) []uintptr {
 	return unsafe.Slice(at[uintptr](buffer), 17)

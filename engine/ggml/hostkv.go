@@ -1,36 +1,73 @@
 package ggml
 
 import (
+	"cmp"
+	"math"
+	"slices"
 	"strings"
 	"unsafe"
 )
 
 // hostedKV is a proxy's buffer type for keys and values in RAM.
 type hostedKV struct {
-	kind       uintptr
-	allocating bool // the keys and values themselves
+	kind uintptr
+	// tensorBytes is 0 unless the keys and values themselves are being allocated. Each tensor gets a buffer of its own,
+	// which a Stock can foresee.
+	tensorBytes int64
 }
-
-// mostKVPieceBytes is within what every driver pins at once.
-const mostKVPieceBytes = 1 << 30
 
 // kvType keeps the CPU's alignment, as unpinnedType does. llama.cpp also asks the type of the keys for memory for the
 // rotations of an int8 KV, which the card multiplies by, so those go to the card.
 func (p *Proxy) kvType(heap *Heap, hostType uintptr) uintptr {
 	table := renamedType(heap, p.lib.fn.cpuBuft.call(), p.Name+"_Streamed")
 	table.device = at[bufferTypeTable](hostType).device
-	table.maxSize = callback(func(uintptr) uintptr { return mostKVPieceBytes })
+	table.maxSize = callback(func(uintptr) uintptr { return uintptr(cmp.Or(p.kv.tensorBytes, math.MaxInt64)) })
+	clearKV := callback(func(buffer, _ uintptr) uintptr { // llama.cpp clears to nothing but zero
+		if !p.move.zeroed[buffer] {
+			zero(p.lib.buffer(buffer, true).Bytes())
+			p.noteZeroed(buffer)
+		}
+		return 0
+	})
 	table.alloc = callback(func(_, bytes uintptr) uintptr {
-		if !p.kv.allocating {
+		if p.kv.tensorBytes == 0 {
 			return p.lib.fn.buftAlloc.call(p.lib.fn.devBuft.call(p.real.ptr), bytes)
 		}
-		buffer := p.allocateWeights(hostType, bytes)
+		buffer := p.allocateKV(hostType, bytes)
 		if buffer != 0 {
 			p.retype(buffer, p.kv.kind)
+			bufferWords(buffer)[clearWord] = uintptr(clearKV)
 		}
 		return buffer
 	})
 	return uintptr(unsafe.Pointer(table))
+}
+
+func (p *Proxy) allocateKV(hostType, bytes uintptr) uintptr {
+	if stock := p.move.stock; stock != nil {
+		if b := takeFitting(&stock.kv, int64(bytes)); b.ptr != 0 {
+			p.noteZeroed(b.ptr)
+			return b.ptr
+		}
+	}
+	buffer := p.allocateWeights(hostType, bytes)
+	delete(p.move.zeroed, buffer) // it may have the address of one that was freed
+	return buffer
+}
+
+func (p *Proxy) noteZeroed(buffer uintptr) {
+	if p.move.zeroed != nil {
+		p.move.zeroed[buffer] = true
+	}
+}
+
+// KVBytes returns the sizes that the tracked context's keys and values would have with room for that many tokens.
+func (p *Proxy) KVBytes(tokens int) (sizes []int64) {
+	const cellStep = 256 // of llama.cpp's contexts
+	for _, rowBytes := range p.buffer.kvRows {
+		sizes = append(sizes, rowBytes*int64((tokens+cellStep-1)/cellStep*cellStep))
+	}
+	return sizes
 }
 
 // HostKV follows TrackCompute, and has that context keep its keys and values in the proxy's RAM, of which it may pin so
@@ -43,14 +80,36 @@ func (p *Proxy) HostKV(pinLimitBytes int64) {
 // allocateState gives memory to the tensors of one of a context's caches. llama.cpp names those of attention
 // "cache_k_l3" and so on, and keeps an indexer's keys and recurrent state in caches of their own.
 func (p *Proxy) allocateState(plain, tensors, count uintptr) uintptr {
+	all := unsafe.Slice(at[*Tensor](tensors), int32(count))
+	attends := len(all) > 0 && strings.HasPrefix(all[0].Name(), "cache_k_l")
 	kind := plain
-	if p.buffer.hostsKV && int32(count) > 0 && strings.HasPrefix((*at[*Tensor](tensors)).Name(), "cache_k_l") {
+	if attends && p.buffer.hostsKV {
 		kind = p.kv.kind
-		p.kv.allocating = true
-		defer func() { p.kv.allocating = false }()
+		for _, t := range all {
+			p.kv.tensorBytes = max(p.kv.tensorBytes, t.Bytes())
+		}
+		defer func() { p.kv.tensorBytes = 0 }()
 	}
 	// ggml_backend_buffer_t ggml_backend_buft_alloc_buffer_n(buft, struct ggml_tensor ** tensors, int n_tensors)
-	return p.lib.fn.buftAllocN.call(kind, tensors, count)
+	buffer := p.lib.fn.buftAllocN.call(kind, tensors, count)
+	if buffer != 0 && !p.buffer.planned {
+		p.buffer.noteState(all, attends)
+	}
+	return buffer
+}
+
+func (c *computeBuffer) noteState(tensors []*Tensor, attends bool) {
+	for _, t := range tensors {
+		if t.IsView() || t.buffer == 0 {
+			continue
+		}
+		if !slices.Contains(c.state, t.buffer) {
+			c.state = append(c.state, t.buffer)
+		}
+		if attends {
+			c.kvRows = append(c.kvRows, t.Stride[1])
+		}
+	}
 }
 
 // HoldsKV reports whether a tensor is, or is a view of, keys or values that HostKV has put in RAM.

@@ -42,14 +42,14 @@ func (f function) call(args ...uintptr) uintptr {
 }
 
 type functions struct {
-	opName, gluName, unaryName, clock                        function
-	devCount, devGet, devProps, devMemory, devInit           function
-	devReg, regName, regProc, devBuft, devHost               function
-	cpuBuft, buftAlloc, buftAllocN, buftAllocSize            function
-	bufferFree, bufferBase, bufferSize, bufferType, setUsage function
-	free, synchronize, compute, memset, write, read          function
-	set, set2D, get, get2D, copy                             function
-	eventNew, eventFree, eventRecord, eventWait, eventSync   function
+	opName, gluName, unaryName, clock                          function
+	devCount, devGet, devProps, devMemory, devInit             function
+	devReg, regName, regProc, devBuft, devHost                 function
+	cpuBuft, fromPointer, buftAlloc, buftAllocN, buftAllocSize function
+	bufferFree, bufferBase, bufferSize, bufferType, setUsage   function
+	free, synchronize, compute, memset, write, read            function
+	set, set2D, get, get2D, copy                               function
+	eventNew, eventFree, eventRecord, eventWait, eventSync     function
 }
 
 // symbols pairs each function with its name. The prototypes stand beside the calls.
@@ -74,7 +74,7 @@ func (f *functions) symbols() map[string]*function {
 		"ggml_backend_event_record": &f.eventRecord, "ggml_backend_event_wait": &f.eventWait,
 		"ggml_backend_event_synchronize": &f.eventSync, "ggml_backend_tensor_set": &f.write,
 		"ggml_backend_tensor_get": &f.read, "ggml_unary_op_name": &f.unaryName,
-		"ggml_backend_buft_alloc_buffer_n": &f.buftAllocN,
+		"ggml_backend_buft_alloc_buffer_n": &f.buftAllocN, "ggml_backend_cpu_buffer_from_ptr": &f.fromPointer,
 	}
 }
 

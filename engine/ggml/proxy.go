@@ -12,7 +12,7 @@ type deviceTable struct {
 	_            [5]uintptr // name, description, memory, type, props
 	initBackend  function
 	bufferType   function
-	_            uintptr // host buffer type
+	hostType     function
 	fromPointer  function
 	_            uintptr // supports_op
 	supportsBuft function
@@ -68,6 +68,7 @@ type Proxy struct {
 	unpinned uintptr
 	mapped   uintptr
 	kv       hostedKV
+	host     hostMemory
 	pinner   pinner
 	typeWord int // where a buffer keeps its type
 
@@ -76,6 +77,8 @@ type Proxy struct {
 	compute  function                // the real backend's, learnt from its first stream
 	optimize function
 	buffer   computeBuffer
+	move     move
+	carrier  carrier
 }
 
 // Proxy returns a proxy of the device, or false if the device has no pinned memory. The caller closes it.
@@ -99,6 +102,8 @@ func (d Device) Proxy(cpu Device) (*Proxy, bool) {
 	p.mapped = p.mappedType(heap, cpu)
 	p.kv.kind = p.kvType(heap, hostType)
 	p.buffer.kind = p.computeType(heap)
+	p.host = p.newHostMemory(heap, hostType)
+	p.carrier = p.newCarrier()
 	return p, true
 }
 
@@ -131,10 +136,16 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 		return ptr
 	})
 	table.bufferType = callback(func(uintptr) uintptr {
-		if p.next != nil && p.next == p.buffer.owner {
+		if p.tracksNext() {
 			return p.buffer.kind
 		}
 		return actual.bufferType.call(p.real.ptr)
+	})
+	table.hostType = callback(func(uintptr) uintptr {
+		if p.tracksNext() {
+			return p.host.kind
+		}
+		return actual.hostType.call(p.real.ptr)
 	})
 	table.supportsBuft = callback(func(_, buft uintptr) uintptr {
 		if (p.hosts(buft) || buft == p.kv.kind) && p.next != nil {
@@ -145,13 +156,19 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 	return uintptr(unsafe.Pointer(table))
 }
 
+func (p *Proxy) tracksNext() bool { return p.next != nil && p.next == p.buffer.owner }
+
 // cloneTable copies bytes, since an assignment may skip blank fields.
 func cloneTable[T deviceTable | bufferTypeTable](to, from *T) {
 	size := unsafe.Sizeof(*from)
 	copy(unsafe.Slice((*byte)(unsafe.Pointer(to)), size), unsafe.Slice((*byte)(unsafe.Pointer(from)), size))
 }
 
-func callback[F func(uintptr) uintptr | func(_, _ uintptr) uintptr | func(_, _, _ uintptr) uintptr | func(_, _, _, _ uintptr) uintptr](f F) function {
+type cFunction interface {
+	func(uintptr) uintptr | func(_, _ uintptr) uintptr | func(_, _, _ uintptr) uintptr | func(_, _, _, _ uintptr) uintptr | func(_, _, _, _, _ uintptr) uintptr
+}
+
+func callback[F cFunction](f F) function {
 	return function(purego.NewCallback(f))
 }
 

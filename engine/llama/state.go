@@ -16,7 +16,7 @@ const wholeState, partialState = 0, 1
 func (c *Context) NeedsSnapshots() bool { return c.recurrent || c.window > 0 }
 
 // Snapshot returns what Return needs to come back to the present length, or nil if llama.cpp fails to give it.
-func (s *Sequence) Snapshot() []byte { return s.appendState(nil, partialState) }
+func (s *Sequence) Snapshot() []byte { return s.appendState(nil, partialState, makeResident) }
 
 // Return goes back to a length at which the sequence, with the same tokens, gave the snapshot. If llama.cpp refuses
 // that, the sequence is empty.
@@ -40,14 +40,17 @@ func SavedLen(state []byte) int {
 func (s *Sequence) SavedBytes() int64 { return int64(s.stateBytes(wholeState)) }
 
 // Save returns the whole state of the sequence, or nil if it is empty or llama.cpp fails to give it.
-func (s *Sequence) Save() []byte {
+func (s *Sequence) Save() []byte { return s.SaveIn(makeResident) }
+
+// SaveIn is Save into the memory that allocate returns, unless that is nil.
+func (s *Sequence) SaveIn(allocate func(bytes int) []byte) []byte {
 	if s.length == 0 {
 		return nil
 	}
 	// Append fails only for types without a fixed size.
 	header, _ := binary.Append(nil, binary.LittleEndian, savedHeader{uint32(s.length), uint32(len(s.lags))})
 	header, _ = binary.Append(header, binary.LittleEndian, s.lags)
-	return s.appendState(header, wholeState)
+	return s.appendState(header, wholeState, allocate)
 }
 
 // Restore replaces the sequence with what Save returned for the same model and KV type. llama.cpp trusts those
@@ -75,8 +78,8 @@ func (s *Sequence) stateBytes(flags uint32) int {
 	return int(yzma.StateSeqGetSizeExt(s.context.handle, s.id[0], flags))
 }
 
-func (s *Sequence) appendState(header []byte, flags uint32) []byte {
-	state := makeResident(len(header) + s.stateBytes(flags))
+func (s *Sequence) appendState(header []byte, flags uint32, allocate func(bytes int) []byte) []byte {
+	state := allocate(len(header) + s.stateBytes(flags))
 	body := state[copy(state, header):]
 	if len(body) == 0 || yzma.StateSeqGetDataExt(s.context.handle, body, s.id[0], flags) != uint64(len(body)) {
 		return nil

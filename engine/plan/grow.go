@@ -27,9 +27,10 @@ type Step struct {
 	KV              KVPlace `json:"kv"`
 	HotCells        int     `json:"hot_cells,omitempty"` // of a streamed KV: how many of each layer's are on the card
 	PinsKV          bool    `json:"pins_kv,omitempty"`
-	CacheBytes      []int64 `json:"cache_bytes"` // by part
-	CardBytes       []int64 `json:"card_bytes"`  // by part, of KV and compute buffers
-	RAMBytes        int64   `json:"ram_bytes"`   // of the same
+	PinsAhead       bool    `json:"pins_ahead,omitempty"` // its RAM and the state that moves there may be pinned beside the last step's
+	CacheBytes      []int64 `json:"cache_bytes"`          // by part
+	CardBytes       []int64 `json:"card_bytes"`           // by part, of KV and compute buffers
+	RAMBytes        int64   `json:"ram_bytes"`            // of the same
 }
 
 // Sizes returns the steps of a plan's context. One that does not grow has a single step.
@@ -91,7 +92,7 @@ func growing(n Footprint, m Machine, o options.Engine, fixed Plan) (_ Plan, ok b
 // user has not asked for must leave the experts where they are.
 func (pl *planner) laterSteps(t trial, first Plan, most int, asked bool) (steps []Step, growthBytes int64) {
 	for last := first; last.ContextTokens < most; {
-		next, fits := pl.resized(first, min(2*last.ContextTokens, most), asked)
+		next, fits := pl.nextSize(first, last, most, asked)
 		if !fits {
 			break
 		}
@@ -105,11 +106,28 @@ func (pl *planner) laterSteps(t trial, first Plan, most int, asked bool) (steps 
 		if p := pl.place(t); !asked && !sameExperts(p, first) {
 			break
 		}
-		steps = append(steps, pl.step(next, first))
+		step := pl.step(next, first)
+		step.PinsAhead = last.RAM.KVBytes+more <= pl.pinRoom(first)
+		steps = append(steps, step)
 		growthBytes = t.growthBytes
 		last = next
 	}
 	return steps, growthBytes
+}
+
+// nextSize doubles a context, in two steps where one would take more than a quarter of the first cache.
+func (pl *planner) nextSize(first, last Plan, most int, asked bool) (_ Plan, fits bool) {
+	doubled := first.ContextTokens
+	for doubled <= last.ContextTokens {
+		doubled *= 2
+	}
+	next, fits := pl.resized(first, min(doubled, most), asked)
+	between := doubled / 4 * 3
+	costly := !next.KVInRAM && last.cacheBytes()-next.cacheBytes() > first.cacheBytes()/4
+	if fits && costly && last.ContextTokens < between && between < most {
+		return pl.resized(first, between, asked)
+	}
+	return next, fits
 }
 
 func (r RAM) workBytes() int64 { return r.KVBytes + r.ComputeBytes }

@@ -28,18 +28,18 @@ func TestTheContextGrowsAsFarAsMemoryAllows(t *testing.T) {
 		options options.Engine
 		want    string
 	}{
-		"by default":           {flagship(), gaming, options.Engine{}, "32K card, 64K card, 128K card, 256K streamed"},
+		"by default":           {flagship(), gaming, options.Engine{}, "32K card, 64K card, 96K card, 128K card, 256K streamed"},
 		"in int8":              {flagship(), gaming, options.Engine{KV: options.KVInt8}, "32K card, 64K card, 128K card, 256K streamed"},
-		"with little RAM over": {flagshipS(), pc("linux", 53, rtx5070()), options.Engine{}, "32K card, 64K card, 128K card"},
+		"with little RAM over": {flagshipS(), pc("linux", 53, rtx5070()), options.Engine{}, "32K card, 64K card, 96K card, 128K card"},
 		"with none":            {flagship(), pc("linux", 24, rtx5070()), options.Engine{}, "32K card"},
 		"on a large card":      {flagshipS(), pc("linux", 90, r9700()), options.Engine{}, "32K card, 64K card, 128K card, 256K card"},
 		"up to what is asked":  {flagship(), gaming, options.Engine{ContextTokens: 48 * 1024}, "32K card, 48K card"},
 		"a short one is fixed": {flagship(), gaming, options.Engine{ContextTokens: 8192}, "8K card"},
-		"never in RAM":         {flagship(), gaming, options.Engine{KVInRAM: options.Off}, "32K card, 64K card, 128K card"},
+		"never in RAM":         {flagship(), gaming, options.Engine{KVInRAM: options.Off}, "32K card, 64K card, 96K card, 128K card"},
 		"always in RAM":        {flagship(), gaming, options.Engine{KVInRAM: options.On, ContextTokens: 65536}, "32K streamed, 64K streamed"},
 		"short and in RAM":     {flagship(), gaming, options.Engine{KVInRAM: options.On, ContextTokens: 8192}, "8K streamed"},
 		"a cache that is set":  {flagship(), gaming, options.Engine{CacheBytes: 2 * gib}, "32K card"},
-		"dense attention":      {gptOSS, pc("linux", 90, rtx5070()), options.Engine{}, "32K card, 64K card, 128K card"},
+		"dense attention":      {gptOSS, pc("linux", 90, rtx5070()), options.Engine{}, "32K card, 64K card, 96K card, 128K card"},
 		"dense, on a small card": {gptOSS, pc("linux", 90, card("a", "small", "NVIDIA", 8192, 0)), options.Engine{ContextTokens: 131072},
 			"32K card, 64K card, 128K ram"},
 		"whole on a card":         {qwen36, pc("linux", 28, r9700()), options.Engine{}, "32K card, 64K card, 128K card, 256K card"},

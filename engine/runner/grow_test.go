@@ -247,6 +247,35 @@ func TestEveryKindOfStateSurvivesGrowth(t *testing.T) {
 	}
 }
 
+// Two slots that decode together have their cells by turns, so their states are many short runs.
+func TestRepliesPrepareTheirGrowthAndCleanUpAfterIt(t *testing.T) {
+	spec := synth.TinyWithNGrams()
+	spec.Layers = 4
+	m := generate(t, spec, enginetest.Cards(t, 1))
+	converse := func(p plan.Plan, tunings ...tier.Tuning) (r *runner.Runner, rows [][]float32, prepared int) {
+		p.Parallel = 2
+		x := newReader(t, m.start(t, m.load(t, p), p, roomToGrow, tunings...))
+		x.r.Moved = func() {
+			if x.r.Carries() {
+				prepared++
+			}
+		}
+		for range 26 {
+			x.decodeAll()
+		}
+		return x.r, x.rows, prepared
+	}
+	_, want, _ := converse(m.plan(plan.Whole))
+	p := withSteps(m.plan(plan.Tier), onCard(8), onCard(24), streamed(42, 256, true), streamed(512, 256, true))
+	for i := range p.Steps {
+		p.Steps[i].PinsAhead = true
+	}
+	r, got, prepared := converse(p, over(tier.SideStream, tier.SideStream))
+	if off := distance(got, want); off > copyTolerance || prepared != 3 || r.StockBytes() != 0 {
+		t.Errorf("relative error = %.1e after %d prepared moves that left %d bytes, want at most %.0e, 3 and 0", off, prepared, r.StockBytes(), copyTolerance)
+	}
+}
+
 func TestAContextThatCannotGrowKeepsItsConversation(t *testing.T) {
 	m := generate(t, synth.TinyDeepSeek3(), enginetest.Cards(t, 1))
 	converse := func(r *runner.Runner, between func()) [][]float32 {

@@ -74,6 +74,7 @@ func (r *Runner) prepare(tokens int) error {
 	case r.Tier == nil:
 		return nil
 	case tokens <= min(tier.DecodeTokens, r.baseChunk):
+		r.lookAhead()
 		return r.endLoan()
 	case tokens <= r.baseChunk:
 		return nil

@@ -47,6 +47,8 @@ type Runner struct {
 	budgetBytes []int64 // by card, under the tier: all that the runner and its weights may hold
 	extent      atomic.Pointer[Extent]
 	freeRAM     func() (int64, error)
+	stock       *stock      // nil unless the next step is near
+	litter      *ggml.Stock // what is left of the last, or nil
 
 	compute   []computeBuffer // by card, under the tier
 	fullChunk int             // the most tokens of a pass that the context was made for
@@ -201,6 +203,8 @@ func (r *Runner) Close() {
 	for _, t := range r.Tier {
 		t.Close()
 	}
+	r.discardStock()
+	r.litter.Close()
 	if s := r.options.Substitution; s != nil {
 		s.Close()
 	}

@@ -48,6 +48,25 @@ func (t *Tier) arrange(layout policy.Layout) error {
 //
 // Every chunk is laid out anew, since each layer's experts are in one chunk, and no layer can do without.
 func (t *Tier) Resize(bytes int64) error {
+	if err := t.resize(bytes); err != nil {
+		return err
+	}
+	routes, _ := t.Heat()
+	t.Warm(routes)
+	return nil
+}
+
+// Refit is Resize for a context that has grown. Like a cache that is lent, it stays empty until Reclaim, since a prefill
+// would take it again.
+func (t *Tier) Refit(bytes int64) error {
+	if err := t.resize(bytes); err != nil {
+		return err
+	}
+	t.loan = loan{active: true, empty: true}
+	return nil
+}
+
+func (t *Tier) resize(bytes int64) error {
 	t.awaitCopies()
 	t.endLoan()
 	for t.allocate(max(bytes, t.SmallestBytes())) != nil {
@@ -56,8 +75,6 @@ func (t *Tier) Resize(bytes int64) error {
 		}
 		bytes = min(bytes-chunkBytes, t.store.bytes()-t.store.freedBytes())
 	}
-	routes, _ := t.Heat()
-	t.Warm(routes)
 	return nil
 }
 
@@ -70,7 +87,7 @@ func (t *Tier) Warm(routes []uint32) {
 	t.awaitCopies()
 	t.mu.Lock()
 	t.policy.Arrange(t.store.layout)
-	copies := t.policy.Warm(routes)
+	copies := t.policy.Warm(routes, 1)
 	t.mu.Unlock()
 	t.fillCache(copies)
 }

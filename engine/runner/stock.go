@@ -1,0 +1,109 @@
+package runner
+
+import (
+	"shale/engine/ggml"
+	"shale/engine/llama"
+	"shale/engine/plan"
+)
+
+// Each decode pass adds one piece to a stock, and reads at most so many tokens.
+const tokensPerPiece = max(llama.MaxOutputs, llama.MostSequences)
+
+// stock is the memory for the move to a step, which the last passes before it gather.
+type stock struct {
+	*ggml.Stock
+	step int
+}
+
+// lookAhead comes before each decode pass on the tier. It spreads the slow part of the next move over the passes that lead up
+// to it, and the cleaning up over those that follow.
+func (r *Runner) lookAhead() {
+	if r.Tier == nil {
+		return
+	}
+	near := r.step+1 < len(r.steps) && r.Context.Room() <= r.Context.Size()/tierReplyShare+tokensPerPiece
+	if !near {
+		r.discardStock()
+	}
+	if r.litter != nil {
+		if !r.litter.Drop() {
+			r.litter = nil
+		}
+		return
+	}
+	if !near || r.stock == nil && !r.orderStock(r.step+1) {
+		return
+	}
+	if r.Context.Room() <= (r.stock.Lacks()+1)*tokensPerPiece {
+		r.stock.Add()
+	}
+}
+
+// orderStock reports whether a stock would serve the move to a step, and the RAM is there.
+func (r *Runner) orderStock(step int) bool {
+	to := r.steps[step]
+	if r.held() == 0 || to.KV == plan.KVInRAM || r.steps[r.step].KV == plan.KVInRAM || r.checkFreeRAM(step) != nil {
+		return false
+	}
+	pins := to.PinsAhead && !r.weights.Cards[0].CannotPin
+	var kvBytes []int64
+	for _, proxy := range r.weights.proxies {
+		if to.KV == plan.KVStreamed && pins == to.PinsKV {
+			kvBytes = append(kvBytes, proxy.KVBytes(to.Tokens)...)
+		}
+	}
+	stateBytes := r.savedBytes() * int64(r.Context.Size()) / int64(r.held())
+	r.stock = &stock{r.weights.Cards[0].Device.NewStock(kvBytes, stateBytes, pins), step}
+	return true
+}
+
+// discardStock leaves the stock for the next passes to give back.
+func (r *Runner) discardStock() {
+	if r.stock == nil {
+		return
+	}
+	r.litter.Close()
+	r.litter = r.stock.Stock
+	r.stock = nil
+}
+
+// beginMove gives the proxies the stock for a step. An empty one still keeps the last context's pinned memory for the next.
+func (r *Runner) beginMove(step int) {
+	if r.stock != nil && r.stock.step != step {
+		r.discardStock()
+	}
+	r.litter.Close()
+	r.litter = nil
+	if r.Tier == nil || step < r.step { // a context that shrinks is idle, and its inputs should be pinned again
+		return
+	}
+	if r.stock == nil {
+		r.stock = &stock{r.weights.Cards[0].Device.NewStock(nil, 0, false), step}
+	}
+	for _, proxy := range r.weights.proxies {
+		proxy.BeginMove(r.stock.Stock)
+	}
+}
+
+func (r *Runner) endMove() {
+	for _, proxy := range r.weights.proxies {
+		proxy.EndMove()
+	}
+	r.discardStock()
+}
+
+// carries reports whether this move's state goes by way of the stock.
+func (r *Runner) carries() bool { return r.stock != nil && r.stock.Carries() }
+
+// carry is ggml.Proxy.Carry for every card.
+func (r *Runner) carry() (end func()) {
+	var ends []func()
+	for _, proxy := range r.weights.proxies {
+		ends = append(ends, proxy.Carry())
+	}
+	return func() {
+		for _, end := range ends {
+			end()
+		}
+	}
+}

@@ -118,6 +118,9 @@ func (r *output) take(token llama.Token, ends bool) Finish {
 		r.first = time.Now()
 	}
 	r.ReplyTime = time.Since(r.first)
+	if r.replay != nil && r.replay.Taken != nil {
+		r.replay.Taken(r.ReplyTime)
+	}
 	if ends {
 		return FinishStop
 	}

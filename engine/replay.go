@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"shale/engine/llama"
 	"shale/engine/sched"
 )
@@ -14,6 +16,8 @@ type Replay struct {
 	Guess func(index, depth int) llama.Token
 	// NoDrafts has every pass read one token.
 	NoDrafts bool
+	// Taken, if set, is called for each token of the reply, with the time since its first.
+	Taken func(time.Duration)
 }
 
 // drafts are those of a request with this replay, which may be nil.

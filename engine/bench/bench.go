@@ -119,6 +119,12 @@ func (b *bench) round(ctx context.Context, round int) error {
 	if err := b.measureDefaults(ctx, round); err != nil {
 		return err
 	}
+	if len(b.Depths) > 0 {
+		step(shortWindow)
+		if err := b.measureShortWindow(ctx, round); err != nil {
+			return err
+		}
+	}
 	if b.Tokens > 0 {
 		step(withoutDrafts)
 		if err := b.measureWithoutDrafts(ctx, round); err != nil {

@@ -110,16 +110,20 @@ func TestAnInterruptedRunKeepsWhatItMeasured(t *testing.T) {
 func TestDepthsAreMeasuredInOneConversation(t *testing.T) {
 	o := quick(t, enginetest.Generate(t, synth.TinyDense()))
 	o.Load = options.Engine{CPUOnly: true, Threads: 1, ContextTokens: 256}
-	o.Depths = []int{600, 100}
+	o.Depths = []int{1100, 100}
 	report, err := Run(t.Context(), o)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var got []string
 	for _, row := range report.Rows {
-		got = append(got, row.Test)
+		got = append(got, row.Test+": "+row.Contender)
 	}
-	want := []string{depthPromptTest(100), depthPromptTest(600), decodeTest, atDepth(decodeTest, 100), atDepth(decodeTest, 600)}
+	var want []string
+	for _, test := range []string{atDepth(decodeTest, 100), depthPromptTest(1100), atDepth(decodeTest, 1100)} {
+		want = append(want, test+": "+Shale, test+": "+shortWindow)
+	}
+	want = append(want, decodeTest+": "+Shale)
 	if !slices.Equal(got, want) {
 		t.Errorf("got the rows %q, want %q", got, want)
 	}

@@ -33,7 +33,11 @@ func (r Report) Print(w io.Writer) error {
 		if row.Contender != Shale && row.Ratio > 0 {
 			ratio = fmt.Sprintf("%.2fx", row.Ratio)
 		}
-		fmt.Fprintf(table, "  %s\t%8.1f\t%5.0f%%\t%8s\t%s\n", row.Contender, row.Median, 100*row.Spread, ratio, row.remark())
+		decimals := 1
+		if row.Unit == inSeconds {
+			decimals = 2
+		}
+		fmt.Fprintf(table, "  %s\t%8.*f\t%5.0f%%\t%8s\t%s\n", row.Contender, decimals, row.Median, 100*row.Spread, ratio, row.remark())
 	}
 	if err := table.Flush(); err != nil {
 		return err

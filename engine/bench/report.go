@@ -11,6 +11,7 @@ const (
 	Shale         = "Shale"
 	withoutDrafts = "Shale without drafts"
 	laterReply    = "Shale, in the next reply"
+	shortWindow   = "Shale, in an empty window of 32,768"
 	peerCache     = "llama.cpp, own expert cache"
 	peerCPU       = "llama.cpp, experts on the CPU"
 	peerWhole     = "llama.cpp, all in VRAM"

@@ -32,12 +32,17 @@ func (r *replay) turn(ctx context.Context, promptTokens, replyTokens int) (timin
 	if r.guesser != nil {
 		tokens.Guess = func(index, depth int) llama.Token { return r.guesser.guess(reply[index], depth) }
 	}
+	var last, pause time.Duration
+	tokens.Taken = func(at time.Duration) {
+		pause = max(pause, at-last)
+		last = at
+	}
 	result, err := r.bench.model.Generate(ctx, engine.Request{Messages: []chat.Message{{Role: chat.User, Text: "Go on."}}, Replay: tokens}, nil)
 	if err == nil && result.ReplyTokens != replyTokens {
 		err = fmt.Errorf("a replayed reply of %d tokens ended after %d", replyTokens, result.ReplyTokens)
 	}
 	r.length = len(prompt) + replyTokens
-	return timing{prompt: result.PrefillTime, reply: result.ReplyTime, passes: replyTokens - 1 - result.AcceptedTokens}, err
+	return timing{prompt: result.PrefillTime, reply: result.ReplyTime, pause: pause, passes: replyTokens - 1 - result.AcceptedTokens}, err
 }
 
 // converse begins a conversation of which the engine knows nothing. The generated head yields that many tokens a pass.
@@ -174,7 +179,7 @@ func (b *bench) measureWithoutDrafts(ctx context.Context, round int) error {
 	for _, test := range b.headTests() {
 		b.report.add(test, withoutDrafts, 0, rate)
 	}
-	return b.measureDepthsWithoutDrafts(ctx, round)
+	return nil
 }
 
 // measureDecode returns the tokens a second of a reply in a new conversation.

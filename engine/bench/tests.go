@@ -36,6 +36,7 @@ type conversation interface {
 type timing struct {
 	prompt time.Duration // up to the reply's first token
 	reply  time.Duration // from there to its last
+	pause  time.Duration // the longest between two of its tokens, where that is known
 	passes int           // of the reply
 }
 

@@ -60,13 +60,17 @@ func (r *Runner) fit(tokens int) error {
 	return r.moveTo(r.stepFor(r.held() + tokens))
 }
 
+// ReplyRoom is the least room that a prompt leaves its reply, unless the context cannot grow.
+func (r *Runner) ReplyRoom() int {
+	if r.Tier != nil {
+		return r.Context.Size() / tierReplyShare
+	}
+	return r.Context.Size() / replyShare
+}
+
 // fitReply is fit for the end of a prompt.
 func (r *Runner) fitReply(tokens int) error {
-	share := replyShare
-	if r.Tier != nil {
-		share = tierReplyShare
-	}
-	err := r.fit(min(tokens+r.Context.Size()/share, r.Room()))
+	err := r.fit(min(tokens+r.ReplyRoom(), r.Room()))
 	if errors.Is(err, ErrCannotGrow) && tokens <= r.Context.Room() {
 		return nil
 	}

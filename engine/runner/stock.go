@@ -21,7 +21,7 @@ func (r *Runner) lookAhead() {
 	if r.Tier == nil {
 		return
 	}
-	near := r.step+1 < len(r.steps) && r.Context.Room() <= r.Context.Size()/tierReplyShare+tokensPerPiece
+	near := r.step+1 < len(r.steps) && r.Context.Room() <= r.ReplyRoom()+tokensPerPiece
 	if !near {
 		r.discardStock()
 	}

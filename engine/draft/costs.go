@@ -14,8 +14,10 @@ const (
 	settling = 2
 	// trusted is how many timings make an estimate.
 	trusted = 3
-	// lifetime is how many passes an unused size's timings last. Costs drift with the context's length and the cache.
-	lifetime = 1024
+	// The timings of a kind of pass that is no longer used last only so many passes, since costs drift with the context's
+	// length and the cache. A pass with more drafts than the present one may have lost out in a slow spell, so it is
+	// soon tried again, and then ever more seldom until it is in steady use.
+	shortestLife, longestLife, steadyUse = 16, 1024, 16
 	// hopedGrowth is the cost of an untimed size over that of half as many tokens. It is low, so that the size gets tried.
 	hopedGrowth = 1.2
 	// hopedPadding is the share of a further token's cost that padding has too, until that is timed.
@@ -33,11 +35,25 @@ type timing struct {
 type timings struct {
 	latest [7]timing
 	count  int
+	age    int // in passes, since the latest
+	life   int
+}
+
+// grow adds a pass to their age, and forgets them at the end of their life, which is at least that long.
+func (t *timings) grow(leastLife int) {
+	t.age++
+	if t.count >= steadyUse {
+		t.life = 0
+	}
+	if life := max(t.life, leastLife); t.count > 0 && t.age > life {
+		*t = timings{life: min(4*life, longestLife)}
+	}
 }
 
 func (t *timings) add(x timing) {
 	t.latest[t.count%len(t.latest)] = x
 	t.count++
+	t.age = 0
 }
 
 // median is 0 without timings.
@@ -57,10 +73,8 @@ func (t *timings) medianOf(value func(timing) float64) float64 {
 type costs struct {
 	bySize  [passSizes]timings             // of single tokens, only the settled passes
 	padded  [passSizes][MostTokens]timings // of settled passes, by how many of their tokens were live
-	usedAt  [passSizes]int
-	changes [settling]timings // single tokens after a change, less the settled cost
-	passes  int
-	size    int // of the last pass
+	changes [settling]timings              // single tokens after a change, less the settled cost
+	size    int                            // of the last pass
 	run     int
 }
 
@@ -72,9 +86,7 @@ func (c *costs) record(size, live int, took time.Duration) {
 		c.size = size
 		c.run = 0
 	}
-	c.passes++
 	i := sizeIndex(size)
-	c.usedAt[i] = c.passes
 	switch {
 	case live < size:
 		if c.run >= settling {
@@ -85,10 +97,14 @@ func (c *costs) record(size, live int, took time.Duration) {
 	case size == 1 && c.known():
 		c.changes[c.run].add(timing{seconds: took.Seconds() - c.single()})
 	}
-	for i, at := range c.usedAt {
-		if c.passes-at > lifetime {
-			c.bySize[i].count = 0
-			c.padded[i] = [MostTokens]timings{}
+	for i := range passSizes {
+		life := longestLife
+		if i > 0 && i >= sizeIndex(size) {
+			life = shortestLife
+		}
+		c.bySize[i].grow(life)
+		for live := range c.padded[i] {
+			c.padded[i][live].grow(longestLife)
 		}
 	}
 }

@@ -62,6 +62,7 @@ type machine struct {
 	perPad           float64 // 0 costs as much as a draft
 	undo             int
 	cold             int // for so many tokens every pass takes five times as long
+	slowFrom, slowTo int // and between these tokens half as long again
 	headStep         float64
 	headOdds         func(at int) float64 // nil without a head
 }
@@ -71,6 +72,7 @@ func (m machine) speedUp(t *testing.T, prompt, reply []int32) float64 {
 	t.Helper()
 	const unit = 10 * time.Millisecond
 	var now time.Duration
+	var lost float64
 	random := rand.New(rand.NewPCG(3, 4))
 	at, last, run := 1, 0, 0
 	var head Head
@@ -108,6 +110,10 @@ func (m machine) speedUp(t *testing.T, prompt, reply []int32) float64 {
 		if at < m.cold {
 			cost *= 5
 		}
+		if at >= m.slowFrom && at < m.slowTo {
+			lost += cost / 2
+			cost *= 1.5
+		}
 		took := time.Duration(cost * float64(unit))
 		now += took
 		d.Ran(next, took)
@@ -116,7 +122,7 @@ func (m machine) speedUp(t *testing.T, prompt, reply []int32) float64 {
 			right = i < next.Live && pass[i] == reply[at]
 		}
 	}
-	return float64(len(reply)-1+4*m.cold) * float64(unit) / float64(now)
+	return float64(len(reply)-1+4*m.cold) / (float64(now)/float64(unit) - lost)
 }
 
 // prose has frequent words and short repeated phrases, which seldom go on alike.
@@ -170,6 +176,18 @@ func TestDepthFollowsOddsAndCosts(t *testing.T) {
 		t.Logf("%s: %.3f", c.name, got)
 		if got < c.least {
 			t.Errorf("%s: simulated speed-up = %.3f, want at least %.2f", c.name, got, c.least)
+		}
+	}
+}
+
+// A slow spell makes the full pass look dear beside a padded one. It must get another try.
+func TestAGoodHeadIsBackInFullUseAfterASlowSpell(t *testing.T) {
+	text := prose(4500)
+	for from := 100; from < 400; from += 30 {
+		m := machine{perDraft: .25, perPad: .1, change: 1.5, undo: 3, headStep: .1, slowFrom: from, slowTo: from + 18}
+		m.headOdds = func(int) float64 { return .89 }
+		if got := m.speedUp(t, text[:3000], text[3000:]); got < 1.5 {
+			t.Errorf("with a slow spell at %d: simulated speed-up = %.3f, want at least 1.5", from, got)
 		}
 	}
 }

@@ -30,6 +30,10 @@ func (p *Proxy) newHostMemory(heap *Heap, pinnedType uintptr) hostMemory {
 		p.freeHost(view)
 		return 0
 	})
+	clearView := callback(func(view, _ uintptr) uintptr { // llama.cpp clears to nothing but zero
+		zero(p.lib.buffer(view, true).Bytes())
+		return 0
+	})
 	table := (*bufferTypeTable)(heap.take(int(unsafe.Sizeof(bufferTypeTable{}))))
 	cloneTable(table, at[bufferTypeTable](pinnedType))
 	table.allocN = 0
@@ -41,6 +45,7 @@ func (p *Proxy) newHostMemory(heap *Heap, pinnedType uintptr) hostMemory {
 		view := p.lib.fn.fromPointer.call(block.base, bytes) // ggml_backend_buffer_t ggml_backend_cpu_buffer_from_ptr(void *, size_t)
 		p.retype(view, p.lib.fn.bufferType.call(block.ptr))
 		bufferWords(view)[freeWord] = uintptr(free)
+		bufferWords(view)[clearWord] = uintptr(clearView)
 		p.host.blocks[view] = block
 		return view
 	})

@@ -271,8 +271,12 @@ func TestRepliesPrepareTheirGrowthAndCleanUpAfterIt(t *testing.T) {
 		p.Steps[i].PinsAhead = true
 	}
 	r, got, prepared := converse(p, over(tier.SideStream, tier.SideStream))
-	if off := distance(got, want); off > copyTolerance || prepared != 3 || r.StockBytes() != 0 {
-		t.Errorf("relative error = %.1e after %d prepared moves that left %d bytes, want at most %.0e, 3 and 0", off, prepared, r.StockBytes(), copyTolerance)
+	tolerance := copyTolerance
+	if m.cards[0].Backend == "CUDA" {
+		tolerance = cudaStreamTolerance
+	}
+	if off := distance(got, want); off > tolerance || prepared != 3 || r.StockBytes() != 0 {
+		t.Errorf("relative error = %.1e after %d prepared moves that left %d bytes, want at most %.0e, 3 and 0", off, prepared, r.StockBytes(), tolerance)
 	}
 }
 

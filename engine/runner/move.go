@@ -208,8 +208,8 @@ func (r *Runner) refitCaches(givenUp []int64, grown bool) (err error) {
 	}
 	for i, t := range r.Tier {
 		resize := t.Resize
-		if grown {
-			resize = t.Refit
+		if grown { // a prefill would take the cache again, and a reply fills it without a pause
+			resize = t.ResizeEmpty
 		}
 		err = errors.Join(err, resize(r.Extent().FullCacheBytes[i]-givenUp[i]))
 	}

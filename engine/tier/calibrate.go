@@ -28,9 +28,14 @@ func (t *Tier) calibrate(mostThreads int) (Tuning, error) {
 		tuning.Fallback = 230 * time.Microsecond
 	case runtime.GOOS == "windows":
 		tuning.Watch = 0 // its drivers may hold back queued work until someone waits for it
+	case t.device.Backend == ggml.CUDA:
+		tuning.Direct = true
+		tuning.Lead = 35 * time.Microsecond
+		tuning.Fallback = 10 * time.Microsecond
+		tuning.GuessMany = 1
+		fallthrough
 	default:
 		tuning.AheadLayers = len(t.layers) / 6
-		tuning.Direct = t.device.Backend == ggml.CUDA
 	}
 	// Memory is full at a few threads on most PCs, and a thread that shares a core holds the others up.
 	// The driver's threads need cores too, and a call that returns from the driver needs a free one of Go's.

@@ -164,7 +164,7 @@ func (t *Tier) launchExperts(p *program, c *cut, v *transfer.Views, decision pol
 func (t *Tier) shareWithCPU(p *program, c *cut, v *transfer.Views) error {
 	t.launcher.Begin(c.own.hits, c.own.pullSlots)
 	t.launcher.Add(p.Nodes[c.First:c.Last]...)
-	t.launcher.Add(c.own.down, c.own.pullPicks)
+	t.launcher.Add(c.own.down)
 	t.staging.Barrier(t.launcher.Stream)
 	launched := t.launcher.LaunchRest()
 	if launched == nil && t.direct != nil {

@@ -10,7 +10,6 @@ import (
 type loan struct {
 	active  bool
 	refills bool // a long prefill has taken much. What a short one takes, the misses of decode passes bring back as cheaply
-	empty   bool // see Refit
 	// baseBytes is the compute buffer that the card has room for beside the whole cache. It is 0 while that buffer may
 	// not take from the cache.
 	baseBytes int64
@@ -87,25 +86,18 @@ func (t *Tier) Reclaim() error {
 	if !t.loan.active {
 		return nil
 	}
-	ended := t.loan
+	refills := t.loan.refills
 	t.endLoan()
 	if t.store.restore() != nil {
 		return t.Resize(t.store.bytes() - t.store.freedBytes())
 	}
-	t.fillCache(t.refills(ended))
-	return nil
-}
-
-func (t *Tier) refills(ended loan) []policy.Copy {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch {
-	case ended.refills:
-		return t.policy.Refill(t.tuning.RefillShare)
-	case ended.empty:
-		routes, _ := t.policy.Heat()
-		return t.policy.Warm(routes, t.tuning.RefillShare)
+	if !refills {
+		return nil
 	}
+	t.mu.Lock()
+	copies := t.policy.Refill(t.tuning.RefillShare)
+	t.mu.Unlock()
+	t.fillCache(copies)
 	return nil
 }
 

@@ -45,9 +45,9 @@ type ownNodes struct {
 	guesses bool
 
 	// Under transfer.Direct, these take the place of the downloads and of the uploads. The guess is among the requests.
-	requests             []*ggml.Tensor
-	pullSlots, pullPicks *ggml.Tensor
-	moves                struct{ ids, inputs, scores, slots, picks *transfer.Move }
+	requests  []*ggml.Tensor
+	pullSlots *ggml.Tensor
+	moves     struct{ ids, inputs, scores, slots *transfer.Move }
 
 	busy time.Duration // how long the card takes from the end of this layer's experts to the next router, on average
 }
@@ -156,7 +156,6 @@ func (t *Tier) addOwnNodes(c *cut) {
 func (t *Tier) addMoves(c *cut, v *transfer.Views) {
 	own, moves := c.own, c.own.moves
 	own.pullSlots = t.direct.PullSlots(moves.slots, v)
-	own.pullPicks = t.direct.PullPicks(moves.picks, v)
 	own.requests = append(own.requests[:0], t.direct.SendIDs(moves.ids, c.IDs))
 	if c.layer.expert != nil {
 		own.requests = append(own.requests, t.direct.SendInputs(moves.inputs, c.Input))
@@ -169,7 +168,7 @@ func (t *Tier) addMoves(c *cut, v *transfer.Views) {
 func (t *Tier) newOwnNodes() *ownNodes {
 	node := t.heap.Tensor
 	own := &ownNodes{start: node(), overlap: node(), whole: node(), hits: node(), down: node(), gather: node(), guess: graph.NewProduct(t.heap)}
-	for _, m := range []**transfer.Move{&own.moves.ids, &own.moves.inputs, &own.moves.scores, &own.moves.slots, &own.moves.picks} {
+	for _, m := range []**transfer.Move{&own.moves.ids, &own.moves.inputs, &own.moves.scores, &own.moves.slots} {
 		*m = transfer.NewMove(t.heap)
 	}
 	own.busy = firstBusy

@@ -48,7 +48,7 @@ func (t *Tier) arrange(layout policy.Layout) error {
 //
 // Every chunk is laid out anew, since each layer's experts are in one chunk, and no layer can do without.
 func (t *Tier) Resize(bytes int64) error {
-	if err := t.resize(bytes); err != nil {
+	if err := t.ResizeEmpty(bytes); err != nil {
 		return err
 	}
 	routes, _ := t.Heat()
@@ -56,17 +56,8 @@ func (t *Tier) Resize(bytes int64) error {
 	return nil
 }
 
-// Refit is Resize for a context that has grown. Like a cache that is lent, it stays empty until Reclaim, since a prefill
-// would take it again.
-func (t *Tier) Refit(bytes int64) error {
-	if err := t.resize(bytes); err != nil {
-		return err
-	}
-	t.loan = loan{active: true, empty: true}
-	return nil
-}
-
-func (t *Tier) resize(bytes int64) error {
+// ResizeEmpty is Resize without the filling.
+func (t *Tier) ResizeEmpty(bytes int64) error {
 	t.awaitCopies()
 	t.endLoan()
 	for t.allocate(max(bytes, t.SmallestBytes())) != nil {
@@ -87,7 +78,7 @@ func (t *Tier) Warm(routes []uint32) {
 	t.awaitCopies()
 	t.mu.Lock()
 	t.policy.Arrange(t.store.layout)
-	copies := t.policy.Warm(routes, 1)
+	copies := t.policy.Warm(routes)
 	t.mu.Unlock()
 	t.fillCache(copies)
 }

@@ -19,7 +19,7 @@ type Tuning struct {
 	Threads           int       `json:"threads"`              // for missed experts
 	CPUBytesPerSecond float64   `json:"cpu_bytes_per_second"` // 0 never uses the CPU
 	ClassSpeeds       []float64 `json:"class_speeds"`         // of the CPU on each class of layers, relative to that; none means 1
-	// Lead and Fallback are as in policy.Costs. Lead is for one token, and each further one adds half of it.
+	// Lead and Fallback are as in policy.Costs. Lead is for one token, and each further one adds a quarter of it.
 	Lead     time.Duration `json:"lead_ns"`
 	Fallback time.Duration `json:"fallback_ns"`
 
@@ -94,7 +94,7 @@ func (t *Tuning) path(l *layer) Path {
 // costs are those of a layer in a pass of that many tokens.
 func (t *Tuning) costs(l *layer, tokens int) policy.Costs {
 	c := policy.Costs{LinkBytesPerSecond: t.path(l).BytesPerSecond, Fallback: t.Fallback}
-	c.Lead = t.Lead * time.Duration(min(tokens, DecodeTokens)+1) / 2
+	c.Lead = t.Lead * time.Duration(min(tokens, DecodeTokens)+3) / 4
 	if l.expert != nil {
 		c.CPUBytesPerSecond = t.CPUBytesPerSecond
 	}

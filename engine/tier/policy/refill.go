@@ -25,9 +25,9 @@ func (p *Policy) Refill(share float64) []Copy {
 	return p.fill(share, func(key int) float64 { return float64(p.recent[key]) })
 }
 
-// Warm fills a share of each empty pool with the experts that have the highest counts, which are as those of Heat.
-func (p *Policy) Warm(routes []uint32, share float64) []Copy {
-	return p.fill(share, func(key int) float64 { return float64(routes[key]) })
+// Warm fills each empty pool with the experts that have the highest counts, which are as those of Heat.
+func (p *Policy) Warm(routes []uint32) []Copy {
+	return p.fill(1, func(key int) float64 { return float64(routes[key]) })
 }
 
 // fill passes over experts that are worth nothing.

@@ -52,14 +52,10 @@ func (d *Direct) send(m *Move, from *ggml.Tensor, offset int64) *ggml.Tensor {
 	return d.finish(m, d.window.Buffer, offset)
 }
 
-// PullSlots makes m bring Views.HostSlots to the card, and returns its node.
+// PullSlots makes m bring Views.HostSlots and HostPicks to the card, and returns its node.
 func (d *Direct) PullSlots(m *Move, v *Views) *ggml.Tensor {
-	return d.pull(m, gguf.I32, d.staging.slots, v.Slots.Bytes())
-}
-
-// PullPicks is PullSlots for Views.HostPicks.
-func (d *Direct) PullPicks(m *Move, v *Views) *ggml.Tensor {
-	return d.pull(m, gguf.I32, d.staging.picks, v.Picks.Bytes())
+	s := d.staging
+	return d.pull(m, gguf.I32, s.slots, s.picks+v.Picks.Bytes()-s.slots)
 }
 
 // PullRows returns a node that brings the CPU's first rows to the card.

@@ -43,7 +43,9 @@ func (r *Runner) moveTo(step int) error {
 	}
 	remaking := time.Since(began) - saving
 	resized := r.refitCaches(givenUp, r.step > from)
-	go debug.FreeOSMemory() // the saved states may be gigabytes, and a reply is waiting
+	if !r.carries() {
+		go debug.FreeOSMemory() // the saved states may be gigabytes, and a reply is waiting
+	}
 	slog.Info("the context was made anew", "tokens", r.Extent().Tokens, "kv", r.Extent().KV, "held", r.held(),
 		"took", time.Since(began), "saving", saving, "remaking", remaking, "prepared", r.carries())
 	if r.Moved != nil {

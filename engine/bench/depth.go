@@ -32,7 +32,7 @@ func (o Options) depthTokens() int { return o.warmTokens() + (len(o.Accepted)+2)
 
 func (o Options) sortedDepths() []int { return slices.Compact(slices.Sorted(slices.Values(o.Depths))) }
 
-// descent is a conversation on its way down, with the sums of its prompts.
+// descent is a conversation on its way down, with the sums of its long prompts.
 type descent struct {
 	*replay
 	tokens int
@@ -43,8 +43,10 @@ type descent struct {
 func (d *descent) turnAt(ctx context.Context, depth, replyTokens int) (timing, error) {
 	more := max(depth-d.length, 1)
 	t, err := d.turn(ctx, more, replyTokens)
-	d.tokens += more
-	d.took += t.prompt
+	if more > shortPrompt {
+		d.tokens += more
+		d.took += t.prompt
+	}
 	return t, err
 }
 
@@ -62,7 +64,7 @@ func (b *bench) measureDepths(ctx context.Context, round int) error {
 		if _, err := d.turnAt(ctx, depth, b.warmTokens()); err != nil {
 			return err
 		}
-		if depth > shortPrompt {
+		if d.tokens > 0 {
 			b.report.add(depthPromptTest(depth), Shale, 0, float64(d.tokens)/d.took.Seconds())
 		}
 		err := b.eachDecode(c, func(test string) error {

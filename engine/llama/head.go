@@ -64,10 +64,10 @@ func (m *Model) NewHead(o ContextOptions) (*Head, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Head{context: c, width: m.StateWidth(), states: make([]float32, m.StateWidth())}
-	if err := h.open(); err != nil {
+	h := &Head{Allocations: c.Allocations, context: c, width: m.StateWidth(), states: make([]float32, m.StateWidth())}
+	if h.batch, err = yzma.BatchExtInit(c.handle); err != nil {
 		c.Close()
-		return nil, err
+		return nil, fmt.Errorf("making the draft head's batch: %w", err)
 	}
 	return h, nil
 }
@@ -75,25 +75,6 @@ func (m *Model) NewHead(o ContextOptions) (*Head, error) {
 // headOptions keep every token's state: asked for the outputs' only, qwen35moe's head returns the first token's instead.
 func headOptions(o ContextOptions) ContextOptions {
 	return ContextOptions{Tokens: o.Tokens, ChunkTokens: headChunk, Int8KV: o.Int8KV, Threads: o.Threads, States: true}
-}
-
-func (h *Head) open() (err error) {
-	h.Allocations = h.context.Allocations
-	if h.batch, err = yzma.BatchExtInit(h.context.handle); err != nil {
-		return fmt.Errorf("making the draft head's batch: %w", err)
-	}
-	return nil
-}
-
-// Remake empties the head, and gives it a context that can shadow one of those options.
-func (h *Head) Remake(o ContextOptions) error {
-	h.Clear()
-	_ = yzma.BatchExtFree(h.batch) // fails only without a batch
-	h.batch = 0
-	if err := h.context.Remake(headOptions(o)); err != nil {
-		return err
-	}
-	return h.open()
 }
 
 // StateWidth is the number of values in the hidden state that a model hands to a head.

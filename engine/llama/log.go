@@ -72,6 +72,9 @@ func (w *logWatcher) read(level int32, line string) {
 	if level == levelError {
 		r.firstError = cmp.Or(r.firstError, line)
 	}
+	if !strings.Contains(line, "buffer size") { // the pattern is slow, and a new context logs thousands of lines
+		return
+	}
 	if m := w.sizeLine.FindStringSubmatch(line); m != nil {
 		mib, _ := strconv.ParseFloat(m[3], 64)
 		r.allocations = append(r.allocations, Allocation{Where: m[1], Use: m[2], Bytes: int64(mib * units.MiB)})

@@ -218,7 +218,13 @@ func TestEveryKindOfStateSurvivesGrowth(t *testing.T) {
 	for name, spec := range map[string]synth.Spec{"recurrent, with a draft head": withHead, "sliding window": synth.TinyGPTOSS()} {
 		t.Run(name, func(t *testing.T) {
 			m := generate(t, spec, cards)
+			var guesses [][]float32 // the head's logits in the last conversation
+			guess := func(logits []float32, tokens []llama.Token) llama.Token {
+				guesses = append(guesses, slices.Clone(logits))
+				return llama.Likeliest(logits, tokens)
+			}
 			converse := func(p plan.Plan, tunings ...tier.Tuning) (*runner.Runner, [][]float32) {
+				guesses = nil
 				p.Drafts = true
 				p.Head = m.needs.Head
 				x := newReader(t, m.start(t, m.load(t, p), p, roomToGrow, tunings...))
@@ -226,14 +232,16 @@ func TestEveryKindOfStateSurvivesGrowth(t *testing.T) {
 				for range 5 {
 					x.decode(0, 4, 1)
 					if x.r.HasHead() {
-						x.must(x.r.Guess(1, make([]llama.Token, 2), llama.Likeliest))
+						x.must(x.r.Guess(1, make([]llama.Token, 2), guess))
 					}
 				}
 				return x.r, x.rows
 			}
 			_, want := converse(m.plan(plan.Whole))
-			if _, got := converse(withSteps(m.plan(plan.Whole), onCard(12), onCard(18), onCard(256))); distance(got, want) > copyTolerance {
-				t.Errorf("whole on the card: relative error = %.1e, want at most %.0e", distance(got, want), copyTolerance)
+			wantGuesses := guesses
+			_, got := converse(withSteps(m.plan(plan.Whole), onCard(12), onCard(18), onCard(256)))
+			if off := distance(slices.Concat(got, guesses), slices.Concat(want, wantGuesses)); off > copyTolerance {
+				t.Errorf("whole on the card: relative error = %.1e, want at most %.0e", off, copyTolerance)
 			}
 			inRAM := plan.Step{Tokens: 256, KV: plan.KVInRAM}
 			r, got := converse(withSteps(m.plan(plan.Tier), onCard(12), onCard(18), inRAM), over(tier.SideStream, tier.SideStream))

@@ -41,14 +41,9 @@ func (r *Runner) openHead(ctx context.Context, p plan.Plan, options llama.Contex
 	case p.Head.Path == "" && w.headHosted && p.Strategy == plan.Tier:
 		h.tier = tier.NewHead(w.lib, w.proxies[len(w.proxies)-1])
 	}
-	h.Head, err = model.NewHead(forHead(options))
+	options.Tokens = min(r.steps[len(r.steps)-1].Tokens, plan.HeadTokens) // so the head keeps its context when the model's grows
+	h.Head, err = model.NewHead(options)
 	return err
-}
-
-// forHead shortens the options of the model's context to those of its head's.
-func forHead(options llama.ContextOptions) llama.ContextOptions {
-	options.Tokens = min(options.Tokens, plan.HeadTokens)
-	return options
 }
 
 // load puts a head's own file on the last card. Beside the tier, its experts and its output go to pinned RAM.
@@ -74,20 +69,6 @@ func headPinLimit(card Card) int64 {
 		return 0
 	}
 	return math.MaxInt64
-}
-
-// remake gives the head an empty context that suits the model's new one.
-func (h *head) remake(options llama.ContextOptions) error {
-	options = forHead(options)
-	if h.tier == nil {
-		return h.Remake(options)
-	}
-	h.tier.Suspend()
-	h.tier.Attach(tier.StreamedKV{})
-	if err := h.Remake(options); err != nil {
-		return err
-	}
-	return h.tier.Resume()
 }
 
 // allocate gives the head's tier its memory.

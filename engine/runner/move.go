@@ -12,9 +12,6 @@ import (
 	"shale/internal/units"
 )
 
-// savedSequence is a sequence on its way to another context.
-type savedSequence struct{ state, head []byte }
-
 // moveTo puts the sequences into a new context of another step's size, and gives any caches what that leaves.
 // llama.cpp cannot resize a context, and a card has no room for two, so they go by way of RAM.
 func (r *Runner) moveTo(step int) error {
@@ -117,34 +114,31 @@ func (r *Runner) checkFreeVRAM(to plan.Step) error {
 	return nil
 }
 
-func (r *Runner) saveAll() ([]savedSequence, error) {
-	saved := make([]savedSequence, len(r.Sequences))
+// saveAll returns each sequence's state, or nil for an empty one.
+func (r *Runner) saveAll() ([][]byte, error) {
+	saved := make([][]byte, len(r.Sequences))
 	for i, s := range r.Sequences {
 		if s.Len() == 0 {
 			continue
 		}
-		if saved[i] = r.save(s); saved[i].state == nil {
+		if saved[i] = r.save(s); saved[i] == nil {
 			return nil, fault.New(fault.Runtime, "llama.cpp did not hand over the context's state.")
 		}
 	}
 	return saved, nil
 }
 
-func (r *Runner) save(s *llama.Sequence) (saved savedSequence) {
-	if r.head != nil {
-		saved.head = r.head.Save(s)
-	}
+func (r *Runner) save(s *llama.Sequence) []byte {
 	if !r.carries() {
-		saved.state = s.Save()
-		return saved
+		return s.Save()
 	}
-	defer r.carry()()
-	saved.state = s.SaveIn(r.stock.Room)
-	return saved
+	end := r.carry()
+	defer end()
+	return s.SaveIn(r.stock.Room)
 }
 
-// remake replaces the model's context and the head's. After an error they hold nothing, and the next pass tries again.
-func (r *Runner) remake(step int, saved []savedSequence) (err error) {
+// remake replaces the model's context. After an error it holds nothing, and the next pass tries again.
+func (r *Runner) remake(step int, saved [][]byte) (err error) {
 	defer func() {
 		if err != nil {
 			r.Release()
@@ -154,31 +148,24 @@ func (r *Runner) remake(step int, saved []savedSequence) (err error) {
 	if err := r.remakeContext(r.steps[step]); err != nil {
 		return err
 	}
-	if r.head != nil {
-		if err := r.head.remake(r.contextOptions(r.steps[step])); err != nil {
-			return err
-		}
-	}
 	for _, proxy := range r.weights.proxies {
 		proxy.Restoring()
 	}
 	if !r.carries() {
 		return r.restoreAll(saved)
 	}
-	defer r.carry()()
+	end := r.carry()
+	defer end()
 	return r.stock.Unload(func() error { return r.restoreAll(saved) })
 }
 
-func (r *Runner) restoreAll(saved []savedSequence) error {
-	for i, s := range saved {
-		if s.state == nil {
+func (r *Runner) restoreAll(saved [][]byte) error {
+	for i, state := range saved {
+		if state == nil {
 			continue
 		}
-		if err := r.Sequences[i].Restore(s.state); err != nil {
+		if err := r.Sequences[i].Restore(state); err != nil {
 			return err
-		}
-		if s.head != nil {
-			r.head.Restore(r.Sequences[i], s.head)
 		}
 	}
 	return nil

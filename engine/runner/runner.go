@@ -49,6 +49,7 @@ type Runner struct {
 	freeRAM     func() (int64, error)
 	stock       *stock      // nil unless the next step is near
 	litter      *ggml.Stock // what is left of the last, or nil
+	justMoved   bool        // no decode pass has run since the last move
 
 	compute   []computeBuffer // by card, under the tier
 	fullChunk int             // the most tokens of a pass that the context was made for

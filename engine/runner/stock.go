@@ -25,6 +25,10 @@ func (r *Runner) lookAhead() {
 	if !near {
 		r.discardStock()
 	}
+	if r.justMoved { // the reply has waited long enough
+		r.justMoved = false
+		return
+	}
 	if r.litter != nil {
 		if !r.litter.Drop() {
 			r.litter = nil
@@ -89,6 +93,7 @@ func (r *Runner) endMove() {
 	for _, proxy := range r.weights.proxies {
 		proxy.EndMove()
 	}
+	r.justMoved = true
 	r.discardStock()
 }
 

@@ -30,17 +30,13 @@ type kvState struct {
 func (t *Tier) Attach(kv StreamedKV) {
 	t.closeKV()
 	t.kv = kvState{StreamedKV: kv}
-	if t.head != nil {
-		t.proxy.Intercept(t)
-		return
-	}
 	t.proxy.TrackCompute(t)
 	if kv.HotCells > 0 {
 		t.proxy.HostKV(kv.PinLimitBytes)
 	}
 }
 
-// Suspend comes before the context is closed for another. The card must be idle. A model's cache shrinks to its smallest,
+// Suspend comes before the context is closed for another. The card must be idle. The cache shrinks to its smallest,
 // to make room, until Resize.
 func (t *Tier) Suspend() {
 	t.endPrefill()
@@ -49,9 +45,7 @@ func (t *Tier) Suspend() {
 	}
 	t.endLoan()
 	t.suspended = true
-	if t.head == nil {
-		_ = t.allocate(t.SmallestBytes()) // it keeps the chunk that it has, and allocates nothing
-	}
+	_ = t.allocate(t.SmallestBytes()) // it keeps the chunk that it has, and allocates nothing
 }
 
 // Resume follows the making of the context that Attach was for.

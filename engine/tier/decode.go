@@ -143,7 +143,7 @@ func (t *Tier) launchExperts(p *program, c *cut, v *transfer.Views, decision pol
 		t.launcher.Begin(c.own.gather)
 		t.launcher.Add(p.Nodes[c.Last+1 : c.end]...)
 	} else {
-		t.launcher.Begin(c.own.whole, c.own.pullSlots)
+		t.launcher.Begin(c.own.whole)
 		t.launcher.Add(p.Nodes[c.First:c.end]...)
 	}
 	t.staging.Barrier(t.launcher.Stream)
@@ -162,7 +162,7 @@ func (t *Tier) launchExperts(p *program, c *cut, v *transfer.Views, decision pol
 // shareWithCPU has the card compute the routes that it has while the CPU computes the others. Then it brings up the
 // CPU's rows.
 func (t *Tier) shareWithCPU(p *program, c *cut, v *transfer.Views) error {
-	t.launcher.Begin(c.own.hits, c.own.pullSlots)
+	t.launcher.Begin(c.own.hits)
 	t.launcher.Add(p.Nodes[c.First:c.Last]...)
 	t.launcher.Add(c.own.down)
 	t.staging.Barrier(t.launcher.Stream)

@@ -36,7 +36,7 @@ type HeadOptions struct {
 func NewHead(lib *llama.Library, proxy *ggml.Proxy) *Head {
 	h := &Head{Tier: New(lib, proxy)}
 	h.head = h
-	h.Attach(StreamedKV{})
+	proxy.Intercept(h.Tier)
 	return h
 }
 

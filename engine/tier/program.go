@@ -44,10 +44,9 @@ type ownNodes struct {
 	guess   *graph.Product // the next layer's router on this layer's router's input
 	guesses bool
 
-	// Under transfer.Direct, these take the place of the downloads and of the uploads. The guess is among the requests.
-	requests  []*ggml.Tensor
-	pullSlots *ggml.Tensor
-	moves     struct{ ids, inputs, scores, slots *transfer.Move }
+	// Under transfer.Direct, requests take the place of the downloads. The guess is among them.
+	requests            []*ggml.Tensor
+	ids, inputs, scores *transfer.Move
 
 	busy time.Duration // how long the card takes from the end of this layer's experts to the next router, on average
 }
@@ -154,23 +153,22 @@ func (t *Tier) addOwnNodes(c *cut) {
 }
 
 func (t *Tier) addMoves(c *cut, v *transfer.Views) {
-	own, moves := c.own, c.own.moves
-	own.pullSlots = t.direct.PullSlots(moves.slots, v)
-	own.requests = append(own.requests[:0], t.direct.SendIDs(moves.ids, c.IDs))
+	own := c.own
+	own.requests = append(own.requests[:0], t.direct.SendIDs(own.ids, c.IDs))
 	if c.layer.expert != nil {
-		own.requests = append(own.requests, t.direct.SendInputs(moves.inputs, c.Input))
+		own.requests = append(own.requests, t.direct.SendInputs(own.inputs, c.Input))
 	}
 	if own.guesses {
-		own.requests = append(own.requests, own.guess.Node, t.direct.SendScores(moves.scores, v))
+		own.requests = append(own.requests, own.guess.Node, t.direct.SendScores(own.scores, v))
 	}
 }
 
 func (t *Tier) newOwnNodes() *ownNodes {
 	node := t.heap.Tensor
 	own := &ownNodes{start: node(), overlap: node(), whole: node(), hits: node(), down: node(), gather: node(), guess: graph.NewProduct(t.heap)}
-	for _, m := range []**transfer.Move{&own.moves.ids, &own.moves.inputs, &own.moves.scores, &own.moves.slots} {
-		*m = transfer.NewMove(t.heap)
-	}
+	own.ids = transfer.NewMove(t.heap)
+	own.inputs = transfer.NewMove(t.heap)
+	own.scores = transfer.NewMove(t.heap)
 	own.busy = firstBusy
 	return own
 }

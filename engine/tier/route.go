@@ -29,9 +29,7 @@ func (t *Tier) route(c *cut, v *transfer.Views) (policy.Decision, error) {
 
 	path := t.tuning.path(l)
 	t.copyExperts(path.Demand, decision.Copies)
-	if t.direct == nil {
-		t.control(l).Upload(v.Slots, 0, v.HostSlots)
-	}
+	t.staging.SendSlots(t.control(l), v)
 	t.side.Before(t.launcher.Stream)
 	if decision.AwaitAll || path.Demand == Writers && len(decision.Copies) > 0 {
 		t.awaitWriters()

@@ -5,8 +5,9 @@ import (
 	"shale/engine/gguf"
 )
 
-// Direct moves a decode pass's ids, slots and rows by kernels that read and write the staging's pinned memory. Queued copies
-// would wait behind the experts that the link is carrying, so it could not prefetch while a layer is being answered.
+// Direct moves a router's answer and the CPU's rows by kernels that write and read the staging's pinned memory. A queued
+// download holds up the card for longer. A queued upload would wait behind the experts on the link, which therefore could not
+// prefetch while the CPU computes.
 type Direct struct {
 	staging *Staging
 	window  ggml.Window
@@ -52,25 +53,16 @@ func (d *Direct) send(m *Move, from *ggml.Tensor, offset int64) *ggml.Tensor {
 	return d.finish(m, d.window.Buffer, offset)
 }
 
-// PullSlots makes m bring Views.HostSlots and HostPicks to the card, and returns its node.
-func (d *Direct) PullSlots(m *Move, v *Views) *ggml.Tensor {
-	s := d.staging
-	return d.pull(m, gguf.I32, s.slots, s.picks+v.Picks.Bytes()-s.slots)
-}
-
 // PullRows returns a node that brings the CPU's first rows to the card.
 func (d *Direct) PullRows(rows int) *ggml.Tensor {
 	s := d.staging
 	if d.pulls[rows] == nil {
-		d.pulls[rows] = NewMove(s.heap)
-		d.pull(d.pulls[rows], gguf.F32, s.cpuRows, int64(rows)*s.rowBytes)
+		m := NewMove(s.heap)
+		m.from.Define(gguf.F32, int64(rows*s.shape.Width), 1, 1).Place(d.window.Buffer, s.cpuRows)
+		d.finish(m, s.card, s.cpuRows)
+		d.pulls[rows] = m
 	}
 	return d.pulls[rows].node
-}
-
-func (d *Direct) pull(m *Move, typ gguf.Type, offset, bytes int64) *ggml.Tensor {
-	m.from.Define(typ, bytes/4, 1, 1).Place(d.window.Buffer, offset)
-	return d.finish(m, d.staging.card, offset)
 }
 
 // finish has the node gather all rows of m.from. CUDA would turn a plain copy into a queued one.

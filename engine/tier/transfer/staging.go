@@ -128,6 +128,11 @@ func (s *Staging) CPURow(i int) []float32 {
 // PlaceCPURows puts a tensor where the CPU writes its results.
 func (s *Staging) PlaceCPURows(t *ggml.Tensor) *ggml.Tensor { return t.Place(s.host, s.cpuRows) }
 
+// SendSlots queues a pass's slots and its picks.
+func (s *Staging) SendSlots(link Link, v *Views) {
+	link.Upload(s.raw, s.slots, s.host.Bytes()[s.slots:s.picks+v.Picks.Bytes()])
+}
+
 // SendRows queues the picks and the CPU's first rows.
 func (s *Staging) SendRows(link Link, rows int) {
 	link.Upload(s.raw, s.picks, s.host.Bytes()[s.picks:s.cpuRows+int64(rows)*s.rowBytes])

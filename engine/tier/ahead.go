@@ -35,7 +35,11 @@ func (t *Tier) queueAhead(p *program, first int) error {
 	}
 	for i := first; i < len(p.cuts); i++ {
 		c := &p.cuts[i]
-		t.side.After(t.stageFor(c.layer).used)
+		s, changed := t.takeStage(c.layer)
+		t.side.After(s.used)
+		if changed {
+			t.store.wipeGaps(t.side, s.bank, t.staging.Zeros())
+		}
 		if err := t.prefillLayer(p, c); err != nil {
 			return err
 		}

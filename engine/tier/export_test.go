@@ -11,3 +11,9 @@ func (t *Tier) BeforeAllocating(f func() error) {
 		return t.device.Allocate(bytes)
 	}
 }
+
+// Overread has the cache treat the card as CUDA's: its kernels read past a matrix's end, and its zeroing waits for no stream.
+func (t *Tier) Overread() {
+	t.store.overreads = func(*ggml.Tensor) bool { return true }
+	t.store.zero = func(to *ggml.Tensor, offset, bytes int64) { t.lib.Write(to, offset, make([]byte, bytes)) }
+}

@@ -242,15 +242,24 @@ type stage struct {
 
 // stageFor gives a layer its stage, if it does not have it yet. No queued work may be using that.
 func (t *Tier) stageFor(l *layer) *stage {
+	s, changed := t.takeStage(l)
+	if changed {
+		t.store.wipe(s.bank)
+	}
+	return s
+}
+
+// takeStage is stageFor without the wiping, and reports whether that is due.
+func (t *Tier) takeStage(l *layer) (s *stage, changed bool) {
 	index := l.index % len(t.prefill.stages)
-	s := &t.prefill.stages[index]
+	s = &t.prefill.stages[index]
 	if s.layer == l {
-		return s
+		return s, false
 	}
 	s.layer = l
-	s.bank = t.store.stage(index, l)
+	s.bank, changed = t.store.stage(index, l)
 	s.has = append(s.has[:0], make([]bool, l.experts)...)
-	return s
+	return s, changed
 }
 
 // copyToStage queues experts from the host, which are in ascending order, in runs.

@@ -17,6 +17,12 @@ import (
 // start runs a tiny model with all its experts' bytes as the cache, and returns that size.
 func start(t *testing.T) (*runner.Runner, int64) {
 	t.Helper()
+	path := tier.Path{Demand: tier.MainStream, Prefetch: tier.SideStream, BytesPerSecond: 1e12}
+	return startTuned(t, tier.Tuning{Pinned: path, Unpinned: path})
+}
+
+func startTuned(t *testing.T, tuning tier.Tuning) (*runner.Runner, int64) {
+	t.Helper()
 	cards := enginetest.Cards(t, 1)
 	header, err := gguf.Open(enginetest.Generate(t, synth.TinyQwen35MoE()))
 	if err != nil {
@@ -32,8 +38,7 @@ func start(t *testing.T) (*runner.Runner, int64) {
 		t.Fatal(err)
 	}
 	t.Cleanup(weights.Close)
-	path := tier.Path{Demand: tier.MainStream, Prefetch: tier.SideStream, BytesPerSecond: 1e12}
-	r, err := weights.Start(t.Context(), p, runner.Options{Threads: 1, Tunings: []tier.Tuning{{Pinned: path, Unpinned: path}}})
+	r, err := weights.Start(t.Context(), p, runner.Options{Threads: 1, Tunings: []tier.Tuning{tuning}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,8 +10,9 @@ import (
 // store is the cache's memory on the card.
 type store struct {
 	lib       *ggml.Library
-	device    ggml.Device
-	newBuffer func(bytes int64) (ggml.Buffer, error) // on the card
+	newBuffer func(bytes int64) (ggml.Buffer, error)    // on the card
+	overreads func(*ggml.Tensor) bool                   // as ggml.Device.Overreads
+	zero      func(t *ggml.Tensor, offset, bytes int64) // past every stream
 	layers    []*layer
 	classes   []policy.Layer // by layer
 	layout    policy.Layout
@@ -45,7 +46,10 @@ type bank struct {
 
 func newStore(lib *ggml.Library, device ggml.Device, layers []*layer, classes []policy.Layer) *store {
 	heap := lib.NewHeap()
-	return &store{lib: lib, device: device, newBuffer: device.Allocate, layers: layers, classes: classes, heap: heap, to: heap.Tensor(), from: heap.Tensor()}
+	return &store{
+		lib: lib, newBuffer: device.Allocate, overreads: device.Overreads, zero: lib.Zero, layers: layers, classes: classes,
+		heap: heap, to: heap.Tensor(), from: heap.Tensor(),
+	}
 }
 
 // arrange gives the store another layout. It keeps the first chunk's memory, whose size is the same in every layout.
@@ -127,17 +131,15 @@ func (s *store) free(index int) {
 	*c = chunk{bytes: c.bytes}
 }
 
-// stage makes a chunk hold all experts of a layer's class. No queued work may be using it.
-func (s *store) stage(index int, l *layer) *bank {
+// stage makes a chunk hold all experts of a layer's class, and reports whether it held something else.
+func (s *store) stage(index int, l *layer) (b *bank, changed bool) {
 	c := s.chunks[index]
 	if c.stages[l.class] == nil {
 		c.stages[l.class] = s.newBank(c, 0, l, l.experts)
 	}
-	if c.stage != c.stages[l.class] {
-		c.stage = c.stages[l.class]
-		s.wipe(c.stage)
-	}
-	return c.stage
+	changed = c.stage != c.stages[l.class]
+	c.stage = c.stages[l.class]
+	return c.stage, changed
 }
 
 // stages is how many chunks can be stages now.
@@ -167,8 +169,17 @@ func (s *store) newBank(c *chunk, offset int64, l *layer, slots int) *bank {
 // another type there, and 0 times a scale that reads as NaN is NaN. No queued work may be using the bank.
 func (s *store) wipe(b *bank) {
 	for i, p := range b.planes {
-		if s.device.Overreads(p) {
-			s.lib.Zero(b.chunk.raw, b.offsets[i], b.offsets[i+1]-b.offsets[i])
+		if s.overreads(p) {
+			s.zero(b.chunk.raw, b.offsets[i], b.offsets[i+1]-b.offsets[i])
+		}
+	}
+}
+
+// wipeGaps is wipe for a bank whose every slot is about to be filled. It is queued, so earlier work may be using the bank.
+func (s *store) wipeGaps(link transfer.Link, b *bank, zeros []byte) {
+	for i, p := range b.planes {
+		if end := b.offsets[i] + p.Bytes(); s.overreads(p) {
+			link.Upload(b.chunk.raw, end, zeros[:b.offsets[i+1]-end])
 		}
 	}
 }

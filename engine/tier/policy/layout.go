@@ -41,6 +41,9 @@ func (l Layout) Slots() int {
 // planeGap aligns each plane for any backend, and leaves room for kernels that read past a matrix's last row.
 const planeGap = 2048
 
+// MostGapBytes is the most that Offsets leaves behind a plane.
+const MostGapBytes = 2 * planeGap
+
 // Offsets returns where each plane of that many slots starts, and then where the last one ends.
 func (l Layer) Offsets(slots int) []int64 {
 	offsets := []int64{0}

@@ -3,6 +3,7 @@ package transfer
 import (
 	"shale/engine/ggml"
 	"shale/engine/gguf"
+	"shale/engine/tier/policy"
 )
 
 // Shape is what sets the size of a Staging.
@@ -58,7 +59,7 @@ func NewStaging(lib *ggml.Library, device ggml.Device, heap *ggml.Heap, shape Sh
 		end += (bytes + alignment - 1) / alignment * alignment
 		return start
 	}
-	s.zero = area(4)
+	s.zero = area(policy.MostGapBytes)
 	s.marks = area(4 * Marks)
 	s.counting = area(4 * int64(shape.DecodeTokens))
 	s.scores = area(4 * int64(shape.DecodeTokens*shape.Experts))
@@ -152,6 +153,9 @@ func (s *Staging) Barrier(stream ggml.Stream) {
 		stream.Upload(s.raw, s.zero, s.onHost(s.zero, 4))
 	}
 }
+
+// Zeros are pinned, and enough for the gap behind a plane.
+func (s *Staging) Zeros() []byte { return s.onHost(s.zero, policy.MostGapBytes) }
 
 // Marks is how many points of a stream Mark can tell apart.
 const Marks = 2

@@ -147,10 +147,10 @@ func (pl *planner) card(key string) Card {
 	return c
 }
 
-// contextBytes is what a driver takes of a card before anything is allocated.
+// contextBytes is what a driver takes of a card beside the buffers that are asked of it.
 func contextBytes(c Card) int64 {
 	if c.onVulkan() {
-		return 128 * units.MiB
+		return 448 * units.MiB
 	}
 	return 640 * units.MiB
 }

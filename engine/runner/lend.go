@@ -47,54 +47,24 @@ func (r *Runner) shrinkCompute() error {
 	return err
 }
 
-// chunkIn returns the longest chunk whose compute buffer has at most that size.
-func (r *Runner) chunkIn(buffer computeBuffer, bytes int64) int {
-	if bytes >= buffer.fullBytes {
-		return r.fullChunk
-	}
-	share := float64(max(bytes-buffer.baseBytes, 0)) / float64(max(buffer.fullBytes-buffer.baseBytes, 1))
-	return r.baseChunk + int(share*float64(r.fullChunk-r.baseChunk))
-}
-
 // noteCaches follows a change of the caches' sizes. The chunk is as long as they can make room for.
 func (r *Runner) noteCaches() {
 	chunk := r.fullChunk
-	r.staging = staging{chunk: r.fullChunk}
 	for i, t := range r.Tier {
 		r.cacheBytes[i] = t.Stats().CacheBytes
 		buffer := r.compute[i]
-		chunk = min(chunk, r.chunkIn(buffer, t.MostComputeBytes(buffer.baseBytes)))
-		r.staging.chunk = min(r.staging.chunk, r.chunkIn(buffer, t.TwoStageComputeBytes(buffer.baseBytes)))
-		r.staging.linkTokens = max(r.staging.linkTokens, t.LinkTokens())
-		r.staging.leastTokens = t.Tuning().TwoStageTokens
+		if most := t.MostComputeBytes(buffer.baseBytes); most < buffer.fullBytes {
+			share := float64(most-buffer.baseBytes) / float64(buffer.fullBytes-buffer.baseBytes)
+			chunk = min(chunk, r.baseChunk+int(share*float64(r.fullChunk-r.baseChunk)))
+		}
 	}
 	r.LimitChunk(chunk)
 }
 
-// staging is what decides whether a prompt's chunks leave the caches their second stage.
-type staging struct {
-	chunk       int // the longest that does
-	leastTokens int // and the shortest that uses it
-	linkTokens  int // see tier.Tier.LinkTokens
-}
-
-// passes returns the fewest passes of at most that many tokens each, or more if a second stage repays their time on the link.
-func (s staging) passes(tokens, chunk int) int {
-	fewest := max((tokens+chunk-1)/chunk, 1)
-	if s.chunk == 0 {
-		return fewest
-	}
-	staged := max((tokens+s.chunk-1)/s.chunk, fewest)
-	if tokens/staged < s.leastTokens || (staged-fewest)*s.linkTokens > tokens {
-		return fewest
-	}
-	return staged
-}
-
-// ChunkFor divides that many tokens evenly among their passes, and returns the length of one. A short last pass would cost
-// the link nearly as much as a long one.
+// ChunkFor divides that many tokens evenly among the fewest passes, and returns the length of one. A short last pass
+// would cost the link nearly as much as a long one.
 func (r *Runner) ChunkFor(tokens int) int {
-	passes := r.staging.passes(tokens, r.Chunk())
+	passes := max((tokens+r.Chunk()-1)/r.Chunk(), 1)
 	return max((tokens+passes-1)/passes, 1)
 }
 

@@ -55,8 +55,7 @@ type Runner struct {
 	fullChunk int             // the most tokens of a pass that the context was made for
 	baseChunk int             // and of one that borrows nothing
 	reserved  int             // and of one for which the grown compute buffers are laid out to the context's end
-	staging   staging
-	grown     bool // the compute buffers may be larger than their base
+	grown     bool            // the compute buffers may be larger than their base
 }
 
 // Start creates a runner with exactly the plan's strategy.

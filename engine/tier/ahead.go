@@ -28,19 +28,17 @@ func (t *Tier) runsAhead(p *program, i int) bool {
 
 // queueAhead queues the cuts from first on. The side stream waits for each stage to come free.
 func (t *Tier) queueAhead(p *program, first int) error {
-	state := &t.prefill
 	t.awaitWriters()
-	for expert := range state.needed {
-		state.needed[expert] = true
-	}
+	t.needAll()
 	for i := first; i < len(p.cuts); i++ {
-		c := &p.cuts[i]
-		s, changed := t.takeStage(c.layer)
-		t.side.After(s.used)
-		if changed {
-			t.store.wipeGaps(t.side, s.bank, t.staging.Zeros())
+		s, changed := t.takeStage(p.cuts[i].layer)
+		if s.owed == nil {
+			t.side.After(s.used)
 		}
-		if err := t.prefillLayer(p, c); err != nil {
+		if changed {
+			t.store.wipeGaps(t.side, s.layer, s.bank, wholeExpert, t.staging.Zeros())
+		}
+		if err := t.prefillLayer(p, i); err != nil {
 			return err
 		}
 	}

@@ -29,30 +29,6 @@ func (t *Tier) MostComputeBytes(baseBytes int64) int64 {
 	return max(baseBytes, (baseBytes+t.store.lendableBytes())*10/11)
 }
 
-// TwoStageComputeBytes is the same for one that leaves the cache both its stages. It is 0 if there is only one.
-func (t *Tier) TwoStageComputeBytes(baseBytes int64) int64 {
-	if t.store.layout.Stages < 2 {
-		return 0
-	}
-	return (baseBytes + t.store.lendableBytes() - t.store.chunks[1].bytes) * 10 / 11
-}
-
-// fastestExpertFLOPS is what an H200 makes of the experts' products. A slower card gains more from a second stage.
-const fastestExpertFLOPS = 40e12
-
-// LinkTokens is how many tokens the card takes through its experts while the link carries them once. With a single stage
-// it does the two in turn.
-func (t *Tier) LinkTokens() int {
-	var linkSeconds, tokenSeconds float64
-	for _, l := range t.layers {
-		linkSeconds += float64(int64(l.experts)*l.expertBytes) / t.tuning.path(l).BytesPerSecond
-		for _, p := range l.planes {
-			tokenSeconds += float64(2*int64(l.used)*p.weights.Shape[0]*p.weights.Shape[1]) / fastestExpertFLOPS
-		}
-	}
-	return int(linkSeconds / tokenSeconds)
-}
-
 // Lend lets the compute buffer grow past baseBytes at the cache's expense, until Reclaim.
 func (t *Tier) Lend(baseBytes int64) (err error) {
 	if t.loan.hasStream {

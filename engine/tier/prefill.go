@@ -4,8 +4,6 @@ import (
 	"slices"
 
 	"shale/engine/ggml"
-	"shale/engine/tier/policy"
-	"shale/engine/tier/transfer"
 )
 
 // prefillState is kept between the layers of a prefill, which borrows a chunk of the cache as a stage for one whole
@@ -65,7 +63,7 @@ func (t *Tier) prefillLayers(p *program) (ahead bool, err error) {
 		if err := t.readIDs(c); err != nil {
 			return false, err
 		}
-		if err := t.prefillLayer(p, c); err != nil {
+		if err := t.prefillLayer(p, i); err != nil {
 			return false, err
 		}
 	}
@@ -190,21 +188,15 @@ func (t *Tier) readIDs(c *cut) error {
 	return nil
 }
 
-// prefillLayer completes the cut's stage, and launches all up to the next router.
-func (t *Tier) prefillLayer(p *program, c *cut) error {
-	state, main := &t.prefill, t.launcher.Stream
+// prefillLayer completes the stage of cut i, and launches all up to the next router.
+func (t *Tier) prefillLayer(p *program, i int) error {
+	c, main := &p.cuts[i], t.launcher.Stream
 	s := t.stageFor(c.layer)
 	t.chooseCPUShare(c, s)
-	var missing, cached []int32
-	for expert := range int32(c.layer.experts) {
-		switch {
-		case !state.needed[expert] || s.has[expert]:
-		case t.policy.Slot(c.layer.index, expert) == policy.None:
-			missing = append(missing, expert)
-		default:
-			cached = append(cached, expert)
-		}
+	if s.owed != nil {
+		t.needAll()
 	}
+	missing, cached := t.lacking(s)
 	t.copyToStage(s, missing, t.link(t.tuning.path(c.layer).Demand))
 	if err := t.startCPUShare(c); err != nil {
 		return err
@@ -218,69 +210,28 @@ func (t *Tier) prefillLayer(p *program, c *cut) error {
 	t.awaitWriters()
 	t.staging.Barrier(main)
 
-	weights := c.bind(s.bank, c.IDs)
-	err := t.launcher.Launch(p.Nodes[c.overlap : c.Last+1]...)
-	c.unbind(weights)
-	t.staging.Mark(main, expertsDone)
-	main.Record(t.decode.scored)
-	if state.mayRunAhead {
-		main.Record(s.used)
-	}
-	if err := t.finishCPUShare(c, err); err != nil {
+	if err := t.finishCPUShare(c, t.launchProducts(p, c, s)); err != nil {
 		return err
 	}
-	return t.launcher.Launch(p.Nodes[c.Last+1 : c.end]...)
+	if err := t.launcher.Launch(p.Nodes[c.Last+1 : c.end]...); err != nil {
+		return err
+	}
+	return t.queueUpHalf(p, i+1)
 }
 
-// stage is a lent chunk that holds one layer.
-type stage struct {
-	layer *layer
-	bank  *bank
-	has   []bool     // by expert
-	used  ggml.Event // behind the last products that read it, in a pass that may run ahead
-}
-
-// stageFor gives a layer its stage, if it does not have it yet. No queued work may be using that.
-func (t *Tier) stageFor(l *layer) *stage {
-	s, changed := t.takeStage(l)
-	if changed {
-		t.store.wipe(s.bank)
+// launchProducts launches a cut up to its down product, and marks the stage as free behind that.
+func (t *Tier) launchProducts(p *program, c *cut, s *stage) (err error) {
+	main := t.launcher.Stream
+	defer c.unbind(c.bind(s.bank, c.IDs))
+	if t.mayHalve(c) {
+		err = t.launchHalves(p, c, s)
+	} else {
+		err = t.launcher.Launch(p.Nodes[c.overlap : c.Last+1]...)
 	}
-	return s
-}
-
-// takeStage is stageFor without the wiping, and reports whether that is due.
-func (t *Tier) takeStage(l *layer) (s *stage, changed bool) {
-	index := l.index % len(t.prefill.stages)
-	s = &t.prefill.stages[index]
-	if s.layer == l {
-		return s, false
+	t.staging.Mark(main, expertsDone)
+	main.Record(t.decode.scored)
+	if t.prefill.mayRunAhead || t.mayHalve(c) {
+		main.Record(s.used)
 	}
-	s.layer = l
-	s.bank, changed = t.store.stage(index, l)
-	s.has = append(s.has[:0], make([]bool, l.experts)...)
-	return s, changed
-}
-
-// copyToStage queues experts from the host, which are in ascending order, in runs.
-func (t *Tier) copyToStage(s *stage, experts []int32, link transfer.Link) {
-	type run struct {
-		first int32
-		count int
-	}
-	var runs []run
-	for _, expert := range experts {
-		s.has[expert] = true
-		if last := len(runs) - 1; last >= 0 && runs[last].first+int32(runs[last].count) == expert {
-			runs[last].count++
-		} else {
-			runs = append(runs, run{expert, 1})
-		}
-	}
-	for _, r := range runs {
-		s.layer.readAhead(r.first, r.count)
-	}
-	for _, r := range runs {
-		t.store.upload(link, s.layer, r.first, s.bank, r.first, r.count)
-	}
+	return err
 }

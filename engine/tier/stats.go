@@ -17,6 +17,7 @@ type Stats struct {
 	CPUShare        int64 // routes of prefills that the CPU computed
 	Loans           int64 // how often the cache has made room for a prefill's compute buffer
 	LayersAhead     int64 // of prefills, that were queued without waiting for the card
+	LayersInHalves  int64 // and whose only stage was filled in halves
 	Merged          int64 // launches that merged matrices saved
 	Passes          int64
 	Graphs          int64 // of decode passes, that were new to the tier
@@ -40,6 +41,7 @@ func (s Stats) Plus(o Stats) Stats {
 	s.CPUShare += o.CPUShare
 	s.Loans += o.Loans
 	s.LayersAhead += o.LayersAhead
+	s.LayersInHalves += o.LayersInHalves
 	s.Merged += o.Merged
 	s.KVReads += o.KVReads
 	s.KVHits += o.KVHits

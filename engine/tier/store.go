@@ -175,32 +175,48 @@ func (s *store) wipe(b *bank) {
 	}
 }
 
-// wipeGaps is wipe for a bank whose every slot is about to be filled. It is queued, so earlier work may be using the bank.
-func (s *store) wipeGaps(link transfer.Link, b *bank, zeros []byte) {
+// wipeGaps is wipe for a part of a layer's bank whose every slot is about to be filled. It is queued, so earlier work may be
+// using the bank.
+func (s *store) wipeGaps(link transfer.Link, l *layer, b *bank, part part, zeros []byte) {
 	for i, p := range b.planes {
-		if end := b.offsets[i] + p.Bytes(); s.overreads(p) {
+		if end := b.offsets[i] + p.Bytes(); part.has(l, i) && s.overreads(p) {
 			link.Upload(b.chunk.raw, end, zeros[:b.offsets[i+1]-end])
 		}
 	}
 }
 
-// upload queues a run of experts from the host into a run of slots. Planes of one size that are evenly spaced on
-// the host go as one copy: each copy costs the link a pause.
+// upload queues a run of experts from the host into a run of slots.
 func (s *store) upload(link transfer.Link, l *layer, expert int32, b *bank, slot int32, count int) {
+	s.uploadPart(link, l, wholeExpert, run{expert, count}, b, slot)
+}
+
+// run is some experts that follow each other.
+type run struct {
+	first int32
+	count int
+}
+
+// uploadPart is upload for some of the planes. Those of one size that are evenly spaced on the host go as one copy: each
+// copy costs the link a pause.
+func (s *store) uploadPart(link transfer.Link, l *layer, part part, experts run, b *bank, slot int32) {
 	for i := 0; i < len(l.planes); {
+		if !part.has(l, i) {
+			i++
+			continue
+		}
 		first := l.planes[i]
-		rows := ggml.Rows{Count: 1, Bytes: first.expertBytes() * int64(count), TensorStride: b.offsets[i+1] - b.offsets[i], HostStride: first.weights.Bytes()}
-		for _, p := range l.planes[i+1:] {
-			if p.buffer != first.buffer || p.expertBytes() != first.expertBytes() || p.offset != first.offset+rows.Count*rows.HostStride {
+		rows := ggml.Rows{Count: 1, Bytes: first.expertBytes() * int64(experts.count), TensorStride: b.offsets[i+1] - b.offsets[i], HostStride: first.weights.Bytes()}
+		for j, p := range l.planes[i+1:] {
+			if !part.has(l, i+1+j) || p.buffer != first.buffer || p.expertBytes() != first.expertBytes() || p.offset != first.offset+rows.Count*rows.HostStride {
 				break
 			}
 			rows.Count++
 		}
 		offset := b.offsets[i] + int64(slot)*first.expertBytes()
 		if rows.Count == 1 {
-			link.Upload(b.chunk.raw, offset, first.from(expert)[:rows.Bytes])
+			link.Upload(b.chunk.raw, offset, first.from(experts.first)[:rows.Bytes])
 		} else {
-			link.UploadRows(b.chunk.raw, offset, first.from(expert), rows)
+			link.UploadRows(b.chunk.raw, offset, first.from(experts.first), rows)
 		}
 		i += int(rows.Count)
 	}

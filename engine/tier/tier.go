@@ -147,7 +147,8 @@ func (t *Tier) open(snapshots int) (err error) {
 }
 
 func (t *Tier) events() []*ggml.Event {
-	return []*ggml.Event{&t.decode.sent, &t.decode.scored, &t.prefill.memory[0].used, &t.prefill.memory[1].used}
+	stages := &t.prefill.memory
+	return []*ggml.Event{&t.decode.sent, &t.decode.scored, &stages[0].used, &stages[0].upUsed, &stages[1].used}
 }
 
 // tune puts a tuning into effect.

@@ -49,7 +49,7 @@ func (r *Runner) orderStock(step int) bool {
 	if r.held() == 0 || to.KV == plan.KVInRAM || r.steps[r.step].KV == plan.KVInRAM || r.checkFreeRAM(step) != nil {
 		return false
 	}
-	pins := to.PinsAhead && !r.weights.Cards[0].CannotPin
+	pins := to.PinsAhead && !r.weights.Cards[0].CannotPin && !r.weights.pinning.Refused
 	var kvBytes []int64
 	for _, proxy := range r.weights.proxies {
 		if to.KV == plan.KVStreamed && pins == to.PinsKV {

@@ -82,7 +82,8 @@ func (s *Stock) Drop() bool {
 
 // Close gives all back. It does nothing to a nil Stock.
 func (s *Stock) Close() {
-	for s != nil && s.Drop() {
+	for more := s != nil; more; {
+		more = s.Drop()
 	}
 }
 

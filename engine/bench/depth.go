@@ -32,7 +32,7 @@ func (o Options) depthTokens() int { return o.warmTokens() + (len(o.Accepted)+2)
 
 func (o Options) sortedDepths() []int { return slices.Compact(slices.Sorted(slices.Values(o.Depths))) }
 
-// descent is a conversation on its way down, with the sums of its long prompts.
+// descent is a conversation on its way down, with the sums of its prompts but a short first one.
 type descent struct {
 	*replay
 	tokens int
@@ -43,7 +43,7 @@ type descent struct {
 func (d *descent) turnAt(ctx context.Context, depth, replyTokens int) (timing, error) {
 	more := max(depth-d.length, 1)
 	t, err := d.turn(ctx, more, replyTokens)
-	if more > shortPrompt {
+	if depth > shortPrompt {
 		d.tokens += more
 		d.took += t.prompt
 	}
@@ -64,7 +64,7 @@ func (b *bench) measureDepths(ctx context.Context, round int) error {
 		if _, err := d.turnAt(ctx, depth, b.warmTokens()); err != nil {
 			return err
 		}
-		if d.tokens > 0 {
+		if depth > shortPrompt {
 			b.report.add(depthPromptTest(depth), Shale, 0, float64(d.tokens)/d.took.Seconds())
 		}
 		err := b.eachDecode(c, func(test string) error {

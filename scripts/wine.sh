@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 
 WINEPREFIX=$(mktemp -d)
 export WINEPREFIX WINEDEBUG=-all DISPLAY=''
+export LC_ALL=C.UTF-8 # Wine stores file names in the locale's encoding
 export WINEDLLOVERRIDES='winedbg.exe,winemenubuilder.exe=d;msvcp140=n,b' # Wine's own would hide the tests' stand-in
 finish() {
 	wineserver -k || true # it fails if the server has already left

@@ -206,7 +206,9 @@ func TestProfileWarmsTheNextLoad(t *testing.T) {
 		}
 		return e.Stats().Experts
 	}
-	if warm := reload(); warm.Filled < 3*cold.Filled || !e.Heat().Resident[hottest] {
+	// What the warm-up leaves in the cache depends on the speeds of CPU and link, but is only a token's experts.
+	half := cold.Slots / 2
+	if warm := reload(); cold.Filled > half || warm.Filled <= half || !e.Heat().Resident[hottest] {
 		t.Errorf("%d slots are filled with a profile and %d without; want most, the hottest expert among them", warm.Filled, cold.Filled)
 	}
 	files, _ := filepath.Glob(filepath.Join(config.ProfileDir, "*"))
@@ -214,7 +216,7 @@ func TestProfileWarmsTheNextLoad(t *testing.T) {
 		if err := os.WriteFile(files[0], []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := reload(); got.Filled > cold.Filled*2 {
+		if got := reload(); got.Filled > half {
 			t.Errorf("the profile %s filled %d slots", text, got.Filled)
 		}
 	}

@@ -260,6 +260,7 @@ func TestRepliesPrepareTheirGrowthAndCleanUpAfterIt(t *testing.T) {
 	spec := synth.TinyWithNGrams()
 	spec.Layers = 4
 	m := generate(t, spec, enginetest.Cards(t, 1))
+	m.watch(t)
 	converse := func(p plan.Plan, tunings ...tier.Tuning) (r *runner.Runner, rows [][]float32, prepared int) {
 		p.Parallel = 2
 		x := newReader(t, m.start(t, m.load(t, p), p, roomToGrow, tunings...))

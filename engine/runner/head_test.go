@@ -32,6 +32,7 @@ func TestAHeadOnTheTierGivesTheLogitsOfOneOnTheCard(t *testing.T) {
 				head = separateHead(t, spec, m.header)
 			}
 			want := headLogits(t, m, m.plan(plan.Whole), head)
+			m.watch(t)
 			if got := distance(headLogits(t, m, m.plan(plan.Tier), head), want); got > paddingTolerance {
 				t.Errorf("relative error = %.1e, want at most %.0e", got, paddingTolerance)
 			}

@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -17,6 +18,7 @@ func TestAPrefillBorrowsTheCacheAndGivesItBackWarm(t *testing.T) {
 	spec := synth.TinyWithNGrams()
 	spec.Layers = 12
 	m := generate(t, spec, enginetest.Cards(t, 1))
+	m.watch(t)
 	lending := m.plan(plan.Tier)
 	lending.BaseChunkTokens = 8
 	sizes := []int{1, 40, 1, 2, 36, 1}
@@ -136,6 +138,7 @@ func TestEveryReachableSnapshotIsKept(t *testing.T) {
 
 func TestAPromptThatRunsAheadOfTheCardGivesTheSameLogits(t *testing.T) {
 	m := generate(t, synth.TinyQwen35MoE(), enginetest.Cards(t, 1))
+	m.watch(t)
 	logits := func(t *testing.T, r *runner.Runner) [][]float32 {
 		t.Helper()
 		tokens := make([]llama.Token, 44)
@@ -143,7 +146,8 @@ func TestAPromptThatRunsAheadOfTheCardGivesTheSameLogits(t *testing.T) {
 			tokens[i] = llama.Token(5 * i)
 		}
 		const later = 150 // as if the prompt ended past the middle of the context
-		if err := errors.Join(r.Slot(0).Prefill(tokens, later), r.Slot(0).Prefill(tokens[:9], 0)); err != nil {
+		s := r.Slot(0)
+		if err := errors.Join(s.Prefill(tokens[:35], later), s.Prefill(tokens[9:], later), s.Prefill(tokens[:9], 0)); err != nil {
 			t.Fatal(err)
 		}
 		return script(t, r, 200, []int{1})
@@ -155,11 +159,19 @@ func TestAPromptThatRunsAheadOfTheCardGivesTheSameLogits(t *testing.T) {
 	p.BaseChunkTokens = 8
 	tuning := over(tier.SideStream, tier.SideStream)
 	tuning.AheadLayers = 4
-	r := m.start(t, m.load(t, p), p, 1, tuning)
-	if got := distance(logits(t, r), want); got > copyTolerance {
-		t.Errorf("relative error = %.1e, want at most %.0e", got, copyTolerance)
-	}
-	if s := r.Tier.Stats(); s.LayersAhead == 0 || s.LayersAhead > 4 {
-		t.Errorf("%d layers ran ahead, want up to four", s.LayersAhead)
+	w := m.load(t, p)
+	for _, c := range []struct {
+		share  float64
+		halves bool
+	}{{1, false}, {0.45, true}} { // the compute buffer takes the smaller cache's second stage
+		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
+			r := m.start(t, w, p, c.share, tuning)
+			if got := distance(logits(t, r), want); got > copyTolerance {
+				t.Errorf("relative error = %.1e, want at most %.0e", got, copyTolerance)
+			}
+			if s := r.Tier.Stats(); s.Loans == 0 || s.LayersAhead == 0 || s.LayersAhead > 8 || s.LayersInHalves > 0 != c.halves {
+				t.Errorf("got %+v, want a loan, and up to four layers of each chunk ahead", s)
+			}
+		})
 	}
 }

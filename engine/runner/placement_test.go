@@ -71,6 +71,7 @@ func checkPart(t *testing.T, m model, r *runner.Runner, p plan.Plan, i int, part
 
 func TestResizingTheCacheChangesNoLogit(t *testing.T) {
 	m := generate(t, synth.TinyQwen35MoE(), enginetest.Cards(t, 1))
+	m.watch(t)
 	sizes := []int{1, 2, 1}
 	want, w := m.oracle(t, sizes), m.load(t, m.plan(plan.Tier))
 	r := m.start(t, w, m.plan(plan.Tier), 0.8, over(tier.MainStream, tier.SideStream))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"shale/engine/enginetest"
+	"shale/engine/enginetest/races"
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
@@ -113,6 +114,15 @@ func generate(t *testing.T, spec synth.Spec, cards []runner.Card) model {
 	return model{header, plan.Measure(header), cards}
 }
 
+// watch has the test fail if a wait between two streams is missing. It cannot serve a tuning that uses the CPU: the card
+// then computes the CPU's routes from any slot, even one that is loading, and those results are dropped.
+func (m model) watch(t *testing.T) {
+	t.Helper()
+	for _, card := range m.cards {
+		races.Watch(t, enginetest.Library(t).Library, card.Device)
+	}
+}
+
 // plan gives the cards that many layers each, or the first card all.
 func (m model) plan(strategy plan.Strategy, layers ...int) plan.Plan {
 	p := plan.Plan{Strategy: strategy, Layers: m.needs.Layers, ContextTokens: 256, ChunkTokens: 64}
@@ -213,6 +223,9 @@ func TestTieredLogitsMatchUntiered(t *testing.T) {
 			for _, c := range m.cases {
 				t.Run(c.name, func(t *testing.T) {
 					c.change(&c.tuning)
+					if !c.computed {
+						model.watch(t)
+					}
 					r := model.start(t, w, model.plan(plan.Tier), c.share, c.tuning)
 					if r.Tier == nil {
 						t.Fatalf("the tier did not start: %v", r.Notes)

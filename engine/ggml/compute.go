@@ -11,6 +11,7 @@ type computeBuffer struct {
 	kind    uintptr     // the device's buffer type, with an allocator of ours
 	owner   Interceptor // of the context
 	hostsKV bool        // see HostKV
+	standIn standIn
 
 	state  []uintptr // the buffers of its KV and recurrent state
 	kvRows []int64   // the size of a row in each layer's keys, and in its values
@@ -44,12 +45,7 @@ func (p *Proxy) allocateCompute(plain, bytes uintptr) uintptr {
 		c.forget()
 		c.replaced = false
 	}
-	c.owner.MakeRoom(c.bytes + int64(bytes))
-	part := p.lib.fn.buftAlloc.call(plain, bytes)
-	if part == 0 { // another program has taken some of the room
-		c.owner.MakeRoom(math.MaxInt64 / 2)
-		part = p.lib.fn.buftAlloc.call(plain, bytes)
-	}
+	part := p.allocatePart(plain, bytes)
 	if part == 0 {
 		c.forget() // ggml frees the other parts
 		return 0
@@ -57,6 +53,19 @@ func (p *Proxy) allocateCompute(plain, bytes uintptr) uintptr {
 	c.parts = append(c.parts, part)
 	c.bytes += int64(bytes)
 	return part
+}
+
+func (p *Proxy) allocatePart(plain, bytes uintptr) uintptr {
+	c := &p.buffer
+	if c.standIn.active {
+		return p.allocateStandIn(plain, bytes)
+	}
+	c.owner.MakeRoom(c.bytes + int64(bytes))
+	if part := p.lib.fn.buftAlloc.call(plain, bytes); part != 0 {
+		return part
+	}
+	c.owner.MakeRoom(math.MaxInt64 / 2) // another program has taken some of the room
+	return p.lib.fn.buftAlloc.call(plain, bytes)
 }
 
 func (c *computeBuffer) forget() {
@@ -76,8 +85,7 @@ func (p *Proxy) ComputeBytes() int64 { return p.buffer.bytes }
 // DiscardCompute has ggml take the tracked compute buffer for too small, so that it allocates one of just the right
 // size when it next lays out a graph. The context must be made to do that before it runs another pass.
 func (p *Proxy) DiscardCompute() {
-	const sizeWord = 2 // after a buffer's type come its context and its size
 	for _, part := range p.buffer.parts {
-		bufferWords(part)[p.typeWord+sizeWord] = 0
+		p.setSize(part, 0)
 	}
 }

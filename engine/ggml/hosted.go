@@ -46,8 +46,14 @@ func (p *Proxy) retype(buffer, to uintptr) {
 	words[p.typeWord] = to
 }
 
+// setSize changes the size that a buffer claims.
+func (p *Proxy) setSize(buffer, bytes uintptr) {
+	const sizeWord = 2 // after a buffer's type come its context and its size
+	bufferWords(buffer)[p.typeWord+sizeWord] = bytes
+}
+
 // The places of a buffer's functions among its words. Those from batchWords on serve several tensors at once, and may be missing.
-const freeWord, setWord, getWord, clearWord, batchWords = 0, 4, 5, 9, 11
+const freeWord, initWord, fillWord, setWord, getWord, clearWord, batchWords = 0, 2, 3, 4, 5, 9, 11
 
 // bufferWords views a struct ggml_backend_buffer; it is at least this long.
 func bufferWords(buffer uintptr) []uintptr {

@@ -21,7 +21,9 @@ type deviceTable struct {
 
 // backendTable mirrors struct ggml_backend.
 type backendTable struct {
-	_        [13]uintptr // guid, name, free, five copies, synchronize, four plan functions
+	_        [3]uintptr // guid, name, free
+	copies   [5]function
+	_        [5]uintptr // synchronize, four plan functions
 	compute  function
 	_        [2]uintptr // event_record, event_wait
 	optimize function
@@ -79,6 +81,7 @@ type Proxy struct {
 	buffer   computeBuffer
 	move     move
 	carrier  carrier
+	void     voidFunctions
 }
 
 // Proxy returns a proxy of the device, or false if the device has no pinned memory. The caller closes it.
@@ -104,6 +107,7 @@ func (d Device) Proxy(cpu Device) (*Proxy, bool) {
 	p.buffer.kind = p.computeType(heap)
 	p.host = p.newHostMemory(heap, hostType)
 	p.carrier = p.newCarrier()
+	p.void = newVoidFunctions()
 	return p, true
 }
 
@@ -132,6 +136,9 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 			p.streams[ptr] = p.next
 			p.compute, p.optimize = backend.compute, backend.optimize
 			backend.compute, backend.optimize = compute, optimize
+		}
+		if p.buffer.standIn.active {
+			p.buffer.standIn.adopt(backend)
 		}
 		return ptr
 	})

@@ -33,9 +33,6 @@ func (pl *planner) chooseChunks(p *Plan) {
 	fits := func(tokens int, kept func(Part) int64) bool {
 		return !slices.ContainsFunc(p.Parts, func(part Part) bool {
 			more := computeBytes(tokens)*11/10 - computeBytes(leastChunk) + windowBytes(tokens, part)
-			if pl.card(part.Card).onVulkan() && pl.n.shape.selects { // as an H200 showed, from 65,536 tokens on
-				more += int64(tokens) * cells(p.ContextTokens) * 3 / 2
-			}
 			return more > part.spareBytes()-kept(part)
 		})
 	}

@@ -8,7 +8,6 @@ import (
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/tier"
-	"shale/internal/fault"
 )
 
 // ErrCannotGrow is in the error of a pass that needed a larger context, for which there was no memory. Unlike any other
@@ -124,23 +123,18 @@ func (r *Runner) contextOptions(step plan.Step) llama.ContextOptions {
 // openTiered has open make a step's context with a tier behind each card.
 func (r *Runner) openTiered(step plan.Step, open func(llama.ContextOptions) error) error {
 	options := r.contextOptions(step)
-	attempt := func() error {
+	r.grown = options.ChunkTokens > step.BaseChunkTokens
+	for i, t := range r.Tier {
 		kv := tier.StreamedKV{HotCells: step.HotCells, PassTokens: options.ChunkTokens}
-		for i, t := range r.Tier {
-			kv.PinLimitBytes = 0
-			if step.PinsKV && !r.weights.Cards[i].CannotPin {
-				kv.PinLimitBytes = math.MaxInt64
-			}
-			t.Attach(kv)
+		if step.PinsKV && !r.weights.Cards[i].CannotPin {
+			kv.PinLimitBytes = math.MaxInt64
 		}
-		return open(options)
+		t.Attach(kv)
+		if r.grown {
+			r.weights.proxies[i].BeginStandIn()
+		}
 	}
-	err := attempt()
-	if errors.Is(err, fault.TooLarge) && options.ChunkTokens > step.BaseChunkTokens { // the plan had only an estimate
-		options.ChunkTokens = step.BaseChunkTokens
-		err = attempt()
-	}
-	if err != nil {
+	if err := open(options); err != nil {
 		return err
 	}
 	return r.measureCompute(step.BaseChunkTokens)

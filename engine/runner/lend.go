@@ -8,7 +8,7 @@ import (
 // computeBuffer is the size of a card's compute buffer for the base chunk and for the full one, both at the context's end.
 type computeBuffer struct{ baseBytes, fullBytes int64 }
 
-// measureCompute shrinks a new context's compute buffers to the base chunk's, so that the caches get the difference.
+// measureCompute notes the size of a new context's compute buffers, and replaces any stand-ins with the base chunk's buffers.
 func (r *Runner) measureCompute(baseChunk int) error {
 	r.fullChunk = r.Chunk()
 	r.reserved = 0
@@ -22,8 +22,8 @@ func (r *Runner) measureCompute(baseChunk int) error {
 	r.compute = r.compute[:0]
 	for _, proxy := range r.weights.proxies {
 		r.compute = append(r.compute, computeBuffer{fullBytes: proxy.ComputeBytes()})
+		proxy.EndStandIn()
 	}
-	r.grown = r.baseChunk < r.fullChunk
 	if err := r.shrinkCompute(); err != nil {
 		return err
 	}

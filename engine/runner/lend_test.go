@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"shale/engine/enginetest"
+	"shale/engine/enginetest/spy"
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/runner"
@@ -51,6 +52,28 @@ func TestAPrefillBorrowsTheCacheAndGivesItBackWarm(t *testing.T) {
 	}
 	if s := r.Tier.Stats(); lent.Filled > lent.Slots/4 || s.Hits-lent.Hits < 12*4*9/10 {
 		t.Errorf("%d of %d slots stayed filled during the prefill, and then %d of 48 routes hit; want few, and nearly all", lent.Filled, lent.Slots, s.Hits-lent.Hits)
+	}
+}
+
+// A context that is made for long chunks wants a compute buffer that is larger than the whole cache here.
+func TestTheCardNeverHoldsMoreThanItKeeps(t *testing.T) {
+	spec := synth.TinyQwen35MoE()
+	spec.Head = synth.HeadInside
+	m := generate(t, spec, enginetest.Cards(t, 1))
+	p := m.plan(plan.Tier)
+	p.ChunkTokens = 2048
+	p.Drafts = true
+	p.Head = m.needs.Head
+	p = withSteps(p, onCard(16), onCard(2048))
+	w := m.load(t, p)
+	card := spy.OnMemory(t, m.cards[0].Device)
+	x := newReader(t, m.start(t, w, p, 1, over(tier.SideStream, tier.SideStream)))
+	keptBytes := card.HeldBytes * 101 / 100 // llama.cpp rounds the sizes that it reports
+	x.prefill(0, 6)
+	x.prefill(0, 40)
+	x.decode(0, 1, 0)
+	if s := x.r.Tier.Stats(); card.PeakBytes > keptBytes || s.Loans == 0 || x.r.Extent().Tokens != 2048 {
+		t.Errorf("a peak of %d bytes after %d loans in %d cells, want at most %d after a loan in 2048", card.PeakBytes, s.Loans, x.r.Extent().Tokens, keptBytes)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"shale/engine/enginetest"
-	"shale/engine/enginetest/races"
+	"shale/engine/enginetest/spy"
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
@@ -119,7 +119,7 @@ func generate(t *testing.T, spec synth.Spec, cards []runner.Card) model {
 func (m model) watch(t *testing.T) {
 	t.Helper()
 	for _, card := range m.cards {
-		races.Watch(t, enginetest.Library(t).Library, card.Device)
+		spy.OnWaits(t, enginetest.Library(t).Library, card.Device)
 	}
 }
 

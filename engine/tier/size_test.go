@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"shale/engine/enginetest"
-	"shale/engine/enginetest/races"
+	"shale/engine/enginetest/spy"
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
@@ -25,7 +25,7 @@ func start(t *testing.T) (*runner.Runner, int64) {
 func startTuned(t *testing.T, tuning tier.Tuning) (*runner.Runner, int64) {
 	t.Helper()
 	cards := enginetest.Cards(t, 1)
-	races.Watch(t, enginetest.Library(t).Library, cards[0].Device)
+	spy.OnWaits(t, enginetest.Library(t).Library, cards[0].Device)
 	header, err := gguf.Open(enginetest.Generate(t, synth.TinyQwen35MoE()))
 	if err != nil {
 		t.Fatal(err)

@@ -1,4 +1,4 @@
-package races
+package spy
 
 import (
 	"bytes"
@@ -9,33 +9,17 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/ebitengine/purego"
-
 	"shale/engine/ggml"
 )
 
-// The places of functions among the words of ggml's structs.
-const (
-	deviceInitStream, deviceBufferType, deviceAwaitEvent = 5, 6, 14
-
-	streamUpload, streamDownload, streamUploadRows, streamDownloadRows, streamCopy = 3, 4, 5, 6, 7
-	streamAwait, streamCompute, streamRecord, streamAfter                          = 8, 13, 14, 15
-
-	typeAllocate                                    = 1
-	bufferFree, bufferFill, bufferWrite, bufferRead = 0, 3, 4, 5
-)
-
-// function is a C function of up to five integers and pointers. Those that take fewer ignore the rest.
-type function func(a, b, c, d, e uintptr) uintptr
-
-// watcher stands between ggml and one device's backend.
+// watcher tells an order what a device is asked to do.
 type watcher struct {
+	hooks
 	ops ggml.Ops
 
 	mu      sync.Mutex // the tier's writers are threads
 	order   *order
-	sources map[*source]bool    // of the uploads that the host has not waited for
-	hooks   map[uintptr]uintptr // by the backend's function
+	sources map[*source]bool // of the uploads that the host has not waited for
 }
 
 // source is host memory, and what it held when an upload was queued.
@@ -44,18 +28,17 @@ type source struct {
 	values  []byte
 }
 
-// Watch fails the test if two uses of the card's memory conflict, and neither waits for the other. It sees the streams
-// and buffers that are made from now on. Like the slowest of cards, it delivers a download only when the host has waited
-// for it, and needs the source of an upload to stay as it is until then. It does not follow kernels into pinned memory.
-func Watch(t testing.TB, lib *ggml.Library, device ggml.Device) {
-	w := &watcher{ops: lib.Ops, order: newOrder(), sources: map[*source]bool{}, hooks: map[uintptr]uintptr{}}
-	bufferType := bound(*word(device.Handle(), deviceBufferType))(device.Handle(), 0, 0, 0, 0)
-	places := []*uintptr{word(device.Handle(), deviceInitStream), word(device.Handle(), deviceAwaitEvent), word(bufferType, typeAllocate)}
-	for i, wrap := range []func(function) function{w.initStream, w.awaitEvent, w.allocate} {
-		original := *places[i]
-		t.Cleanup(func() { *places[i] = original })
-		w.hook(places[i], wrap)
-	}
+// OnWaits fails the test if two uses of the card's memory conflict, and neither waits for the other. No logit shows that
+// reliably: software Vulkan runs all streams in one queue, and a real card is usually lucky.
+//
+// It sees the streams and buffers that are made from now on. Like the slowest of cards, it delivers a download only when
+// the host has waited for it, and needs the source of an upload to stay as it is until then. It does not follow kernels
+// into pinned memory.
+func OnWaits(t testing.TB, lib *ggml.Library, device ggml.Device) {
+	w := &watcher{ops: lib.Ops, order: newOrder(), sources: map[*source]bool{}}
+	w.hookDuring(t, word(device.Handle(), deviceInitStream), w.initStream)
+	w.hookDuring(t, word(device.Handle(), deviceAwaitEvent), w.awaitEvent)
+	w.hookDuring(t, allocator(device), w.allocate)
 	t.Cleanup(func() {
 		slices.Sort(w.order.races)
 		for _, race := range slices.Compact(w.order.races) {
@@ -64,30 +47,7 @@ func Watch(t testing.TB, lib *ggml.Library, device ggml.Device) {
 	})
 }
 
-func at[T any](address uintptr) *T { return *(**T)(unsafe.Pointer(&address)) }
-
 func hostBytes(address, size uintptr) []byte { return unsafe.Slice(at[byte](address), size) }
-
-func word(object uintptr, index int) *uintptr {
-	return &unsafe.Slice(at[uintptr](object), index+1)[index]
-}
-
-func bound(address uintptr) function {
-	return func(a, b, c, d, e uintptr) uintptr {
-		result, _, _ := purego.SyscallN(address, a, b, c, d, e)
-		return result
-	}
-}
-
-// hook wraps the function at a place. Each gets one callback, since a process has few.
-func (w *watcher) hook(place *uintptr, wrap func(function) function) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.hooks[*place] == 0 {
-		w.hooks[*place] = purego.NewCallback(wrap(bound(*place)))
-	}
-	*place = w.hooks[*place]
-}
 
 func (w *watcher) note(change func(*order)) {
 	w.mu.Lock()

@@ -1,6 +1,4 @@
-// Package races finds a missing wait between a card's streams, whatever the card's timing. Software Vulkan runs all
-// streams in one queue, and a real card is usually lucky, so no logit shows such a fault reliably.
-package races
+package spy
 
 import (
 	"fmt"

@@ -61,11 +61,10 @@ func (p *Proxy) noteZeroed(buffer uintptr) {
 	}
 }
 
-// KVBytes returns the sizes that the tracked context's keys and values would have with room for that many tokens.
-func (p *Proxy) KVBytes(tokens int) (sizes []int64) {
-	const cellStep = 256 // of llama.cpp's contexts
+// KVBytes returns the sizes that the tracked context's keys and values would have with that many cells.
+func (p *Proxy) KVBytes(cells int64) (sizes []int64) {
 	for _, rowBytes := range p.buffer.kvRows {
-		sizes = append(sizes, rowBytes*int64((tokens+cellStep-1)/cellStep*cellStep))
+		sizes = append(sizes, rowBytes*cells)
 	}
 	return sizes
 }

@@ -52,8 +52,8 @@ func (p *Proxy) newHostMemory(heap *Heap, pinnedType uintptr) hostMemory {
 	return hostMemory{kind: uintptr(unsafe.Pointer(table)), blocks: map[uintptr]Buffer{}}
 }
 
-// hostBlock gives a new context the memory of the last. Inputs that have outgrown it are left unpinned, which costs a
-// chunk of a prompt a few hundredths of its time.
+// hostBlock gives a new context the memory of the last. Inputs that have outgrown it are left unpinned, since a reply
+// would wait for the pinning.
 func (p *Proxy) hostBlock(pinnedType uintptr, bytes int64) Buffer {
 	stock := p.move.stock
 	if stock == nil {

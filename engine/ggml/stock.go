@@ -9,8 +9,8 @@ import (
 // stockPieceBytes takes a driver under a tenth of a second to pin.
 const stockPieceBytes = 256 * units.MiB
 
-// Stock is the host memory for moving from one context to the next. Pinning takes a third of a second a gigabyte, and a
-// driver serves no other thread meanwhile. So it is taken and given back a piece at a time, between passes.
+// Stock is the host memory for moving from one context to the next. Pinning takes a third of a second a gigabyte, so it is
+// taken and given back a piece at a time, between passes.
 type Stock struct {
 	lib  *Library
 	kind uintptr // the buffer type of new pieces

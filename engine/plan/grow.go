@@ -33,6 +33,9 @@ type Step struct {
 	RAMBytes        int64   `json:"ram_bytes"`            // of the same
 }
 
+// Cells is how many llama.cpp allocates for the step's tokens.
+func (s Step) Cells() int64 { return cells(s.Tokens) }
+
 // Sizes returns the steps of a plan's context. One that does not grow has a single step.
 func (p Plan) Sizes() []Step {
 	if len(p.Steps) > 0 && (p.Strategy == Tier || p.growsInPlace()) {

@@ -18,10 +18,7 @@ type stock struct {
 // lookAhead comes before each decode pass on the tier. It spreads the slow part of the next move over the passes that lead up
 // to it, and the cleaning up over those that follow.
 func (r *Runner) lookAhead() {
-	if r.Tier == nil {
-		return
-	}
-	near := r.step+1 < len(r.steps) && r.Context.Room() <= r.ReplyRoom()+tokensPerPiece
+	near := r.step+1 < len(r.steps) && r.held() > 0 && r.Context.Room() <= r.ReplyRoom()+tokensPerPiece
 	if !near {
 		r.discardStock()
 	}
@@ -35,30 +32,37 @@ func (r *Runner) lookAhead() {
 		}
 		return
 	}
-	if !near || r.stock == nil && !r.orderStock(r.step+1) {
+	if !near {
 		return
+	}
+	if r.stock == nil {
+		r.stock = r.orderStock(r.step + 1)
 	}
 	if r.Context.Room() <= (r.stock.Lacks()+1)*tokensPerPiece {
 		r.stock.Add()
 	}
 }
 
-// orderStock reports whether a stock would serve the move to a step, and the RAM is there.
-func (r *Runner) orderStock(step int) bool {
+// emptyStock wants nothing, but keeps the last context's pinned memory for the next.
+func (r *Runner) emptyStock(step int) *stock {
+	return &stock{r.weights.Cards[0].Device.NewStock(nil, 0, false), step}
+}
+
+// orderStock returns the stock for the move to a step: an empty one if no other would serve, or RAM is short.
+func (r *Runner) orderStock(step int) *stock {
 	to := r.steps[step]
-	if r.held() == 0 || to.KV == plan.KVInRAM || r.steps[r.step].KV == plan.KVInRAM || r.checkFreeRAM(step) != nil {
-		return false
+	if to.KV == plan.KVInRAM || r.steps[r.step].KV == plan.KVInRAM || r.checkFreeRAM(step) != nil {
+		return r.emptyStock(step)
 	}
 	pins := to.PinsAhead && !r.weights.Cards[0].CannotPin && !r.weights.pinning.Refused
 	var kvBytes []int64
 	for _, proxy := range r.weights.proxies {
 		if to.KV == plan.KVStreamed && pins == to.PinsKV {
-			kvBytes = append(kvBytes, proxy.KVBytes(to.Tokens)...)
+			kvBytes = append(kvBytes, proxy.KVBytes(to.Cells())...)
 		}
 	}
 	stateBytes := r.savedBytes() * int64(r.Context.Size()) / int64(r.held())
-	r.stock = &stock{r.weights.Cards[0].Device.NewStock(kvBytes, stateBytes, pins), step}
-	return true
+	return &stock{r.weights.Cards[0].Device.NewStock(kvBytes, stateBytes, pins), step}
 }
 
 // discardStock leaves the stock for the next passes to give back.
@@ -71,7 +75,7 @@ func (r *Runner) discardStock() {
 	r.stock = nil
 }
 
-// beginMove gives the proxies the stock for a step. An empty one still keeps the last context's pinned memory for the next.
+// beginMove gives the proxies the stock for a step.
 func (r *Runner) beginMove(step int) {
 	if r.stock != nil && r.stock.step != step {
 		r.discardStock()
@@ -82,7 +86,7 @@ func (r *Runner) beginMove(step int) {
 		return
 	}
 	if r.stock == nil {
-		r.stock = &stock{r.weights.Cards[0].Device.NewStock(nil, 0, false), step}
+		r.stock = r.emptyStock(step)
 	}
 	for _, proxy := range r.weights.proxies {
 		proxy.BeginMove(r.stock.Stock)

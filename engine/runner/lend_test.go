@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"shale/engine/enginetest"
-	"shale/engine/enginetest/spy"
+	"shale/engine/ggml/spy"
 	"shale/engine/llama"
 	"shale/engine/plan"
 	"shale/engine/runner"

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"shale/engine/enginetest"
-	"shale/engine/enginetest/spy"
+	"shale/engine/ggml/spy"
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"shale/engine/enginetest"
-	"shale/engine/enginetest/spy"
+	"shale/engine/ggml/spy"
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"

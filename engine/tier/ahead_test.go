@@ -1,7 +1,6 @@
 package tier_test
 
 import (
-	"errors"
 	"slices"
 	"testing"
 
@@ -23,14 +22,10 @@ func TestLayersOfSeveralTypesAreQueuedAheadOnACardThatOverreads(t *testing.T) {
 		r.Tier[0].RunAhead(ahead)
 		err := r.Read(tokens, 0)
 		r.Tier[0].RunAhead(false)
-		if err = errors.Join(err, r.Read(tokens[:1], 1)); err != nil {
-			t.Fatal(err)
-		}
-		logits, err := r.Logits(0)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return slices.Clone(logits)
+		return nextLogits(t, r, tokens[0])
 	}
 	want := read(false)
 	for _, c := range []struct {

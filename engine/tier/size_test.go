@@ -51,7 +51,12 @@ func startTuned(t *testing.T, tuning tier.Tuning) (*runner.Runner, int64) {
 func firstLogits(t *testing.T, r *runner.Runner) []float32 {
 	t.Helper()
 	r.Clear()
-	if err := r.Read([]llama.Token{7}, 1); err != nil {
+	return nextLogits(t, r, 7)
+}
+
+func nextLogits(t *testing.T, r *runner.Runner, token llama.Token) []float32 {
+	t.Helper()
+	if err := r.Read([]llama.Token{token}, 1); err != nil {
 		t.Fatal(err)
 	}
 	logits, err := r.Logits(0)

@@ -38,12 +38,6 @@ func word(object uintptr, index int) *uintptr {
 	return &unsafe.Slice(at[uintptr](object), index+1)[index]
 }
 
-// allocator is the place of the function that allocates a device's memory.
-func allocator(device ggml.Device) *uintptr {
-	bufferType := bound(*word(device.Handle(), deviceBufferType))(device.Handle(), 0, 0, 0, 0)
-	return word(bufferType, typeAllocate)
-}
-
 // hooks gives each of a backend's functions one callback, since a process has few.
 type hooks struct {
 	mu        sync.Mutex
@@ -68,4 +62,18 @@ func (h *hooks) hookDuring(t testing.TB, place *uintptr, wrap func(function) fun
 	original := *place
 	t.Cleanup(func() { *place = original })
 	h.hook(place, wrap)
+}
+
+// onAllocation has the device's allocator report each buffer that it makes during the test.
+func (h *hooks) onAllocation(t testing.TB, device ggml.Device, made func(buffer uintptr, bytes int64)) {
+	bufferType := bound(*word(device.Handle(), deviceBufferType))(device.Handle(), 0, 0, 0, 0)
+	h.hookDuring(t, word(bufferType, typeAllocate), func(call function) function {
+		return func(bufferType, size, _, _, _ uintptr) uintptr {
+			buffer := call(bufferType, size, 0, 0, 0)
+			if buffer != 0 {
+				made(buffer, int64(size))
+			}
+			return buffer
+		}
+	})
 }

@@ -17,22 +17,15 @@ type Memory struct {
 // OnMemory counts the buffers that are made from now on.
 func OnMemory(t testing.TB, device ggml.Device) *Memory {
 	m := &Memory{sizes: map[uintptr]int64{}}
-	m.hooks.hookDuring(t, allocator(device), m.allocate)
+	m.hooks.onAllocation(t, device, m.count)
 	return m
 }
 
-func (m *Memory) allocate(call function) function {
-	return func(bufferType, size, _, _, _ uintptr) uintptr {
-		buffer := call(bufferType, size, 0, 0, 0)
-		if buffer == 0 {
-			return 0
-		}
-		m.sizes[buffer] = int64(size)
-		m.HeldBytes += int64(size)
-		m.PeakBytes = max(m.PeakBytes, m.HeldBytes)
-		m.hooks.hook(word(buffer, bufferFree), m.free)
-		return buffer
-	}
+func (m *Memory) count(buffer uintptr, bytes int64) {
+	m.sizes[buffer] = bytes
+	m.HeldBytes += bytes
+	m.PeakBytes = max(m.PeakBytes, m.HeldBytes)
+	m.hooks.hook(word(buffer, bufferFree), m.free)
 }
 
 func (m *Memory) free(call function) function {

@@ -38,7 +38,7 @@ func OnWaits(t testing.TB, lib *ggml.Library, device ggml.Device) {
 	w := &watcher{ops: lib.Ops, order: newOrder(), sources: map[*source]bool{}}
 	w.hookDuring(t, word(device.Handle(), deviceInitStream), w.initStream)
 	w.hookDuring(t, word(device.Handle(), deviceAwaitEvent), w.awaitEvent)
-	w.hookDuring(t, allocator(device), w.allocate)
+	w.onAllocation(t, device, w.watchBuffer)
 	t.Cleanup(func() {
 		slices.Sort(w.order.races)
 		for _, race := range slices.Compact(w.order.races) {
@@ -69,7 +69,7 @@ func (w *watcher) awaitEvent(call function) function {
 	return w.noting(func(o *order, _, event, _, _, _ uintptr) { o.await(o.events[event]) })(call)
 }
 
-func (w *watcher) allocate(call function) function {
+func (w *watcher) watchBuffer(made uintptr, _ int64) {
 	direct := func(writes bool) func(function) function {
 		return w.noting(func(o *order, _, tensor, _, offset, size uintptr) {
 			o.onHost(part(at[ggml.Tensor](tensor), offset, size, writes, "the host's use of"))
@@ -78,16 +78,10 @@ func (w *watcher) allocate(call function) function {
 	free := w.noting(func(o *order, buffer, _, _, _, _ uintptr) {
 		o.onHost(access{buffer: buffer, to: math.MaxInt64, writes: true, what: "freeing a buffer"})
 	})
-	return func(bufferType, size, _, _, _ uintptr) uintptr {
-		buffer := call(bufferType, size, 0, 0, 0)
-		if buffer != 0 {
-			w.hook(word(buffer, bufferFree), free)
-			w.hook(word(buffer, bufferFill), direct(true))
-			w.hook(word(buffer, bufferWrite), direct(true))
-			w.hook(word(buffer, bufferRead), direct(false))
-		}
-		return buffer
-	}
+	w.hook(word(made, bufferFree), free)
+	w.hook(word(made, bufferFill), direct(true))
+	w.hook(word(made, bufferWrite), direct(true))
+	w.hook(word(made, bufferRead), direct(false))
 }
 
 func (w *watcher) initStream(call function) function {

@@ -23,7 +23,3 @@ func InParts(bytes int, do func(from, to int)) {
 func zero(b []byte) {
 	InParts(len(b), func(from, to int) { clear(b[from:to]) })
 }
-
-func copyInParts(target, source []byte) {
-	InParts(len(target), func(from, to int) { copy(target[from:to], source[from:to]) })
-}

@@ -106,14 +106,17 @@ func (p *Proxy) newCarrier() carrier {
 	return carrier{get: hook(getWord, (*Stock).hold), set: hook(setWord, (*Stock).give), hooked: map[uintptr][]uintptr{}}
 }
 
+// transfer has a buffer's own function do the copy. Threads share it where the CPU may do the work: for a KV in RAM, and for
+// a write to the card, which Vulkan makes through the BAR at about 3 GB/s a thread.
 func (p *Proxy) transfer(word int, buffer uintptr, t *Tensor, offset uintptr, b []byte) {
-	switch {
-	case !p.HoldsKV(t):
-		function(p.carrier.hooked[buffer][word]).call(buffer, t.handle(), address(b), offset, uintptr(len(b)))
-	case word == getWord:
-		copyInParts(b, unsafe.Slice(at[byte](t.data+offset), len(b)))
-	default:
-		copyInParts(unsafe.Slice(at[byte](t.data+offset), len(b)), b)
+	own := function(p.carrier.hooked[buffer][word])
+	copyPart := func(from, to int) {
+		own.call(buffer, t.handle(), address(b[from:]), offset+uintptr(from), uintptr(to-from))
+	}
+	if word == setWord || p.HoldsKV(t) {
+		InParts(len(b), copyPart)
+	} else {
+		copyPart(0, len(b))
 	}
 }
 

@@ -25,8 +25,8 @@ func (p *Proxy) kvType(heap *Heap, hostType uintptr) uintptr {
 	clearKV := callback(func(buffer, _ uintptr) uintptr { // llama.cpp clears to nothing but zero
 		if !p.move.zeroed[buffer] {
 			zero(p.lib.buffer(buffer, true).Bytes())
-			p.noteZeroed(buffer)
 		}
+		delete(p.move.zeroed, buffer)
 		return 0
 	})
 	table.alloc = callback(func(_, bytes uintptr) uintptr {
@@ -46,19 +46,13 @@ func (p *Proxy) kvType(heap *Heap, hostType uintptr) uintptr {
 func (p *Proxy) allocateKV(hostType, bytes uintptr) uintptr {
 	if stock := p.move.stock; stock != nil {
 		if b := takeFitting(&stock.kv, int64(bytes)); b.ptr != 0 {
-			p.noteZeroed(b.ptr)
+			p.move.zeroed[b.ptr] = true
 			return b.ptr
 		}
 	}
 	buffer := p.allocateWeights(hostType, bytes)
 	delete(p.move.zeroed, buffer) // it may have the address of one that was freed
 	return buffer
-}
-
-func (p *Proxy) noteZeroed(buffer uintptr) {
-	if p.move.zeroed != nil {
-		p.move.zeroed[buffer] = true
-	}
 }
 
 // KVBytes returns the sizes that the tracked context's keys and values would have with that many cells.

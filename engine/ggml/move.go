@@ -6,7 +6,7 @@ import "unsafe"
 // pinned that can do without, and nothing is cleared twice.
 type move struct {
 	stock  *Stock           // nil between moves
-	zeroed map[uintptr]bool // buffers of the streamed KV
+	zeroed map[uintptr]bool // buffers of the streamed KV that came from the stock, until llama.cpp asks to clear them
 }
 
 // hostMemory is the buffer type for the tracked context's inputs and outputs. It hands llama.cpp views, so that the memory
@@ -21,9 +21,6 @@ func (p *Proxy) BeginMove(s *Stock) { p.move = move{stock: s, zeroed: map[uintpt
 
 // EndMove follows the restoring of that state.
 func (p *Proxy) EndMove() { p.move = move{} }
-
-// Restoring comes before the first write to the new context's state.
-func (p *Proxy) Restoring() { p.move.zeroed = nil }
 
 func (p *Proxy) newHostMemory(heap *Heap, pinnedType uintptr) hostMemory {
 	free := callback(func(view uintptr) uintptr {

@@ -241,6 +241,14 @@ func (c *Context) Clear() {
 	c.forget()
 }
 
+// ClearBlank is Clear after passes of which nothing was computed, so that the memory still holds zeros.
+func (c *Context) ClearBlank() {
+	c.Wait()
+	_ = yzma.MemoryClear(c.memory, false) // as in Clear
+	c.written = false
+	c.forget()
+}
+
 func (c *Context) forget() {
 	for _, s := range c.Sequences {
 		s.length, s.valid, s.lags = 0, 0, nil

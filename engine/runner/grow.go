@@ -137,5 +137,5 @@ func (r *Runner) openTiered(step plan.Step, open func(llama.ContextOptions) erro
 	if err := open(options); err != nil {
 		return err
 	}
-	return r.measureCompute(step.BaseChunkTokens)
+	return r.measureCompute(step)
 }

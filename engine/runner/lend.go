@@ -2,6 +2,7 @@ package runner
 
 import (
 	"shale/engine/llama"
+	"shale/engine/plan"
 	"shale/engine/tier"
 )
 
@@ -9,16 +10,13 @@ import (
 type computeBuffer struct{ baseBytes, fullBytes int64 }
 
 // measureCompute notes the size of a new context's compute buffers, and replaces any stand-ins with the base chunk's buffers.
-func (r *Runner) measureCompute(baseChunk int) error {
+func (r *Runner) measureCompute(step plan.Step) error {
 	r.fullChunk = r.Chunk()
 	r.reserved = 0
-	r.baseChunk = min(baseChunk, r.fullChunk)
-	// A context that gives a head its states lays out its buffers once more, in its first pass. The tiers, which have
-	// not started or are suspended, compute nothing of this one.
-	if err := r.Context.Read([]llama.Token{0}, 0); err != nil {
+	r.baseChunk = min(step.BaseChunkTokens, r.fullChunk)
+	if err := r.blankPass(step); err != nil {
 		return err
 	}
-	r.Context.Clear()
 	r.compute = r.compute[:0]
 	for _, proxy := range r.weights.proxies {
 		r.compute = append(r.compute, computeBuffer{fullBytes: proxy.ComputeBytes()})
@@ -29,6 +27,21 @@ func (r *Runner) measureCompute(baseChunk int) error {
 	}
 	for i, proxy := range r.weights.proxies {
 		r.compute[i].baseBytes = proxy.ComputeBytes()
+	}
+	return nil
+}
+
+// blankPass has a new context make the buffers that wait for a pass: those of its outputs, and if it gives a head its
+// states, its compute buffers once more. The tiers, which have not started or are suspended, compute nothing of it.
+func (r *Runner) blankPass(step plan.Step) error {
+	tokens := min(llama.MaxOutputs, r.baseChunk, r.Context.Size())
+	if err := r.Context.Read(make([]llama.Token, tokens), tokens); err != nil {
+		return err
+	}
+	if step.KV == plan.KVInRAM { // the CPU has written to it
+		r.Context.Clear()
+	} else {
+		r.Context.ClearBlank()
 	}
 	return nil
 }

@@ -148,10 +148,7 @@ func (r *Runner) remake(step int, saved [][]byte) (err error) {
 	if err := r.remakeContext(r.steps[step]); err != nil {
 		return err
 	}
-	for _, proxy := range r.weights.proxies {
-		proxy.Restoring()
-	}
-	if !r.carries() {
+	if r.stock == nil {
 		return r.restoreAll(saved)
 	}
 	end := r.carry()

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"shale/engine/enginetest"
+	"shale/engine/ggml/spy"
 	"shale/engine/gguf"
 	"shale/engine/llama"
 	"shale/engine/plan"
@@ -207,6 +208,19 @@ func TestStreamedAndGrownKVGivesTheLogitsOfAFixedOne(t *testing.T) {
 				t.Errorf("%d hits and %d misses: the hot sets are not evicting", s.KVHits, misses)
 			}
 		})
+	}
+}
+
+func TestAPrefillsStreamedKVHasTheLinkBeforeItsPrefetches(t *testing.T) {
+	spec := synth.TinyWithNGrams()
+	spec.Layers = 8
+	m := generate(t, spec, enginetest.Cards(t, 1))
+	link := spy.OnWaits(t, enginetest.Library(t).Library, m.cards[0].Device)
+	p := withSteps(m.plan(plan.Tier), streamed(256, 256, true))
+	x := newReader(t, m.start(t, m.load(t, p), p, roomToGrow, over(tier.SideStream, tier.SideStream)))
+	x.prefill(0, 40)
+	if link.Urgent == 0 || link.Crowding > 0 {
+		t.Errorf("%d uploads may hold up the KV's %d, want none and some", link.Crowding, link.Urgent)
 	}
 }
 

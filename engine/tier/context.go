@@ -83,6 +83,7 @@ func (t *Tier) openKV() (err error) {
 	}
 	shape := transfer.KVShape{HotCells: kv.HotCells, PassTokens: kv.PassTokens, DecodeTokens: DecodeTokens, Each: t.each}
 	kv.stream, err = transfer.NewKVStream(t.lib.Library, t.proxy, t.staging, kv.attended, shape)
+	kv.stream.Uploaded = t.prefill.kvUploaded
 	t.launcher.KV = kv.stream
 	return err
 }

@@ -17,6 +17,7 @@ type prefillState struct {
 	nearAll  bool        // the last layer needed nearly all its experts
 	share    cpuShare
 
+	kvUploaded  ggml.Event // see transfer.KVStream
 	mayRunAhead bool
 }
 
@@ -125,13 +126,19 @@ func (t *Tier) requestIDs(c *cut) (err error) {
 }
 
 // stageAhead prefetches until the router of cut i has run. The stage of the cut before is free once its experts have.
+//
+// A streamed KV goes before the last stage's experts. CUDA would hold it back for as long as the prefetching has more, and
+// that ends only with the router, which waits for the KV.
 func (t *Tier) stageAhead(p *program, i int) error {
 	state := &t.prefill
 	for ahead := i; ahead < min(i+len(state.stages), len(p.cuts)); ahead++ {
 		c := &p.cuts[ahead]
-		followsLast := i > 0 && ahead == i-1+len(state.stages)
-		if followsLast && !t.staging.Reached(expertsDone) {
+		lastStage := ahead == i-1+len(state.stages)
+		if lastStage && i > 0 && !t.staging.Reached(expertsDone) {
 			t.decode.scored.Synchronize()
+		}
+		if lastStage && t.kv.stream != nil {
+			state.kvUploaded.Synchronize()
 		}
 		if c.Tokens() <= DecodeTokens && i > 0 { // the last layer, which computes only the outputs
 			break

@@ -148,7 +148,7 @@ func (t *Tier) open(snapshots int) (err error) {
 
 func (t *Tier) events() []*ggml.Event {
 	stages := &t.prefill.memory
-	return []*ggml.Event{&t.decode.sent, &t.decode.scored, &stages[0].used, &stages[0].upUsed, &stages[1].used}
+	return []*ggml.Event{&t.decode.sent, &t.decode.scored, &t.prefill.kvUploaded, &stages[0].used, &stages[0].upUsed, &stages[1].used}
 }
 
 // tune puts a tuning into effect.

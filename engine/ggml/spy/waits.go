@@ -20,6 +20,7 @@ type watcher struct {
 	mu      sync.Mutex // the tier's writers are threads
 	order   *order
 	sources map[*source]bool // of the uploads that the host has not waited for
+	link    *Link
 }
 
 // source is host memory, and what it held when an upload was queued.
@@ -34,8 +35,8 @@ type source struct {
 // It sees the streams and buffers that are made from now on. Like the slowest of cards, it delivers a download only when
 // the host has waited for it, and needs the source of an upload to stay as it is until then. It does not follow kernels
 // into pinned memory.
-func OnWaits(t testing.TB, lib *ggml.Library, device ggml.Device) {
-	w := &watcher{ops: lib.Ops, order: newOrder(), sources: map[*source]bool{}}
+func OnWaits(t testing.TB, lib *ggml.Library, device ggml.Device) *Link {
+	w := &watcher{ops: lib.Ops, order: newOrder(), sources: map[*source]bool{}, link: newLink()}
 	w.hookDuring(t, word(device.Handle(), deviceInitStream), w.initStream)
 	w.hookDuring(t, word(device.Handle(), deviceAwaitEvent), w.awaitEvent)
 	w.onAllocation(t, device, w.watchBuffer)
@@ -45,6 +46,7 @@ func OnWaits(t testing.TB, lib *ggml.Library, device ggml.Device) {
 			t.Error(race)
 		}
 	})
+	return w.link
 }
 
 func hostBytes(address, size uintptr) []byte { return unsafe.Slice(at[byte](address), size) }
@@ -131,6 +133,7 @@ func (w *watcher) upload(o *order, stream, tensor, from, offset, size uintptr) {
 			o.races = append(o.races, "the host changes the source of "+a.what)
 		}
 	}, a)
+	w.link.upload(stream, o.end(stream), size)
 }
 
 func (w *watcher) download(peek peek) function {
@@ -157,7 +160,10 @@ func (w *watcher) deliver(to uintptr, values []byte) {
 func (w *watcher) compute(call function, peek peek) function {
 	return func(stream, graph, _, _, _ uintptr) uintptr {
 		accesses := graphAccesses(w.ops, at[ggml.Graph](graph).Nodes(), func(ids *ggml.Tensor) []byte { return peek(stream, ids, 0, extent(ids)) })
-		w.note(func(o *order) { o.queue(stream, nil, accesses...) })
+		w.note(func(o *order) {
+			o.queue(stream, nil, accesses...)
+			w.link.computes[stream] = len(accesses) > 0 || w.link.computes[stream]
+		})
 		return call(stream, graph, 0, 0, 0)
 	}
 }

@@ -41,6 +41,8 @@ func (k *KVStream) attend(launcher *Launcher, n *ggml.Tensor) error {
 	if decodes {
 		k.Reads += read
 		k.Hits += read - copied
+	} else {
+		s.Record(k.Uploaded)
 	}
 	k.staging.Barrier(s)
 	return launcher.launch(0, []*ggml.Tensor{k.attention.node}) // it changes from pass to pass, so it gets no id

@@ -26,6 +26,7 @@ type KVCounts struct{ Reads, Hits int64 }
 // card, from which they are copied to RAM. Attention then reads the card's own copy of the cells that it needs: see attend.
 type KVStream struct {
 	KVCounts
+	Uploaded ggml.Event // the caller's, which is recorded behind each layer's uploads in a prefill
 
 	lib     *ggml.Library
 	proxy   *ggml.Proxy

@@ -78,6 +78,7 @@ type Proxy struct {
 	streams  map[uintptr]Interceptor // by ggml_backend_t
 	compute  function                // the real backend's, learnt from its first stream
 	optimize function
+	rough    bool // see Rough
 	buffer   computeBuffer
 	move     move
 	carrier  carrier
@@ -180,7 +181,7 @@ func callback[F cFunction](f F) function {
 }
 
 func (p *Proxy) onOptimize(backend, graph, params uintptr) uintptr {
-	if p.optimize != 0 {
+	if p.optimize != 0 && !p.rough {
 		p.optimize.call(backend, graph, params)
 	}
 	i := p.streams[backend]
@@ -190,6 +191,10 @@ func (p *Proxy) onOptimize(backend, graph, params uintptr) uintptr {
 	i.Prepare(at[Graph](graph))
 	return 0
 }
+
+// Rough says whether the layouts that follow will be discarded. The backend then does not reorder their graphs, which takes
+// Vulkan about as long as llama.cpp needs to build them.
+func (p *Proxy) Rough(discarded bool) { p.rough = discarded }
 
 func (p *Proxy) onCompute(backend, graph uintptr) uintptr {
 	const success, failed = 0, ^uintptr(0) // enum ggml_status

@@ -133,8 +133,13 @@ func (r *Runner) openTiered(step plan.Step, open func(llama.ContextOptions) erro
 		if r.grown {
 			r.weights.proxies[i].BeginStandIn()
 		}
+		r.weights.proxies[i].Rough(options.States) // see blankPass
 	}
-	if err := open(options); err != nil {
+	err := open(options)
+	for _, proxy := range r.weights.proxies {
+		proxy.Rough(false)
+	}
+	if err != nil {
 		return err
 	}
 	return r.measureCompute(step)

@@ -23,3 +23,22 @@ func InParts(bytes int, do func(from, to int)) {
 func zero(b []byte) {
 	InParts(len(b), func(from, to int) { clear(b[from:to]) })
 }
+
+// sharedCopies has, for a buffer's function that reads or writes a tensor, one that does so InParts. Each is made once, since a
+// process has few callbacks.
+type sharedCopies map[function]function
+
+// replace puts such a function in one of a buffer's words.
+func (s sharedCopies) replace(word *uintptr) {
+	own := function(*word)
+	if s[own] == 0 {
+		// void f(ggml_backend_buffer_t, struct ggml_tensor *, void * data, size_t offset, size_t size)
+		s[own] = callback(func(buffer, tensor, data, offset, bytes uintptr) uintptr {
+			InParts(int(bytes), func(from, to int) {
+				own.call(buffer, tensor, data+uintptr(from), offset+uintptr(from), uintptr(to-from))
+			})
+			return 0
+		})
+	}
+	*word = uintptr(s[own])
+}

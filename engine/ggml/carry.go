@@ -96,7 +96,7 @@ func (p *Proxy) newCarrier() carrier {
 		return callback(func(buffer, tensor, data, offset, bytes uintptr) uintptr {
 			for end := data + bytes; data < end; {
 				b := locate(p.move.stock, data, int64(end-data))
-				p.transfer(word, buffer, at[Tensor](tensor), offset, b)
+				function(p.carrier.hooked[buffer][word]).call(buffer, tensor, address(b), offset, uintptr(len(b)))
 				data += uintptr(len(b))
 				offset += uintptr(len(b))
 			}
@@ -104,20 +104,6 @@ func (p *Proxy) newCarrier() carrier {
 		})
 	}
 	return carrier{get: hook(getWord, (*Stock).hold), set: hook(setWord, (*Stock).give), hooked: map[uintptr][]uintptr{}}
-}
-
-// transfer has a buffer's own function do the copy. Threads share it where the CPU may do the work: for a KV in RAM, and for
-// a write to the card, which Vulkan makes through the BAR at about 3 GB/s a thread.
-func (p *Proxy) transfer(word int, buffer uintptr, t *Tensor, offset uintptr, b []byte) {
-	own := function(p.carrier.hooked[buffer][word])
-	copyPart := func(from, to int) {
-		own.call(buffer, t.handle(), address(b[from:]), offset+uintptr(from), uintptr(to-from))
-	}
-	if word == setWord || p.HoldsKV(t) {
-		InParts(len(b), copyPart)
-	} else {
-		copyPart(0, len(b))
-	}
 }
 
 // Carry has the tracked context's state go to the stock of the present move when llama.cpp saves it, and come from there

@@ -3,12 +3,7 @@ package ggml
 import (
 	"bytes"
 	"math/rand/v2"
-	"runtime"
-	"sync/atomic"
 	"testing"
-	"unsafe"
-
-	"shale/internal/units"
 )
 
 // goBuffer is a host buffer that no library has made.
@@ -50,25 +45,5 @@ func TestCargoComesBackWhole(t *testing.T) {
 		if err := s.Unload(func() error { return nil }); (err != nil) != (s.cargo.heldBytes > 0) {
 			t.Fatalf("leaving %d bytes unread gave %v", s.cargo.heldBytes, err)
 		}
-	}
-}
-
-func TestALongWriteIsSharedOutAndLandsWhole(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
-	const buffer, offset = 1, 7
-	state := make([]byte, 50*units.MiB+1)
-	_, _ = rand.NewChaCha8([32]byte{1}).Read(state) // it never fails
-	card := make([]byte, offset+len(state))
-	var calls atomic.Int32
-	words := make([]uintptr, setWord+1)
-	words[setWord] = uintptr(callback(func(_, _, data, offset, bytes uintptr) uintptr {
-		calls.Add(1)
-		copy(card[offset:], unsafe.Slice(at[byte](data), bytes))
-		return 0
-	}))
-	p := &Proxy{carrier: carrier{hooked: map[uintptr][]uintptr{buffer: words}}}
-	p.transfer(setWord, buffer, &Tensor{}, offset, state)
-	if whole := bytes.Equal(card[offset:], state); !whole || calls.Load() != 3 {
-		t.Errorf("whole = %t after %d writes, want true after 3", whole, calls.Load())
 	}
 }

@@ -86,22 +86,34 @@ func (p *Proxy) allocateState(plain, tensors, count uintptr) uintptr {
 	// ggml_backend_buffer_t ggml_backend_buft_alloc_buffer_n(buft, struct ggml_tensor ** tensors, int n_tensors)
 	buffer := p.lib.fn.buftAllocN.call(kind, tensors, count)
 	if buffer != 0 && !p.buffer.planned {
-		p.buffer.noteState(all, attends)
+		p.noteState(all, attends)
 	}
 	return buffer
 }
 
-func (c *computeBuffer) noteState(tensors []*Tensor, attends bool) {
+func (p *Proxy) noteState(tensors []*Tensor, attends bool) {
+	c := &p.buffer
 	for _, t := range tensors {
 		if t.IsView() || t.buffer == 0 {
 			continue
 		}
 		if !slices.Contains(c.state, t.buffer) {
 			c.state = append(c.state, t.buffer)
+			p.shareCopies(t)
 		}
 		if attends {
 			c.kvRows = append(c.kvRows, t.Stride[1])
 		}
+	}
+}
+
+// shareCopies has threads save and restore the state in a tensor's buffer where the CPU may do the work: in RAM, and in a
+// write to the card, which Vulkan makes through the BAR at about 3 GB/s a thread.
+func (p *Proxy) shareCopies(t *Tensor) {
+	words := bufferWords(t.buffer)
+	p.copies.replace(&words[setWord])
+	if p.HoldsKV(t) {
+		p.copies.replace(&words[getWord])
 	}
 }
 

@@ -82,6 +82,7 @@ type Proxy struct {
 	buffer   computeBuffer
 	move     move
 	carrier  carrier
+	copies   sharedCopies
 	void     voidFunctions
 }
 
@@ -98,7 +99,7 @@ func (d Device) Proxy(cpu Device) (*Proxy, bool) {
 	if hostType == 0 {
 		return nil, false
 	}
-	p := &Proxy{Device: d, real: d, streams: map[uintptr]Interceptor{}}
+	p := &Proxy{Device: d, real: d, streams: map[uintptr]Interceptor{}, copies: sharedCopies{}}
 	heap := l.NewHeap()
 	p.ptr = p.copyDevice(heap)
 	p.pinned = p.pinnedType(heap, hostType)

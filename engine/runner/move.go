@@ -148,7 +148,7 @@ func (r *Runner) remake(step int, saved [][]byte) (err error) {
 	if err := r.remakeContext(r.steps[step]); err != nil {
 		return err
 	}
-	if r.stock == nil {
+	if !r.carries() {
 		return r.restoreAll(saved)
 	}
 	end := r.carry()

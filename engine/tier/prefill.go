@@ -127,7 +127,7 @@ func (t *Tier) requestIDs(c *cut) (err error) {
 
 // stageAhead prefetches until the router of cut i has run. The stage of the cut before is free once its experts have.
 //
-// A streamed KV goes before the last stage's experts. CUDA would hold it back for as long as the prefetching has more, and
+// A streamed KV goes before the last stage's experts. A driver may hold it back for as long as the prefetching has more, and
 // that ends only with the router, which waits for the KV.
 func (t *Tier) stageAhead(p *program, i int) error {
 	state := &t.prefill

@@ -3,8 +3,8 @@ package spy
 // Link counts the uploads that kernels wait for, which are those on a stream that computes. Read it while the card is idle.
 type Link struct {
 	Urgent int
-	// Crowding counts the uploads of other streams that may get in front of those. CUDA serves one stream's uploads for as
-	// long as it has any.
+	// Crowding counts the uploads of other streams that may get in front of those. A driver may serve one stream's
+	// uploads for as long as it has any.
 	Crowding int
 
 	computes   map[uintptr]bool // by stream

@@ -41,7 +41,7 @@ func (r *Runner) blankPass(step plan.Step) error {
 	if step.KV == plan.KVInRAM { // the CPU has written to it
 		r.Context.Clear()
 	} else {
-		r.Context.ClearBlank()
+		r.ClearBlank()
 	}
 	return nil
 }

@@ -96,7 +96,12 @@ func (p *Proxy) newCarrier() carrier {
 		return callback(func(buffer, tensor, data, offset, bytes uintptr) uintptr {
 			for end := data + bytes; data < end; {
 				b := locate(p.move.stock, data, int64(end-data))
-				function(p.carrier.hooked[buffer][word]).call(buffer, tensor, address(b), offset, uintptr(len(b)))
+				inStock := address(b) != data
+				if word == setWord && inStock && p.uploadsFromStock(at[Tensor](tensor)) {
+					p.buffer.stream.Upload(at[Tensor](tensor), int64(offset), b)
+				} else {
+					function(p.carrier.hooked[buffer][word]).call(buffer, tensor, address(b), offset, uintptr(len(b)))
+				}
 				data += uintptr(len(b))
 				offset += uintptr(len(b))
 			}
@@ -104,6 +109,12 @@ func (p *Proxy) newCarrier() carrier {
 		})
 	}
 	return carrier{get: hook(getWord, (*Stock).hold), set: hook(setWord, (*Stock).give), hooked: map[uintptr][]uintptr{}}
+}
+
+// uploadsFromStock reports whether the card can fetch a tensor's state from the stock by itself. A buffer's own function
+// would leave that to the CPU on Vulkan, even from pinned memory.
+func (p *Proxy) uploadsFromStock(t *Tensor) bool {
+	return p.move.stock.pinnedFor == p.real.ptr && !p.HoldsKV(t)
 }
 
 // Carry has the tracked context's state go to the stock of the present move when llama.cpp saves it, and come from there
@@ -117,6 +128,7 @@ func (p *Proxy) Carry() (end func()) {
 		clear(words[batchWords:]) // ggml then does their work with those two
 	}
 	return func() {
+		p.buffer.stream.Synchronize()
 		for buffer, words := range p.carrier.hooked {
 			copy(bufferWords(buffer), words)
 		}

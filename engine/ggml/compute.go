@@ -10,6 +10,7 @@ import (
 type computeBuffer struct {
 	kind    uintptr     // the device's buffer type, with an allocator of ours
 	owner   Interceptor // of the context
+	stream  Stream      // the context's own, for copies
 	hostsKV bool        // see HostKV
 	standIn standIn
 

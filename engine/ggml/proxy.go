@@ -139,6 +139,9 @@ func (p *Proxy) copyDevice(heap *Heap) uintptr {
 			p.compute, p.optimize = backend.compute, backend.optimize
 			backend.compute, backend.optimize = compute, optimize
 		}
+		if p.tracksNext() {
+			p.buffer.stream = Stream{lib: p.lib, ptr: ptr}
+		}
 		if p.buffer.standIn.active {
 			p.buffer.standIn.adopt(backend)
 		}

@@ -12,8 +12,9 @@ const stockPieceBytes = 256 * units.MiB
 // Stock is the host memory for moving from one context to the next. Pinning takes a third of a second a gigabyte, so it is
 // taken and given back a piece at a time, between passes.
 type Stock struct {
-	lib  *Library
-	kind uintptr // the buffer type of new pieces
+	lib       *Library
+	kind      uintptr // the buffer type of new pieces
+	pinnedFor uintptr // the device for which every piece is pinned, or 0
 
 	wantedKV     []int64 // sizes that it still lacks
 	wantedPieces int
@@ -31,6 +32,7 @@ func (d Device) NewStock(kvBytes []int64, stateBytes int64, pinned bool) *Stock 
 	s.cargo.pieceBytes = stateBytes/int64(max(s.wantedPieces, 1)) + 1
 	if pinned {
 		s.kind = d.lib.fn.devHost.call(d.ptr)
+		s.pinnedFor = d.ptr
 	}
 	return s
 }
@@ -53,10 +55,15 @@ func (s *Stock) Add() {
 	default:
 		return
 	}
-	if b := s.lib.allocate(s.kind, bytes, true); b.ptr != 0 {
-		zero(b.Bytes())
-		*list = append(*list, b)
+	b := s.lib.allocate(s.kind, bytes, true)
+	if b.ptr == 0 {
+		return
 	}
+	if s.lib.fn.bufferType.call(b.ptr) != s.kind { // a backend that cannot pin returns ordinary memory
+		s.pinnedFor = 0
+	}
+	zero(b.Bytes())
+	*list = append(*list, b)
 }
 
 // Bytes is the memory that the stock holds.

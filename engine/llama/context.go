@@ -55,6 +55,8 @@ type Context struct {
 	recurrent bool // it has state that only a snapshot can take back
 	snapshots int
 	window    int // of sliding-window attention; 0 without
+
+	snapshotMemory snapshotMemory
 }
 
 // NewContext allocates a context.

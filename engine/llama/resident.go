@@ -18,3 +18,28 @@ func makeResident(bytes int) []byte {
 	})
 	return b
 }
+
+// snapshotMemory has the next snapshot's pages handed over while the card is busy.
+type snapshotMemory struct {
+	bytes int         // of the last snapshot. The next has as many, unless a sliding window is still filling
+	ahead chan []byte // nil unless prepare has been called since
+}
+
+func (m *snapshotMemory) prepare() {
+	if m.ahead != nil {
+		return
+	}
+	bytes := m.bytes
+	ahead := make(chan []byte, 1)
+	m.ahead = ahead
+	go func() { ahead <- makeResident(bytes) }()
+}
+
+func (m *snapshotMemory) take(bytes int) []byte {
+	prepared := *m
+	*m = snapshotMemory{bytes: bytes}
+	if prepared.ahead == nil || prepared.bytes != bytes {
+		return makeResident(bytes)
+	}
+	return <-prepared.ahead
+}

@@ -16,7 +16,12 @@ const wholeState, partialState = 0, 1
 func (c *Context) NeedsSnapshots() bool { return c.recurrent || c.window > 0 }
 
 // Snapshot returns what Return needs to come back to the present length, or nil if llama.cpp fails to give it.
-func (s *Sequence) Snapshot() []byte { return s.appendState(nil, partialState, makeResident) }
+func (s *Sequence) Snapshot() []byte {
+	return s.appendState(nil, partialState, s.context.snapshotMemory.take)
+}
+
+// ExpectSnapshot comes before a pass that a Snapshot will follow, and readies its memory meanwhile.
+func (c *Context) ExpectSnapshot() { c.snapshotMemory.prepare() }
 
 // Return goes back to a length at which the sequence, with the same tokens, gave the snapshot. If llama.cpp refuses
 // that, the sequence is empty.

@@ -55,6 +55,9 @@ func (s *Scheduler) prefill(j *job) {
 		end = min(end, spans[i].At)
 	}
 	end = at + s.runner.ChunkFor(end-at)
+	if len(j.cuts) > 0 && j.cuts[0].At == end && end-at > s.runner.Short() {
+		s.runner.ExpectSnapshot()
+	}
 	if err := sl.prefill(j.tokens[at:end], len(j.tokens)-end); err != nil {
 		s.fail(err, j)
 		return

@@ -55,7 +55,7 @@ func (s *Scheduler) prefill(j *job) {
 		end = min(end, spans[i].At)
 	}
 	end = at + s.runner.ChunkFor(end-at)
-	if len(j.cuts) > 0 && j.cuts[0].At == end && end-at > s.runner.Short() {
+	if len(j.cuts) > 0 && j.cuts[0].At == end {
 		s.runner.ExpectSnapshot()
 	}
 	if err := sl.prefill(j.tokens[at:end], len(j.tokens)-end); err != nil {

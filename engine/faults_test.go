@@ -132,8 +132,20 @@ func TestFiftyLoadsEndFlat(t *testing.T) {
 		return kib, threads, goroutines
 	}
 	kib, threads, goroutines := rounds(50) // until each thread's part of C's heap has its size
-	if k, th, _ := rounds(50); k > kib+16<<10 || th > threads+3 {
-		t.Errorf("memory grew by %d KiB and threads by %d", k-kib, th-threads)
+	// Without a leak, the resident memory still moves in single steps of up to 40 MiB. A leak grows in every series.
+	const series = 3
+	for i := 1; ; i++ {
+		k, th, _ := rounds(50)
+		if th > threads+3 {
+			t.Fatalf("threads grew by %d", th-threads)
+		}
+		if k <= kib+16<<10 {
+			break
+		}
+		if i == series {
+			t.Fatalf("memory grew in each of %d series, in the last by %d KiB", series, k-kib)
+		}
+		kib = k
 	}
 	settles(t, "goroutines", runtime.NumGoroutine, goroutines)
 }

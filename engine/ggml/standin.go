@@ -6,8 +6,7 @@ import "unsafe"
 // out for its longest pass, for which the card may have no room. A stand-in has the size, but no memory.
 type standIn struct {
 	active bool
-	stream *backendTable // the context's
-	copies [5]function   // that stream's own
+	copies [5]function // those of the context's stream
 }
 
 // voidFunctions are those of a buffer that drops what is written, and reads as zeros.
@@ -28,15 +27,14 @@ func (p *Proxy) BeginStandIn() { p.buffer.standIn.active = true }
 
 // EndStandIn follows the making of the context, if that succeeded. DiscardCompute must come next.
 func (p *Proxy) EndStandIn() {
-	if s := p.buffer.standIn; s.stream != nil {
-		s.stream.copies = s.copies
+	if s := p.buffer.standIn; s.active {
+		at[backendTable](p.buffer.stream.ptr).copies = s.copies
 	}
 	p.buffer.standIn = standIn{}
 }
 
 // adopt takes away a stream's queued copies, which would reach the driver. ggml then uses each buffer's own functions.
 func (s *standIn) adopt(stream *backendTable) {
-	s.stream = stream
 	s.copies = stream.copies
 	clear(stream.copies[:])
 }
